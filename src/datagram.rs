@@ -69,6 +69,10 @@ impl Outbox {
         })
     }
 
+    pub fn largest(&self) -> usize {
+        self.largest
+    }
+
     pub fn is_empty(&self) -> bool {
         self.runs.is_empty()
     }

@@ -8,7 +8,7 @@ use crate::delivery::Counter;
 use crate::host::Core;
 use crate::io::{Io, Sink};
 use crate::memory::{Budget, OutOfMemory};
-use crate::protocol::native::Endpoint;
+use crate::protocol::{Endpoint, Wire, with_endpoint};
 use crate::time::Micros;
 
 /// The most batches that one pass sends before it reads again.
@@ -41,13 +41,13 @@ impl<F: FnMut(usize)> Game for F {
     }
 }
 
-struct Intake<'a> {
-    endpoint: &'a mut Endpoint,
+struct Intake<'a, W: Wire> {
+    endpoint: &'a mut Endpoint<W>,
     outbox: &'a mut Outbox,
     received: usize,
 }
 
-impl Sink for Intake<'_> {
+impl<W: Wire> Sink for Intake<'_, W> {
     #[inline]
     fn expect(&self, datagram: &[u8]) {
         self.endpoint.expect(datagram);
@@ -70,43 +70,67 @@ pub(crate) struct Pump {
 
 impl Pump {
     pub fn new(core: Core, config: &Config, batch: usize, budget: &mut Budget) -> Result<Self, OutOfMemory> {
-        let outbox = Outbox::new(batch, config.native.largest_datagram(), budget)?;
+        let outbox = Outbox::new(batch, config.wire.largest_datagram(), budget)?;
         Ok(Self { core, outbox, behind: false, deferrals: 0 })
     }
 
     /// Returns how many datagrams it read.
     pub fn pass(&mut self, io: &mut impl Io, clock: &impl Clock, game: &mut impl Game) -> io::Result<usize> {
-        self.read_clock(clock);
-        self.core.take_from_game(&mut self.outbox);
-
-        let mut intake = Intake { endpoint: &mut self.core.endpoint, outbox: &mut self.outbox, received: 0 };
-        self.behind = io.receive(&mut intake)?;
-        let Intake { endpoint, received, .. } = intake;
-        // An ack that is waiting in the socket must be read before its packet is taken for lost.
-        self.deferrals = if self.behind { (self.deferrals + 1) % MAX_DEFERRALS } else { 0 };
-        if self.deferrals == 0 {
-            endpoint.fire_timers();
+        self.take_from_game(io, clock)?;
+        // What is written goes first, so that reading neither delays it nor finds the outbox full.
+        if self.send(io)? {
+            self.read_clock(clock);
         }
+        let received = self.receive(io)?;
         self.core.publish(|worker| game.wake(worker));
         if game.play() {
-            self.core.take_from_game(&mut self.outbox);
+            self.take_from_game(io, clock)?;
         }
-        self.core.endpoint.serve_queues(&mut self.outbox);
+        with_endpoint!(&mut self.core.endpoint, endpoint => endpoint.serve_queues(&mut self.outbox));
         self.transmit(io, clock, BATCHES_PER_PASS)?;
         self.core.publish(|worker| game.wake(worker));
         Ok(received)
     }
 
+    fn take_from_game(&mut self, io: &mut impl Io, clock: &impl Clock) -> io::Result<()> {
+        self.read_clock(clock);
+        let (mut batches, mut outcome) = (0..BATCHES_PER_PASS, Ok(()));
+        self.core.take_from_game(&mut self.outbox, &mut |outbox| {
+            batches.next().filter(|_| outcome.is_ok())?;
+            outcome = io.send(outbox);
+            outbox.clear();
+            Some(clock.now())
+        });
+        outcome
+    }
+
+    /// Reads one batch, and fires the timers.
+    fn receive(&mut self, io: &mut impl Io) -> io::Result<usize> {
+        with_endpoint!(&mut self.core.endpoint, endpoint => {
+            let mut intake = Intake { endpoint, outbox: &mut self.outbox, received: 0 };
+            self.behind = io.receive(&mut intake)?;
+            // An ack that is waiting in the socket must be read before its packet is taken for lost.
+            self.deferrals = if self.behind { (self.deferrals + 1) % MAX_DEFERRALS } else { 0 };
+            if self.deferrals == 0 {
+                intake.endpoint.fire_timers();
+            }
+            Ok(intake.received)
+        })
+    }
+
     /// Sends what the game has just flushed, without the wait for a read of the socket.
     pub fn send_ahead(&mut self, io: &mut impl Io, clock: &impl Clock) -> io::Result<()> {
-        self.read_clock(clock);
-        self.core.take_from_game(&mut self.outbox);
+        self.take_from_game(io, clock)?;
         self.transmit(io, clock, 1)
     }
 
     fn read_clock(&mut self, clock: &impl Clock) {
-        let env = &mut self.core.endpoint.env;
-        (env.cx.now, env.unix_time) = (clock.now(), clock.unix_time());
+        let times = (clock.now(), clock.unix_time());
+        with_endpoint!(&mut self.core.endpoint, endpoint => (endpoint.env.cx.now, endpoint.env.unix_time) = times);
+    }
+
+    pub fn largest_datagram(&self) -> usize {
+        self.outbox.largest()
     }
 
     /// Makes up to `passes` passes, for as long as there is more to do at once.
@@ -129,23 +153,30 @@ impl Pump {
     /// Takes a datagram between passes.
     pub fn take(&mut self, path: &Path, datagram: &mut [u8], clock: &impl Clock) {
         self.read_clock(clock);
-        self.core.endpoint.receive(path, datagram, &mut self.outbox);
+        with_endpoint!(&mut self.core.endpoint, endpoint => endpoint.receive(path, datagram, &mut self.outbox));
     }
 
-    fn transmit(&mut self, io: &mut impl Io, clock: &impl Clock, batches: usize) -> io::Result<()> {
-        let endpoint = &mut self.core.endpoint;
-        for _ in 0..batches {
-            if endpoint.has_output() {
-                endpoint.env.cx.now = clock.now();
-                endpoint.transmit(&mut self.outbox);
-            }
-            if self.outbox.is_empty() {
-                break;
-            }
+    /// Returns whether there was anything to send.
+    fn send(&mut self, io: &mut impl Io) -> io::Result<bool> {
+        let has_datagrams = !self.outbox.is_empty();
+        if has_datagrams {
             io.send(&self.outbox)?;
             self.outbox.clear();
         }
-        let (tally, counters) = (io.take_tally(), &endpoint.env.cx.uplink.board.counters);
+        Ok(has_datagrams)
+    }
+
+    fn transmit(&mut self, io: &mut impl Io, clock: &impl Clock, batches: usize) -> io::Result<()> {
+        for _ in 0..batches {
+            with_endpoint!(&mut self.core.endpoint, endpoint => if endpoint.has_output() {
+                endpoint.env.cx.now = clock.now();
+                endpoint.transmit(&mut self.outbox);
+            });
+            if !self.send(io)? {
+                break;
+            }
+        }
+        let (tally, counters) = (io.take_tally(), &self.core.endpoint.cx().uplink.board.counters);
         counters.add(Counter::SystemCalls, tally.system_calls);
         counters.add(Counter::SendErrors, tally.send_errors);
         counters.add(Counter::DatagramsReceived, tally.oversized);
@@ -155,15 +186,18 @@ impl Pump {
 
     /// When the next pass is due, unless a datagram or the game comes first.
     pub fn next_deadline(&self) -> Micros {
-        if self.behind { 0 } else { self.core.endpoint.next_deadline() }
+        if self.behind {
+            0
+        } else {
+            with_endpoint!(&self.core.endpoint, endpoint => endpoint.next_deadline())
+        }
     }
 
     /// Sends what can go at once, and then a farewell to every peer.
     pub fn shut_down(&mut self, io: &mut impl Io, clock: &impl Clock) -> io::Result<()> {
-        self.core.endpoint.env.cx.now = clock.now();
-        self.core.take_from_game(&mut self.outbox);
+        self.take_from_game(io, clock)?;
         self.transmit(io, clock, BATCHES_PER_PASS)?;
-        self.core.endpoint.shut_down();
-        self.transmit(io, clock, self.core.endpoint.env.cx.slots + 1)
+        with_endpoint!(&mut self.core.endpoint, endpoint => endpoint.shut_down());
+        self.transmit(io, clock, self.core.endpoint.cx().slots + 1)
     }
 }

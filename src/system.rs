@@ -76,7 +76,7 @@ fn dialable(mut server: SocketAddr) -> Result<SocketAddr, Error> {
 
 impl Config {
     pub(crate) fn open_portable(&self, address: SocketAddr) -> io::Result<Portable> {
-        Portable::bind(address, self.socket_options(), self.native.largest_datagram())
+        Portable::bind(address, self.socket_options(), self.wire.largest_datagram())
     }
 
     pub(crate) fn socket_options(&self) -> SocketOptions {
@@ -86,6 +86,6 @@ impl Config {
     #[cfg(target_os = "linux")]
     pub(crate) fn batching(&self, datagrams: usize) -> crate::io::Batching {
         let buffers = self.receive_buffers();
-        crate::io::Batching { datagrams, largest_datagram: self.native.largest_datagram(), buffers }
+        crate::io::Batching { datagrams, largest_datagram: self.wire.largest_datagram(), buffers }
     }
 }

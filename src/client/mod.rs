@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::host::{Client, Driver, Host, Server, assemble, listen};
 use crate::io::dialling_address;
 use crate::memory::Budget;
-use crate::protocol::native::{Role, Target};
+use crate::protocol::{Role, Target};
 use crate::pump::Pump;
 use crate::security::{Credentials, Entropy};
 use crate::system::resolve_all;
@@ -28,17 +28,17 @@ const MAX_PASSES: usize = 64;
 /// A client's settings, with its server's addresses among them.
 fn dialling(server: impl ToSocketAddrs, config: Config) -> Result<Config, Error> {
     let mut config = config.for_one_connection().pinning(Pinning::Off).ipv6_only(false);
-    config.native.candidates = resolve_all(server)?;
+    config.wire.candidates = resolve_all(server)?;
     Ok(config)
 }
 
 /// Opens a socket that reaches all the candidates or, on a machine without IPv6, those of IPv4.
 fn open_for<T>(config: &mut Config, open: impl Fn(SocketAddr, &Config) -> io::Result<T>) -> Result<T, Error> {
     config.validate()?;
-    let address = dialling_address(&config.native.candidates);
+    let address = dialling_address(&config.wire.candidates);
     match open(address, config) {
-        Err(_) if address.is_ipv6() && config.native.candidates.iter().any(SocketAddr::is_ipv4) => {
-            config.native.candidates.retain(SocketAddr::is_ipv4);
+        Err(_) if address.is_ipv6() && config.wire.candidates.iter().any(SocketAddr::is_ipv4) => {
+            config.wire.candidates.retain(SocketAddr::is_ipv4);
             open_for(config, open)
         }
         opened => opened.map_err(|cause| Error::Bind { address, cause }),
@@ -63,7 +63,7 @@ fn build_client(
     drive: impl FnOnce(Pump) -> Result<Box<dyn Driver>, Error>,
 ) -> Result<Client, Error> {
     config.validate()?;
-    let role = Role::Dial(Target::OwnSockets(config.native.candidates[0]));
+    let role = Role::Dial(Target::OwnSockets(config.wire.candidates[0]));
     Client::over(build(config, role, drive)?, credentials)
 }
 

@@ -28,7 +28,7 @@ impl Async<Client> {
         let (socket, is_ipv6) = open_for(&mut config, |address, config| {
             Ok((Sockets::open_plain(address, config.socket_options())?, address.is_ipv6()))
         })?;
-        let largest = config.native.largest_datagram();
+        let largest = config.wire.largest_datagram();
         let (client, transport) = Transport::with_client(config, credentials)?;
         tokio_uring::spawn(drive(transport, UdpSocket::from_std(socket), is_ipv6, largest));
         Self::new(client)?.connected().await

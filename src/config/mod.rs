@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use crate::delivery::{CHANNELS, Channel, QualityPolicy, Rules};
-use crate::protocol::native::{AdmissionRules, Limit, Settings};
+use crate::protocol::{AdmissionRules, Limit, Settings};
 use crate::security::{Cipher, Security, ServerKey, TokenKey};
 use crate::time::{MILLISECOND, Micros, SECOND, micros};
 
@@ -55,7 +55,7 @@ pub enum Pinning {
 #[must_use]
 pub struct Config {
     pub(crate) rules: Rules,
-    pub(crate) native: Settings,
+    pub(crate) wire: Settings,
     pub(crate) admission: AdmissionRules,
     pub(crate) server_key: Option<ServerKey>,
     pub(crate) max_connections: usize,
@@ -88,7 +88,7 @@ impl Default for Config {
             max_send_rate: None,
             quality: QualityPolicy::default(),
         };
-        let native = Settings {
+        let wire = Settings {
             protocol_id: 0,
             security: Security::default(),
             cipher: Cipher::for_this_machine(),
@@ -114,7 +114,7 @@ impl Default for Config {
         };
         Self {
             rules,
-            native,
+            wire,
             admission,
             server_key: None,
             max_connections: 4096,
@@ -153,9 +153,9 @@ macro_rules! setters {
 impl Config {
     setters! { config;
         /// Tells one game, or one version of it, from another. Both ends need the same. Default: 0.
-        protocol_id(id: u64) { config.native.protocol_id = id; }
+        protocol_id(id: u64) { config.wire.protocol_id = id; }
         /// How packets are protected. Default: [`Security::Encrypted`].
-        security(security: Security) { config.native.security = security; }
+        security(security: Security) { config.wire.security = security; }
         /// Sets one of the channels 0 to 31.
         channel(index: u8, channel: Channel) {
             match config.rules.channels.get_mut(usize::from(index)) {
@@ -174,14 +174,14 @@ impl Config {
         /// [`Resend::EveryTick`](crate::Resend::EveryTick). Default: a thirtieth of a second.
         tick_interval(tick: Duration) { config.rules.tick = micros(tick); }
         /// How much silence ends a connection. Default: 10 s.
-        timeout(silence: Duration) { config.native.timeout = micros(silence); }
+        timeout(silence: Duration) { config.wire.timeout = micros(silence); }
         /// How much silence leads to a ping. By default a client pings after 2 s, or a third of the
         /// timeout if that is less, and a server only answers.
-        keep_alive(silence: Duration) { config.native.keep_alive = Some(micros(silence)); }
+        keep_alive(silence: Duration) { config.wire.keep_alive = Some(micros(silence)); }
         /// How long a client tries to connect, and a request waits for the game. Default: 10 s.
-        connect_timeout(patience: Duration) { config.native.connect_timeout = micros(patience); }
+        connect_timeout(patience: Duration) { config.wire.connect_timeout = micros(patience); }
         /// How long `close` waits for reliable messages to be acknowledged. Default: 10 s.
-        close_timeout(patience: Duration) { config.native.close_timeout = micros(patience); }
+        close_timeout(patience: Duration) { config.wire.close_timeout = micros(patience); }
         /// How long reliable messages may make no progress with a live peer. Default: 30 s.
         stall_timeout(patience: Duration) { config.rules.stall_timeout = micros(patience); }
         /// How long an unreliable message without a deadline waits for a full link. Default: 1 s.
@@ -191,11 +191,11 @@ impl Config {
         /// When a link counts as bad.
         quality(policy: QualityPolicy) { config.rules.quality = policy; }
         /// The largest IP packet to probe for and to receive, from 1,280 to 9,000. Default: 1,500.
-        link_mtu(bytes: u16) { config.native.link_mtu = bytes; }
+        link_mtu(bytes: u16) { config.wire.link_mtu = bytes; }
         /// Sends datagrams of at most this UDP payload, from 548 up, and probes for nothing.
-        pin_datagram_size(bytes: u16) { config.native.pinned_datagram = Some(bytes); }
+        pin_datagram_size(bytes: u16) { config.wire.pinned_datagram = Some(bytes); }
         /// The cipher that a client asks for. Default: AES-GCM with AES hardware, else ChaCha20.
-        cipher(cipher: Cipher) { config.native.cipher = cipher; }
+        cipher(cipher: Cipher) { config.wire.cipher = cipher; }
     }
 }
 
@@ -267,7 +267,7 @@ impl Config {
         /// The most handshakes per second from one source, on each shard. Default: 500, loopback aside.
         max_handshakes_per_source(per_second: u32) { config.admission.handshakes_per_source = Limit::Chosen(per_second); }
         /// The most packets per second from one connection. Default: 50,000, loopback aside.
-        max_packet_rate(per_second: u32) { config.native.packet_rate = Limit::Chosen(per_second); }
+        max_packet_rate(per_second: u32) { config.wire.packet_rate = Limit::Chosen(per_second); }
         /// How many key agreements a shard does before it serves its connections again. Default: 4.
         handshakes_per_pass(count: usize) { config.admission.handshakes_per_pass = count; }
         /// How many networks the block list holds. Default: 4,096.

@@ -3,7 +3,8 @@
 use super::Config;
 use crate::delivery::{Capacity, Delivery, Uplink, reservation};
 use crate::memory::{PAGE, PoolSize};
-use crate::protocol::native::{AdmissionRules, Endpoint, KeyCache, Settings};
+use crate::protocol::native::KeyCache;
+use crate::protocol::{AdmissionRules, AnyEndpoint, Settings};
 use crate::time::SECOND;
 
 const MIB: usize = 1 << 20;
@@ -54,8 +55,8 @@ impl Config {
     }
 
     pub(crate) fn dialling_settings(&self) -> Settings {
-        let keep_alive = self.native.keep_alive.unwrap_or((2 * SECOND).min(self.native.timeout / 3));
-        Settings { keep_alive: Some(keep_alive), ..self.native.clone() }
+        let keep_alive = self.wire.keep_alive.unwrap_or((2 * SECOND).min(self.wire.timeout / 3));
+        Settings { keep_alive: Some(keep_alive), ..self.wire.clone() }
     }
 
     pub(crate) fn admission_rules(&self) -> AdmissionRules {
@@ -88,7 +89,7 @@ impl Config {
     /// It allocates nothing after that. Zero if the settings are not valid.
     pub fn memory_needed(&self) -> usize {
         // Sums of the records that each has in the various tables. A test holds them to the truth.
-        const PER_SLOT: usize = Endpoint::CONNECTION_SIZE + 850;
+        const PER_SLOT: usize = AnyEndpoint::SLOT_SIZE + 850;
 
         const PER_WORKER_SLOT: usize = 600;
         const PER_MESSAGE: usize = 440;

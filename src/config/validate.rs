@@ -8,7 +8,8 @@ use super::{Config, Pinning};
 use crate::delivery::Channel;
 use crate::error::Error;
 use crate::memory::Pool;
-use crate::protocol::native::{Limit, MAX_DATAGRAM, MAX_SHARDS, MAX_SLOTS, MAX_TOKEN_KEYS, MIN_DATAGRAM};
+use crate::protocol::native::{MAX_SHARDS, MAX_SLOTS};
+use crate::protocol::{Limit, MAX_DATAGRAM, MAX_TOKEN_KEYS, MIN_DATAGRAM};
 use crate::security::Security;
 use crate::time::{MILLISECOND, Micros, SECOND};
 
@@ -89,11 +90,11 @@ impl Config {
     }
 
     fn validate_link(&self) -> Result<(), Error> {
-        let (native, rules, quality) = (&self.native, &self.rules, &self.rules.quality);
+        let (wire, rules, quality) = (&self.wire, &self.rules, &self.rules.quality);
         let spans = [
-            ("timeout", native.timeout),
-            ("connect_timeout", native.connect_timeout),
-            ("close_timeout", native.close_timeout),
+            ("timeout", wire.timeout),
+            ("connect_timeout", wire.connect_timeout),
+            ("close_timeout", wire.close_timeout),
             ("stall_timeout", rules.stall_timeout),
             ("unreliable_expiry", rules.unreliable_expiry),
             ("tick_interval", rules.tick),
@@ -101,17 +102,17 @@ impl Config {
             ("probation", quality.probation),
         ];
         spans.into_iter().try_for_each(|(setting, span)| span_within(setting, span, MILLISECOND..=DAY))?;
-        if let Some(silence) = native.keep_alive {
-            let fits = (MILLISECOND..native.timeout).contains(&silence);
+        if let Some(silence) = wire.keep_alive {
+            let fits = (MILLISECOND..wire.timeout).contains(&silence);
             require(fits, "keep_alive", "it must be at least 1ms, and shorter than `timeout`")?;
         }
         span_within("penalty", quality.first_penalty, quality.min_penalty..=quality.max_penalty)?;
         within("bad_send_rate", quality.bad_rate, 1..=quality.good_rate)?;
         within("max_send_rate", rules.max_send_rate.unwrap_or(1), 1..=u64::MAX)?;
-        within("link_mtu", native.link_mtu, 1280..=9000)?;
+        within("link_mtu", wire.link_mtu, 1280..=9000)?;
         within(
             "pin_datagram_size",
-            native.pinned_datagram.map_or(MIN_DATAGRAM, usize::from),
+            wire.pinned_datagram.map_or(MIN_DATAGRAM, usize::from),
             MIN_DATAGRAM..=MAX_DATAGRAM,
         )
     }
@@ -121,12 +122,12 @@ impl Config {
         let keys = rules.token_keys.len();
         let fits = (usize::from(rules.requires_token)..=MAX_TOKEN_KEYS).contains(&keys);
         require(fits, "require_tokens", format!("it takes from 1 to {MAX_TOKEN_KEYS} keys, not {keys}"))?;
-        let exposed = self.native.security == Security::Checksum && (keys > 0 || self.server_key.is_some());
+        let exposed = self.wire.security == Security::Checksum && (keys > 0 || self.server_key.is_some());
         require(!exposed, "security", "tokens and server keys need encryption")?;
         let limits = [
             ("max_connections_per_source", rules.connections_per_source),
             ("max_handshakes_per_source", rules.handshakes_per_source),
-            ("max_packet_rate", self.native.packet_rate),
+            ("max_packet_rate", self.wire.packet_rate),
         ];
         for (setting, Limit::Default(limit) | Limit::Chosen(limit)) in limits {
             within(setting, limit, 1..=u32::MAX)?;

@@ -230,6 +230,11 @@ impl Uplink {
         self.post.give_back(spent);
     }
 
+    /// A dialled connection's credentials came in the game's pool, as a message would.
+    pub fn give_back_credentials(&mut self, slot: Slot, payload: Buffer) {
+        self.give_back(Spent { slot, payload, messages: 1, receipt_unused: false });
+    }
+
     pub fn show_room(&self) {
         self.board.receive_room.set(self.room, self.pool.free_bytes());
     }

@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::host::{Half, assemble};
 use crate::io::{Mmsg, Sockets, Uring};
 use crate::memory::Budget;
-use crate::protocol::native::Role;
+use crate::protocol::Role;
 use crate::pump::Pump;
 use crate::security::Entropy;
 

@@ -11,7 +11,7 @@ use crate::config::{Config, IoBackend};
 use crate::error::Error;
 use crate::host::{Driver, Event, Half, Host, Monitor, Server};
 use crate::memory::Budget;
-use crate::protocol::native::Role;
+use crate::protocol::Role;
 use crate::pump::Clock;
 use crate::security::PublicKey;
 use crate::time::Micros;

@@ -23,7 +23,8 @@ use crate::error::Error;
 use crate::host::{Half, Host, Server, Swarm, Worker, listen};
 use crate::io::{Sockets, dialling_address};
 use crate::memory::Budget;
-use crate::protocol::native::{Admission, Role, SHARD_OFFSET, Target};
+use crate::protocol::native::SHARD_OFFSET;
+use crate::protocol::{Admission, Role, Target};
 use crate::security::Entropy;
 use crate::system::{resolve, resolve_server};
 

@@ -105,7 +105,7 @@ impl<R: Resident> Shard<R> {
     }
 
     fn count(&self, counter: Counter, amount: u64) {
-        self.pump.core.endpoint.env.cx.uplink.board.counters.add(counter, amount);
+        self.pump.core.endpoint.cx().uplink.board.counters.add(counter, amount);
     }
 
     fn sleep(&mut self, io: &mut impl Sleep, timeout: Micros) -> io::Result<()> {

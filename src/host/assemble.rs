@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::delivery::{Board, Context, Route, Uplink};
 use crate::error::Error;
 use crate::memory::{Budget, Offset, Pool, queue};
-use crate::protocol::native::{Admission, Endpoint, Env, KeyCache, Role};
+use crate::protocol::{Admission, AnyEndpoint, Env, Role};
 use crate::security::{Entropy, ServerKey};
 
 /// The game's ends of one shard's queues.
@@ -77,13 +77,10 @@ pub(crate) fn assemble(
     let halves = game_ends.into_iter().map(half).collect();
 
     let settings =
-        if matches!(role, Role::Dial(_)) { config.dialling_settings() } else { config.native.clone() };
+        if matches!(role, Role::Dial(_)) { config.dialling_settings() } else { config.wire.clone() };
     let cx = Context::new(config.rules.clone(), &capacity, uplink, hash_secret, budget)?;
-    let env = Env { cx, settings, entropy, keys: KeyCache::new(capacity.slots, budget)?, unix_time: 0 };
-    Ok((
-        halves,
-        Core { endpoint: Endpoint::new(env, shard as u8, role, hash_secret, budget)?, orders: orders.into() },
-    ))
+    let env = Env { cx, settings, entropy, store: (), unix_time: 0 };
+    Ok((halves, Core::new(AnyEndpoint::new(env, shard as u8, role, hash_secret, budget)?, orders, budget)?))
 }
 
 impl Host {

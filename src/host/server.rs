@@ -9,7 +9,7 @@ use super::{ConnectionId, Host, Worker};
 use crate::config::IoBackend;
 use crate::delivery::Delivery;
 use crate::error::{Error, SendError};
-use crate::protocol::native::MAX_TOKEN_KEYS;
+use crate::protocol::MAX_TOKEN_KEYS;
 use crate::protocol::{Order, Policy};
 use crate::security::{Network, PublicKey, TokenKey};
 

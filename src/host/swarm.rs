@@ -49,7 +49,7 @@ impl Host {
     /// The credentials cross to the shard as a message's payload would, and come back the same way.
     pub(super) fn dial(&mut self, credentials: &Credentials) -> Result<ConnectionId, Error> {
         let encoded = credentials
-            .encode(self.config.native.security)
+            .encode(self.config.wire.security)
             .map_err(|problem| Error::config("credentials", problem))?;
         let id = self.roster.next_unused().ok_or(Error::Full("the swarm"))?;
         let outlet = &mut self.outlets[id.shard()];

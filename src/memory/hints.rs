@@ -26,8 +26,8 @@ pub(super) fn make_resident<T>(memory: &mut [MaybeUninit<T>]) {
 
 /// Starts to bring a value into the cache.
 #[inline]
-pub(crate) fn prefetch<T>(value: &T) {
-    for offset in (0..size_of::<T>()).step_by(CACHE_LINE) {
+pub(crate) fn prefetch<T: ?Sized>(value: &T) {
+    for offset in (0..size_of_val(value)).step_by(CACHE_LINE) {
         let _line = std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 has SSE, and a prefetch reads nothing.
@@ -35,4 +35,10 @@ pub(crate) fn prefetch<T>(value: &T) {
             std::arch::x86_64::_mm_prefetch(_line, std::arch::x86_64::_MM_HINT_T0)
         };
     }
+}
+
+/// The same for the start of some bytes. The processor follows a longer run by itself.
+#[inline]
+pub(crate) fn prefetch_bytes(bytes: &[u8]) {
+    prefetch(&bytes[..bytes.len().min(4 * CACHE_LINE)]);
 }

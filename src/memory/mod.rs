@@ -13,7 +13,7 @@ mod slab;
 mod wheel;
 
 pub(crate) use budget::{Budget, OutOfMemory};
-pub(crate) use hints::prefetch;
+pub(crate) use hints::{prefetch, prefetch_bytes};
 pub(crate) use index::HashIndex;
 pub(crate) use list::List;
 pub(crate) use offset::Offset;

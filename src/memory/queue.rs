@@ -66,6 +66,8 @@ impl<T> Producer<T> {
         // SAFETY: the cell is outside the published range, so it is the producer's.
         unsafe { self.ring.cell(self.written).write(Some(record)) };
         self.written = next;
+        // A ring is far larger than the cache, so each cell is cold by the time that it is used again.
+        self.ring.cells.get(next + 4).into_iter().for_each(super::prefetch);
         Ok(())
     }
 

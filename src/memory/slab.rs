@@ -82,6 +82,7 @@ impl<T, const LISTS: usize> Slab<T, LISTS> {
             let entry = &mut self.entries[id.index()];
             self.free = entry.links[0].next.take();
             entry.value = value;
+            self.free.into_iter().for_each(|next| self.prefetch(next));
             return Ok(id);
         }
         let links = std::array::from_fn(|_| Links { prev: None, next: None });
@@ -96,6 +97,11 @@ impl<T, const LISTS: usize> Slab<T, LISTS> {
         debug_assert!(entry.links.iter().all(|links| links.prev.is_none()), "still on a list");
         entry.links[0].next = self.free.replace(id);
         self.vacant += 1;
+    }
+
+    #[inline]
+    pub fn prefetch(&self, id: Id<T>) {
+        self.entries.get(id.index()).into_iter().for_each(super::prefetch);
     }
 
     pub(super) fn links(&self, id: Id<T>, list: usize) -> &Links<T> {

@@ -6,9 +6,17 @@ use crate::delivery::Slot;
 use crate::memory::{Budget, OutOfMemory, TimerWheel};
 use crate::time::{Micros, NEVER};
 
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Absent,
+    Waiting,
+    /// It is in the line, but has been attended to out of turn.
+    Served,
+}
+
 pub(super) struct Agenda {
     touched: VecDeque<Slot>,
-    is_touched: Box<[bool]>,
+    standings: Box<[Standing]>,
     timers: TimerWheel,
 }
 
@@ -16,7 +24,7 @@ impl Agenda {
     pub fn new(slots: usize, budget: &mut Budget) -> Result<Self, OutOfMemory> {
         Ok(Self {
             touched: budget.deque(slots)?,
-            is_touched: budget.filled(slots, || false)?,
+            standings: budget.filled(slots, || Standing::Absent)?,
             timers: TimerWheel::new(slots, budget)?,
         })
     }
@@ -24,28 +32,35 @@ impl Agenda {
     /// The connection may have something to send, or a new deadline.
     #[inline]
     pub fn touch(&mut self, slot: Slot) {
-        if !std::mem::replace(&mut self.is_touched[slot as usize], true) {
+        if std::mem::replace(&mut self.standings[slot as usize], Standing::Waiting) == Standing::Absent {
             self.touched.push_back(slot);
         }
     }
 
     #[inline]
     pub fn next_touched(&mut self) -> Option<Slot> {
-        let slot = self.touched.pop_front()?;
-        self.is_touched[slot as usize] = false;
-        Some(slot)
+        loop {
+            let slot = self.touched.pop_front()?;
+            if std::mem::replace(&mut self.standings[slot as usize], Standing::Absent) == Standing::Waiting {
+                return Some(slot);
+            }
+        }
     }
 
-    pub fn upcoming(&self, place: usize) -> Option<Slot> {
-        self.touched.get(place).copied()
+    pub fn upcoming(&self) -> Option<Slot> {
+        self.touched.front().copied()
     }
 
     pub fn has_touched(&self) -> bool {
         !self.touched.is_empty()
     }
 
+    /// The connection needs nothing until then.
     #[inline]
     pub fn wake_at(&mut self, slot: Slot, deadline: Micros) {
+        if let standing @ Standing::Waiting = &mut self.standings[slot as usize] {
+            *standing = Standing::Served;
+        }
         match deadline {
             NEVER => self.timers.cancel(slot as usize),
             _ => self.timers.set(slot as usize, deadline),

@@ -1,9 +1,23 @@
-//! Wire protocols. Each is one endpoint per shard, and does no I/O: the time, random bytes and
-//! datagrams come in as arguments, and datagrams go out through an outbox.
+//! Wire protocols. None does I/O: the time, random bytes and datagrams come in as arguments, and
+//! datagrams go out through an outbox.
+//!
+//! A shard has one [`Endpoint`], which does what every protocol needs and leaves the rest to a [`Wire`].
 
+mod admission;
 mod agenda;
+mod any;
+mod connection;
+mod endpoint;
 pub(crate) mod native;
 mod order;
+mod settings;
+mod table;
 mod throttle;
+mod wire;
 
+pub(crate) use admission::{Admission, AdmissionRules, MAX_TOKEN_KEYS};
+pub(crate) use any::{AnyEndpoint, with_endpoint};
+pub(crate) use endpoint::Endpoint;
 pub(crate) use order::{Order, Policy};
+pub(crate) use settings::{Limit, MAX_DATAGRAM, MIN_DATAGRAM, Settings, Target};
+pub(crate) use wire::{Env, Role, Wire};

@@ -46,6 +46,23 @@ pub(crate) enum Order {
     Policy(Policy),
 }
 
+impl Order {
+    /// The connection that it is about.
+    #[inline]
+    pub fn slot(&self) -> Option<Slot> {
+        match *self {
+            Self::Send { slot, .. }
+            | Self::Connect { slot, .. }
+            | Self::Accept { slot }
+            | Self::Close { slot, .. }
+            | Self::Pause { slot, .. }
+            | Self::CapRate { slot, .. }
+            | Self::HandOver { slot, .. } => Some(slot),
+            Self::Drain { .. } | Self::Policy(_) => None,
+        }
+    }
+}
+
 /// A change to whom a server admits. Each shard gets a copy.
 #[derive(Clone, Copy)]
 pub(crate) enum Policy {

@@ -36,11 +36,11 @@ const fn span(micros: u64) -> Duration {
 
 const HOST: &[Setting<Config>] = table! { c, v;
     /// Tells one game, or one version of it, from another; both ends need the same
-    protocol_id: u64 = c.native.protocol_id => c.protocol_id(v);
+    protocol_id: u64 = c.wire.protocol_id => c.protocol_id(v);
     /// How packets are protected: encrypted or checksum; both ends need the same
-    security: crate::Security = c.native.security => c.security(v);
+    security: crate::Security = c.wire.security => c.security(v);
     /// The cipher that a client asks for: aes-gcm or chacha-poly
-    cipher: crate::Cipher = c.native.cipher => c.cipher(v);
+    cipher: crate::Cipher = c.wire.cipher => c.cipher(v);
     /// The most connections at a time
     max_connections: usize = c.max_connections => c.max_connections(v);
     /// The number of network threads
@@ -58,13 +58,13 @@ const HOST: &[Setting<Config>] = table! { c, v;
     /// The length of the game's tick
     tick_interval: Duration = span(c.rules.tick) => c.tick_interval(v);
     /// How much silence ends a connection
-    timeout: Duration = span(c.native.timeout) => c.timeout(v);
+    timeout: Duration = span(c.wire.timeout) => c.timeout(v);
     /// How much silence leads to a ping; with auto, only clients ping, after 2s
-    keep_alive: Option<Duration> = c.native.keep_alive.map(span) => { c.native.keep_alive = v.map(micros); c };
+    keep_alive: Option<Duration> = c.wire.keep_alive.map(span) => { c.wire.keep_alive = v.map(micros); c };
     /// How long a client tries to connect
-    connect_timeout: Duration = span(c.native.connect_timeout) => c.connect_timeout(v);
+    connect_timeout: Duration = span(c.wire.connect_timeout) => c.connect_timeout(v);
     /// How long a close waits for reliable messages
-    close_timeout: Duration = span(c.native.close_timeout) => c.close_timeout(v);
+    close_timeout: Duration = span(c.wire.close_timeout) => c.close_timeout(v);
     /// How long reliable messages may make no progress
     stall_timeout: Duration = span(c.rules.stall_timeout) => c.stall_timeout(v);
     /// How long an unreliable message waits for a full link
@@ -72,9 +72,9 @@ const HOST: &[Setting<Config>] = table! { c, v;
     /// The most bytes per second to one peer; auto is no cap
     max_send_rate: Option<Size> = c.rules.max_send_rate.map(|rate| Size(rate as usize)) => { c.rules.max_send_rate = v.map(|rate| rate.0 as u64); c };
     /// The largest IP packet to probe for
-    link_mtu: u16 = c.native.link_mtu => c.link_mtu(v);
+    link_mtu: u16 = c.wire.link_mtu => c.link_mtu(v);
     /// The one datagram size to use; auto probes
-    pin_datagram_size: Option<u16> = c.native.pinned_datagram => { c.native.pinned_datagram = v; c };
+    pin_datagram_size: Option<u16> = c.wire.pinned_datagram => { c.wire.pinned_datagram = v; c };
     /// Lowers every size limit for what the peer sends
     max_received_size: Size = Size(c.rules.max_received_size) => c.max_received_size(v.0);
     /// The bytes that one connection may have queued
@@ -92,7 +92,7 @@ const HOST: &[Setting<Config>] = table! { c, v;
     /// Per second from one source; auto is 500, loopback aside
     max_handshakes_per_source: Option<u32> = c.admission.handshakes_per_source.chosen() => v.into_iter().fold(c, Config::max_handshakes_per_source);
     /// Per second from one connection; auto is 50000, loopback aside
-    max_packet_rate: Option<u32> = c.native.packet_rate.chosen() => v.into_iter().fold(c, Config::max_packet_rate);
+    max_packet_rate: Option<u32> = c.wire.packet_rate.chosen() => v.into_iter().fold(c, Config::max_packet_rate);
     /// The key agreements that a shard does before it serves its connections again
     handshakes_per_pass: usize = c.admission.handshakes_per_pass => c.handshakes_per_pass(v);
     /// How many used tokens are remembered

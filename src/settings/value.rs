@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::config::{IoBackend, Pinning};
 use crate::delivery::Resend;
-use crate::protocol::native::Limit;
+use crate::protocol::Limit;
 use crate::security::{Cipher, Security};
 
 pub(super) trait Value: Sized {

@@ -48,7 +48,7 @@ use crate::config::{Config, Pinning};
 use crate::error::Error;
 use crate::host::{Client, Half, Host, Server, Swarm, Worker, assemble, listen};
 use crate::memory::Budget;
-use crate::protocol::native::{Role, Target};
+use crate::protocol::{Role, Target};
 use crate::pump::Pump;
 use crate::security::{Credentials, Entropy};
 use crate::time::{Micros, SECOND, micros};
@@ -259,7 +259,7 @@ impl Simulator {
     /// How many records and buffers the hosts have in use for messages. When every message has
     /// been settled and every event handed back it is zero, so anything else then is a leak.
     pub fn resources_in_use(&self) -> usize {
-        self.nodes.iter().map(|node| node.pump.core.endpoint.env.cx.records_in_use()).sum()
+        self.nodes.iter().map(|node| node.pump.core.endpoint.cx().records_in_use()).sum()
     }
 }
 

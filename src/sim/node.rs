@@ -138,7 +138,7 @@ impl Node {
 
     pub fn run(&mut self, network: &mut Network) {
         let now = Duration::from_micros(self.clock.simulated.load(Relaxed));
-        let (dropped, largest) = (self.is_dropped(), self.pump.core.endpoint.env.settings.largest_datagram());
+        let (dropped, largest) = (self.is_dropped(), self.pump.largest_datagram());
         let wire = &mut Wire {
             address: self.address,
             now,

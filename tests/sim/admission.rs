@@ -74,7 +74,7 @@ fn a_login_storm_does_not_hold_up_those_already_playing() {
     pair.server.send(pair.id(), Mode::Unreliable, b"snapshot").unwrap();
     pair.step(ms(1));
     let sent = pair.sim.capture();
-    assert_eq!((sent.iter().position(|datagram| datagram.to == CLIENT), sent.len()), (Some(4), 61));
+    assert_eq!((sent.iter().position(|datagram| datagram.to == CLIENT), sent.len()), (Some(0), 61));
 }
 
 #[test]

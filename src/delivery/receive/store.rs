@@ -68,6 +68,11 @@ impl ReceiveStore {
         })
     }
 
+    #[inline]
+    pub fn prefetch_tracks(&self, first: usize) {
+        self.tracks.prefetch(first);
+    }
+
     pub fn records_in_use(&self) -> usize {
         self.held.len()
     }

@@ -25,6 +25,11 @@ impl Tracks {
     }
 
     #[inline]
+    pub fn prefetch(&self, track: usize) {
+        self.0.get(track).into_iter().for_each(crate::memory::prefetch);
+    }
+
+    #[inline]
     pub fn is_stale(&self, track: usize, packet: u64) -> bool {
         packet < expand(self.0[track], u32::BITS, packet)
     }

@@ -195,6 +195,12 @@ impl Recovery {
         self.congestion.on_sent(number, self.bytes_in_flight);
     }
 
+    /// Starts to fetch the record that the next ack is likely to be about.
+    #[inline]
+    pub fn expect_ack(&self, cx: &Context) {
+        self.in_flight.front().into_iter().for_each(|oldest| cx.packets.prefetch(oldest));
+    }
+
     /// Any valid packet shows that the peer is there.
     #[inline]
     pub fn on_heard(&mut self) {

@@ -3,13 +3,14 @@
 use std::net::SocketAddr;
 
 use super::Env;
-use super::protection::{Protection, Salt, Side};
+use super::protection::{KeyCache, Protection, Salt};
 use super::session::Agreement;
 use super::wire::WireId;
 use super::wire::handshake::{Attempt, Cookie, Denial, JoinBody, ToClient, ToServer, Unreadable, Verdict};
 use crate::datagram::{Outbox, Path};
 use crate::delivery::{Counter, DenyReason};
 use crate::memory::Buffer;
+use crate::protocol::connection::Side;
 use crate::security::noise::{self, Ephemeral, Initiator, Suite};
 use crate::security::{Introduction, Security};
 use crate::time::{MILLISECOND, Micros};
@@ -29,15 +30,15 @@ pub(super) enum Outcome {
     Denied(DenyReason),
 }
 
-pub(super) struct Dialer {
+pub(crate) struct Dialer {
     /// Encoded credentials, in the game's pool.
-    pub credentials: Buffer,
+    credentials: Buffer,
     path: Path,
     attempt: Attempt,
     stage: Stage,
     send_at: Micros,
     resend_after: Micros,
-    pub give_up_at: Micros,
+    give_up_at: Micros,
 }
 
 impl From<Unreadable> for Counter {
@@ -82,7 +83,12 @@ impl Dialer {
     }
 
     /// An error is a drop's reason.
-    pub fn receive(&mut self, env: &mut Env, path: &Path, datagram: &mut [u8]) -> Result<Outcome, Counter> {
+    pub(super) fn receive(
+        &mut self,
+        env: &mut Env,
+        path: &Path,
+        datagram: &mut [u8],
+    ) -> Result<Outcome, Counter> {
         let is_candidate =
             matches!(self.stage, Stage::Requesting) && env.settings.candidates.contains(&path.remote);
         if path.remote != self.path.remote && !is_candidate {
@@ -152,22 +158,6 @@ impl Dialer {
         }
     }
 
-    /// Sends the current step if it is due. Returns when it next needs attention, or `None` if
-    /// the outbox is full.
-    pub fn transmit(&mut self, env: &mut Env, outbox: &mut Outbox) -> Option<Micros> {
-        if env.cx.now >= self.send_at {
-            if let Some(len) = self.write(env, outbox.space()?) {
-                env.cx.uplink.count_sent(len);
-                outbox.commit(&self.path, len);
-            }
-            self.try_next_address(&env.settings.candidates);
-            // The spread keeps a crowd that was dropped together from returning together.
-            self.send_at = env.cx.now + self.resend_after + self.attempt.nonce % (self.resend_after / 4);
-            self.resend_after = LAST_RESEND.min(self.resend_after * 3 / 2);
-        }
-        Some(self.send_at.min(self.give_up_at))
-    }
-
     fn try_next_address(&mut self, candidates: &[SocketAddr]) {
         if let (Stage::Requesting, Some(place)) =
             (&self.stage, candidates.iter().position(|&address| address == self.path.remote))
@@ -200,5 +190,29 @@ impl Dialer {
                 body.write(datagram, self.attempt, cookie, protection)
             }
         }
+    }
+}
+
+impl crate::protocol::wire::Dialer<KeyCache> for Dialer {
+    fn take_credentials(&mut self) -> Buffer {
+        std::mem::take(&mut self.credentials)
+    }
+
+    fn give_up_at(&self) -> Micros {
+        self.give_up_at
+    }
+
+    fn transmit(&mut self, env: &mut Env, outbox: &mut Outbox) -> Option<Micros> {
+        if env.cx.now >= self.send_at {
+            if let Some(len) = self.write(env, outbox.space()?) {
+                env.cx.uplink.count_sent(len);
+                outbox.commit(&self.path, len);
+            }
+            self.try_next_address(&env.settings.candidates);
+            // The spread keeps a crowd that was dropped together from returning together.
+            self.send_at = env.cx.now + self.resend_after + self.attempt.nonce % (self.resend_after / 4);
+            self.resend_after = LAST_RESEND.min(self.resend_after * 3 / 2);
+        }
+        Some(self.send_at.min(self.give_up_at))
     }
 }

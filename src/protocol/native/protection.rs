@@ -4,18 +4,13 @@ use zeroize::Zeroizing;
 
 use crate::delivery::{Direction, FIRST_PACKET, Slot};
 use crate::memory::{Budget, OutOfMemory, prefetch};
+use crate::protocol::connection::Side;
 use crate::security::noise::Secrets;
 use crate::security::{Cipher, Key, TAG};
 
 pub(super) const CHECKSUM: usize = 4;
 /// A key seals at most 2^22 packets: half of what RFC 9001 allows AES-GCM with far larger ones.
 const EPOCH_BITS: u32 = 22;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Side {
-    Client,
-    Server,
-}
 
 /// A CRC32 that has already taken in some bytes that are not sent.
 #[derive(Clone, Copy)]

@@ -15,6 +15,7 @@ use io_uring::{IoUring, cqueue, opcode, squeue};
 use super::envelope::{CONTROL_LEN, Envelope, NAME_LEN, Postmark, empty_header};
 use super::{BUFFER_SIZE, Batching, Bell, Io, Sink, Sleep, Sockets, Tally};
 use crate::datagram::{Burst, Outbox};
+use crate::memory::prefetch_bytes;
 use crate::time::{MILLISECOND, Micros};
 use buffers::BufferRing;
 
@@ -247,6 +248,10 @@ impl Io for Uring {
         let mut delivered = 0;
         while delivered < self.batching.datagrams {
             let Some(filled) = self.filled.pop_front() else { break };
+            if let Some(later) = self.filled.get(2) {
+                // SAFETY: a completion named the buffer, and it has not been provided again.
+                prefetch_bytes(unsafe { self.buffers.get(later.buffer, later.len as usize) });
+            }
             if let Some(next) = self.filled.front() {
                 // SAFETY: a completion named the buffer, and it has not been provided again.
                 sink.expect(

@@ -1,23 +1,28 @@
 //! The last step of a handshake: from a Join to a connection, or to a sealed denial.
 
-use arrayvec::ArrayVec;
-
 use super::exchanges::Progress;
-use super::guard::ValidToken;
-use super::seats::Seat;
 use super::{Caller, Listener};
 use crate::datagram::Outbox;
-use crate::delivery::{Counter, DenyReason, DisconnectReason, Need, News, Slot};
+use crate::delivery::{Counter, DenyReason, DisconnectReason, Slot};
 use crate::memory::Buffer;
-use crate::protocol::native::Env;
-use crate::protocol::native::endpoint::Table;
-use crate::protocol::native::protection::{Protection, Side};
+use crate::protocol::admission::{Greetings, ValidToken};
+use crate::protocol::connection::Side;
+use crate::protocol::native::protection::Protection;
 use crate::protocol::native::session::{Agreement, Session};
-use crate::protocol::native::wire::handshake::{Cookie, Denial, JoinBody, ToClient, Verdict, VerdictPacket};
-use crate::security::{MAX_HELLO, MAX_TOKEN, Security};
+use crate::protocol::native::wire::handshake::{
+    Attempt, Cookie, Denial, JoinBody, ToClient, Verdict, VerdictPacket,
+};
+use crate::protocol::native::{Env, Table};
+use crate::security::Security;
 
-/// A copy for the connected event, and one for the request event.
-type Greetings = [Option<Buffer>; 2];
+/// The handshake that a seat was last given to.
+#[derive(Default)]
+pub(super) struct Joined {
+    attempt: Attempt,
+    cookie_issued_at: u64,
+    /// The answer to repeat to a repeated Join. Empty while the game has not decided.
+    verdict: VerdictPacket,
+}
 
 /// Why a genuine Join gets no slot.
 enum Setback {
@@ -41,11 +46,11 @@ impl Listener {
         cookie: &Cookie,
         datagram: &mut [u8],
     ) -> Result<(), Counter> {
-        if let Some(seat) = self.seats.find_attempt(&self.admission, caller.path.remote, caller.attempt) {
-            return if seat.verdict.is_empty() {
+        if let Some(Joined { verdict, .. }) = self.find_attempt(caller) {
+            return if verdict.is_empty() {
                 Err(Counter::DroppedDuplicate)
             } else {
-                caller.repeat(env, &seat.verdict)
+                caller.repeat(env, verdict)
             };
         }
         // Opened before the cookie is judged, so that a damaged copy does not restart a handshake.
@@ -54,14 +59,15 @@ impl Listener {
             .map(|mut protection| JoinBody::open(datagram, &mut protection).map(|body| (body, protection)));
         let opened = opened.transpose()?;
         self.check_cookie(env, caller, cookie)?;
-        let earlier = self.seats.find(&self.admission, caller.path.remote);
+        let earlier = self.porter.seats.find(caller.path.remote);
         // Only a handshake that began later may replace a connection. Anything else is a replay.
-        let is_replay = earlier.is_some_and(|(_, seat)| seat.cookie_issued_at >= cookie.issued_at);
+        let is_replay =
+            earlier.is_some_and(|slot| self.joined[slot as usize].cookie_issued_at >= cookie.issued_at);
         let Some((body, mut protection)) = opened.filter(|_| !is_replay) else {
             caller.answer(env, &ToClient::Deny(Denial::Retry))?;
             return Err(Counter::DroppedUnknown);
         };
-        let replaced = earlier.filter(|(_, seat)| seat.occupied).map(|(slot, _)| slot);
+        let replaced = earlier.filter(|&slot| self.porter.seats.get(slot).occupied);
         match self.admit(env, table, caller, &body, replaced) {
             Ok((slot, [greeting, preview])) => {
                 let agreement = Agreement {
@@ -72,8 +78,9 @@ impl Listener {
                     peer_window: body.receive_window,
                     protection,
                 };
-                let session = Session::new(env, slot, agreement, greeting);
-                self.seat(env, table.install(slot, session), (slot, preview), caller, cookie);
+                let session = table.install(env, slot, |env| Session::new(env, slot, agreement));
+                session.connection.greeting = greeting;
+                self.seat(env, session, preview, caller, cookie);
                 Ok(())
             }
             Err(Setback::Dropped(reason)) => Err(reason),
@@ -82,6 +89,15 @@ impl Listener {
                 caller.repeat(env, &Verdict::Deny(denial).seal(caller.attempt, &mut protection))
             }
         }
+    }
+
+    /// What this very handshake got, wherever its client is now.
+    fn find_attempt(&self, caller: &Caller) -> Option<&Joined> {
+        let slot = self.by_attempt.find(self.exchange_key(caller))?;
+        Some(&self.joined[slot]).filter(|joined| {
+            joined.attempt == caller.attempt
+                && self.porter.seats.get(slot as Slot).joined_from == caller.path.remote
+        })
     }
 
     /// `None` if the key exchange has been overwritten, or never happened.
@@ -105,118 +121,86 @@ impl Listener {
         replaced: Option<Slot>,
     ) -> Result<(Slot, Greetings), Setback> {
         let client = caller.path.remote;
-        let token = self.guard.check_token(&self.admission, body.token, env.unix_time)?;
+        let token = self.porter.guard.check_token(&self.porter.admission, body.token, env.unix_time)?;
         if let Some(denial) = self.obstacle(replaced.is_some()) {
             return Err(Setback::Denied(denial));
         }
         // With encryption the key offer has been counted.
-        if env.settings.security == Security::Checksum
-            && !self.guard.within_rate(&self.admission, client.ip(), env.cx.now)
-        {
+        if env.settings.security == Security::Checksum && !self.porter.within_rate(client.ip(), env.cx.now) {
             return Err(Setback::Dropped(Counter::DroppedRateLimited));
         }
         if let Some(slot) = replaced {
-            table.end(&mut env.cx, slot, DisconnectReason::Replaced);
-            self.on_ended(slot);
+            table.end(env, slot, DisconnectReason::Replaced);
+            self.porter.vacate(slot);
         }
-        let slot = self.seats.next_free().ok_or(Setback::Dropped(Counter::DroppedBusy))?;
-        let mut greetings = Greetings::default();
-        let entered = greetings[..1 + usize::from(self.admission.rules.needs_approval)]
-            .iter_mut()
-            .try_for_each(|greeting| {
-                claim_greeting(env, body.hello, token.as_ref()).map(|buffer| *greeting = buffer)
-            })
-            .and_then(|()| Ok(self.enter(env, caller, token.as_ref())?));
-        if entered.is_err() {
-            greetings.iter_mut().filter_map(Option::take).for_each(|buffer| env.cx.uplink.release(buffer));
+        let slot = self.porter.seats.next_free().ok_or(Setback::Dropped(Counter::DroppedBusy))?;
+        let contents = token.as_ref().map_or(&[][..], |token| &token.contents);
+        let greetings = self
+            .porter
+            .claim_greetings(&mut env.cx, body.hello, contents)
+            .ok_or(Setback::Dropped(Counter::DroppedBusy))?;
+        if let Err(reason) = self.enter(env, caller, token.as_ref()) {
+            greetings.into_iter().flatten().for_each(|buffer| env.cx.uplink.release(buffer));
+            return Err(reason.into());
         }
-        entered.map(|()| (slot, greetings))
+        Ok((slot, greetings))
     }
 
     fn enter(&self, env: &Env, caller: &Caller, token: Option<&ValidToken>) -> Result<(), DenyReason> {
-        if !self.admission.enter_source(caller.path.remote) {
+        if !self.porter.admission.enter_source(caller.path.remote) {
             return Err(DenyReason::SourceLimit);
         }
-        let spent = token
-            .map_or(Ok(()), |token| self.admission.spend_token(token.nonce, token.expires_at, env.unix_time));
-        spent.inspect_err(|_| self.admission.leave_source(caller.path.remote))
+        let spent = token.map_or(Ok(()), |token| {
+            self.porter.admission.spend_token(token.nonce, token.expires_at, env.unix_time)
+        });
+        spent.inspect_err(|_| self.porter.admission.leave_source(caller.path.remote))
     }
 
     fn seat(
         &mut self,
         env: &mut Env,
         session: &mut Session,
-        (slot, greeting): (Slot, Option<Buffer>),
+        preview: Option<Buffer>,
         caller: &mut Caller,
         cookie: &Cookie,
     ) {
-        let address = caller.path.remote;
-        self.exchanges.finish(self.exchange_key(caller));
-        let seat = Seat {
-            joined_from: address,
-            address,
+        let (key, slot) = (self.exchange_key(caller), session.connection.slot as usize);
+        self.exchanges.finish(key);
+        self.by_attempt.insert(slot, key);
+        self.joined[slot] = Joined {
             attempt: caller.attempt,
             cookie_issued_at: cookie.issued_at,
             verdict: VerdictPacket::new(),
-            occupied: true,
         };
-        self.seats.occupy(&self.admission, seat);
-        if self.admission.rules.needs_approval {
-            env.cx.uplink.post(slot, News::Request { peer: address.into(), greeting });
+        self.porter.seats.occupy(caller.path.remote);
+        if self.porter.admission.rules.needs_approval {
+            session.connection.request(&mut env.cx, preview);
         } else {
-            self.accept(env, session, slot, caller.outbox);
+            self.pronounce(env, session, Ok(()), caller.outbox);
         }
     }
 
-    /// Opens a session that is waiting for its verdict.
-    pub fn accept(&mut self, env: &mut Env, session: &mut Session, slot: Slot, outbox: &mut Outbox) {
-        let verdict =
-            Verdict::Accept { server_id: session.local_id, receive_window: env.cx.rules.receive_window };
-        self.pronounce(env, session, slot, verdict, outbox);
-        session.open(&mut env.cx);
-    }
-
-    /// Turns down a session that is waiting for its verdict.
-    pub fn refuse(
+    /// Tells a client whether it is admitted, and opens its session if it is.
+    pub fn pronounce(
         &mut self,
         env: &mut Env,
         session: &mut Session,
-        slot: Slot,
-        reason: DenyReason,
+        outcome: Result<(), DenyReason>,
         outbox: &mut Outbox,
     ) {
-        env.cx.count(Counter::Denials);
-        self.pronounce(env, session, slot, Verdict::Deny(reason.into()), outbox);
-        session.end(&mut env.cx, DisconnectReason::Denied(reason));
-    }
-
-    fn pronounce(
-        &mut self,
-        env: &Env,
-        session: &mut Session,
-        slot: Slot,
-        verdict: Verdict,
-        outbox: &mut Outbox,
-    ) {
-        let seat = self.seats.get_mut(slot);
-        seat.verdict = verdict.seal(seat.attempt, &mut session.protection);
+        let verdict = match outcome {
+            Ok(()) => {
+                Verdict::Accept { server_id: session.local_id, receive_window: env.cx.rules.receive_window }
+            }
+            Err(reason) => Verdict::Deny(reason.into()),
+        };
+        let joined = &mut self.joined[session.connection.slot as usize];
+        joined.verdict = verdict.seal(joined.attempt, &mut session.protection);
         // If the outbox is full, the client's next Join fetches the verdict.
-        let _ = Caller { path: &session.path, attempt: seat.attempt, outbox }.repeat(env, &seat.verdict);
+        let _ = Caller { path: &session.connection.path, attempt: joined.attempt, outbox }
+            .repeat(env, &joined.verdict);
+        if outcome.is_ok() {
+            session.connection.open(&mut env.cx);
+        }
     }
-}
-
-/// What the application is shown of a client: the hello's length, the hello, and the token's
-/// contents. A client with neither needs no buffer.
-fn claim_greeting(
-    env: &mut Env,
-    hello: &[u8],
-    token: Option<&ValidToken>,
-) -> Result<Option<Buffer>, Setback> {
-    if hello.is_empty() && token.is_none() {
-        return Ok(None);
-    }
-    let mut greeting = ArrayVec::<u8, { 1 + MAX_HELLO + MAX_TOKEN }>::new();
-    greeting.push(hello.len() as u8);
-    greeting.extend(hello.iter().chain(token.iter().flat_map(|token| &token.contents)).copied());
-    env.cx.uplink.claim_copy(&greeting, Need::Urgent).map(Some).ok_or(Setback::Dropped(Counter::DroppedBusy))
 }

@@ -1,29 +1,22 @@
 //! The server's half of the handshake. It keeps nothing for an address that has not echoed a
 //! cookie, and gives a slot only to a client that has finished.
 
-mod admission;
 mod exchanges;
-mod guard;
 mod join;
-mod seats;
 
-use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-pub(crate) use admission::{Admission, AdmissionRules, MAX_TOKEN_KEYS};
 use exchanges::{Exchange, Exchanges, Progress};
-use guard::Guard;
-use seats::Seats;
+use join::Joined;
 
-use super::Env;
-use super::endpoint::Table;
 use super::protection::Salt;
 use super::wire::handshake::{Attempt, Cookie, Denial, ToClient, ToServer};
 use super::wire::{IdScheme, VERSION};
+use super::{Env, Table};
 use crate::datagram::{Outbox, Path};
-use crate::delivery::{Counter, DenyReason, Slot};
-use crate::memory::{Budget, OutOfMemory};
-use crate::protocol::Policy;
+use crate::delivery::{Counter, DenyReason};
+use crate::memory::{Budget, HashIndex, OutOfMemory};
+use crate::protocol::admission::{Admission, Porter};
 use crate::security::Security;
 use crate::security::noise::{self, Ephemeral, Suite};
 use crate::time::{MILLISECOND, Micros, SECOND};
@@ -68,11 +61,12 @@ impl Caller<'_> {
 }
 
 pub(super) struct Listener {
-    admission: Arc<Admission>,
+    pub porter: Porter,
     ids: IdScheme,
     salt: Salt,
-    guard: Guard,
-    seats: Seats,
+    /// By slot, and by the hash of the address and the attempt.
+    joined: Box<[Joined]>,
+    by_attempt: HashIndex,
     exchanges: Exchanges,
     /// The cookies that have lately named each shard.
     promises: Box<[u32]>,
@@ -90,33 +84,13 @@ impl Listener {
         Ok(Self {
             ids,
             salt: Salt::of(env.settings.protocol_id),
-            guard: Guard::new(&admission, hash_secret, budget)?,
-            seats: Seats::new(ids.shard(), env.cx.slots, hash_secret, budget)?,
+            joined: budget.filled(env.cx.slots, Joined::default)?,
+            by_attempt: HashIndex::new(env.cx.slots, hash_secret, budget)?,
             exchanges: Exchanges::new(env.settings.security == Security::Encrypted, hash_secret, budget)?,
             promises: budget.filled(admission.vacancies().count(), || 0)?,
             promises_until: 0,
-            admission,
+            porter: Porter::new(admission, ids.shard(), env.cx.slots, hash_secret, budget)?,
         })
-    }
-
-    pub fn apply(&mut self, policy: Policy) {
-        self.guard.apply(&self.admission, policy);
-    }
-
-    pub fn blocks(&self, ip: IpAddr) -> bool {
-        self.guard.blocks(&self.admission, ip)
-    }
-
-    pub fn on_moved(&mut self, slot: Slot, address: SocketAddr) {
-        self.seats.follow(&self.admission, slot, address);
-    }
-
-    pub fn on_ended(&mut self, slot: Slot) {
-        self.seats.vacate(&self.admission, slot);
-    }
-
-    pub fn on_freed(&mut self, slot: Slot) {
-        self.seats.free(&self.admission, slot);
     }
 
     /// An error is a drop's reason.
@@ -129,7 +103,7 @@ impl Listener {
         outbox: &mut Outbox,
     ) -> Result<(), Counter> {
         let (attempt, packet) = ToServer::parse(datagram, self.salt)?;
-        if self.blocks(path.remote.ip()) {
+        if self.porter.blocks(path.remote.ip()) {
             return Err(Counter::DroppedBlocked);
         }
         let caller = &mut Caller { path, attempt, outbox };
@@ -155,11 +129,12 @@ impl Listener {
             (version, ..) if version != VERSION => DenyReason::WrongVersion,
             (_, protocol_id, _) if protocol_id != env.settings.protocol_id => DenyReason::WrongProtocolId,
             (.., security) if security != Some(env.settings.security) => DenyReason::WrongSecurity,
-            _ if !self.guard.admitting => DenyReason::Draining,
+            _ if !self.porter.guard.admitting => DenyReason::Draining,
             _ => {
                 let (client, issued_at) = (caller.path.remote, env.cx.now);
-                let shard = self.admission.home_of(client).unwrap_or_else(|| self.least_loaded(issued_at));
-                let mac = self.admission.cookie_mac(client, caller.attempt, shard, issued_at);
+                let shard =
+                    self.porter.admission.home_of(client).unwrap_or_else(|| self.least_loaded(issued_at));
+                let mac = self.porter.admission.cookie_mac((client, caller.attempt, shard, issued_at));
                 return ToClient::Cookie(Cookie { shard, issued_at, mac });
             }
         };
@@ -174,15 +149,20 @@ impl Listener {
         let room = |(shard, vacancies): (usize, u32)| {
             (vacancies > 0, i64::from(vacancies) - i64::from(self.promises[shard]), shard)
         };
-        let shard = self.admission.vacancies().enumerate().map(room).max().map_or(0, |(.., shard)| shard);
+        let shard =
+            self.porter.admission.vacancies().enumerate().map(room).max().map_or(0, |(.., shard)| shard);
         self.promises[shard] = self.promises[shard].saturating_add(1);
         shard as u8
     }
 
     /// A bad cookie may be honest, from before a restart, so its sender is told to start again.
     fn check_cookie(&self, env: &Env, caller: &mut Caller, cookie: &Cookie) -> Result<(), Counter> {
-        let mac =
-            self.admission.cookie_mac(caller.path.remote, caller.attempt, cookie.shard, cookie.issued_at);
+        let mac = self.porter.admission.cookie_mac((
+            caller.path.remote,
+            caller.attempt,
+            cookie.shard,
+            cookie.issued_at,
+        ));
         let fresh = env.cx.now.saturating_sub(cookie.issued_at) < COOKIE_LIFETIME;
         if mac == cookie.mac && fresh && cookie.shard == self.ids.shard() {
             return Ok(());
@@ -193,11 +173,11 @@ impl Listener {
 
     /// Why this shard takes no new connection now, if it does not.
     fn obstacle(&self, replaces_one: bool) -> Option<Denial> {
-        if !self.guard.admitting {
+        if !self.porter.guard.admitting {
             Some(DenyReason::Draining.into())
-        } else if replaces_one || !self.seats.is_full() {
+        } else if replaces_one || !self.porter.seats.is_full() {
             None
-        } else if self.admission.vacancies().any(|vacancies| vacancies > 0) {
+        } else if self.porter.admission.vacancies().any(|vacancies| vacancies > 0) {
             Some(Denial::Retry)
         } else {
             Some(DenyReason::Full.into())
@@ -205,7 +185,7 @@ impl Listener {
     }
 
     fn exchange_key(&self, caller: &Caller) -> u64 {
-        self.admission.hash((caller.path.remote, caller.attempt))
+        self.porter.admission.hash((caller.path.remote, caller.attempt))
     }
 
     fn on_key_offer(
@@ -230,10 +210,11 @@ impl Listener {
             None => {}
         }
         let client = caller.path.remote;
-        let replaces_one = self.seats.find(&self.admission, client).is_some_and(|(_, seat)| seat.occupied);
+        let replaces_one =
+            self.porter.seats.find(client).is_some_and(|slot| self.porter.seats.get(slot).occupied);
         if let Some(denial) = self.obstacle(replaces_one) {
             return caller.answer(env, &ToClient::Deny(denial));
-        } else if !self.guard.within_rate(&self.admission, client.ip(), env.cx.now) {
+        } else if !self.porter.within_rate(client.ip(), env.cx.now) {
             return Err(Counter::DroppedRateLimited);
         }
         let progress = Progress::Offered(suite, offer.try_into().map_err(|_| Counter::DroppedMalformed)?);
@@ -247,7 +228,7 @@ impl Listener {
 
     /// Does one pass's share of the key agreements, so that a crowd does not hold up the players.
     pub fn agree_keys(&mut self, env: &mut Env, outbox: &mut Outbox) {
-        for _ in 0..self.admission.rules.handshakes_per_pass {
+        for _ in 0..self.porter.admission.rules.handshakes_per_pass {
             if outbox.is_full() || !self.has_work() {
                 return;
             }
@@ -255,7 +236,7 @@ impl Listener {
             let Some(Exchange { path, attempt, progress }) = self.exchanges.next_unanswered() else { return };
             let Progress::Offered(suite, offer) = progress else { continue };
             let prologue = attempt.prologue(env.settings.protocol_id);
-            let agreed = noise::respond(*suite, &prologue, (&self.admission.key, &ephemeral), offer);
+            let agreed = noise::respond(*suite, &prologue, (&self.porter.admission.key, &ephemeral), offer);
             let answer = agreed
                 .as_ref()
                 .map_or(ToClient::Deny(DenyReason::WrongKey.into()), |(reply, _)| ToClient::KeyReply(reply));

@@ -25,7 +25,6 @@ pub(super) struct Roaming {
     newest_stray: u64,
     /// The secret that the server wants back.
     pub response: Option<u64>,
-    pub unannounced: bool,
 }
 
 impl Roaming {
@@ -55,11 +54,11 @@ impl Session {
 
     fn migrate(&mut self, env: &mut Env, path: &Path) {
         // A new port on the same address is a NAT's doing, and the route is the same.
-        if path.remote.ip() != self.path.remote.ip() {
-            self.recovery.on_new_path(env.settings.mtu_for(path.remote));
+        if path.remote.ip() != self.connection.path.remote.ip() {
+            self.connection.recovery.on_new_path(env.settings.mtu_for(path.remote));
         }
-        self.roaming.unannounced |= path.remote != self.path.remote;
-        (self.path, self.roaming.candidate, self.ping_due) = (*path, None, true);
+        self.connection.has_moved |= path.remote != self.connection.path.remote;
+        (self.connection.path, self.roaming.candidate, self.ping_due) = (*path, None, true);
         env.cx.count(Counter::Migrations);
     }
 }

@@ -1,63 +1,58 @@
 //! Decides whether a packet is to go, and writes it.
 
 use super::Session;
-use super::closing::Phase;
 use crate::datagram::{Outbox, Path};
 use crate::delivery::{Context, Direction, Marks, PacketWriter, SentPacket};
 use crate::memory::List;
+use crate::protocol::connection::{Phase, Side};
 use crate::protocol::native::Env;
-use crate::protocol::native::protection::Side;
-use crate::protocol::native::wire::frame::{self, Control};
+
+use crate::protocol::native::wire::frame::{self, Control, Farewell};
 use crate::protocol::native::wire::header::{HEADER, HISTORY, Header};
 use crate::protocol::native::wire::packer::Packer;
-use crate::time::Micros;
 
 /// The most packets that one connection sends before the others get a turn: one segmented send.
 const MAX_BURST: usize = 44;
 
 impl Session {
-    /// Sends what may go now. Returns when it next needs attention, or `None` if it has more.
+    /// Returns whether it has sent all that may go now.
     #[inline]
-    pub fn transmit(&mut self, env: &mut Env, outbox: &mut Outbox) -> Option<Micros> {
+    pub(super) fn write_burst(&mut self, env: &mut Env, outbox: &mut Outbox) -> bool {
         let cx = &mut env.cx;
         for _ in 0..MAX_BURST {
-            let (datagram, number) = (outbox.space()?, self.next_number);
+            let (Some(datagram), number) = (outbox.space(), self.next_number) else { break };
             let sealed = self.next_packet(cx, datagram).filter(|&(_, len)| {
-                let memo = env.keys.memo(self.slot, Direction::Sent);
+                let memo = env.store.memo(self.connection.slot, Direction::Sent);
                 self.protection.seal(memo, number, &mut datagram[..len], HEADER).is_some()
             });
-            let Some((path, len)) = sealed else {
-                cx.uplink.board.status(self.slot).set_backlog(self.sender.backlog());
-                return Some(self.deadline(env));
-            };
-            cx.uplink.count_packet(self.slot, Direction::Sent, len);
-            cx.uplink.count_sent(len);
+            let Some((path, len)) = sealed else { return true };
+            self.connection.count_sent(cx, len);
             outbox.commit(&path, len);
         }
-        None
+        false
     }
 
     #[inline]
     fn next_packet(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Option<(Path, usize)> {
-        if let Phase::Draining { code, .. } = self.phase
-            && self.sender.is_idle()
-        {
-            self.finish_draining(cx, code);
-        }
-        let len = if !self.phase.carries_messages() {
-            let farewell = self.due_farewell(cx.now).map(Control::Close);
-            let acks_farewell = self.has_ended() && cx.now >= self.received.ack_deadline();
+        self.connection.close_if_drained(cx);
+        let len = if !self.connection.carries_messages() {
+            let farewell =
+                self.connection.due_farewell(cx.now).map(|reason| Control::Close(Farewell::of(reason)));
+            if farewell.is_some() {
+                self.first_farewell = self.first_farewell.min(self.next_number);
+            }
+            let acks_farewell = self.connection.has_ended() && cx.now >= self.received.ack_deadline();
             (farewell.is_some() || acks_farewell).then(|| self.write_lone(cx, datagram, farewell))?
         } else if let Some((path, token)) = self.roaming.due_challenge() {
             return Some((path, self.write_lone(cx, datagram, Some(Control::PathChallenge(token)))));
         } else {
-            let has_data = self.sender.has_data(cx);
-            match self.recovery.wanted_mtu_probe(cx, has_data) {
+            let has_data = self.connection.sender.has_data(cx);
+            match self.connection.recovery.wanted_mtu_probe(cx, has_data) {
                 Some(size) => self.write_mtu_probe(cx, &mut datagram[..size]),
                 None => self.write_data(cx, datagram, has_data)?,
             }
         };
-        Some((self.path, len))
+        Some((self.connection.path, len))
     }
 
     /// Whether there is a control frame that must be acknowledged.
@@ -72,7 +67,7 @@ impl Session {
         Packer::new(
             &mut datagram[HEADER..end],
             self.next_number,
-            self.recovery.mtu.current() - self.framing(),
+            self.connection.recovery.mtu.current() - self.framing(),
         )
     }
 
@@ -94,33 +89,33 @@ impl Session {
         packer.control(Control::Ping);
         packer.pad();
         let (size, marks) = (datagram.len() as u16, Marks { mtu_probe: true, ..Marks::default() });
-        self.recovery.mtu.on_probe_sent();
+        self.connection.recovery.mtu.on_probe_sent();
         let packet =
             SentPacket { number: self.next_number, sent_at: cx.now, size, marks, pieces: List::default() };
-        self.recovery.on_sent(cx, &mut self.sender, packet);
+        self.connection.recovery.on_sent(cx, &mut self.connection.sender, packet);
         self.finish(cx, datagram, true)
     }
 
     #[inline]
     fn write_data(&mut self, cx: &mut Context, datagram: &mut [u8], has_data: bool) -> Option<usize> {
-        let probe = self.recovery.probe_due();
-        let may_fill = probe || self.recovery.send_time(cx) <= cx.now;
-        let may_track = probe || self.recovery.has_record(cx);
+        let probe = self.connection.recovery.probe_due();
+        let may_fill = probe || self.connection.recovery.send_time(cx) <= cx.now;
+        let may_track = probe || self.connection.recovery.has_record(cx);
         let must_go = probe
             || cx.now >= self.received.ack_deadline()
             || self.roaming.response.is_some()
             || (may_track && self.has_control(cx));
-        if !(must_go || may_fill && (has_data || cx.now >= self.sender.repeat_deadline(cx))) {
+        if !(must_go || may_fill && (has_data || cx.now >= self.connection.sender.repeat_deadline(cx))) {
             return None;
         }
-        let size = self.recovery.packet_size();
+        let size = self.connection.recovery.packet_size();
         let mut packer = self.packer(&mut datagram[..size]);
         let ping = may_track && (std::mem::take(&mut self.ping_due) || probe);
         let marks = self.write_control(cx, &mut packer, may_track, ping);
-        let pieces = if self.recovery.probe_is_cautious() {
-            self.sender.fill_in_turn(cx, &mut packer)
+        let pieces = if self.connection.recovery.probe_is_cautious() {
+            self.connection.sender.fill_in_turn(cx, &mut packer)
         } else if may_fill {
-            self.sender.fill(cx, &mut packer, self.recovery.copies())
+            self.connection.sender.fill(cx, &mut packer, self.connection.recovery.copies())
         } else {
             List::default()
         };
@@ -128,23 +123,24 @@ impl Session {
             return None;
         }
         // Datagrams of one size can leave in one segmented send, which is worth a few bytes.
-        if has_data && packer.remaining() <= size / 16 && self.sender.has_data(cx) {
+        if has_data && packer.remaining() <= size / 16 && self.connection.sender.has_data(cx) {
             packer.pad();
         }
         let (len, tracked) = (packer.writer.len() + self.framing(), packer.elicits_ack());
         if tracked {
             let packet =
                 SentPacket { number: self.next_number, sent_at: cx.now, size: len as u16, marks, pieces };
-            self.recovery.on_sent(cx, &mut self.sender, packet);
+            self.connection.recovery.on_sent(cx, &mut self.connection.sender, packet);
         } else {
-            self.recovery.on_untracked(cx, len);
+            self.connection.recovery.on_untracked(cx, len);
         }
         self.received.on_ack_sent();
-        let closing = matches!(self.phase, Phase::Draining { .. }) && self.sender.backlog() == 0;
+        let closing =
+            matches!(self.connection.phase, Phase::Draining { .. }) && self.connection.sender.backlog() == 0;
         Some(self.finish(
             cx,
             &mut datagram[..len],
-            tracked && (ping || closing || self.recovery.wants_quick_ack()),
+            tracked && (ping || closing || self.connection.recovery.wants_quick_ack()),
         ))
     }
 
@@ -175,7 +171,7 @@ impl Session {
         if ping {
             packer.control(Control::Ping);
         }
-        if self.side == Side::Client && self.clock.wants_sample(cx.now) {
+        if self.connection.side == Side::Client && self.clock.wants_sample(cx.now) {
             self.clock.on_asked(cx.now);
             packer.control(Control::TimeRequest(cx.now as u32));
         }

@@ -36,14 +36,10 @@ pub(crate) struct Farewell {
 }
 
 impl Farewell {
-    pub const SHUTDOWN: Self = Self { cause: 1, code: 0 };
-
-    pub fn closed(code: u32) -> Self {
-        Self { cause: 0, code }
-    }
-
-    pub fn fault(reason: DisconnectReason) -> Self {
+    pub fn of(reason: DisconnectReason) -> Self {
         let cause = match reason {
+            DisconnectReason::Closed(code) => return Self { cause: 0, code },
+            DisconnectReason::PeerShutDown => 1,
             DisconnectReason::Stalled => 2,
             DisconnectReason::LimitExceeded => 3,
             DisconnectReason::CloseTimedOut => 5,

@@ -12,7 +12,7 @@ use arrayvec::ArrayVec;
 use super::{VERSION, WireId};
 use crate::bytes::{Reader, Writer};
 use crate::delivery::DenyReason;
-use crate::protocol::native::MIN_DATAGRAM;
+use crate::protocol::MIN_DATAGRAM;
 use crate::protocol::native::protection::{CHECKSUM, KeyMemo, Protection, Salt};
 use crate::security::noise::Suite;
 use crate::security::{Cipher, MAX_HELLO, MAX_TOKEN, Security, TAG};

@@ -10,7 +10,8 @@ use super::handshake::{Attempt, Cookie, Denial, JoinBody, ToClient, ToServer, Ve
 use super::header::{HEADER, HISTORY, Header};
 use crate::bytes::{Reader, Writer};
 use crate::delivery::{Body, DenyReason, Mode, PacketSet, Part, Stream};
-use crate::protocol::native::protection::{Protection, Salt, Side};
+use crate::protocol::connection::Side;
+use crate::protocol::native::protection::{Protection, Salt};
 use crate::security::noise::{self, Initiator, Suite};
 use crate::security::{Cipher, Security, ServerKey, TokenClaims, TokenKey};
 
@@ -143,7 +144,7 @@ fn the_manual_shows_frames_as_they_are() {
             b"z",
         );
         frame::write_part(&mut writer, &part(Mode::Reliable, 0, 6, Body::Skip { total: 20 }), &[]);
-        Control::Close(Farewell::closed(42)).write(&mut writer);
+        Control::Close(Farewell::of(crate::DisconnectReason::Closed(42))).write(&mut writer);
         writer.len()
     });
     assert_documented("frames", &frames);

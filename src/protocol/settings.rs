@@ -1,4 +1,4 @@
-//! The settings of the native protocol.
+//! The settings that protocols run by.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use arrayvec::ArrayVec;
 
-use super::admission::{Admission, MAX_TOKEN_KEYS};
+use super::shared::{Admission, MAX_TOKEN_KEYS};
 use crate::delivery::DenyReason;
 use crate::memory::{Budget, HashIndex, OutOfMemory};
 use crate::protocol::Policy;
@@ -16,14 +16,14 @@ use crate::time::{Micros, SECOND};
 const RATE_CELLS: usize = 4096;
 
 /// A genuine token for this server, not yet known to be unused.
-pub(super) struct ValidToken {
+pub(crate) struct ValidToken {
     pub nonce: [u8; 12],
     pub expires_at: u64,
     /// The user id and the user data.
     pub contents: ArrayVec<u8, MAX_TOKEN>,
 }
 
-pub(super) struct Guard {
+pub(crate) struct Guard {
     pub admitting: bool,
     token_keys: [Option<TokenKey>; MAX_TOKEN_KEYS],
     blocked: Box<[Option<Network>]>,
@@ -80,7 +80,6 @@ impl Guard {
         self.blocked_count > 0 && lengths.any(|bits| is_blocked(Network::around(ip, bits)))
     }
 
-    /// Counts a handshake against a source that has proved its address.
     pub fn within_rate(&mut self, admission: &Admission, ip: IpAddr, now: Micros) -> bool {
         admission.rules.handshakes_per_source.on(ip).is_none_or(|rate| {
             self.rates[admission.hash(Network::from(ip)) as usize % RATE_CELLS].admit(now, rate, SECOND)

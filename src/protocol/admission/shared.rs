@@ -10,8 +10,7 @@ use siphasher::sip128::{Hasher128, SipHasher24};
 
 use crate::delivery::DenyReason;
 use crate::memory::{Budget, OutOfMemory, Padded};
-use crate::protocol::native::Limit;
-use crate::protocol::native::wire::handshake::Attempt;
+use crate::protocol::Limit;
 use crate::security::{Network, ServerKey, TokenKey};
 
 pub(crate) const MAX_TOKEN_KEYS: usize = 4;
@@ -72,23 +71,23 @@ impl Admission {
     }
 
     /// The keyed hash of anything that a peer chooses.
-    pub(super) fn hash(&self, value: impl Hash) -> u64 {
+    pub fn hash(&self, value: impl Hash) -> u64 {
         let mut hasher = SipHasher13::new_with_key(&self.hash_secret);
         value.hash(&mut hasher);
         hasher.finish()
     }
 
-    pub(super) fn cookie_mac(&self, client: SocketAddr, attempt: Attempt, shard: u8, issued_at: u64) -> u128 {
+    pub fn cookie_mac(&self, contents: impl Hash) -> u128 {
         let mut hasher = SipHasher24::new_with_key(&self.cookie_secret);
-        (client, attempt, shard, issued_at).hash(&mut hasher);
+        contents.hash(&mut hasher);
         hasher.finish128().as_u128()
     }
 
-    pub(super) fn vacancies(&self) -> impl Iterator<Item = u32> {
+    pub fn vacancies(&self) -> impl Iterator<Item = u32> {
         self.vacancies.iter().map(|vacancies| vacancies.0.load(Relaxed))
     }
 
-    pub(super) fn set_vacancies(&self, shard: u8, vacancies: usize) {
+    pub fn set_vacancies(&self, shard: u8, vacancies: usize) {
         self.vacancies[usize::from(shard)].0.store(vacancies as u32, Relaxed);
     }
 
@@ -97,19 +96,19 @@ impl Admission {
     }
 
     /// Counts a connection against its source, unless that has reached its limit.
-    pub(super) fn enter_source(&self, client: SocketAddr) -> bool {
+    pub fn enter_source(&self, client: SocketAddr) -> bool {
         let limit = self.rules.connections_per_source.on(client.ip()).unwrap_or(u32::MAX);
         self.source(client)
             .fetch_update(Relaxed, Relaxed, |count| (count < limit).then_some(count + 1))
             .is_ok()
     }
 
-    pub(super) fn leave_source(&self, client: SocketAddr) {
+    pub fn leave_source(&self, client: SocketAddr) {
         self.source(client).fetch_sub(1, Relaxed);
     }
 
     /// Marks a token as used until it expires. With no room to remember it, it is refused.
-    pub(super) fn spend_token(&self, nonce: [u8; 12], expires_at: u64, now: u64) -> Result<(), DenyReason> {
+    pub fn spend_token(&self, nonce: [u8; 12], expires_at: u64, now: u64) -> Result<(), DenyReason> {
         let hash = self.hash(nonce);
         let entries = bucket(&self.spent_tokens, TOKEN_BUCKET, hash as u32);
         let entry = hash >> 32 << 32 | expires_at.min(u32::MAX.into());
@@ -133,7 +132,7 @@ impl Admission {
     }
 
     /// The shard that probably has a connection from this address, which a new one should replace.
-    pub(super) fn home_of(&self, client: SocketAddr) -> Option<u8> {
+    pub fn home_of(&self, client: SocketAddr) -> Option<u8> {
         let (entries, fingerprint) = self.home_entries(client);
         entries
             .iter()
@@ -143,7 +142,7 @@ impl Admission {
     }
 
     /// It is only a hint: without it, the old connection times out instead of being replaced.
-    pub(super) fn set_home(&self, client: SocketAddr, shard: u8, present: bool) {
+    pub fn set_home(&self, client: SocketAddr, shard: u8, present: bool) {
         let (entries, fingerprint) = self.home_entries(client);
         let entry = fingerprint | u32::from(shard);
         let (old, new) = if present { (0, entry) } else { (entry, 0) };
