@@ -35,7 +35,7 @@ impl Sink for Count {
 
 fn with_back_end<I: Io>(bencher: &mut Bencher, open: impl Fn(Sockets) -> I) {
     let (mut group, address) =
-        Sockets::listen(ANY_PORT, 1, 0, SocketOptions { buffer: 4 << 20, ipv6_only: false }).unwrap();
+        Sockets::listen(ANY_PORT, 1, None, SocketOptions { buffer: 4 << 20, ipv6_only: false }).unwrap();
     let (mut io, mut outbox) =
         (open(group.remove(0)), Outbox::new(BATCH, 1472, &mut Budget::resident()).unwrap());
     // Each is longer than the last, so that none can share a segmented send.

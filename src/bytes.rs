@@ -1,4 +1,4 @@
-//! Cursors over bytes. Integers are big-endian; a varint is LEB128 of at most four bytes.
+//! Cursors over bytes. Integers are big-endian unless they say otherwise; a varint is LEB128 of at most four bytes.
 
 /// Every read is checked, and gives `None` past the end.
 #[derive(Clone)]
@@ -32,6 +32,11 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn u24(&mut self) -> Option<u32> {
         self.array().map(|[high, middle, low]| u32::from_be_bytes([0, high, middle, low]))
+    }
+
+    #[inline]
+    pub fn u24_le(&mut self) -> Option<u32> {
+        self.array().map(|[low, middle, high]| u32::from_be_bytes([0, high, middle, low]))
     }
 
     #[inline]
@@ -106,6 +111,11 @@ impl<'a> Writer<'a> {
     #[inline]
     pub fn u24(&mut self, value: u32) -> &mut Self {
         self.bytes(&value.to_be_bytes()[1..])
+    }
+
+    #[inline]
+    pub fn u24_le(&mut self, value: u32) -> &mut Self {
+        self.bytes(&value.to_le_bytes()[..3])
     }
 
     #[inline]

@@ -35,6 +35,14 @@ pub(crate) fn canonical(address: SocketAddr) -> SocketAddr {
     }
 }
 
+/// The form of a peer's address that a socket bound to `local` takes.
+pub(crate) fn reachable_from(local: SocketAddr, peer: SocketAddr) -> SocketAddr {
+    match peer {
+        SocketAddr::V4(v4) if local.is_ipv6() => (v4.ip().to_ipv6_mapped(), v4.port()).into(),
+        _ => peer,
+    }
+}
+
 /// Consecutive datagrams for one path. All but the last are `segment` bytes long.
 #[derive(Clone, Copy)]
 pub(crate) struct Burst<'a> {

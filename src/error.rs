@@ -141,4 +141,13 @@ pub enum SendError {
     /// The mode is not sequenced, or the channel does not have this key.
     #[error("key {0} needs a sequenced mode, and a channel with more keys than that")]
     NoSuchKey(u16),
+    /// The protocol cannot carry an empty message.
+    #[error("this protocol cannot carry an empty message")]
+    Empty,
+    /// RakNet keeps messages that start with this byte for itself.
+    #[error("RakNet reserves the first byte {0:#04x}; start with 0x86 or more, such as 0xfe")]
+    ReservedByte(u8),
+    /// The protocol does not have this mode or option.
+    #[error("this protocol does not have {0}")]
+    Unsupported(&'static str),
 }

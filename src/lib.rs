@@ -41,6 +41,8 @@ mod memory;
 pub mod ops;
 mod protocol;
 mod pump;
+pub mod radon;
+pub mod raknet;
 mod security;
 #[cfg(feature = "settings")]
 pub mod settings;
@@ -62,6 +64,7 @@ pub use host::{
     Client, ConnectionId, Event, EventIter, Events, Host, Message, Monitor, Peer, Receipt, Server, Snapshot,
     Swarm, Worker,
 };
+pub use protocol::{ParseProtocolError, Protocol};
 pub use security::{
     Cipher, ConnectToken, Credentials, KeyError, Network, ParseNetworkError, PublicKey, Security, ServerKey,
     TokenClaims, TokenError, TokenKey,

@@ -12,8 +12,8 @@ use std::time::{Instant, SystemTime};
 use counting::{BYTES, CALLS};
 use support::{ms, secs};
 use tickwire::{
-    Channel, Client, Config, Counter, Credentials, DisconnectReason, Event, Host, Mode, Server, Swarm,
-    TokenClaims, TokenKey,
+    Channel, Client, Config, Counter, Credentials, DisconnectReason, Event, Host, Mode, Protocol, Server,
+    Swarm, TokenClaims, TokenKey,
 };
 
 /// Forwards between one client address and the server, and loses every `period`th datagram.
@@ -65,7 +65,7 @@ impl Seen {
     }
 }
 
-static LARGE: [u8; 200_000] = [7; _];
+static LARGE: [u8; 200_000] = [0xFE; _];
 
 struct Rig {
     server: Server,
@@ -78,6 +78,29 @@ struct Rig {
 }
 
 impl Rig {
+    fn around(server: Server, config: Config) -> Self {
+        let relay = Relay {
+            socket: UdpSocket::bind("127.0.0.1:0").unwrap(),
+            server: server.local_addr(),
+            client: None,
+            period: 7,
+            seen: 0,
+        };
+        relay.socket.set_nonblocking(true).unwrap();
+        let swarm =
+            Swarm::new(relay.socket.local_addr().unwrap(), config.clone().max_connections(1)).unwrap();
+        let client = Client::connect(server.local_addr(), &Credentials::trust_anyone(), config).unwrap();
+        Self {
+            server,
+            swarm,
+            client,
+            relay,
+            at_swarm: Seen::default(),
+            at_client: Seen::default(),
+            at_server: Seen::default(),
+        }
+    }
+
     fn run_until(&mut self, done: impl Fn(&Self) -> bool) {
         let started = Instant::now();
         while !done(self) {
@@ -96,6 +119,43 @@ impl Rig {
             self.at_client.poll(self.client.as_host());
             self.relay.pump();
         }
+    }
+
+    /// The same life on another protocol, with what that has.
+    fn visit_plainly(&mut self, round: usize) {
+        self.relay.period = 7;
+        let (id, protocol) =
+            (self.swarm.connect(&Credentials::trust_anyone()).unwrap(), self.swarm.protocol());
+        self.run_until(|rig| rig.at_swarm.connects == round);
+        for (&mode, size) in
+            protocol.modes().iter().cycle().take(5).flat_map(|mode| [(mode, 20), (mode, 1340)])
+        {
+            self.swarm.send(id, mode.on(1).with_receipt(1), &LARGE[..size]).unwrap();
+        }
+        let splits = self.swarm.send(id, Mode::ReliableOrdered, &LARGE).is_ok();
+        assert_eq!(
+            splits,
+            protocol == Protocol::RakNet && self.server.set_ping_reply(&LARGE[..round]).is_ok()
+        );
+        self.run_until(|rig| {
+            rig.at_swarm.receipts == 10 * round && (!splits || rig.at_swarm.large_messages == round)
+        });
+        if round == 2 {
+            self.relay.period = 1;
+        } else {
+            self.swarm.close(id, 0);
+        }
+        self.run_until(|rig| {
+            rig.at_swarm.closes + rig.at_swarm.timeouts == round
+                && rig
+                    .server
+                    .connections()
+                    .iter()
+                    .all(|&id| rig.server.peer_address(id) != rig.relay.socket.local_addr().ok())
+        });
+        // A Radon server lingers over an address that has timed out.
+        let until = self.server.clock() + if splits { ms(0) } else { ms(3200) };
+        self.run_until(|rig| rig.server.clock() >= until);
     }
 
     /// Connects, sends in every way, and ends by a timeout in round 2 and by closing in the others.
@@ -136,28 +196,9 @@ fn nothing_is_allocated_after_start_up(config: Config) {
         config.clone().shards(2).require_approval(true).allow_tokens([key.clone()]),
     )
     .unwrap();
-    let relay = Relay {
-        socket: UdpSocket::bind("127.0.0.1:0").unwrap(),
-        server: server.local_addr(),
-        client: None,
-        period: 7,
-        seen: 0,
-    };
-    relay.socket.set_nonblocking(true).unwrap();
-    let swarm = Swarm::new(relay.socket.local_addr().unwrap(), config.clone().max_connections(1)).unwrap();
     let claims = TokenClaims::new(1, server.local_addr(), server.public_key(), SystemTime::now() + secs(600));
     let tokens = [(); 3].map(|()| Credentials::token(claims.seal(&key).unwrap()).hello(b"hello"));
-    let client = Client::connect(server.local_addr(), &Credentials::trust_anyone(), config).unwrap();
-    let mut rig = Rig {
-        server,
-        swarm,
-        client,
-        relay,
-        at_swarm: Seen::default(),
-        at_client: Seen::default(),
-        at_server: Seen::default(),
-    };
-
+    let mut rig = Rig::around(server, config);
     let before = CALLS.load(SeqCst);
     (1..).zip(&tokens).for_each(|(round, token)| rig.visit(round, token));
     assert_eq!(CALLS.load(SeqCst) - before, 0, "allocations on {:?}", rig.server.io_backend());
@@ -168,11 +209,22 @@ fn nothing_is_allocated_after_start_up(config: Config) {
     );
 }
 
+fn nor_on_another_protocol(protocol: Protocol) {
+    let config = support::small().protocol(protocol).timeout(secs(3));
+    let mut rig = Rig::around(Server::bind("127.0.0.1:0", config.clone()).unwrap(), config);
+    let before = CALLS.load(SeqCst);
+    (1..=2).for_each(|round| rig.visit_plainly(round));
+    assert_eq!(CALLS.load(SeqCst) - before, 0, "allocations on {protocol}");
+    assert!(rig.at_swarm.timeouts == 1 && rig.swarm.counters().get(Counter::Resends) > 0);
+}
+
 fn the_memory_estimate_is_within_a_tenth() {
     for config in [
         Config::default().max_connections(1),
         Config::default().shards(2),
         Config::default().max_connections(100_000),
+        Config::default().max_connections(50_000).protocol(Protocol::RakNet),
+        Config::default().max_connections(50_000).protocol(Protocol::Radon),
     ] {
         let before = BYTES.load(SeqCst);
         let _server = Server::bind("127.0.0.1:0", config.clone()).unwrap();
@@ -188,6 +240,7 @@ fn main() {
         return;
     }
     support::live::backends().into_iter().for_each(nothing_is_allocated_after_start_up);
+    [Protocol::RakNet, Protocol::Radon].into_iter().for_each(nor_on_another_protocol);
     the_memory_estimate_is_within_a_tenth();
-    println!("allocations: 2 passed, 0 failed");
+    println!("allocations: 3 passed, 0 failed");
 }

@@ -16,10 +16,10 @@ use crate::error::Error;
 use crate::host::{Client, Driver, Host, Server, assemble, listen};
 use crate::io::dialling_address;
 use crate::memory::Budget;
-use crate::protocol::{Role, Target};
+use crate::protocol::{Protocol, Role, Target};
 use crate::pump::Pump;
 use crate::security::{Credentials, Entropy};
-use crate::system::resolve_all;
+use crate::system::{resolve_all, resolve_server};
 
 const BATCH: usize = 64;
 /// The most passes in one call, so that a flood cannot keep the game from its frame.
@@ -28,7 +28,12 @@ const MAX_PASSES: usize = 64;
 /// A client's settings, with its server's addresses among them.
 fn dialling(server: impl ToSocketAddrs, config: Config) -> Result<Config, Error> {
     let mut config = config.for_one_connection().pinning(Pinning::Off).ipv6_only(false);
-    config.wire.candidates = resolve_all(server)?;
+    // Without a handshake there is no telling which of several addresses answers.
+    config.wire.candidates = if config.wire.protocol == Protocol::Radon {
+        vec![resolve_server(server)?]
+    } else {
+        resolve_all(server)?
+    };
     Ok(config)
 }
 

@@ -1,5 +1,6 @@
 //! The settings of a server, a swarm or a client.
 
+mod protocols;
 mod sizing;
 mod validate;
 
@@ -7,7 +8,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use crate::delivery::{CHANNELS, Channel, QualityPolicy, Rules};
-use crate::protocol::{AdmissionRules, Limit, Settings};
+use crate::protocol::{AdmissionRules, Limit, Protocol, Settings, native, radon, raknet};
 use crate::security::{Cipher, Security, ServerKey, TokenKey};
 use crate::time::{MILLISECOND, Micros, SECOND, micros};
 
@@ -58,6 +59,8 @@ pub struct Config {
     pub(crate) wire: Settings,
     pub(crate) admission: AdmissionRules,
     pub(crate) server_key: Option<ServerKey>,
+    /// What was asked for. Without it, a protocol has the best that it can.
+    pub(crate) security: Option<Security>,
     pub(crate) max_connections: usize,
     pub(crate) shards: usize,
     pub(crate) workers: usize,
@@ -78,6 +81,7 @@ impl Default for Config {
     fn default() -> Self {
         let channels = std::array::from_fn(|_| Channel::default());
         let rules = Rules {
+            abilities: native::ABILITIES,
             track_starts: Rules::track_starts(&channels),
             channels,
             max_received_size: Channel::MAX_MESSAGE_SIZE,
@@ -89,6 +93,9 @@ impl Default for Config {
             quality: QualityPolicy::default(),
         };
         let wire = Settings {
+            protocol: Protocol::Native,
+            raknet: raknet::Settings::default(),
+            radon: radon::Retries::default(),
             protocol_id: 0,
             security: Security::default(),
             cipher: Cipher::for_this_machine(),
@@ -111,12 +118,14 @@ impl Default for Config {
             handshakes_per_source: Limit::Default(500),
             handshakes_per_pass: 4,
             block_list: 4096,
+            ping_reply: Vec::new(),
         };
         Self {
             rules,
             wire,
             admission,
             server_key: None,
+            security: None,
             max_connections: 4096,
             shards: 1,
             workers: 1,
@@ -143,19 +152,25 @@ macro_rules! setters {
             pub fn $name(self, $($argument: $type),*) -> Self {
                 let mut $config = self;
                 $body
+                // They follow from several settings, which may come in any order.
+                $config.rules.abilities = $config.wire.abilities();
                 $config
             }
         )+
     };
 }
 
+use setters;
+
 /// # Both ends
 impl Config {
     setters! { config;
+        /// The wire protocol. Asking one for what it lacks is an error. Default: [`Protocol::Native`].
+        protocol(protocol: Protocol) { config.wire.protocol = protocol; }
         /// Tells one game, or one version of it, from another. Both ends need the same. Default: 0.
         protocol_id(id: u64) { config.wire.protocol_id = id; }
-        /// How packets are protected. Default: [`Security::Encrypted`].
-        security(security: Security) { config.wire.security = security; }
+        /// How the native protocol protects packets. Default: [`Security::Encrypted`].
+        security(security: Security) { (config.security, config.wire.security) = (Some(security), security); }
         /// Sets one of the channels 0 to 31.
         channel(index: u8, channel: Channel) {
             match config.rules.channels.get_mut(usize::from(index)) {
@@ -176,7 +191,7 @@ impl Config {
         /// How much silence ends a connection. Default: 10 s.
         timeout(silence: Duration) { config.wire.timeout = micros(silence); }
         /// How much silence leads to a ping. By default a client pings after 2 s, or a third of the
-        /// timeout if that is less, and a server only answers.
+        /// timeout if that is less, and a server only answers. On RakNet and Radon both ends do.
         keep_alive(silence: Duration) { config.wire.keep_alive = Some(micros(silence)); }
         /// How long a client tries to connect, and a request waits for the game. Default: 10 s.
         connect_timeout(patience: Duration) { config.wire.connect_timeout = micros(patience); }

@@ -1,10 +1,10 @@
 //! Derives the sizes of a shard's tables, and the defaults that depend on other settings.
 
 use super::Config;
-use crate::delivery::{Capacity, Delivery, Uplink, reservation};
+use crate::delivery::{CHANNELS, Capacity, Delivery, Uplink, reservation};
 use crate::memory::{PAGE, PoolSize};
-use crate::protocol::native::KeyCache;
-use crate::protocol::{AdmissionRules, AnyEndpoint, Settings};
+
+use crate::protocol::{AdmissionRules, AnyEndpoint, Protocol, Role, Settings, raknet};
 use crate::time::SECOND;
 
 const MIB: usize = 1 << 20;
@@ -26,7 +26,13 @@ impl Config {
     }
 
     pub(super) fn largest_message(&self) -> usize {
-        self.rules.channels.iter().flat_map(|channel| channel.max_sizes).max().unwrap_or(0)
+        (0..CHANNELS as u8).map(|channel| self.rules.largest_on(channel)).fold(0, usize::max)
+    }
+
+    /// What one incoming message can need at a time.
+    fn largest_reassembly(&self) -> usize {
+        let largest = self.largest_message().min(self.rules.max_received_size);
+        if self.wire.protocol == Protocol::RakNet { raknet::REASSEMBLY_FACTOR * largest } else { largest }
     }
 
     /// The least arena that can take in a message of `size` bytes.
@@ -47,16 +53,15 @@ impl Config {
                 .max_queued_messages
                 .unwrap_or((32 * slots).clamp(32_768, 65_536).max(slots + slots / 8)),
             send_pool: PoolSize { small, large: large(self.largest_message()) },
-            receive_pool: PoolSize {
-                small,
-                large: large(self.largest_message().min(self.rules.max_received_size)),
-            },
+            receive_pool: PoolSize { small, large: large(self.largest_reassembly()) },
         }
     }
 
-    pub(crate) fn dialling_settings(&self) -> Settings {
-        let keep_alive = self.wire.keep_alive.unwrap_or((2 * SECOND).min(self.wire.timeout / 3));
-        Settings { keep_alive: Some(keep_alive), ..self.wire.clone() }
+    pub(crate) fn settings_for(&self, role: &Role) -> Settings {
+        // Only a native server can count on its clients to ping.
+        let pings = matches!(role, Role::Dial(_)) || self.wire.protocol != Protocol::Native;
+        let keep_alive = self.wire.keep_alive.or(pings.then_some((2 * SECOND).min(self.wire.timeout / 3)));
+        Settings { keep_alive, ..self.wire.clone() }
     }
 
     pub(crate) fn admission_rules(&self) -> AdmissionRules {
@@ -81,21 +86,21 @@ impl Config {
 
     /// The largest message that `send` takes in this mode and on this channel.
     pub fn max_message_size(&self, delivery: Delivery) -> usize {
-        let channel = self.rules.channels.get(usize::from(delivery.channel()));
-        channel.map_or(0, |channel| channel.max_sizes[delivery.mode() as usize])
+        if usize::from(delivery.channel()) < CHANNELS { self.rules.max_size(delivery.stream()) } else { 0 }
     }
 
     /// About how many bytes a server or a swarm with these settings allocates when it starts.
     /// It allocates nothing after that. Zero if the settings are not valid.
     pub fn memory_needed(&self) -> usize {
         // Sums of the records that each has in the various tables. A test holds them to the truth.
-        const PER_SLOT: usize = AnyEndpoint::SLOT_SIZE + 850;
+        const PER_SLOT: usize = 750;
 
         const PER_WORKER_SLOT: usize = 600;
         const PER_MESSAGE: usize = 440;
         const PER_SHARD: usize = 4 * MIB;
         let shard = |shard: usize| {
-            let Capacity { slots, workers, messages, send_pool, receive_pool } = self.capacity(shard);
+            let capacity @ Capacity { slots, workers, messages, send_pool, receive_pool } =
+                self.capacity(shard);
             let pools = (workers * send_pool.small + receive_pool.small) / 16 * 17
                 + workers * send_pool.large
                 + receive_pool.large;
@@ -105,7 +110,7 @@ impl Config {
                 + workers * messages * PER_MESSAGE
                 + (workers - 1) * slots * PER_WORKER_SLOT
                 + pools
-                + KeyCache::memory_needed(slots)
+                + AnyEndpoint::memory_needed(self.wire.protocol, &capacity)
                 + self.receive_buffers() * (65 << 10)
                 + PER_SHARD
         };

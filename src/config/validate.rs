@@ -15,7 +15,7 @@ use crate::time::{MILLISECOND, Micros, SECOND};
 
 const DAY: Micros = 86_400 * SECOND;
 
-fn within<T: PartialOrd + Display>(
+pub(super) fn within<T: PartialOrd + Display>(
     setting: &'static str,
     value: T,
     range: RangeInclusive<T>,
@@ -27,7 +27,11 @@ fn within<T: PartialOrd + Display>(
     )
 }
 
-fn span_within(setting: &'static str, span: Micros, range: RangeInclusive<Micros>) -> Result<(), Error> {
+pub(super) fn span_within(
+    setting: &'static str,
+    span: Micros,
+    range: RangeInclusive<Micros>,
+) -> Result<(), Error> {
     let shown = Duration::from_micros;
     let (start, end) = (shown(*range.start()), shown(*range.end()));
     require(
@@ -37,7 +41,7 @@ fn span_within(setting: &'static str, span: Micros, range: RangeInclusive<Micros
     )
 }
 
-fn require(holds: bool, setting: &'static str, problem: impl Display) -> Result<(), Error> {
+pub(super) fn require(holds: bool, setting: &'static str, problem: impl Display) -> Result<(), Error> {
     if holds { Ok(()) } else { Err(Error::config(setting, problem.to_string())) }
 }
 
@@ -48,6 +52,7 @@ impl Config {
         self.validate_channels()?;
         self.validate_memory()?;
         self.validate_link()?;
+        self.validate_protocol()?;
         self.validate_admission()
     }
 

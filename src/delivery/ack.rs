@@ -1,6 +1,5 @@
 //! Which packets have arrived, and when to say so.
 
-use super::FIRST_PACKET;
 use crate::time::{MILLISECOND, Micros, NEVER};
 
 /// The longest that an ack waits for a packet to ride in.
@@ -92,12 +91,12 @@ pub(crate) struct ReceivedPackets {
     ack_at: Micros,
 }
 
-impl Default for ReceivedPackets {
-    fn default() -> Self {
+impl ReceivedPackets {
+    pub fn starting_at(first: u64) -> Self {
         Self {
-            newest_seen: FIRST_PACKET - 1,
+            newest_seen: first - 1,
             seen: PacketSet([u64::MAX; WORDS]),
-            newest_accepted: FIRST_PACKET - 1,
+            newest_accepted: first - 1,
             accepted: PacketSet::default(),
             accepted_at: 0,
             oldest_news: [u64::MAX; 4],
@@ -106,9 +105,7 @@ impl Default for ReceivedPackets {
             ack_at: NEVER,
         }
     }
-}
 
-impl ReceivedPackets {
     pub fn newest_seen(&self) -> u64 {
         self.newest_seen
     }
@@ -145,6 +142,11 @@ impl ReceivedPackets {
             _ => MAX_ACK_DELAY,
         };
         self.ack_at = self.ack_at.min(now + patience);
+    }
+
+    /// Has the ack that is owed leave no later than this.
+    pub fn hurry_ack(&mut self, deadline: Micros) {
+        self.ack_at = self.ack_at.min(deadline);
     }
 
     /// When an ack must leave even if nothing else does.
@@ -196,11 +198,12 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
+    use crate::delivery::FIRST_PACKET;
 
     #[test]
     fn a_packet_is_fresh_once_and_only_inside_the_span() {
         let mut rng = fastrand::Rng::with_seed(5);
-        let (mut received, mut seen) = (ReceivedPackets::default(), HashSet::new());
+        let (mut received, mut seen) = (ReceivedPackets::starting_at(FIRST_PACKET), HashSet::new());
         received.mark_seen(FIRST_PACKET + 1000);
         seen.insert(FIRST_PACKET + 1000);
         for _ in 0..50_000 {
@@ -217,7 +220,7 @@ mod tests {
 
     #[test]
     fn an_ack_waits_unless_two_reliable_packets_came() {
-        let mut received = ReceivedPackets::default();
+        let mut received = ReceivedPackets::starting_at(FIRST_PACKET);
         received.owe_ack(FIRST_PACKET, 5, true, false);
         received.owe_ack(FIRST_PACKET + 1, 6, false, false);
         assert_eq!(received.ack_deadline(), 5 + MAX_ACK_DELAY);

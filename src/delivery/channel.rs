@@ -24,7 +24,8 @@ pub enum Resend {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Channel {
-    pub(crate) max_sizes: [usize; Mode::ALL.len()],
+    /// `None` is the protocol's default.
+    pub(crate) max_sizes: [Option<usize>; Mode::ALL.len()],
     pub(crate) splits: bool,
     pub(crate) resend: Resend,
     pub(crate) priority: i8,
@@ -34,9 +35,7 @@ pub struct Channel {
 
 impl Default for Channel {
     fn default() -> Self {
-        let mut max_sizes = [1340; Mode::ALL.len()];
-        max_sizes[Mode::ReliableOrdered as usize] = 1 << 20;
-        Self { max_sizes, splits: true, resend: Resend::Adaptive, priority: 0, weight: 1, keys: 0 }
+        Self { max_sizes: [None; _], splits: true, resend: Resend::Adaptive, priority: 0, weight: 1, keys: 0 }
     }
 }
 
@@ -46,7 +45,7 @@ impl Channel {
 
     /// The largest message in one mode. Default: 1 MiB for `ReliableOrdered`, otherwise 1,340 bytes.
     pub fn max_message_size(mut self, mode: Mode, bytes: usize) -> Self {
-        self.max_sizes[mode as usize] = bytes;
+        self.max_sizes[mode as usize] = Some(bytes);
         self
     }
 

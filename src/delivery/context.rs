@@ -1,9 +1,10 @@
 //! All that the connections of one shard share.
 
+use super::bundle::Members;
 use super::receive::ReceiveStore;
 use super::send::SendStore;
-use super::{Capacity, Counter, Delivery, Rules, SentPacket, Uplink};
-use crate::memory::{Budget, OutOfMemory, Slab};
+use super::{Capacity, Counter, Delivery, Label, News, Rules, SentPacket, Slot, Uplink};
+use crate::memory::{Budget, Buffer, OutOfMemory, Slab};
 use crate::time::Micros;
 
 pub(crate) struct Context {
@@ -44,6 +45,14 @@ impl Context {
     #[inline]
     pub fn count_each(&self, counter: Counter, delivery: &Delivery) {
         self.uplink.board.counters.add(counter, delivery.messages().into());
+    }
+
+    /// Hands the application the first `len` bytes of a buffer.
+    #[inline]
+    pub fn deliver(&mut self, slot: Slot, label: Label, buffer: Buffer, len: usize) {
+        let messages = if label.bundle { Members(self.uplink.pool.bytes(&buffer)).count() } else { 1 };
+        self.uplink.board.counters.add(Counter::MessagesReceived, messages as u64);
+        self.uplink.post(slot, News::Message { label, len: len as u32, buffer, arrived_at: self.now });
     }
 
     /// The number of records and buffers that messages have in use.

@@ -82,4 +82,7 @@ pub enum DenyReason {
     /// Its game thread refused the connection with this code.
     #[error("refused with code {0}")]
     Refused(u32),
+    /// A RakNet server still has a connection from this address.
+    #[error("the server still has a connection from this address")]
+    AlreadyConnected,
 }

@@ -4,7 +4,9 @@
 //! and keeps a [`Sender`], a [`Receiver`] and a [`Recovery`] for each connection. Those are small;
 //! the records of the messages in motion live in the shard's [`Context`].
 
+mod abilities;
 mod ack;
+mod backlog;
 pub(crate) mod bundle;
 mod channel;
 mod clock;
@@ -34,19 +36,21 @@ pub use options::Delivery;
 pub use quality::{LinkQuality, QualityPolicy};
 pub use status::{Stats, Traffic};
 
+pub(crate) use abilities::{Abilities, GiveUp, Splitting};
 pub(crate) use ack::{Ack, PacketSet, ReceivedPackets};
+pub(crate) use backlog::Backlog;
 pub(crate) use clock::ClockEstimate;
 pub(crate) use context::Context;
 pub(crate) use counters::SharedCounters;
 pub(crate) use gauges::{Headroom, RTT_BUCKETS, RttSpread};
 pub(crate) use mode::{CHANNELS, Stream};
-pub(crate) use part::{Body, Fit, Label, PacketWriter, Part};
+pub(crate) use part::{Body, Fit, Label, PacketWriter, Part, Stamp};
 pub(crate) use post::{Post, Route};
 pub(crate) use quality::QualityMonitor;
-pub(crate) use receive::{Receiver, Rejection, reservation};
+pub(crate) use receive::{OFFER_WINDOW, PARTIAL_TIMEOUT, Receiver, Rejection, reservation};
 pub(crate) use recovery::{Marks, Mtu, Recovery, SentPacket};
 pub(crate) use rules::{Capacity, Rules};
-pub(crate) use send::Sender;
+pub(crate) use send::{Piece, Sender};
 pub(crate) use status::{Board, Desk, Direction, Status};
 pub(crate) use uplink::{Need, News, Notice, PackedAddress, Spent, Uplink};
 
@@ -66,7 +70,7 @@ pub(crate) const FRAGMENT_UNIT: usize = 16;
 pub(crate) const MESSAGE_OVERHEAD: usize = 64;
 
 /// Where much memory is at stake, bytes count as progress only in these amounts, so a trickle stalls.
-const PROGRESS_BYTES: usize = 16 * 1024;
+pub(crate) const PROGRESS_BYTES: usize = 16 * 1024;
 
 // Counters start just short of their wrap, so every busy connection crosses it early.
 pub(crate) const FIRST_PACKET: u64 = (1 << 24) - 256;

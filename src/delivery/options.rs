@@ -132,6 +132,10 @@ impl Delivery {
         !self.has(RESEND_LIMIT) || resends < self.max_resends
     }
 
+    pub(crate) fn has_resend_limit(&self) -> bool {
+        self.has(RESEND_LIMIT)
+    }
+
     /// Whether the message can lead to a receipt event, and so needs room for one.
     pub(crate) fn is_reportable(&self) -> bool {
         self.has(RECEIPT | DEADLINE | RESEND_LIMIT)

@@ -10,9 +10,17 @@ pub(crate) struct Part {
     pub receipt: bool,
     /// The bytes are several messages. Only a whole part can be that.
     pub bundle: bool,
+    /// How many, when it is being sent.
+    pub members: u16,
     /// Reliable: the message's 16-bit id. Unreliable fragment: how many packets ago it began.
     pub id: u32,
     pub body: Body,
+}
+
+impl Label {
+    pub fn plain(stream: Stream) -> Self {
+        Self { stream, key: None, bundle: false }
+    }
 }
 
 impl Part {
@@ -51,6 +59,16 @@ impl Body {
     }
 }
 
+/// The numbers that a wire gives a part when it first goes, and repeats when it goes again.
+#[derive(Debug, Clone, Copy, Default)]
+#[repr(Rust, packed(2))]
+pub(crate) struct Stamp {
+    /// Those that all of a message's parts share.
+    pub message: u64,
+    /// The low bits of the part's own.
+    pub piece: u16,
+}
+
 /// Where a part can go without being split.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fit {
@@ -71,6 +89,11 @@ pub(crate) trait PacketWriter {
     /// How many bytes this fragment can carry here.
     fn fragment_room(&self, part: &Part) -> usize;
 
+    /// Numbers a part that is about to go for the first time. `earlier` is the stamp of the part before it.
+    fn stamp(&mut self, _part: &Part, earlier: Stamp) -> Stamp {
+        earlier
+    }
+
     /// Adds a part that fits.
-    fn write(&mut self, part: &Part, bytes: &[u8]);
+    fn write(&mut self, part: &Part, bytes: &[u8], stamp: Stamp);
 }

@@ -1,11 +1,12 @@
 //! The settings that delivery runs by, in the form that the hot path reads.
 
-use super::{CHANNELS, Channel, Mode, QualityPolicy, Slot, Stream};
+use super::{Abilities, CHANNELS, Channel, Mode, QualityPolicy, Slot, Splitting, Stream};
 use crate::memory::PoolSize;
 use crate::time::Micros;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Rules {
+    pub abilities: Abilities,
     pub channels: [Channel; CHANNELS],
     /// Where each channel's tracks start among a connection's; the last entry is their number.
     pub track_starts: [usize; CHANNELS + 1],
@@ -56,8 +57,35 @@ impl Rules {
         &self.channels[usize::from(stream.channel)]
     }
 
+    #[inline]
     pub fn max_size(&self, stream: Stream) -> usize {
         self.channel(stream).max_sizes[stream.mode as usize]
+            .unwrap_or_else(|| self.abilities.default_size(stream.mode))
+    }
+
+    /// The highest of a channel's size limits.
+    pub fn largest_on(&self, channel: u8) -> usize {
+        Mode::ALL.iter().map(|&mode| self.max_size(Stream { channel, mode })).fold(0, usize::max)
+    }
+
+    /// Whether a message may take more than one datagram.
+    #[inline]
+    pub fn splits(&self, stream: Stream) -> bool {
+        self.channel(stream).splits
+            && match self.abilities.splitting {
+                Splitting::Any => true,
+                Splitting::OrderedOrRaised => {
+                    stream.mode == Mode::ReliableOrdered || self.max_size(stream) > self.abilities.small_size
+                }
+                Splitting::Never => false,
+            }
+    }
+
+    /// The stream in whose queue a message waits. Messages that share an order must share a queue.
+    #[inline]
+    pub fn queue_of(&self, stream: Stream) -> Stream {
+        let joins = self.abilities.orders_by_channel && stream.mode.is_sequenced();
+        if joins { Stream { mode: Mode::ReliableOrdered, ..stream } } else { stream }
     }
 
     pub fn allows_key(&self, stream: Stream, key: Option<u16>) -> bool {

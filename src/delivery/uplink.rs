@@ -99,6 +99,8 @@ pub(crate) enum Need {
     Urgent,
     /// For anything that can wait or be dropped.
     Spare,
+    /// For what waits for a message whose size nobody knows yet. It leaves half of the pool to that.
+    Early,
 }
 
 /// Posting a notice never fails: each kind has its room set aside beforehand. A message's comes
@@ -145,6 +147,10 @@ impl Uplink {
         let (reserve, reserved_room) = match need {
             Need::Urgent => (Reserve::default(), 0),
             Need::Spare => (self.reserve, self.reserved_room),
+            Need::Early => {
+                let Reserve { small, large } = self.board.capacity.receive_pool;
+                (Reserve { small: small / 2, large: large / 2 }, self.capacity / 2)
+            }
         };
         if self.room <= reserved_room {
             return None;

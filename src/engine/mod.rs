@@ -23,7 +23,7 @@ use crate::error::Error;
 use crate::host::{Half, Host, Server, Swarm, Worker, listen};
 use crate::io::{Sockets, dialling_address};
 use crate::memory::Budget;
-use crate::protocol::native::SHARD_OFFSET;
+
 use crate::protocol::{Admission, Role, Target};
 use crate::security::Entropy;
 use crate::system::{resolve, resolve_server};
@@ -97,7 +97,7 @@ impl Listening {
 fn open_port(address: SocketAddr, config: &Config) -> Result<(Vec<Sockets>, SocketAddr), Error> {
     let mut retries = 0..25;
     loop {
-        match Sockets::listen(address, config.shards, SHARD_OFFSET, config.socket_options()) {
+        match Sockets::listen(address, config.shards, config.wire.shard_offset(), config.socket_options()) {
             Err(cause) if cause.kind() == io::ErrorKind::AddrInUse && retries.next().is_some() => {
                 std::thread::sleep(Duration::from_millis(10))
             }
@@ -126,9 +126,10 @@ impl Swarm {
 fn dialling_post(config: &Config, shard: usize, server: SocketAddr) -> Result<(Sockets, Role), Error> {
     let on_loopback =
         server.is_ipv4() && server.ip().is_loopback() && config.max_connections <= SWARM_ADDRESSES;
-    if let Some(Ok(sockets)) =
-        on_loopback.then(|| Sockets::dial_from_all_of_loopback(config.socket_options()))
-    {
+    // Without connection ids, only the address that a datagram came to tells whose it is.
+    let open =
+        || Sockets::dial_from_all_of_loopback(config.socket_options(), config.wire.shard_offset().is_none());
+    if let Some(Ok(sockets)) = on_loopback.then(open) {
         let before: usize = (0..shard).map(|earlier| config.slots(earlier)).sum();
         let first = Ipv4Addr::from(u32::from(FIRST_SWARM_ADDRESS) + before as u32);
         return Ok((sockets, Role::Dial(Target::OwnAddresses { server, first })));

@@ -76,8 +76,7 @@ pub(crate) fn assemble(
     };
     let halves = game_ends.into_iter().map(half).collect();
 
-    let settings =
-        if matches!(role, Role::Dial(_)) { config.dialling_settings() } else { config.wire.clone() };
+    let settings = config.settings_for(&role);
     let cx = Context::new(config.rules.clone(), &capacity, uplink, hash_secret, budget)?;
     let env = Env { cx, settings, entropy, store: (), unix_time: 0 };
     Ok((halves, Core::new(AnyEndpoint::new(env, shard as u8, role, hash_secret, budget)?, orders, budget)?))

@@ -40,7 +40,7 @@ use crate::config::Config;
 use crate::delivery::{Counters, News, Stats};
 use crate::error::{Error, SendError};
 use crate::memory::Offset;
-use crate::protocol::Order;
+use crate::protocol::{Order, Protocol};
 use crate::time::{Micros, micros};
 use inbox::Inbox;
 use outlet::Outlet;
@@ -250,6 +250,11 @@ impl Host {
     /// in no particular order.
     pub fn connections(&self) -> &[ConnectionId] {
         self.roster.connections()
+    }
+
+    /// The protocol that it speaks.
+    pub fn protocol(&self) -> Protocol {
+        self.config.wire.protocol
     }
 
     /// One more than the highest [`ConnectionId::index`].

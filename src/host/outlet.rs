@@ -148,7 +148,7 @@ impl Outlet {
     }
 
     /// Adds a message to the connection's newest, if that has not been flushed and the two can
-    /// travel as a bundle.
+    /// travel as a bundle. `overhead` is what the wire adds to each member.
     #[inline]
     pub fn bundle(
         &mut self,
@@ -156,6 +156,7 @@ impl Outlet {
         queued: &Queued,
         joiner: &Delivery,
         bytes: &[u8],
+        overhead: usize,
     ) -> Option<()> {
         let own_slot = self.slot(to);
         let Order::Send { slot, delivery, payload } =
@@ -164,7 +165,11 @@ impl Outlet {
             return None;
         };
         let is_first = !delivery.is_bundle();
-        let len = payload.len() + usize::from(is_first) + 1 + bytes.len();
+        let len = payload.len()
+            + usize::from(is_first)
+            + 1
+            + bytes.len()
+            + overhead * (usize::from(delivery.messages()) + 1);
         if *slot != own_slot || !joiner.joins(delivery) || len > MAX_BUNDLE {
             return None;
         }

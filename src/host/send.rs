@@ -5,7 +5,7 @@ use super::roster::State;
 use super::{ConnectionId, Host};
 use crate::bits::{self, Pack};
 use crate::delivery::bundle::MAX_MEMBER;
-use crate::delivery::{CHANNELS, Delivery, Resend};
+use crate::delivery::{CHANNELS, Delivery, GiveUp, Resend, Rules};
 use crate::error::SendError;
 use crate::memory::Buffer;
 
@@ -21,6 +21,7 @@ impl Host {
         bytes: &[u8],
     ) -> Result<(), SendError> {
         let delivery = self.check(delivery.into(), bytes.len())?;
+        check_start(&self.config.rules, bytes)?;
         match self.bundle(to, &delivery, bytes) {
             Some(()) => Ok(()),
             None => self.queue(to, delivery, bytes.len(), |outlet| outlet.store(bytes)),
@@ -70,7 +71,13 @@ impl Host {
         if bytes.len() > MAX_MEMBER || matches!(resend, Resend::EveryTick { .. }) {
             return None;
         }
-        self.outlets[to.shard()].bundle(to, queued, delivery, bytes)?;
+        self.outlets[to.shard()].bundle(
+            to,
+            queued,
+            delivery,
+            bytes,
+            self.config.rules.abilities.bundle_overhead?,
+        )?;
         queued.add_to_bundle(bytes.len(), self.tick);
         Some(())
     }
@@ -112,6 +119,7 @@ impl Host {
         mut on_failure: impl FnMut(ConnectionId, SendError),
     ) -> Result<usize, SendError> {
         let delivery = self.check(delivery, bytes.len())?;
+        check_start(&self.config.rules, bytes)?;
         // A panic in the caller's closures may have left the last payload behind.
         self.drop_shared();
         let mut queued = 0;
@@ -137,12 +145,14 @@ impl Host {
         let (rules, stream) = (&self.config.rules, delivery.stream());
         if usize::from(stream.channel) >= CHANNELS {
             Err(SendError::NoSuchChannel(stream.channel))
+        } else if rules.abilities.only_mode.is_some_and(|only| only != stream.mode) {
+            Err(SendError::Unsupported("any mode but reliable"))
         } else if size > rules.max_size(stream) {
             Err(SendError::TooLarge { size, limit: rules.max_size(stream) })
         } else if !rules.allows_key(stream, delivery.key()) {
             Err(SendError::NoSuchKey(delivery.key().unwrap_or_default()))
         } else {
-            Ok(delivery)
+            with_limits(rules, delivery)
         }
     }
 
@@ -156,7 +166,7 @@ impl Host {
     ) -> Result<(), SendError> {
         self.roster.get_mut(to).filter(|entry| entry.state == State::Open).ok_or(SendError::NotConnected)?;
         let (outlet, channel) = (&mut self.outlets[to.shard()], self.config.rules.channel(delivery.stream()));
-        if !channel.splits && len > outlet.status(to).unsplit_size() {
+        if !self.config.rules.splits(delivery.stream()) && len > outlet.status(to).unsplit_size() {
             return Err(SendError::TooLarge { size: len, limit: outlet.status(to).unsplit_size() });
         }
         // A channel of raised priority has room beyond what a download can fill.
@@ -172,9 +182,34 @@ impl Host {
             }
             outlet.collect_spent(&mut self.roster);
         };
+        // One that was written in place is seen only now.
+        if let Err(error) = check_start(&self.config.rules, outlet.pool.bytes(&payload)) {
+            outlet.pool.free(payload);
+            return Err(error);
+        }
         let queued = self.roster.queued_at(to.index());
         queued.add(payload.len(), self.tick);
         outlet.order_send(to, queued, delivery, payload);
         Ok(())
     }
+}
+
+#[inline]
+fn check_start(rules: &Rules, bytes: &[u8]) -> Result<(), SendError> {
+    match (rules.abilities.least_first_byte, bytes.first()) {
+        (Some(_), None) => Err(SendError::Empty),
+        (Some(least), Some(&first)) if first < least => Err(SendError::ReservedByte(first)),
+        _ => Ok(()),
+    }
+}
+
+/// Holds a message's deadline and resend limit to what the protocol can do, and adds its default.
+#[inline]
+fn with_limits(rules: &Rules, delivery: Delivery) -> Result<Delivery, SendError> {
+    let is_limited = || delivery.has_resend_limit() || delivery.deadline().is_some();
+    if rules.abilities.give_up == GiveUp::Never && delivery.mode().is_reliable() && is_limited() {
+        return Err(SendError::Unsupported("deadlines or resend limits for reliable messages"));
+    }
+    let default = rules.abilities.max_resends.filter(|_| !delivery.has_resend_limit());
+    Ok(default.map_or(delivery, |resends| delivery.with_max_resends(resends)))
 }

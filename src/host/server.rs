@@ -66,7 +66,7 @@ impl Server {
         self.address
     }
 
-    /// The key for clients to pin, and for tokens to name.
+    /// The key for clients to pin, and for tokens to name. Without encryption it has no use.
     pub fn public_key(&self) -> PublicKey {
         self.public_key
     }
@@ -134,6 +134,12 @@ impl Server {
             secret: keys.get(position).map(|key| *key.secret()),
         };
         self.announce(&std::array::from_fn::<_, MAX_TOKEN_KEYS, _>(policy))
+    }
+
+    /// Replaces what a RakNet server answers to a ping. See [`Config::raknet_ping_reply`](crate::Config::raknet_ping_reply).
+    pub fn set_ping_reply(&mut self, reply: &[u8]) -> Result<(), Error> {
+        self.host.config.check_ping_reply(reply)?;
+        self.order_all(Policy::ping_reply_parts(reply), |part| Order::Policy(Policy::ping_reply(reply, part)))
     }
 
     fn announce(&mut self, policies: &[Policy]) -> Result<(), Error> {

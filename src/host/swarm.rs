@@ -6,7 +6,7 @@ use super::{ConnectionId, Host};
 use crate::config::IoBackend;
 use crate::delivery::{Delivery, Mode};
 use crate::error::{Error, SendError};
-use crate::protocol::Order;
+use crate::protocol::{Order, Protocol};
 use crate::security::Credentials;
 
 /// Makes many connections to one server, each from an address and port of its own, on the same
@@ -48,9 +48,9 @@ impl Swarm {
 impl Host {
     /// The credentials cross to the shard as a message's payload would, and come back the same way.
     pub(super) fn dial(&mut self, credentials: &Credentials) -> Result<ConnectionId, Error> {
-        let encoded = credentials
-            .encode(self.config.wire.security)
-            .map_err(|problem| Error::config("credentials", problem))?;
+        let protocol = self.protocol();
+        let encoded = credentials.encode(self.config.is_encrypted(), protocol != Protocol::Radon);
+        let encoded = encoded.map_err(|problem| Error::config("credentials", problem))?;
         let id = self.roster.next_unused().ok_or(Error::Full("the swarm"))?;
         let outlet = &mut self.outlets[id.shard()];
         let has_credit =

@@ -7,7 +7,7 @@ use std::time::Duration;
 use socket2::{Domain, Protocol, Socket, Type};
 
 use super::{Io, Sink, Sleep, SocketOptions, Tally};
-use crate::datagram::{Outbox, Path};
+use crate::datagram::{Outbox, Path, reachable_from};
 use crate::time::Micros;
 
 const BATCH: usize = 64;
@@ -85,10 +85,7 @@ impl Io for Portable {
 
     fn send(&mut self, outbox: &Outbox) -> io::Result<()> {
         for (path, bytes) in outbox.datagrams() {
-            let to = match path.remote {
-                SocketAddr::V4(v4) if self.address.is_ipv6() => (v4.ip().to_ipv6_mapped(), v4.port()).into(),
-                remote => remote,
-            };
+            let to = reachable_from(self.address, path.remote);
             self.tally.system_calls += 1;
             self.tally.send_errors += u64::from(self.socket.send_to(bytes, to).is_err());
         }

@@ -77,6 +77,28 @@ pub(crate) enum Policy {
         position: u8,
         secret: Option<[u8; 32]>,
     },
+    /// Cuts the reply to RakNet's pings at `offset`, and appends `len` bytes. A batch has all the parts.
+    PingReply {
+        offset: u16,
+        len: u8,
+        bytes: [u8; PING_REPLY_PART],
+    },
+}
+
+/// As much as leaves an order no larger than a message's.
+const PING_REPLY_PART: usize = 28;
+
+impl Policy {
+    pub fn ping_reply_parts(reply: &[u8]) -> usize {
+        reply.len().div_ceil(PING_REPLY_PART).max(1)
+    }
+
+    pub fn ping_reply(reply: &[u8], part: usize) -> Self {
+        let (part_bytes, mut bytes) =
+            (reply.chunks(PING_REPLY_PART).nth(part).unwrap_or_default(), [0; PING_REPLY_PART]);
+        bytes[..part_bytes.len()].copy_from_slice(part_bytes);
+        Self::PingReply { offset: (part * PING_REPLY_PART) as u16, len: part_bytes.len() as u8, bytes }
+    }
 }
 
 impl std::fmt::Debug for Policy {

@@ -2,8 +2,9 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
+use super::{Protocol, native, radon, raknet};
 use crate::datagram::Path;
-use crate::delivery::{Mtu, Slot};
+use crate::delivery::{Abilities, Mtu, Slot};
 use crate::security::{Cipher, Security};
 use crate::time::Micros;
 
@@ -16,6 +17,9 @@ const MIN_DATAGRAM_V6: u16 = 1232;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
+    pub protocol: Protocol,
+    pub raknet: raknet::Settings,
+    pub radon: radon::Retries,
     pub protocol_id: u64,
     pub security: Security,
     pub cipher: Cipher,
@@ -31,11 +35,35 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    pub fn abilities(&self) -> Abilities {
+        match self.protocol {
+            Protocol::Native => native::ABILITIES,
+            Protocol::RakNet => raknet::abilities(self),
+            Protocol::Radon => radon::abilities(self),
+        }
+    }
+
+    /// Where a datagram names its shard. Without that, the kernel's hash of its addresses chooses one.
+    pub fn shard_offset(&self) -> Option<u32> {
+        (self.protocol == Protocol::Native).then_some(native::SHARD_OFFSET)
+    }
+
+    /// The address to try next, which is the same one if there is no choice.
+    pub fn candidate_after(&self, tried: SocketAddr) -> SocketAddr {
+        let place = self.candidates.iter().position(|&address| address == tried);
+        place.map_or(tried, |place| self.candidates[(place + 1) % self.candidates.len()])
+    }
+
+    /// The largest datagram to a peer that this host's own link carries.
+    pub fn link_datagram(&self, peer: SocketAddr) -> u16 {
+        self.link_mtu - if peer.is_ipv4() { 28 } else { 48 }
+    }
+
     pub fn mtu_for(&self, peer: SocketAddr) -> Mtu {
-        let (base, headers) = if peer.is_ipv4() { (MIN_DATAGRAM as u16, 28) } else { (MIN_DATAGRAM_V6, 48) };
+        let base = if peer.is_ipv4() { MIN_DATAGRAM as u16 } else { MIN_DATAGRAM_V6 };
         match self.pinned_datagram {
             Some(size) => Mtu::new(size, size),
-            None => Mtu::new(base, base.max(self.link_mtu - headers)),
+            None => Mtu::new(base, base.max(self.link_datagram(peer))),
         }
     }
 
@@ -73,6 +101,18 @@ pub(crate) enum Target {
 }
 
 impl Target {
+    /// The slot that a datagram has come to, which need not exist.
+    #[inline]
+    pub fn slot(self, path: &Path) -> Option<Slot> {
+        match (self, path.local) {
+            (Self::OwnSockets(_), _) => Some(path.socket),
+            (Self::OwnAddresses { first, .. }, Some(IpAddr::V4(local))) => {
+                u32::from(local).checked_sub(first.into())
+            }
+            (Self::OwnAddresses { .. }, _) => None,
+        }
+    }
+
     pub fn path(self, slot: Slot) -> Path {
         match self {
             Self::OwnSockets(server) => Path { socket: slot, ..Path::to(server) },

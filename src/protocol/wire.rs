@@ -7,16 +7,42 @@ use super::connection::Connection;
 use super::table::Table;
 use super::{Settings, Target};
 use crate::datagram::{Outbox, Path};
-use crate::delivery::{Context, Counter, DenyReason, Slot, Stream};
+use crate::delivery::{Capacity, Context, Counter, DenyReason, Slot, Stream};
 use crate::memory::{Budget, Buffer, OutOfMemory};
 use crate::security::Entropy;
 use crate::time::Micros;
+
+/// The most datagrams that one connection sends before the others get a turn: one segmented send.
+pub(super) const MAX_BURST: usize = 44;
 
 /// Whether an endpoint takes connections or makes them.
 #[derive(Clone)]
 pub(crate) enum Role {
     Listen(Arc<Admission>),
     Dial(Target),
+}
+
+/// What a [`Role`] becomes in a protocol's hands.
+pub(super) enum Door<L> {
+    Listener(L),
+    Target(Target),
+}
+
+impl<L> Door<L> {
+    pub fn open(
+        role: Role,
+        listen: impl FnOnce(Arc<Admission>) -> Result<L, OutOfMemory>,
+    ) -> Result<Self, OutOfMemory> {
+        match role {
+            Role::Listen(admission) => listen(admission).map(Self::Listener),
+            Role::Dial(target) => Ok(Self::Target(target)),
+        }
+    }
+
+    #[inline]
+    pub fn listener(&mut self) -> Option<&mut L> {
+        if let Self::Listener(listener) = self { Some(listener) } else { None }
+    }
 }
 
 /// What the connections of one shard work with.
@@ -30,11 +56,29 @@ pub(crate) struct Env<S> {
     pub store: S,
 }
 
+impl<S> Env<S> {
+    /// Sends a datagram that belongs to no session. `write` returns its length.
+    pub fn send(
+        &self,
+        outbox: &mut Outbox,
+        path: &Path,
+        write: impl FnOnce(&mut [u8]) -> usize,
+    ) -> Result<(), Counter> {
+        let len = write(outbox.space().ok_or(Counter::DroppedBusy)?);
+        self.cx.uplink.count_sent(len);
+        outbox.commit(path, len);
+        Ok(())
+    }
+}
+
 /// One protocol's handshake and look-up, on one shard.
 pub(crate) trait Wire: Sized {
     type Store;
     type Dialer: Dialer<Self::Store>;
     type Session: Session<Self::Store>;
+
+    /// About how many bytes its sessions, its store and its listener take.
+    fn memory_needed(capacity: &Capacity) -> usize;
 
     fn store(cx: &Context, hash_secret: u64, budget: &mut Budget) -> Result<Self::Store, OutOfMemory>;
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use arrayvec::ArrayVec;
 
-use super::{ConnectToken, MAX_TOKEN, PublicKey, Security};
+use super::{ConnectToken, MAX_TOKEN, PublicKey};
 use crate::bytes::Reader;
 
 pub(crate) const MAX_HELLO: usize = 128;
@@ -38,7 +38,8 @@ impl Credentials {
         Self { server_key: Some(token.server_key()), token: Some(token), ..Self::trust_anyone() }
     }
 
-    /// Adds up to 128 bytes that the server's game sees before it accepts the connection.
+    /// Adds up to 128 bytes that the server's game sees before it accepts the connection. On
+    /// RakNet they are the password.
     pub fn hello(self, hello: &[u8]) -> Self {
         Self { hello: hello.try_into().map_err(|_| hello.len()), ..self }
     }
@@ -46,14 +47,19 @@ impl Credentials {
     /// The form in which they cross to a shard, or what is wrong with them.
     pub(crate) fn encode(
         &self,
-        security: Security,
+        is_encrypted: bool,
+        takes_hello: bool,
     ) -> Result<ArrayVec<u8, { 34 + MAX_HELLO + MAX_TOKEN }>, String> {
         let hello = self
             .hello
             .as_ref()
             .map_err(|len| format!("a hello of {len} bytes is over the limit of {MAX_HELLO}"))?;
-        if security == Security::Checksum && self.server_key.is_some() {
-            return Err("a pinned key or a token needs `Security::Encrypted`".to_owned());
+        if !is_encrypted && self.server_key.is_some() {
+            return Err(
+                "a pinned key or a token needs the native protocol and `Security::Encrypted`".to_owned()
+            );
+        } else if !takes_hello && !hello.is_empty() {
+            return Err("this protocol has no handshake to carry a hello".to_owned());
         }
         let mut bytes = ArrayVec::new();
         bytes.push(self.server_key.is_some().into());

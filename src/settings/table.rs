@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::value::{Size, Value};
+use super::value::{Bytes, Size, Value};
 use crate::config::Config;
 use crate::delivery::{CHANNELS, Channel, Mode};
 use crate::time::micros;
@@ -35,10 +35,13 @@ const fn span(micros: u64) -> Duration {
 }
 
 const HOST: &[Setting<Config>] = table! { c, v;
+    /// The wire protocol: native, raknet or radon; both ends need the same
+    protocol: crate::Protocol = c.wire.protocol => c.protocol(v);
     /// Tells one game, or one version of it, from another; both ends need the same
     protocol_id: u64 = c.wire.protocol_id => c.protocol_id(v);
-    /// How packets are protected: encrypted or checksum; both ends need the same
-    security: crate::Security = c.wire.security => c.security(v);
+    /// How packets are protected: encrypted, checksum, or auto for the best that the protocol has
+    security: Option<crate::Security> = c.security.or(c.is_encrypted().then_some(c.wire.security))
+        => { (c.security, c.wire.security) = (v, v.unwrap_or_default()); c };
     /// The cipher that a client asks for: aes-gcm or chacha-poly
     cipher: crate::Cipher = c.wire.cipher => c.cipher(v);
     /// The most connections at a time
@@ -59,7 +62,7 @@ const HOST: &[Setting<Config>] = table! { c, v;
     tick_interval: Duration = span(c.rules.tick) => c.tick_interval(v);
     /// How much silence ends a connection
     timeout: Duration = span(c.wire.timeout) => c.timeout(v);
-    /// How much silence leads to a ping; with auto, only clients ping, after 2s
+    /// How much silence leads to a ping; auto is 2s, and never for a native server
     keep_alive: Option<Duration> = c.wire.keep_alive.map(span) => { c.wire.keep_alive = v.map(micros); c };
     /// How long a client tries to connect
     connect_timeout: Duration = span(c.wire.connect_timeout) => c.connect_timeout(v);
@@ -99,6 +102,20 @@ const HOST: &[Setting<Config>] = table! { c, v;
     max_spent_tokens: Option<usize> = c.spent_tokens => { c.spent_tokens = v; c };
     /// How many networks the block list holds
     max_blocked: usize = c.admission.block_list => c.max_blocked(v);
+    /// The one RakNet version to speak; auto is 6, 10 and 11
+    raknet_version: Option<u8> = c.wire.raknet.version => { c.wire.raknet.version = v; c };
+    /// The largest MTU that RakNet agrees on
+    raknet_mtu: u16 = c.wire.raknet.mtu => c.raknet_mtu(v);
+    /// Whether a RakNet server has each client echo a cookie
+    raknet_cookies: bool = c.wire.raknet.cookies => c.raknet_cookies(v);
+    /// The number by which a RakNet server names itself; auto is a new one at each start
+    raknet_guid: Option<u64> = c.wire.raknet.guid => { c.wire.raknet.guid = v; c };
+    /// What a RakNet server answers to a ping: text, with %XX for any byte
+    raknet_ping_reply: Bytes = Bytes(c.admission.ping_reply.clone()) => c.raknet_ping_reply(&v.0);
+    /// How long a Radon packet waits for its ack
+    radon_timeout: Duration = span(c.wire.radon.timeout) => c.radon_timeout(v);
+    /// How often a Radon packet goes again before it is given up
+    radon_max_retransmits: u8 = c.wire.radon.max_retransmits => c.radon_max_retransmits(v);
     /// The round trip at which a link turns bad
     bad_rtt: Duration = span(c.rules.quality.bad_rtt) => { c.rules.quality.bad_rtt = micros(v); c };
     /// The send rate suggested for a good link, in Hz
@@ -218,7 +235,8 @@ impl Config {
     /// The settings as a file that [`Settings`](super::Settings) reads back, without the keys. Of
     /// the channels it has the first, and whatever is not the default.
     pub fn to_toml(&self) -> String {
-        let (mut text, defaults) = (String::new(), Self::default());
+        let mut text = String::new();
+        let defaults = self.clone().all_channels(Channel::default());
         for setting in all() {
             let (key, value) = (setting.key(), setting.get(self));
             // Writing to a string cannot fail.

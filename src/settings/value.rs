@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::config::{IoBackend, Pinning};
 use crate::delivery::Resend;
-use crate::protocol::Limit;
+use crate::protocol::{Limit, Protocol};
 use crate::security::{Cipher, Security};
 
 pub(super) trait Value: Sized {
@@ -54,6 +54,7 @@ macro_rules! words {
 }
 
 words!(Security: "encrypted" => Encrypted, "checksum" => Checksum);
+words!(Protocol: "native" => Native, "raknet" => RakNet, "radon" => Radon);
 words!(Cipher: "aes-gcm" => AesGcm, "chacha-poly" => ChaChaPoly);
 words!(IoBackend: "auto" => Auto, "uring" => Uring, "mmsg" => Mmsg, "std" => Std);
 
@@ -117,6 +118,37 @@ impl Value for Size {
             Some((unit, scale)) => format!("\"{}{unit}\"", self.0 / scale),
             None => self.0.to_string(),
         }
+    }
+}
+
+/// Any bytes, as text in which `%` and two hexadecimal digits stand for one.
+pub(super) struct Bytes(pub Vec<u8>);
+
+impl Value for Bytes {
+    fn parse(text: &str) -> Result<Self, String> {
+        let mut parts = text.split('%').map(str::as_bytes);
+        let mut bytes = parts.next().unwrap_or_default().to_vec();
+        for part in parts {
+            let byte =
+                part.get(..2).and_then(|digits| data_encoding::HEXUPPER_PERMISSIVE.decode(digits).ok());
+            bytes.extend(
+                byte.ok_or("expected two hexadecimal digits after each %; write %25 for the sign itself")?
+                    .iter()
+                    .chain(&part[2..]),
+            );
+        }
+        Ok(Self(bytes))
+    }
+
+    fn to_toml(&self) -> String {
+        let spell = |&byte: &u8| {
+            if byte.is_ascii_graphic() && !br#"%"\"#.contains(&byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        };
+        format!("\"{}\"", self.0.iter().map(spell).collect::<String>())
     }
 }
 

@@ -1,11 +1,13 @@
 //! What the fuzz targets share. They reach every parser through the simulator.
 
+#[path = "../support/raknet.rs"]
+pub mod raknet;
 #[path = "../support/raw.rs"]
 pub mod raw;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use tickwire::{Channel, Config, Mode, Security};
+use tickwire::{Channel, Config, Mode, Protocol, Security};
 
 pub const SERVER: SocketAddr = host(1);
 
@@ -13,13 +15,17 @@ pub const fn host(number: u8) -> SocketAddr {
     SocketAddr::new(IpAddr::V4(Ipv4Addr::new(192, 0, 2, number)), 7777)
 }
 
-/// Tables so small that a short input can exhaust them.
 pub fn cramped(encrypted: bool) -> Config {
-    let channel = Channel::default().keys(2);
-    Config::default()
-        .all_channels(Mode::ALL.iter().fold(channel, |channel, &mode| channel.max_message_size(mode, 70_000)))
-        .security(if encrypted { Security::Encrypted } else { Security::Checksum })
-        .max_connections(2)
+cramped_on(Protocol::Native).security(if encrypted { Security::Encrypted } else { Security::Checksum })
+}
+
+/// Tables so small that a short input can exhaust them.
+pub fn cramped_on(protocol: Protocol) -> Config {
+let channel = Channel::default().keys(if protocol == Protocol::Native { 2 } else { 0 });
+let modes = if protocol == Protocol::Radon { &[] } else { Mode::ALL };
+Config::default().protocol(protocol)
+.all_channels(modes.iter().fold(channel, |channel, &mode| channel.max_message_size(mode, 70_000)))
+.max_connections(2)
         .max_queued_messages(64)
         .small_message_pool(64 << 10)
         .large_message_pool(420 << 10)

@@ -16,6 +16,8 @@ mod modes;
 mod options;
 mod pair;
 mod paths;
+mod radon;
+mod raknet;
 mod statistics;
 #[path = "../support/mod.rs"]
 mod support;

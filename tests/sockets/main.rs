@@ -4,6 +4,7 @@
 mod habits;
 mod lifecycle;
 mod operations;
+mod protocols;
 mod start_up;
 #[path = "../support/mod.rs"]
 mod support;

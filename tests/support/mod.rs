@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each suite uses its own part")]
 
 pub mod live;
+pub mod raknet;
 pub mod raw;
 pub mod snapshot;
 pub mod zones;
@@ -37,6 +38,19 @@ pub fn small() -> Config {
 pub fn numbered(number: u32, len: usize) -> Vec<u8> {
     let filler = (0u32..).flat_map(|index| (index.wrapping_mul(0x9E37_79B1) ^ number).to_le_bytes());
     filler.take(len).collect()
+}
+
+/// A Radon datagram.
+pub fn radon(stream: u16, number: u32, ack: u32, history: u32, payload: &[u8]) -> Vec<u8> {
+    [
+        &[0x6E, 0x52],
+        &stream.to_le_bytes()[..],
+        &number.to_le_bytes(),
+        &ack.to_le_bytes(),
+        &history.to_le_bytes(),
+        payload,
+    ]
+    .concat()
 }
 
 #[derive(Debug, Clone)]

@@ -11,14 +11,16 @@ mod tracks;
 mod unreliable;
 
 pub(crate) use assembly::reservation;
+pub(crate) use offers::OFFER_WINDOW;
 pub(crate) use store::ReceiveStore;
 use store::{ALL, Held, SIDE};
+pub(crate) use unreliable::{BACKLOG_WINDOWS, PARTIAL_TIMEOUT};
 
-use super::bundle::{self, Members};
+use super::bundle;
 use super::sequence::lead;
 use super::{
-    Context, Counter, DisconnectReason, FIRST_CREDIT, FIRST_ID, Label, MESSAGE_OVERHEAD, News,
-    OFFER_THRESHOLD, PROGRESS_BYTES, Part, Slot, Stream, credit_cost,
+    Context, DisconnectReason, FIRST_CREDIT, FIRST_ID, Label, MESSAGE_OVERHEAD, OFFER_THRESHOLD,
+    PROGRESS_BYTES, Part, Slot, Stream, credit_cost,
 };
 use crate::memory::{Buffer, Id, List};
 use crate::time::{Micros, NEVER};
@@ -150,9 +152,7 @@ impl Receiver {
         if label.stream.mode.is_sequenced() {
             cx.incoming.tracks.set(cx.rules.track(self.slot, label.stream, label.key), packet);
         }
-        let messages = if label.bundle { Members(cx.uplink.pool.bytes(&buffer)).count() } else { 1 };
-        cx.uplink.board.counters.add(Counter::MessagesReceived, messages as u64);
-        cx.uplink.post(self.slot, News::Message { label, len: len as u32, buffer, arrived_at: cx.now });
+        cx.deliver(self.slot, label, buffer, len);
     }
 
     /// A message was handed back by the application, or will never reach it.

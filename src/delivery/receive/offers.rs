@@ -8,7 +8,7 @@ use crate::delivery::{Context, OFFER_THRESHOLD, Stream, within_share};
 use crate::memory::Id;
 
 /// A connection gets room for a further offered message only while it stays within this.
-const OFFER_WINDOW: usize = 4 << 20;
+pub(crate) const OFFER_WINDOW: usize = 4 << 20;
 /// A sender has at most two offers open on each stream, beside those that it has just given up.
 const MAX_OFFERS: u16 = 4 * Stream::RELIABLE as u16;
 

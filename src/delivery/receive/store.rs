@@ -59,12 +59,15 @@ impl ReceiveStore {
         secret: u64,
         budget: &mut Budget,
     ) -> Result<Self, OutOfMemory> {
+        // A wire without credit has other rules for what waits, and keeps it by itself.
+        let (held, slots) =
+            if rules.abilities.has_credit { (capacity.held(), capacity.slots) } else { (0, 0) };
         Ok(Self {
-            held: Slab::new(capacity.held(), budget)?,
-            index: HashIndex::new(capacity.held(), secret, budget)?,
-            tracks: Tracks::new(capacity.slots * rules.tracks_per_connection(), budget)?,
-            waiting: budget.deque(capacity.slots)?,
-            is_waiting: budget.filled(capacity.slots, || false)?,
+            held: Slab::new(held, budget)?,
+            index: HashIndex::new(held, secret, budget)?,
+            tracks: Tracks::new(slots * rules.tracks_per_connection(), budget)?,
+            waiting: budget.deque(slots)?,
+            is_waiting: budget.filled(slots, || false)?,
         })
     }
 

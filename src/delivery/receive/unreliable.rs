@@ -9,10 +9,10 @@ use crate::memory::Id;
 use crate::time::{Micros, NEVER, SECOND};
 
 /// How many receive windows of unreliable messages one connection may have waiting.
-const BACKLOG_WINDOWS: usize = 4;
+pub(crate) const BACKLOG_WINDOWS: usize = 4;
 /// How many of its unreliable messages may be incomplete, and for how long after a fragment.
 const MAX_PARTIAL: u16 = 32;
-const PARTIAL_TIMEOUT: Micros = SECOND;
+pub(crate) const PARTIAL_TIMEOUT: Micros = SECOND;
 
 impl Receiver {
     #[inline]

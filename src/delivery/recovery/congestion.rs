@@ -14,8 +14,6 @@ const QUEUE_TARGET: u64 = 2 * PACKET as u64;
 const MIN_WINDOW: u32 = 4 * PACKET;
 const INITIAL_WINDOW: u32 = 10 * PACKET;
 const MAX_WINDOW: u32 = 4 << 20;
-/// Batching and scheduling at both ends add this much delay with no queue on the path.
-const NOISE: Micros = 5 * MILLISECOND;
 /// A queue this long is full enough for loss to be its doing.
 const CONGESTED: Micros = 60 * MILLISECOND;
 const MIN_RTT_LIFETIME: Micros = 10 * SECOND;
@@ -129,11 +127,11 @@ impl Copa {
     }
 
     #[inline]
-    pub fn on_ack(&mut self, now: Micros, newest: u64, bytes: u32, in_flight: u32) {
+    pub fn on_ack(&mut self, now: Micros, newest: u64, bytes: u32, in_flight: u32, noise: Micros) {
         self.round.delivered = self.round.delivered.saturating_add(bytes);
         let draining = self.draining_until.is_some_and(|until| now < until);
         if (self.was_busy || self.is_busy()) && !draining {
-            self.adjust(bytes);
+            self.adjust(bytes, noise);
         }
         if newest > self.round.last_packet {
             self.end_round(in_flight, draining);
@@ -144,9 +142,9 @@ impl Copa {
         self.round.peak_in_flight >= self.window() / 2
     }
 
-    fn adjust(&mut self, acked: u32) {
+    fn adjust(&mut self, acked: u32, noise: Micros) {
         let delay = self.queueing_delay();
-        let grow = delay <= NOISE || u64::from(self.window) * delay <= QUEUE_TARGET * self.standing_rtt();
+        let grow = delay <= noise || u64::from(self.window) * delay <= QUEUE_TARGET * self.standing_rtt();
         self.slow_start &= grow;
         if grow != self.growing {
             (self.velocity, self.rounds_in_direction) = (1, 0);

@@ -33,6 +33,8 @@ pub(crate) struct Marks {
     pub credit: bool,
     pub grants: bool,
     pub mtu_probe: bool,
+    /// The peer may hold its ack for long without saying so.
+    pub untimed: bool,
 }
 
 pub(crate) struct SentPacket {
@@ -219,11 +221,8 @@ impl Recovery {
                 continue;
             }
             let packet = self.take(cx, id);
-            if let (0, Some(delay)) = (age, ack.delay) {
-                let sample = (cx.now - packet.sent_at).saturating_sub(delay).max(1);
-                self.rtt.update(sample);
-                cx.uplink.board.rtt.record(sample);
-                self.congestion.on_rtt(cx.now, sample, self.rtt.smoothed());
+            if let (0, Some(delay), false) = (age, ack.delay, packet.marks.untimed) {
+                self.on_round_trip(cx, (cx.now - packet.sent_at).saturating_sub(delay));
             }
             *acked_bytes.get_or_insert(0) += packet.weight();
             self.loss.record(false);
@@ -232,7 +231,13 @@ impl Recovery {
         }
         if let Some(bytes) = acked_bytes {
             (self.unanswered_probes, self.waiting_since) = (0, cx.now);
-            self.congestion.on_ack(cx.now, ack.newest, bytes, self.bytes_in_flight);
+            self.congestion.on_ack(
+                cx.now,
+                ack.newest,
+                bytes,
+                self.bytes_in_flight,
+                cx.rules.abilities.ack_noise,
+            );
         }
         let has_news = ack.newest > self.newest_acked || acked_bytes.is_some();
         if has_news {
@@ -240,6 +245,44 @@ impl Recovery {
             self.detect_losses(cx, sender);
         }
         has_news
+    }
+
+    #[inline]
+    fn on_round_trip(&mut self, cx: &Context, sample: Micros) {
+        let sample = sample.max(1);
+        self.rtt.update(sample);
+        cx.uplink.board.rtt.record(sample);
+        self.congestion.on_rtt(cx.now, sample, self.rtt.smoothed());
+    }
+
+    /// Learns from the ack of a packet that its wire has followed by itself.
+    pub fn observe_ack(&mut self, cx: &Context, round_trip: Option<Micros>) {
+        round_trip.into_iter().for_each(|sample| self.on_round_trip(cx, sample));
+        self.loss.record(false);
+    }
+
+    /// The same for its loss.
+    pub fn observe_loss(&mut self, cx: &Context) {
+        cx.count(Counter::PacketsLost);
+        self.loss.record(true);
+    }
+
+    /// The peer says that these packets have not come.
+    pub fn on_nack(&mut self, cx: &mut Context, sender: &mut Sender, missing: &Ack) {
+        let was_clean = self.copies() == 1;
+        let mut next = self.in_flight.front();
+        while let Some(id) = next.filter(|&id| cx.packets[id].number <= missing.newest) {
+            next = self.in_flight.after(&cx.packets, id);
+            if missing.packets.contains(missing.newest - cx.packets[id].number) {
+                self.lose(cx, sender, id);
+            }
+        }
+        self.repeat_if_newly_lossy(cx, sender, was_clean);
+    }
+
+    /// The packets in flight, oldest first.
+    pub fn in_flight<'a>(&'a self, cx: &'a Context) -> impl Iterator<Item = &'a SentPacket> {
+        self.in_flight.iter(&cx.packets).map(|id| &cx.packets[id])
     }
 
     /// A packet is lost when a later one has arrived and its own time has run out. Counting
@@ -253,15 +296,23 @@ impl Recovery {
                 self.loss_at = lost_at;
                 break;
             }
-            let packet = self.take(cx, id);
-            if !packet.marks.mtu_probe {
-                cx.count(Counter::PacketsLost);
-                self.loss.record_lost(packet.number);
-                self.congestion.on_loss();
-            }
-            self.mtu.on_lost(&packet, cx.now);
-            sender.on_lost(cx, self.note_lost(packet));
+            self.lose(cx, sender, id);
         }
+        self.repeat_if_newly_lossy(cx, sender, was_clean);
+    }
+
+    fn lose(&mut self, cx: &mut Context, sender: &mut Sender, id: Id<SentPacket>) {
+        let packet = self.take(cx, id);
+        if !packet.marks.mtu_probe {
+            cx.count(Counter::PacketsLost);
+            self.loss.record_lost(packet.number);
+            self.congestion.on_loss();
+        }
+        self.mtu.on_lost(&packet, cx.now);
+        sender.on_lost(cx, self.note_lost(packet));
+    }
+
+    fn repeat_if_newly_lossy(&self, cx: &mut Context, sender: &mut Sender, was_clean: bool) {
         if was_clean && self.copies() > 1 {
             sender.repeat_in_flight(cx, self.copies());
         }

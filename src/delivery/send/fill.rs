@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::Sender;
 use super::store::{Lane, Outgoing, Piece, PieceKind, Place, State};
-use crate::delivery::{Body, Context, Counter, FRAGMENT_UNIT, Fit, PacketWriter, Part, credit_cost};
+use crate::delivery::{Body, Context, Counter, FRAGMENT_UNIT, Fit, PacketWriter, Part, Stamp, credit_cost};
 use crate::memory::{Id, List};
 
 /// A message is not cut just to fill a smaller gap than this.
@@ -24,13 +24,22 @@ pub(super) struct Load<'a, W> {
 impl<W: PacketWriter> Load<'_, W> {
     #[inline]
     fn write(&mut self, cx: &Context, part: &Part, piece: Piece) {
-        let payload = cx.uplink.post.payload(&cx.outgoing.messages[piece.message].payload);
-        self.packet.write(part, &payload[piece.offset as usize..][..piece.len as usize]);
+        let stamp = Stamp { piece: piece.stamp, ..cx.outgoing.messages[piece.message].stamp };
+        self.packet.write(part, piece.bytes(cx), stamp);
+    }
+
+    /// Writes bytes that have never been sent.
+    #[inline]
+    fn put_first(&mut self, cx: &mut Context, part: &Part, piece: Piece) {
+        let stamp = self.packet.stamp(part, cx.outgoing.messages[piece.message].stamp);
+        cx.outgoing.messages[piece.message].stamp = stamp;
+        self.put(cx, part, piece);
     }
 
     /// Writes a new piece, and tracks it if its message needs that.
     #[inline]
     pub fn put(&mut self, cx: &mut Context, part: &Part, piece: Piece) {
+        let piece = Piece { stamp: cx.outgoing.messages[piece.message].stamp.piece, ..piece };
         self.write(cx, part, piece);
         if cx.outgoing.messages[piece.message].is_tracked() {
             cx.outgoing.track(&mut self.pieces, piece);
@@ -49,7 +58,13 @@ impl<W: PacketWriter> Load<'_, W> {
 
 impl Piece {
     pub(super) fn new(message: Id<Outgoing>, kind: PieceKind, offset: u32, len: u32) -> Self {
-        Self { message, kind, offset, len, resends: 0 }
+        Self { message, kind, offset, len, resends: 0, stamp: 0 }
+    }
+
+    #[inline]
+    fn bytes<'a>(&self, cx: &'a Context) -> &'a [u8] {
+        &cx.uplink.post.payload(&cx.outgoing.messages[self.message].payload)[self.offset as usize..]
+            [..self.len as usize]
     }
 
     fn body(&self, message: &Outgoing) -> Body {
@@ -111,6 +126,24 @@ impl Sender {
         load.pieces
     }
 
+    /// Writes a lost packet's pieces into another of the same size, but for those that are given up.
+    pub fn refill<W: PacketWriter>(
+        &mut self,
+        cx: &mut Context,
+        packet: &mut W,
+        mut lost: List<Piece>,
+    ) -> List<Piece> {
+        let mut load = Load { packet, pieces: List::default(), copies: 1 };
+        while let Some(id) = lost.pop_front(&mut cx.outgoing.pieces) {
+            if self.should_resend(cx, cx.outgoing.pieces[id]) {
+                resend(cx, &mut load, id);
+            } else {
+                self.drop_piece(cx, id);
+            }
+        }
+        load.pieces
+    }
+
     /// A lane that has been blocked may catch up on the others, but only so far.
     fn charge(&mut self, lane: &mut Lane, bytes: usize) {
         if bytes > 0 {
@@ -165,8 +198,8 @@ impl Sender {
             return None;
         }
         match message.state {
-            State::Queued if !self.can_start(cx, &cx.outgoing.lanes[lane]) => None,
-            State::Queued if message.needs_offer() => self.write_offer(cx, load, id),
+            State::Queued if !self.can_start(cx, message) => None,
+            State::Queued if message.needs_offer(&cx.rules) => self.write_offer(cx, load, id),
             State::Queued => match load.packet.fit(&message.part(Body::Whole), message.payload.len()) {
                 Fit::Here => {
                     self.write_whole(cx, load, id);
@@ -175,7 +208,7 @@ impl Sender {
                 Fit::NextPacket => None,
                 Fit::Nowhere => self.write_fragment(cx, load, id),
             },
-            State::Sending => {
+            State::Sending if !self.holds_back(message) => {
                 self.offer_next(cx, load, lane, id);
                 self.write_fragment(cx, load, id)
             }
@@ -202,7 +235,7 @@ impl Sender {
         self.start(cx, id, State::Sending);
         let message = &cx.outgoing.messages[id];
         let len = message.len();
-        load.put(cx, &message.part(Body::Whole), Piece::new(id, PieceKind::Whole, 0, len));
+        load.put_first(cx, &message.part(Body::Whole), Piece::new(id, PieceKind::Whole, 0, len));
         if self.advance(cx, id, len) {
             Self::plan_repeats(cx, id, load.copies);
         }
@@ -228,7 +261,7 @@ impl Sender {
             self.start(cx, id, State::Sending);
         }
         let part = part_of(&cx.outgoing.messages[id], load.packet.number());
-        load.put(cx, &part, Piece::new(id, PieceKind::Fragment, offset, len));
+        load.put_first(cx, &part, Piece::new(id, PieceKind::Fragment, offset, len));
         self.advance(cx, id, len);
         (offset + len == total).then_some(())
     }
@@ -275,8 +308,8 @@ impl Sender {
         let (lane, messages) = (&cx.outgoing.lanes[lane], &cx.outgoing.messages);
         if let Some(next) = lane.queue.after(messages, head)
             && messages[next].state == State::Queued
-            && messages[next].needs_offer()
-            && self.can_start(cx, lane)
+            && messages[next].needs_offer(&cx.rules)
+            && self.can_start(cx, &messages[next])
         {
             self.write_offer(cx, load, next);
         }
@@ -299,7 +332,8 @@ impl Sender {
             // Cutting only what no packet holds keeps repeated loss from shredding a message.
             return match load.packet.fit(&message.part(piece.body(message)), piece.len as usize) {
                 Fit::Here => {
-                    resend(cx, load, lane, id);
+                    cx.outgoing.lanes[lane].resends.remove(&mut cx.outgoing.pieces, id);
+                    resend(cx, load, id);
                     Some(())
                 }
                 Fit::NextPacket => None,
@@ -322,10 +356,9 @@ fn write_skip<W: PacketWriter>(cx: &mut Context, load: &mut Load<W>, id: Id<Outg
 }
 
 /// Moves a lost piece into this packet. It needs no new record, so it can always make progress.
-fn resend<W: PacketWriter>(cx: &mut Context, load: &mut Load<W>, lane: Id<Lane>, id: Id<Piece>) {
+fn resend<W: PacketWriter>(cx: &mut Context, load: &mut Load<W>, id: Id<Piece>) {
     cx.count(Counter::Resends);
     let store = &mut cx.outgoing;
-    store.lanes[lane].resends.remove(&mut store.pieces, id);
     load.pieces.push_back(&mut store.pieces, id);
     let piece = &mut store.pieces[id];
     piece.resends = piece.resends.saturating_add(1);

@@ -12,8 +12,8 @@ use store::{Lane, Outgoing, Place, State};
 pub(crate) use store::{Piece, SendStore};
 
 use super::sequence::lead;
-use super::{Context, Counter, Delivery, FIRST_CREDIT, FIRST_ID, ID_WINDOW, Slot, Spent, Stream};
-use crate::memory::{Buffer, Id, List};
+use super::{Context, Counter, Delivery, FIRST_CREDIT, FIRST_ID, GiveUp, ID_WINDOW, Slot, Spent, Stream};
+use crate::memory::{Buffer, Id, List, PAGE};
 use crate::time::{Micros, NEVER};
 
 pub(crate) struct Sender {
@@ -22,6 +22,8 @@ pub(crate) struct Sender {
     lanes: List<Lane>,
     credit_used: u32,
     credit_limit: u32,
+    /// The wire has no numbers left for new reliable parts.
+    pub held_back: bool,
     /// How far the weighted share of the link has been dealt out. See [`Lane::turn`].
     turn: u64,
     /// Bytes that have not been sent for the first time.
@@ -40,6 +42,7 @@ impl Sender {
             lanes: List::default(),
             credit_used: FIRST_CREDIT,
             credit_limit: FIRST_CREDIT.wrapping_add(peer_window),
+            held_back: false,
             turn: 0,
             backlog: 0,
             unsettled_reliable: 0,
@@ -72,7 +75,8 @@ impl Sender {
     /// Takes a message. The game has debited a record for it, so there is one.
     pub fn enqueue(&mut self, cx: &mut Context, delivery: Delivery, payload: Buffer) {
         let stream = delivery.stream();
-        let Some(lane) = self.find_lane(cx, stream).or_else(|| self.open_lane(cx, stream)) else {
+        let queue = cx.rules.queue_of(stream);
+        let Some(lane) = self.find_lane(cx, queue).or_else(|| self.open_lane(cx, queue)) else {
             return Self::discard(cx, self.slot, delivery, payload);
         };
         let len = payload.len();
@@ -91,7 +95,7 @@ impl Sender {
             self.unsettled_reliable += 1;
         }
         cx.outgoing.place(id, Place::Queue);
-        if stream.mode.is_sequenced() {
+        if stream.mode.is_sequenced() && cx.rules.abilities.give_up == GiveUp::Skip {
             self.supersede(cx, id);
         }
     }
@@ -168,21 +172,49 @@ impl Sender {
     fn is_ready(&self, cx: &Context, lane: Id<Lane>) -> bool {
         let lane = &cx.outgoing.lanes[lane];
         let can_go = |head: Id<Outgoing>| match cx.outgoing.messages[head].state {
-            State::Queued => self.can_start(cx, lane),
-            state => state == State::Sending,
+            State::Queued => self.can_start(cx, &cx.outgoing.messages[head]),
+            state => state == State::Sending && !self.holds_back(&cx.outgoing.messages[head]),
         };
         lane.queue.front().is_some_and(can_go) || !lane.resends.is_empty() || !lane.skips.is_empty()
     }
 
+    fn holds_back(&self, message: &Outgoing) -> bool {
+        self.held_back && message.is_reliable()
+    }
+
+    fn is_amid_a_message(&self, cx: &Context) -> bool {
+        let store = &cx.outgoing;
+        let mut heads = self.lanes.iter(&store.lanes).filter_map(|lane| store.lanes[lane].queue.front());
+        heads.any(|head| store.messages[head].state == State::Sending)
+    }
+
     /// Whether the peer's credit and the stream's ids allow one more message. The last message may
     /// overdraw the credit, so none is too large for it.
-    fn can_start(&self, cx: &Context, lane: &Lane) -> bool {
-        if !lane.stream.mode.is_reliable() {
+    fn can_start(&self, cx: &Context, message: &Outgoing) -> bool {
+        if !message.is_reliable() {
             return true;
+        } else if !cx.rules.abilities.has_credit {
+            // A peer with room for one large message could finish neither of two that came interleaved.
+            return !self.held_back && (message.payload.len() <= PAGE || !self.is_amid_a_message(cx));
         }
+        let lane = &cx.outgoing.lanes[message.lane];
         let next = self.next_ids[lane.stream.reliable_index()];
         let oldest = lane.window.front().map_or(next, |oldest| cx.outgoing.messages[oldest].id);
         lead(self.credit_limit, self.credit_used) > 0 && next.wrapping_sub(oldest) < ID_WINDOW
+    }
+
+    /// The stamps of the reliable pieces that are still wanted, among these and those waiting to go again.
+    pub fn open_stamps<'a>(
+        &'a self,
+        cx: &'a Context,
+        in_flight: impl Iterator<Item = &'a List<Piece>>,
+    ) -> impl Iterator<Item = u16> {
+        let store = &cx.outgoing;
+        let waiting = self.lanes.iter(&store.lanes).map(|lane| &store.lanes[lane].resends);
+        let pieces =
+            in_flight.chain(waiting).flat_map(|list| list.iter(&store.pieces)).map(|id| &store.pieces[id]);
+        let is_open = |message: &Outgoing| message.is_reliable() && message.is_live();
+        pieces.filter(move |piece| is_open(&store.messages[piece.message])).map(|piece| piece.stamp)
     }
 
     /// When [`on_timer`](Self::on_timer) has something to do.

@@ -2,7 +2,7 @@
 
 use super::Sender;
 use super::store::{Lane, Outgoing, Piece, PieceKind, Place, State};
-use crate::delivery::{Context, Counter, News, OFFER_THRESHOLD, PROGRESS_BYTES, Spent};
+use crate::delivery::{Context, Counter, GiveUp, News, OFFER_THRESHOLD, PROGRESS_BYTES, Spent};
 use crate::memory::{Id, List};
 use crate::time::{MILLISECOND, Micros, NEVER};
 
@@ -72,7 +72,7 @@ impl Sender {
         found
     }
 
-    fn should_resend(&mut self, cx: &mut Context, piece: Piece) -> bool {
+    pub(super) fn should_resend(&mut self, cx: &mut Context, piece: Piece) -> bool {
         let message = &mut cx.outgoing.messages[piece.message];
         let resends = match piece.kind {
             PieceKind::Skip => {
@@ -123,7 +123,10 @@ impl Sender {
         let message = &mut cx.outgoing.messages[id];
         self.backlog -= u64::from(message.len() - message.cursor);
         message.cursor = message.len();
-        if message.is_reliable() && message.state != State::Queued {
+        if message.is_reliable()
+            && message.state != State::Queued
+            && cx.rules.abilities.give_up == GiveUp::Skip
+        {
             message.state = State::Skipping;
             cx.outgoing.place(id, Place::Skips);
         } else {
@@ -251,16 +254,15 @@ impl Sender {
         }
     }
 
-    /// Returns every message to the game. The packets in flight have been forgotten before.
+    /// Returns every message to the game, as soon as its pieces in flight have been forgotten.
     pub fn clear(&mut self, cx: &mut Context) {
         self.for_each_message(cx, Self::forget_message);
-        // What keeps a lane now is the pieces that were waiting to be resent.
-        for _ in 0..crate::delivery::CHANNELS * crate::delivery::Mode::ALL.len() {
-            let Some(lane) = self.lanes.front() else { break };
-            let pieces = std::mem::take(&mut cx.outgoing.lanes[lane].resends);
-            self.forget(cx, pieces);
+        let mut next = self.lanes.front();
+        while let Some(lane) = next {
+            next = self.lanes.after(&cx.outgoing.lanes, lane);
+            let waiting = std::mem::take(&mut cx.outgoing.lanes[lane].resends);
+            self.forget(cx, waiting);
         }
-        debug_assert!(self.is_idle());
         (self.backlog, self.next_expiry) = (0, NEVER);
     }
 }

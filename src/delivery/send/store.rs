@@ -1,7 +1,7 @@
 //! The records of outgoing messages, which all the connections of a shard draw from.
 
 use crate::delivery::{
-    Body, Capacity, Channel, Delivery, OFFER_THRESHOLD, Part, Resend, Rules, Slot, Stream,
+    Body, Capacity, Channel, Delivery, OFFER_THRESHOLD, Part, Resend, Rules, Slot, Stamp, Stream,
 };
 use crate::memory::{Budget, Buffer, Id, List, OutOfMemory, Slab};
 use crate::time::{Micros, NEVER};
@@ -42,6 +42,8 @@ pub(crate) struct Outgoing {
     pub(super) sent: u64,
     /// Under heavy loss: when it should have had its first few copies.
     pub(super) hurry_at: Micros,
+    /// That of its newest part.
+    pub(super) stamp: Stamp,
     /// The pass in which the game handed it over.
     pub(super) pass: u32,
     /// How many bytes have been sent at least once.
@@ -78,6 +80,7 @@ impl Outgoing {
             expires_at,
             sent: 0,
             hurry_at: NEVER,
+            stamp: Stamp::default(),
             pass,
             cursor: 0,
             acked_bytes: 0,
@@ -102,8 +105,8 @@ impl Outgoing {
         self.delivery.mode().is_reliable()
     }
 
-    pub(super) fn needs_offer(&self) -> bool {
-        self.is_reliable() && self.payload.len() > OFFER_THRESHOLD
+    pub(super) fn needs_offer(&self, rules: &Rules) -> bool {
+        self.is_reliable() && self.payload.len() > OFFER_THRESHOLD && rules.abilities.has_credit
     }
 
     /// Whether its fate is still open.
@@ -125,6 +128,7 @@ impl Outgoing {
             key,
             receipt: droppable && self.delivery.receipt().is_some(),
             bundle: self.delivery.is_bundle() && body == Body::Whole,
+            members: self.delivery.messages(),
             id: self.id.into(),
             body,
         }
@@ -148,6 +152,8 @@ pub(crate) struct Piece {
     pub(super) offset: u32,
     pub(super) len: u32,
     pub(super) resends: u8,
+    /// See [`Stamp::piece`].
+    pub(super) stamp: u16,
 }
 
 /// A stream while it has unsettled messages.

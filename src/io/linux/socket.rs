@@ -75,7 +75,7 @@ impl Sockets {
     pub fn listen(
         mut address: SocketAddr,
         shards: usize,
-        shard_offset: u32,
+        shard_offset: Option<u32>,
         options: SocketOptions,
     ) -> io::Result<(Vec<Self>, SocketAddr)> {
         let mut group: Vec<Socket> = Vec::new();
@@ -97,8 +97,8 @@ impl Sockets {
             }
             group.push(socket);
         }
-        if let [first, _, ..] = &group[..] {
-            steer(first, shard_offset)?;
+        if let ([first, _, ..], Some(offset)) = (&group[..], shard_offset) {
+            steer(first, offset)?;
         }
         Ok((group.into_iter().map(|socket| Self::new(vec![socket], address.is_ipv6())).collect(), address))
     }
@@ -120,10 +120,11 @@ impl Sockets {
     }
 
     /// One socket that sends from, and receives at, any address in 127.0.0.0/8, and no other.
-    pub fn dial_from_all_of_loopback(options: SocketOptions) -> io::Result<Self> {
+    pub fn dial_from_all_of_loopback(options: SocketOptions, tells_which: bool) -> io::Result<Self> {
         let address = SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0));
         let socket = open(address, options)?;
         socket.bind_device(Some(b"lo"))?;
+        set_option(&socket, libc::IPPROTO_IP, libc::IP_PKTINFO, c_int::from(tells_which))?;
         socket.bind(&address.into())?;
         Ok(Self::new(vec![socket], false))
     }

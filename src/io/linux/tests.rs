@@ -17,7 +17,7 @@ const PATIENCE: Micros = 5_000_000;
 macro_rules! on_both {
     ($test:ident, $prepare:expr) => {{
         let open = || {
-            let (mut group, address) = Sockets::listen(([127, 0, 0, 1], 0).into(), 1, 0, OPTIONS).unwrap();
+            let (mut group, address) = Sockets::listen(([127, 0, 0, 1], 0).into(), 1, None, OPTIONS).unwrap();
             $prepare(&group[0]);
             (group.remove(0), address, Arc::new(Bell::new().unwrap()))
         };

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use arrayvec::ArrayVec;
 
-use super::shared::{Admission, MAX_TOKEN_KEYS};
+use super::shared::{Admission, MAX_PING_REPLY, MAX_TOKEN_KEYS};
 use crate::delivery::DenyReason;
 use crate::memory::{Budget, HashIndex, OutOfMemory};
 use crate::protocol::Policy;
@@ -25,6 +25,7 @@ pub(crate) struct ValidToken {
 
 pub(crate) struct Guard {
     pub admitting: bool,
+    pub ping_reply: ArrayVec<u8, MAX_PING_REPLY>,
     token_keys: [Option<TokenKey>; MAX_TOKEN_KEYS],
     blocked: Box<[Option<Network>]>,
     blocked_index: HashIndex,
@@ -39,6 +40,7 @@ impl Guard {
         let rules = &admission.rules;
         Ok(Self {
             admitting: true,
+            ping_reply: rules.ping_reply.iter().copied().take(MAX_PING_REPLY).collect(),
             token_keys: std::array::from_fn(|position| rules.token_keys.get(position).cloned()),
             blocked: budget.filled(rules.block_list, || None)?,
             blocked_index: HashIndex::new(rules.block_list, hash_secret, budget)?,
@@ -53,6 +55,10 @@ impl Guard {
             Policy::Admitting(admitting) => self.admitting = admitting,
             Policy::TokenKey { position, secret } => {
                 self.token_keys[usize::from(position)] = secret.map(TokenKey::from_bytes)
+            }
+            Policy::PingReply { offset, len, bytes } => {
+                self.ping_reply.truncate(offset.into());
+                self.ping_reply.extend(bytes.into_iter().take(len.into()));
             }
             Policy::Block { position, network } => {
                 let position = position as usize;

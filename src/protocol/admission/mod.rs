@@ -4,7 +4,7 @@ mod guard;
 mod seats;
 mod shared;
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use arrayvec::ArrayVec;
@@ -12,10 +12,10 @@ use arrayvec::ArrayVec;
 use guard::Guard;
 pub(super) use guard::ValidToken;
 use seats::Seats;
-pub(crate) use shared::{Admission, AdmissionRules, MAX_TOKEN_KEYS};
+pub(crate) use shared::{Admission, AdmissionRules, MAX_PING_REPLY, MAX_TOKEN_KEYS};
 
 use super::Policy;
-use crate::delivery::{Context, Need, Slot};
+use crate::delivery::{Context, DenyReason, Need, Slot};
 use crate::memory::{Budget, Buffer, OutOfMemory};
 use crate::security::{MAX_HELLO, MAX_TOKEN};
 use crate::time::Micros;
@@ -56,6 +56,24 @@ impl Porter {
     /// Counts a handshake against its source.
     pub fn within_rate(&mut self, ip: IpAddr, now: Micros) -> bool {
         self.guard.within_rate(&self.admission, ip, now)
+    }
+
+    /// Why this shard would not take a client now, on a protocol where no other shard can.
+    pub fn obstacle(&self, client: SocketAddr) -> Option<DenyReason> {
+        if !self.guard.admitting {
+            Some(DenyReason::Draining)
+        } else if self.seats.is_full() {
+            Some(DenyReason::Full)
+        } else {
+            self.admission.is_source_full(client).then_some(DenyReason::SourceLimit)
+        }
+    }
+
+    /// `None` if the client must try again, because the game has yet to consume a disconnect.
+    pub fn seat(&mut self, client: SocketAddr) -> Option<Slot> {
+        let slot = self.seats.next_free().filter(|_| self.admission.enter_source(client))?;
+        self.seats.occupy(client);
+        Some(slot)
     }
 
     /// The slot's connection has ended.

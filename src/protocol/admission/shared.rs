@@ -14,6 +14,8 @@ use crate::protocol::Limit;
 use crate::security::{Network, ServerKey, TokenKey};
 
 pub(crate) const MAX_TOKEN_KEYS: usize = 4;
+/// With this much, the answer to a ping still crosses every path.
+pub(crate) const MAX_PING_REPLY: usize = 512;
 const TOKEN_BUCKET: usize = 32;
 const HOME_BUCKET: usize = 4;
 
@@ -29,6 +31,8 @@ pub(crate) struct AdmissionRules {
     pub handshakes_per_source: Limit,
     pub handshakes_per_pass: usize,
     pub block_list: usize,
+    /// What a stranger who asks is told of the server.
+    pub ping_reply: Vec<u8>,
 }
 
 pub(crate) struct Admission {
@@ -95,9 +99,17 @@ impl Admission {
         &self.sources[self.hash(Network::from(client.ip())) as usize % self.sources.len()]
     }
 
+    fn source_limit(&self, client: SocketAddr) -> u32 {
+        self.rules.connections_per_source.on(client.ip()).unwrap_or(u32::MAX)
+    }
+
+    pub fn is_source_full(&self, client: SocketAddr) -> bool {
+        self.source(client).load(Relaxed) >= self.source_limit(client)
+    }
+
     /// Counts a connection against its source, unless that has reached its limit.
     pub fn enter_source(&self, client: SocketAddr) -> bool {
-        let limit = self.rules.connections_per_source.on(client.ip()).unwrap_or(u32::MAX);
+        let limit = self.source_limit(client);
         self.source(client)
             .fetch_update(Relaxed, Relaxed, |count| (count < limit).then_some(count + 1))
             .is_ok()

@@ -1,7 +1,5 @@
 //! The client's half of the handshake.
 
-use std::net::SocketAddr;
-
 use super::Env;
 use super::protection::{KeyCache, Protection, Salt};
 use super::session::Agreement;
@@ -158,14 +156,6 @@ impl Dialer {
         }
     }
 
-    fn try_next_address(&mut self, candidates: &[SocketAddr]) {
-        if let (Stage::Requesting, Some(place)) =
-            (&self.stage, candidates.iter().position(|&address| address == self.path.remote))
-        {
-            self.path.remote = candidates[(place + 1) % candidates.len()];
-        }
-    }
-
     fn write(&mut self, env: &Env, datagram: &mut [u8]) -> Option<usize> {
         let Introduction { server_key, hello, token } =
             Introduction::decode(env.cx.uplink.post.payload(&self.credentials))?;
@@ -208,7 +198,9 @@ impl crate::protocol::wire::Dialer<KeyCache> for Dialer {
                 env.cx.uplink.count_sent(len);
                 outbox.commit(&self.path, len);
             }
-            self.try_next_address(&env.settings.candidates);
+            if matches!(self.stage, Stage::Requesting) {
+                self.path.remote = env.settings.candidate_after(self.path.remote);
+            }
             // The spread keeps a crowd that was dropped together from returning together.
             self.send_at = env.cx.now + self.resend_after + self.attempt.nonce % (self.resend_after / 4);
             self.resend_after = LAST_RESEND.min(self.resend_after * 3 / 2);

@@ -8,20 +8,14 @@ use super::wire::handshake::ToClient;
 use super::wire::header::Header;
 use super::{Env, KeyCache, Table};
 use crate::datagram::{Outbox, Path};
-use crate::delivery::{Context, Counter, DenyReason, Direction, DisconnectReason, Slot};
+use crate::delivery::{Capacity, Context, Counter, DenyReason, Direction, DisconnectReason, Slot};
 use crate::memory::{Budget, Buffer, OutOfMemory};
 use crate::protocol::admission::Porter;
-use crate::protocol::{Role, Target, Wire};
-
-#[expect(clippy::large_enum_variant, reason = "there is one for each shard")]
-enum Door {
-    Listener(Listener),
-    Target(Target),
-}
+use crate::protocol::wire::{Door, Role, Wire};
 
 pub(crate) struct Native {
     ids: IdScheme,
-    door: Door,
+    door: Door<Listener>,
 }
 
 impl Native {
@@ -70,6 +64,11 @@ impl Wire for Native {
     type Dialer = Dialer;
     type Session = Session;
 
+    fn memory_needed(capacity: &Capacity) -> usize {
+        const PER_SLOT: usize = Table::SLOT_SIZE + 100;
+        capacity.slots * PER_SLOT + KeyCache::memory_needed(capacity.slots)
+    }
+
     fn store(cx: &Context, _: u64, budget: &mut Budget) -> Result<KeyCache, OutOfMemory> {
         KeyCache::new(cx.slots, budget)
     }
@@ -82,18 +81,13 @@ impl Wire for Native {
         budget: &mut Budget,
     ) -> Result<Self, OutOfMemory> {
         let ids = IdScheme::new(shard, env.cx.slots);
-        let door = match role {
-            Role::Listen(admission) => {
-                Door::Listener(Listener::new(env, admission, ids, hash_secret, budget)?)
-            }
-            Role::Dial(target) => Door::Target(target),
-        };
+        let door = Door::open(role, |admission| Listener::new(env, admission, ids, hash_secret, budget))?;
         Ok(Self { ids, door })
     }
 
     #[inline]
     fn porter(&mut self) -> Option<&mut Porter> {
-        if let Door::Listener(listener) = &mut self.door { Some(&mut listener.porter) } else { None }
+        self.door.listener().map(|listener| &mut listener.porter)
     }
 
     #[inline]

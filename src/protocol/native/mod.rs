@@ -8,8 +8,25 @@ mod session;
 mod wire;
 
 pub(crate) use endpoint::Native;
-pub(crate) use protection::KeyCache;
+use protection::KeyCache;
 pub(crate) use wire::{MAX_SHARDS, MAX_SLOTS, SHARD_OFFSET};
+
+use crate::delivery::{Abilities, GiveUp, Splitting};
+use crate::time::MILLISECOND;
 
 type Env = super::Env<KeyCache>;
 type Table = super::table::Table<Native>;
+
+pub(crate) const ABILITIES: Abilities = Abilities {
+    only_mode: None,
+    small_size: 1340,
+    splitting: Splitting::Any,
+    bundle_overhead: Some(0),
+    has_credit: true,
+    give_up: GiveUp::Skip,
+    max_resends: None,
+    orders_by_channel: false,
+    least_first_byte: None,
+    // Acks say how long they were held, which leaves batching and scheduling at both ends.
+    ack_noise: 5 * MILLISECOND,
+};

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tickwire::sim::Link;
-use tickwire::{Channel, Cipher, Config, Delivery, Mode, Resend, Security};
+use tickwire::{Channel, Cipher, Config, Delivery, Mode, Protocol, Resend, Security};
 
 use crate::support::{ms, secs};
 
@@ -14,23 +14,28 @@ fn pick<T: Copy>(rng: &mut Rng, options: &[T]) -> T {
     options[rng.usize(..options.len())]
 }
 
-fn channel(rng: &mut Rng) -> Channel {
+fn channel(rng: &mut Rng, protocol: Protocol) -> Channel {
     let resend = pick(
         rng,
         &[Resend::OnLoss, Resend::Adaptive, Resend::Adaptive, Resend::EveryTick { max_bytes: 2000 }],
     );
-    let channel = Channel::default().resend(resend).priority(rng.i8(-1..=1)).weight(rng.u8(1..=4)).keys(KEYS);
+    let channel = Channel::default().priority(rng.i8(-1..=1)).weight(rng.u8(1..=4));
+    if protocol == Protocol::Radon {
+        return channel;
+    }
+    let channel = channel.resend(resend).keys(if protocol == Protocol::Native { KEYS } else { 0 });
     Mode::ALL
         .iter()
         .fold(channel, |channel, &mode| channel.max_message_size(mode, pick(rng, &[1340, 9000, 150_000])))
 }
 
 /// The timeouts are longer than the faults last, so no connection may end without a cause.
-pub fn config(rng: &mut Rng) -> Config {
-    let mut config = Config::default()
+pub fn config(rng: &mut Rng, protocol: Protocol) -> Config {
+    let security = pick(rng, &[Security::Encrypted, Security::Checksum, Security::Checksum]);
+    let config = Config::default()
         .all_channels(Channel::default().max_message_size(Mode::ReliableOrdered, 0))
         .max_connections(MAX_PLAYERS)
-        .security(pick(rng, &[Security::Encrypted, Security::Checksum, Security::Checksum]))
+        .protocol(protocol)
         .cipher(pick(rng, &[Cipher::AesGcm, Cipher::ChaChaPoly]))
         .max_queued_messages(pick(rng, &[64, 300, 3000]))
         .small_message_pool(pick(rng, &[64 << 10, 256 << 10]))
@@ -43,28 +48,41 @@ pub fn config(rng: &mut Rng) -> Config {
         .connect_timeout(secs(20))
         .close_timeout(secs(150))
         .stall_timeout(secs(40));
-    if rng.u8(..4) == 0 {
-        config = config.pin_datagram_size(548);
-    }
-    CHANNELS.into_iter().fold(config, |config, index| config.channel(index, channel(rng)))
+    let config = match (protocol, rng.u8(..4) == 0) {
+        (Protocol::Native, true) => config.security(security).pin_datagram_size(548),
+        (Protocol::Native, false) => config.security(security),
+        (Protocol::RakNet, cookies) => config
+            .raknet_cookies(cookies)
+            .raknet_mtu(pick(rng, &[512, 1400, 8192]))
+            .large_message_pool(pick(rng, &[1 << 20, 4 << 20])),
+        _ => config.radon_max_retransmits(pick(rng, &[0, 3, 50])),
+    };
+    CHANNELS.into_iter().fold(config, |config, index| config.channel(index, channel(rng, protocol)))
 }
 
-pub fn link(rng: &mut Rng) -> Link {
-    Link::default()
+/// Only the native protocol has checksums, and finds the size that a path carries at any time.
+pub fn link(rng: &mut Rng, protocol: Protocol) -> Link {
+    let link = Link::default()
         .delay(ms(pick(rng, &[0, 2, 20, 80])))
         .jitter(ms(pick(rng, &[0, 0, 3, 20])))
         .loss(pick(rng, &[0.0, 0.0, 0.02, 0.1, 0.3]))
         .burst_loss(pick(rng, &[0.0, 0.0, 0.1]), 5.0)
         .reordering(pick(rng, &[0.0, 0.1, 0.5]), ms(pick(rng, &[5, 50, 300])))
-        .duplication(pick(rng, &[0.0, 0.1]))
-        .corruption(pick(rng, &[0.0, 0.0, 0.03]))
-        .bandwidth(pick(rng, &[0, 0, 500_000, 10_000_000]), ms(pick(rng, &[10, 300])))
-        .max_datagram(pick(rng, &[548, 1000, 1472, 9000, 9000]))
+        .duplication(pick(rng, &[0.0, 0.1]));
+    let corruption = pick(rng, &[0.0, 0.0, 0.03]);
+    let link = link.bandwidth(pick(rng, &[0, 0, 500_000, 10_000_000]), ms(pick(rng, &[10, 300])));
+    let largest = pick(rng, &[548, 1000, 1472, 9000, 9000]);
+    if protocol == Protocol::Native { link.corruption(corruption).max_datagram(largest) } else { link }
 }
 
-pub fn delivery(rng: &mut Rng) -> Delivery {
-    let delivery = pick(rng, Mode::ALL).on(pick(rng, &CHANNELS));
-    if delivery.mode().is_sequenced() && rng.bool() { delivery.with_key(rng.u16(..KEYS)) } else { delivery }
+pub fn delivery(rng: &mut Rng, protocol: Protocol) -> Delivery {
+    let delivery = pick(rng, protocol.modes()).on(pick(rng, &CHANNELS));
+    match (protocol, delivery.mode()) {
+        (Protocol::Native, mode) if mode.is_sequenced() && rng.bool() => delivery.with_key(rng.u16(..KEYS)),
+        // These have no channel on its wire.
+        (Protocol::RakNet, mode @ (Mode::Unreliable | Mode::Reliable)) => mode.into(),
+        _ => delivery,
+    }
 }
 
 /// A size, and how many messages of it to send together.
@@ -80,9 +98,11 @@ pub fn burst(rng: &mut Rng, limit: usize) -> (usize, usize) {
 }
 
 /// Also returns whether the message may be given up. Those always ask for a receipt, to be known by.
-pub fn options(rng: &mut Rng, delivery: Delivery, number: u32) -> (Delivery, bool) {
+pub fn options(rng: &mut Rng, delivery: Delivery, number: u32, protocol: Protocol) -> (Delivery, bool) {
     let tagged = delivery.with_receipt(number.into());
     match rng.u8(..10) {
+        0 | 1 if protocol == Protocol::RakNet && delivery.mode().is_reliable() => (tagged, false),
+        2.. if protocol == Protocol::Radon => (tagged, true),
         0 => (tagged.with_deadline(ms(pick(rng, &[0, 30, 300]))), true),
         1 => (tagged.with_max_resends(rng.u8(..3)), true),
         2..5 => (tagged, false),

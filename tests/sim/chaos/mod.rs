@@ -11,7 +11,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use tickwire::sim::{Link, Simulator};
-use tickwire::{Client, Config, ConnectionId, Credentials, Event, Host, SendError, Server};
+use tickwire::{Client, Config, ConnectionId, Credentials, Event, Host, Protocol, SendError, Server};
 
 use crate::pair::{SERVER, client_address};
 use crate::support::{ms, numbered, secs};
@@ -30,6 +30,7 @@ struct Player {
 }
 
 struct World {
+    protocol: Protocol,
     rng: Rng,
     sim: Simulator,
     config: Config,
@@ -39,25 +40,32 @@ struct World {
 }
 
 impl World {
-    fn new(seed: u64) -> Self {
+    fn new(seed: u64, protocol: Protocol) -> Self {
         let (mut rng, mut sim) = (Rng::with_seed(seed), Simulator::new(seed));
-        let config = choices::config(&mut rng);
-        let server = sim.server(SERVER, config.clone().require_approval(rng.bool())).unwrap();
-        let mut world = Self { rng, sim, config, server, server_reads: true, players: Vec::new() };
+        let config = choices::config(&mut rng, protocol);
+        let server = sim
+            .server(SERVER, config.clone().require_approval(rng.bool() && protocol != Protocol::Radon))
+            .unwrap();
+        let mut world = Self { protocol, rng, sim, config, server, server_reads: true, players: Vec::new() };
         (0..world.rng.u8(1..=3)).for_each(|_| world.add_player());
         world
     }
 
     fn add_player(&mut self) {
         let number = self.players.len() as u8;
-        let (address, credentials) = (client_address(number), Credentials::trust_anyone().hello(&[number]));
-        self.sim.set_links(address, choices::link(&mut self.rng), choices::link(&mut self.rng));
+        let hello = if self.protocol == Protocol::Radon { &[][..] } else { &[number] };
+        let (address, credentials) = (client_address(number), Credentials::trust_anyone().hello(hello));
+        self.sim.set_links(
+            address,
+            choices::link(&mut self.rng, self.protocol),
+            choices::link(&mut self.rng, self.protocol),
+        );
         let client = self.sim.client(address, SERVER, &credentials, self.config.clone()).unwrap();
         self.players.push(Player {
             address,
             client,
             at_server: None,
-            conversation: Conversation::default(),
+            conversation: Conversation::new(self.protocol),
             reads: true,
         });
     }
@@ -75,14 +83,18 @@ impl World {
 
     fn send(&mut self, player: usize, side: usize) {
         let mut rng = self.rng.fork();
-        let delivery = choices::delivery(&mut rng);
-        let (size, count) = choices::burst(&mut rng, self.config.max_message_size(delivery));
+        let delivery = choices::delivery(&mut rng, self.protocol);
+        let protocol = self.protocol;
+        let (size, count) =
+            choices::burst(&mut rng, self.config.max_message_size(delivery) - model::prefix(protocol).len());
         let Some((host, id, conversation)) = self.end(player, side) else { return };
         for _ in 0..count {
             let number = conversation.next_number(side);
-            let (delivery, bounded) = choices::options(&mut rng, delivery, number);
-            match host.send(id, delivery, &numbered(number, size)) {
+            let (delivery, bounded) = choices::options(&mut rng, delivery, number, protocol);
+            match host.send(id, delivery, &[model::prefix(protocol), &numbered(number, size)].concat()) {
                 Ok(()) => conversation.on_sent(side, delivery, size, bounded),
+                // The limit of what RakNet does not split follows the MTU.
+                Err(SendError::TooLarge { .. }) if protocol == Protocol::RakNet => {}
                 Err(error) => assert!(matches!(error, SendError::Full | SendError::NotConnected), "{error}"),
             }
         }
@@ -93,12 +105,16 @@ impl World {
             (self.rng.usize(..self.players.len()), self.rng.usize(..2), self.rng.bool());
         let (address, rate) = (self.players[player].address, self.rng.u64(2000..200_000));
         match self.rng.u8(..20) {
-            0..=5 => self.sim.set_links(address, choices::link(&mut self.rng), choices::link(&mut self.rng)),
+            0..=5 => self.sim.set_links(
+                address,
+                choices::link(&mut self.rng, self.protocol),
+                choices::link(&mut self.rng, self.protocol),
+            ),
             6 => self.sim.set_links(address, Link::default().loss(1.0), Link::default().loss(flag.into())),
             7 | 8 => self.players[player].reads = flag,
             9 | 10 => self.server_reads = flag,
             11 => self.sim.freeze(if side == SERVER_SIDE { SERVER } else { address }, flag),
-            12 | 13 if self.players[player].conversation.is_open() => {
+            12 | 13 if self.protocol == Protocol::Native && self.players[player].conversation.is_open() => {
                 let ip = if flag { address.ip() } else { [203, 0, self.rng.u8(..), player as u8].into() };
                 self.players[player].address = SocketAddr::new(ip, address.port() + 1);
                 self.sim.rebind(address, self.players[player].address);
@@ -107,7 +123,10 @@ impl World {
             16 => {
                 _ = self.end(player, side).map(|(host, id, _)| host.cap_send_rate(id, flag.then_some(rate)))
             }
-            17 if self.players[player].conversation.is_open() => self.close(player, side),
+            // A Radon peer is not told, and its next message would make a new connection.
+            17 if self.protocol != Protocol::Radon && self.players[player].conversation.is_open() => {
+                self.close(player, side)
+            }
             18 if self.players.len() < choices::MAX_PLAYERS => self.add_player(),
             19 if flag && self.players[player].conversation.is_open() => {
                 self.sim.crash(address);
@@ -140,7 +159,11 @@ impl World {
             match event {
                 Event::Request(peer) => self.server.accept(peer.connection()),
                 Event::Connected(peer) => {
-                    self.players[usize::from(peer.hello()[0])].at_server = Some(peer.connection())
+                    let by_address =
+                        || self.players.iter().position(|player| player.address == peer.address());
+                    let player =
+                        peer.hello().first().map(|&number| number.into()).or_else(by_address).unwrap();
+                    self.players[player].at_server = Some(peer.connection())
                 }
                 _ => {}
             }
@@ -174,7 +197,7 @@ impl World {
         }
     }
 
-    fn run_until(&mut self, what: &str, done: impl Fn(&Self) -> bool) {
+    fn run_until(&mut self, what: &str, done: impl Fn(&mut Self) -> bool) {
         let (started, mut span) = (self.sim.now(), 10);
         while !done(self) {
             let counters: Vec<_> = self.players.iter().map(|player| player.client.counters()).collect();
@@ -188,6 +211,14 @@ impl World {
         }
     }
 
+    /// A Radon server knows a client only once a message has got through. Returns whether it knows them all.
+    fn introduce(&mut self) -> bool {
+        let strangers: Vec<usize> =
+            (0..self.players.len()).filter(|&player| self.players[player].at_server.is_none()).collect();
+        strangers.iter().for_each(|&player| self.send(player, CLIENT_SIDE));
+        strangers.is_empty()
+    }
+
     fn is_drained(&self) -> bool {
         let drained = |player: &Player| {
             let queued = player.at_server.and_then(|id| self.server.queued_messages(id)).unwrap_or(0)
@@ -199,8 +230,8 @@ impl World {
 }
 
 /// Returns how many messages were delivered.
-fn run(seed: u64) -> usize {
-    let mut world = World::new(seed);
+fn run(seed: u64, protocol: Protocol) -> usize {
+    let mut world = World::new(seed, protocol);
     let (tick, sends_per_tick, calm) = (world.rng.u64(5..=33), world.rng.usize(1..6), world.rng.u8(4..40));
     for _ in 0..world.rng.usize(50..200) {
         for _ in 0..world.rng.usize(..=sends_per_tick) {
@@ -213,7 +244,10 @@ fn run(seed: u64) -> usize {
         world.step(tick);
     }
     world.heal();
-    world.run_until("drained", World::is_drained);
+    if protocol == Protocol::Radon {
+        world.run_until("introduced", World::introduce);
+    }
+    world.run_until("drained", |world| world.is_drained());
     world.step(50);
     world.players.iter().for_each(|player| player.conversation.check_complete());
     for player in 0..world.players.len() {
@@ -230,14 +264,28 @@ fn run(seed: u64) -> usize {
 
 #[test]
 fn promises_hold_for_any_configuration_and_faults() {
+    run_seeds(Protocol::Native, "0..400", &RARE_SEEDS);
+}
+
+#[test]
+fn they_hold_on_raknet() {
+    run_seeds(Protocol::RakNet, "0..200", &[]);
+}
+
+#[test]
+fn they_hold_on_radon() {
+    run_seeds(Protocol::Radon, "0..100", &[]);
+}
+
+fn run_seeds(protocol: Protocol, usual: &str, rare: &[u64]) {
     let chosen = std::env::var("TICKWIRE_SEEDS").ok();
-    let seeds = chosen.as_deref().unwrap_or("0..400");
+    let seeds = chosen.as_deref().unwrap_or(usual);
     let bounds: Vec<u64> = seeds.split("..").map(|bound| bound.parse().unwrap()).collect();
     let (mut delivered, mut failed) = (0, Vec::new());
     for seed in (bounds[0]..bounds.get(1).copied().unwrap_or(bounds[0] + 1))
-        .chain(RARE_SEEDS.into_iter().filter(|_| chosen.is_none()))
+        .chain(rare.iter().copied().filter(|_| chosen.is_none()))
     {
-        match catch_unwind(AssertUnwindSafe(|| run(seed))) {
+        match catch_unwind(AssertUnwindSafe(|| run(seed, protocol))) {
             Ok(messages) => delivered += messages,
             Err(_) => failed.push(seed),
         }
@@ -246,5 +294,5 @@ fn promises_hold_for_any_configuration_and_faults() {
         }
     }
     assert!(failed.is_empty(), "run each again with TICKWIRE_SEEDS set to it: {failed:?}");
-    println!("seeds {seeds}: {delivered} messages delivered");
+    println!("{protocol}, seeds {seeds}: {delivered} messages delivered");
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tickwire::{Delivery, DisconnectReason, Event, Message, Mode, Receipt};
+use tickwire::{Delivery, DisconnectReason, Event, Message, Mode, Protocol, Receipt};
 
 use crate::support::numbered;
 
@@ -25,6 +25,8 @@ struct Sent {
     receipt: Option<bool>,
 }
 
+fn has_order(sent: &Sent) -> bool { !matches!(sent.delivery.mode(), Mode::Unreliable | Mode::Reliable) }
+
 #[derive(Default)]
 struct End {
     sent: Vec<Sent>,
@@ -37,11 +39,20 @@ struct End {
 
 #[derive(Default)]
 pub struct Conversation {
+    protocol: Protocol,
     ends: [End; 2],
     crashed: bool,
 }
 
+pub fn prefix(protocol: Protocol) -> &'static [u8] {
+    if protocol == Protocol::RakNet { &[0xFE] } else { &[] }
+}
+
 impl Conversation {
+    pub fn new(protocol: Protocol) -> Self {
+        Self { protocol, ..Self::default() }
+    }
+
     pub fn next_number(&self, side: usize) -> u32 {
         self.ends[side].sent.len() as u32
     }
@@ -84,7 +95,7 @@ impl Conversation {
             "{event:?}"
         );
         match event {
-            Event::Message(message) => self.ends[1 - side].on_arrival(&message),
+            Event::Message(message) => self.ends[1 - side].on_arrival(&message, self.protocol),
             Event::Delivered(receipt) => end.on_receipt(&receipt, true),
             Event::Lost(receipt) => end.on_receipt(&receipt, false),
             Event::Disconnected(_, reason) => {
@@ -92,7 +103,9 @@ impl Conversation {
                 let [own, other] = [side, 1 - side].map(|side| self.ends[side].closed);
                 let has_cause = match reason {
                     DisconnectReason::Closed(code) => own && code == side as u32,
-                    DisconnectReason::ClosedByPeer(code) => other && code == 1 - side as u32,
+                    DisconnectReason::ClosedByPeer(code) => {
+                        other && code == if self.protocol == Protocol::Native { 1 - side as u32 } else { 0 }
+                    }
                     // Every copy of a close can be lost in an outage.
                     DisconnectReason::TimedOut => self.crashed || other,
                     _ => false,
@@ -107,19 +120,37 @@ impl Conversation {
     pub fn check_complete(&self) {
         for (side, end) in self.ends.iter().enumerate().filter(|_| !self.crashed) {
             if self.is_open() || matches!(end.ended, Some(DisconnectReason::Closed(_))) {
-                (0..end.sent.len()).for_each(|number| end.check_fate(side, number));
+                (0..end.sent.len()).for_each(|number| end.check_fate(side, number, self.protocol));
             }
         }
     }
 }
 
 impl End {
-    fn on_arrival(&mut self, message: &Message) {
-        let number = u32::from_le_bytes(*message.bytes().first_chunk().unwrap()) as usize;
+    fn on_arrival(&mut self, message: &Message, protocol: Protocol) {
+        let bytes = message.bytes().strip_prefix(prefix(protocol)).unwrap();
+        let number = u32::from_le_bytes(*bytes.first_chunk().unwrap()) as usize;
         let (sent, track) = (&mut self.sent[number], track(&message.delivery()));
-        assert!(message.bytes() == numbered(number as u32, sent.size), "{number} is damaged");
+        assert!(bytes == numbered(number as u32, sent.size), "{number} is damaged");
         assert_eq!(track, self::track(&sent.delivery));
         assert!(!std::mem::replace(&mut sent.arrived, true), "{number} came twice: {sent:?}");
+        if protocol == Protocol::RakNet
+            && (message.mode().is_sequenced() || message.mode() == Mode::ReliableOrdered)
+        {
+            let mut on_channel = self.sent.iter().enumerate().filter(|(_, other)| {
+                other.delivery.channel() == track.0
+                    && has_order(other)
+            });
+            let is_in_turn = |(other, sent): (usize, &Sent)| {
+                if other > number {
+                    !sent.arrived
+                } else {
+                    sent.arrived || sent.delivery.mode().is_sequenced()
+                }
+            };
+            assert!(on_channel.all(is_in_turn), "{number} broke its channel's one order");
+        }
+        let sent = &self.sent[number];
         let newest = self.newest.insert(track, number);
         if message.mode().is_sequenced() || message.mode() == Mode::ReliableOrdered {
             assert!(newest < Some(number), "{number} came after {newest:?}: {sent:?}");
@@ -141,11 +172,17 @@ impl End {
         assert!(delivered || may_be_lost, "{sent:?} was given up");
     }
 
-    fn check_fate(&self, side: usize, number: usize) {
+    fn check_fate(&self, side: usize, number: usize, protocol: Protocol) {
         let sent = &self.sent[number];
         let mode = sent.delivery.mode();
-        let superseded =
-            || self.sent[number + 1..].iter().any(|later| track(&later.delivery) == track(&sent.delivery));
+        // On RakNet, any later message in the channel's one order makes it obsolete.
+        let competes = |later: &Sent| {
+            track(&later.delivery) == track(&sent.delivery)
+                || protocol == Protocol::RakNet
+                    && later.arrived
+                    && has_order(later) && later.delivery.channel() == sent.delivery.channel()
+        };
+        let superseded = || self.sent[number + 1..].iter().any(competes);
         let accounted_for = sent.arrived
             || !mode.is_reliable()
             || sent.receipt == Some(false) && sent.bounded
@@ -156,8 +193,10 @@ impl End {
             sent.delivery.receipt().is_some(),
             "side {side}: {number}: {sent:?}"
         );
+        // RakNet acknowledges what it drops as stale or unreliable.
+        let may_be_dropped = protocol == Protocol::RakNet && (mode.is_sequenced() || !mode.is_reliable());
         assert!(
-            sent.arrived || sent.receipt != Some(true),
+            sent.arrived || sent.receipt != Some(true) || may_be_dropped,
             "side {side}: {number} has a false receipt: {sent:?}"
         );
     }

@@ -221,6 +221,22 @@ pub unsafe extern "C" fn tickwire_server_block(
     })
 }
 
+/// Replaces what a RakNet server answers to a ping: up to 512 bytes, sent as they are.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickwire_server_set_ping_reply(
+    host: *mut tickwire_host,
+    reply: *const c_void,
+    size: usize,
+) -> tickwire_status {
+    guard(|| {
+        Ok(exclusive(host, "host")?.role.server()?.set_ping_reply(items(
+            reply.cast::<u8>(),
+            size,
+            "reply",
+        )?)?)
+    })
+}
+
 /// Admits nobody from now on, and closes every connection with `code` once its reliable messages are
 /// acknowledged, or at the deadline. Go on polling until each has had its disconnected event.
 #[unsafe(no_mangle)]

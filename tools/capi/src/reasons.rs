@@ -32,8 +32,9 @@ pub const TICKWIRE_REASON_TOKEN_EXPIRED: u32 = 20;
 pub const TICKWIRE_REASON_TOKEN_FOREIGN: u32 = 21;
 pub const TICKWIRE_REASON_TOKEN_REUSED: u32 = 22;
 pub const TICKWIRE_REASON_SOURCE_LIMIT: u32 = 23;
+pub const TICKWIRE_REASON_ALREADY_CONNECTED: u32 = 24;
 
-const REASONS: [(u32, DisconnectReason); 23] = [
+const REASONS: [(u32, DisconnectReason); 24] = [
     (TICKWIRE_REASON_CLOSED, DisconnectReason::Closed(0)),
     (TICKWIRE_REASON_CLOSED_BY_PEER, DisconnectReason::ClosedByPeer(0)),
     (TICKWIRE_REASON_CLOSE_TIMED_OUT, DisconnectReason::CloseTimedOut),
@@ -57,6 +58,7 @@ const REASONS: [(u32, DisconnectReason); 23] = [
     (TICKWIRE_REASON_TOKEN_FOREIGN, DisconnectReason::Denied(DenyReason::TokenForeign)),
     (TICKWIRE_REASON_TOKEN_REUSED, DisconnectReason::Denied(DenyReason::TokenReused)),
     (TICKWIRE_REASON_SOURCE_LIMIT, DisconnectReason::Denied(DenyReason::SourceLimit)),
+    (TICKWIRE_REASON_ALREADY_CONNECTED, DisconnectReason::Denied(DenyReason::AlreadyConnected)),
 ];
 
 /// The reason's number, and its code.

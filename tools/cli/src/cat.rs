@@ -11,9 +11,11 @@ use tickwire::{
     ConnectionId, Credentials, Delivery, DisconnectReason, Event, Mode, Pinning, PublicKey, SendError, Swarm,
 };
 
+use tickwire_load::dialect;
 use tickwire_load::units::duration;
 
 use crate::options::{Wire, read_secret};
+use crate::usage;
 
 /// How often to look whether everything has been acknowledged, which is not an event.
 const RECHECK: Duration = Duration::from_millis(5);
@@ -23,9 +25,9 @@ pub struct Args {
     /// The server
     #[arg(value_name = "ADDR")]
     address: String,
-    /// unreliable, unreliable-sequenced, reliable, reliable-ordered or reliable-sequenced
-    #[arg(long, default_value = "reliable-ordered", value_name = "M")]
-    mode: Mode,
+    /// unreliable, unreliable-sequenced, reliable, reliable-ordered or reliable-sequenced [default: reliable-ordered, or reliable on radon]
+    #[arg(long, value_name = "M")]
+    mode: Option<Mode>,
     /// The channel, from 0 to 31
     #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(0..32), value_name = "N")]
     channel: u8,
@@ -86,6 +88,8 @@ struct Cat {
     output: BufWriter<StdoutLock<'static>>,
     on_terminal: bool,
     heard_at: Duration,
+    /// Lines that Radon has run out of retransmits for.
+    given_up: u64,
     ended: Option<DisconnectReason>,
 }
 
@@ -95,11 +99,17 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         None => args.wire.trust(args.server_key),
     };
     let config = args.wire.config().max_connections(1).pinning(Pinning::Off);
-    let (delivery, limit) = (args.mode.on(args.channel), config.max_message_size(args.mode.on(args.channel)));
+    let protocol = config.wire_protocol();
+    let mode = dialect::nearest_mode(protocol, args.mode.unwrap_or(Mode::ReliableOrdered));
+    if let Some(wanted) = args.mode.filter(|&wanted| wanted != mode) {
+        return Err(usage(format_args!("{protocol} has no {wanted} mode")));
+    }
+    let (delivery, limit) = (mode.on(args.channel), config.max_message_size(mode.on(args.channel)));
     let mut swarm = Swarm::new(&args.address, config)?;
     let connection = swarm.connect(&credentials)?;
     let (output, on_terminal) = (BufWriter::new(io::stdout().lock()), io::stdout().is_terminal());
-    let mut cat = Cat { swarm, connection, output, on_terminal, heard_at: Duration::ZERO, ended: None };
+    let mut cat =
+        Cat { swarm, connection, output, on_terminal, heard_at: Duration::ZERO, given_up: 0, ended: None };
 
     cat.print_while(|cat| cat.swarm.connections().is_empty())?;
     if let (Some(reason), 0) = (cat.ended, cat.swarm.counters().get(tickwire::Counter::Connects)) {
@@ -120,9 +130,9 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 }
 
 impl Cat {
-    /// The inner error is for a line that was too long.
+    /// The inner error is for a line that cannot be sent.
     fn send_input(&mut self, delivery: Delivery, limit: usize) -> anyhow::Result<anyhow::Result<()>> {
-        let mut lines = Lines::default();
+        let (mut lines, prefix) = (Lines::default(), dialect::prefix(self.swarm.protocol()));
         while self.ended.is_none() {
             let Some(line) = lines.peek(limit) else {
                 if lines.ended {
@@ -132,15 +142,17 @@ impl Cat {
                 }
                 continue;
             };
-            match self.swarm.send(self.connection, delivery, line) {
+            let (number, mode) = (lines.number + 1, delivery.mode());
+            match self.swarm.send(self.connection, delivery, &[prefix, line].concat()) {
                 Ok(()) => lines.consume(line.len()),
+                Err(SendError::Full | SendError::NotConnected) => self.print(RECHECK)?,
                 Err(SendError::TooLarge { limit, .. }) => {
-                    let (number, mode) = (lines.number + 1, delivery.mode());
+                    let limit = limit - prefix.len();
                     return Ok(Err(anyhow!(
                         "line {number} is longer than {limit} bytes, the limit of {mode}"
                     )));
                 }
-                Err(_) => self.print(RECHECK)?,
+                Err(error) => return Ok(Err(anyhow!("line {number}: {error}"))),
             }
         }
         Ok(Ok(()))
@@ -170,6 +182,7 @@ impl Cat {
         self.print_while(|_| true)?;
         let all_sent = !interrupted && self.swarm.counters().get(tickwire::Counter::DroppedClosed) == 0;
         match self.ended {
+            _ if self.given_up > 0 => bail!("{} line(s) were never acknowledged", self.given_up),
             None | Some(DisconnectReason::Closed(_)) => Ok(()),
             Some(DisconnectReason::ClosedByPeer(0)) if all_sent => Ok(()),
             Some(reason) => bail!("the connection ended: {reason}"),
@@ -187,13 +200,15 @@ impl Cat {
         for event in &self.swarm.wait(timeout)? {
             match event {
                 Event::Message(message) => {
+                    let line = dialect::strip(self.swarm.protocol(), message.bytes());
                     match self.on_terminal {
-                        true => write_as_text(&mut self.output, message.bytes())?,
-                        false => self.output.write_all(message.bytes())?,
+                        true => write_as_text(&mut self.output, line)?,
+                        false => self.output.write_all(line)?,
                     }
                     self.output.write_all(b"\n")?;
                     self.heard_at = self.swarm.clock();
                 }
+                Event::Lost(_) => self.given_up += 1,
                 Event::Disconnected(_, reason) => self.ended = Some(reason),
                 _ => {}
             }

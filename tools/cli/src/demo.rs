@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::anyhow;
-use tickwire::{Counter, Credentials, Server};
+use tickwire::{Counter, Credentials, Protocol, Server};
 use tickwire_load::units::positive_duration;
 use tickwire_load::{Preset, Progress, Scenario};
 
@@ -30,18 +30,23 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let clients = args.clients as usize;
-    let config = args.wire.config().shards(args.shards).max_connections(clients.max(args.shards));
+    let config = args.wire.config();
+    let (protocol, is_encrypted) = (config.wire_protocol(), config.is_encrypted());
+    // Only the native protocol deals clients evenly over the shards.
+    let places = if protocol == Protocol::Native { clients.max(args.shards) } else { clients * args.shards };
+    let config = config.shards(args.shards).max_connections(places);
     let mut server = Server::bind("127.0.0.1:0", config)?;
-    let credentials = if args.wire.is_encrypted() {
-        Credentials::trust_key(server.public_key())
-    } else {
-        Credentials::trust_anyone()
-    };
+    let credentials =
+        if is_encrypted { Credentials::trust_key(server.public_key()) } else { Credentials::trust_anyone() };
     let test = Scenario::preset(Preset::Tick, clients, args.duration)
         .against(server.local_addr(), args.wire.config())?;
     let test =
         test.credentials(move |_| Ok(credentials.clone())).progress(Progress::Silent).stop_on_interrupt()?;
-    let protection = if args.wire.is_encrypted() { "encrypted" } else { "with checksums" };
+    let protection = match protocol {
+        _ if is_encrypted => "encrypted".to_owned(),
+        Protocol::Native => "with checksums".to_owned(),
+        other => format!("speaking {other}"),
+    };
     let backend = backend_name(server.io_backend());
     say(format_args!(
         "{} clients playing at 30 Hz on {} shard(s), over {backend}, {protection}",

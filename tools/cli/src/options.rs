@@ -7,20 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use clap::ValueEnum;
-use tickwire::{Config, Credentials, IoBackend, PublicKey, Security};
+use tickwire::{Config, Credentials, IoBackend, Protocol, PublicKey, Security};
 
 use crate::usage;
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-pub enum Protocol {
-    #[default]
-    Native,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Protection {
     /// A Noise handshake and an AEAD
-    #[default]
     Encrypted,
     /// A CRC32, for trusted networks
     Checksum,
@@ -40,12 +33,12 @@ enum Backend {
 /// What both ends of a connection choose.
 #[derive(clap::Args, Default)]
 pub struct Wire {
-    /// The wire protocol
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    /// The wire protocol: native, raknet or radon
+    #[arg(long, default_value_t, value_name = "NAME")]
     protocol: Protocol,
-    /// How packets are protected; both ends need the same
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    security: Protection,
+    /// How packets are protected; both ends need the same [default: the best that the protocol has]
+    #[arg(long, value_enum, ignore_case = true)]
+    security: Option<Protection>,
     /// The game's own id; both ends need the same
     #[arg(long, default_value_t = 0, value_name = "N")]
     protocol_id: u64,
@@ -56,25 +49,22 @@ pub struct Wire {
 
 impl Wire {
     pub fn config(&self) -> Config {
-        let config = match self.protocol {
-            Protocol::Native => Config::default().protocol_id(self.protocol_id),
-        };
-        config.security(if self.is_encrypted() { Security::Encrypted } else { Security::Checksum }).io(
-            match self.io {
+        let config =
+            Config::default().protocol(self.protocol).protocol_id(self.protocol_id).io(match self.io {
                 Backend::Auto => IoBackend::Auto,
                 Backend::Uring => IoBackend::Uring,
                 Backend::Mmsg => IoBackend::Mmsg,
-            },
-        )
-    }
-
-    pub fn is_encrypted(&self) -> bool {
-        self.security == Protection::Encrypted
+            });
+        match self.security {
+            Some(Protection::Encrypted) => config.security(Security::Encrypted),
+            Some(Protection::Checksum) => config.security(Security::Checksum),
+            None => config,
+        }
     }
 
     /// Pins the key if there is one, and otherwise says what that means.
     pub fn trust(&self, server_key: Option<PublicKey>) -> Credentials {
-        if server_key.is_none() && self.is_encrypted() {
+        if server_key.is_none() && self.config().is_encrypted() {
             tracing::warn!("trusting any server key; pass --server-key to be sure who answers");
         }
         server_key.map_or_else(Credentials::trust_anyone, Credentials::trust_key)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tickwire::{ConnectionId, Delivery, Message, Mode, SendError, Swarm};
+use tickwire::{ConnectionId, Delivery, Message, Mode, Protocol, SendError, Swarm};
 
 use crate::ledger::{Arrival, Ledger};
 use crate::report::{Counts, GroupResults, Second};
@@ -51,6 +51,11 @@ impl Context<'_> {
     /// The client's number, which no other has, in this generator or another.
     pub fn client(&self) -> usize {
         self.client
+    }
+
+    /// The protocol that the test speaks. What a bot sends goes untouched, so on RakNet it chooses the first byte.
+    pub fn protocol(&self) -> Protocol {
+        self.swarm.protocol()
     }
 
     /// A number from 0 to 1 that is evenly spread over the clients, for staggering their schedules.

@@ -34,6 +34,8 @@
 
 mod bot;
 mod crowd;
+#[doc(hidden)]
+pub mod dialect;
 mod group;
 mod ledger;
 mod progress;

@@ -7,6 +7,10 @@
 
 use std::time::Duration;
 
+use tickwire::{Delivery, Mode, Protocol};
+
+use crate::dialect::nearest_mode;
+
 pub const TICK_RATE: u32 = 30;
 pub const TICK: Duration = Duration::from_nanos(1_000_000_000 / TICK_RATE as u64);
 pub const TICKS_PER_EVENT: u32 = 6;
@@ -16,6 +20,13 @@ pub const EVENT_LEN: usize = 64;
 
 /// The part of an input that comes back.
 pub type Echo = [u8; 8];
+
+/// How snapshots go, and how events do. They are two streams, if only by their channels.
+pub fn deliveries(protocol: Protocol) -> [Delivery; 2] {
+    let [snapshots, events] =
+        [Mode::UnreliableSequenced, Mode::ReliableOrdered].map(|mode| nearest_mode(protocol, mode));
+    [snapshots.into(), events.on((snapshots == events).into())]
+}
 
 pub fn compose<const LEN: usize>(number: u32, echo: Echo) -> [u8; LEN] {
     let mut message = std::array::from_fn(|index| (index as u8).wrapping_add(number as u8));

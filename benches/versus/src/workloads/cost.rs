@@ -8,6 +8,9 @@ use crate::libraries::{Library, PEERS, SWARM, TICKWIRE, Variant};
 use crate::table::{Table, figure, percent};
 
 const PLAYERS: usize = 1000;
+/// Few enough for rust-raknet's server and its clients.
+const RAKNET_PLAYERS: usize = 500;
+const ECHO: (usize, Behaviour) = (64, Behaviour::Bounce { window: 64, size: 64 });
 
 fn middle(samples: &[Sample], value: impl Fn(&Sample) -> f64) -> f64 {
     median(samples.iter().map(value))
@@ -80,12 +83,30 @@ fn bounce(
 pub fn echo(options: &Options) -> anyhow::Result<Table> {
     let table =
         Table::new("echo", &["", "messages per server CPU-second", "messages per second", "delivered"]);
-    bounce(table, (64, Behaviour::Bounce { window: 64, size: 64 }), options)
+    bounce(table, ECHO, options)
 }
 
 pub fn bulk(options: &Options) -> anyhow::Result<Table> {
     let table = Table::new("bulk", &["", "MiB per server CPU-second", "MiB per second", "delivered"]);
     bounce(table, (4, Behaviour::Bounce { window: 2, size: 1 << 20 }), options)
+}
+
+pub fn raknet(options: &Options) -> anyhow::Result<Table> {
+let (libraries, duration) = ([Library::Raknet, Library::Tickwire(Variant::RakNet)], options.duration);
+let ticks = libraries.map(|library| Trial::tick(library, RAKNET_PLAYERS, duration));
+let echoes = libraries.map(|library| Trial { library, app: App::Echo, behaviour: ECHO.1, clients: ECHO.0, duration });
+let samples = interleave(&[ticks, echoes].concat(), options)?;
+let header = ["", "tick: µs per client-tick", "delivered", "echo: µs per message", "delivered"];
+let (mut table, mut first) = (Table::new("raknet", &header), None);
+for (row, library) in libraries.into_iter().enumerate() {
+let (tick, echo) = (&samples[row], &samples[libraries.len() + row]);
+let per_message = middle(echo, |sample| 1e6 * sample.server_load * duration.as_secs_f64() / sample.outcome.messages as f64);
+let costs = [tick_costs(&ticks[row], tick)[0], per_message];
+let first: [f64; 2] = *first.get_or_insert(costs);
+let [tick_cost, echo_cost] = [0, 1].map(|column| format!("{} ({:.2}x)", figure(costs[column]), costs[column] / first[column]));
+table.row(library, [tick_cost, delivered(tick), echo_cost, delivered(echo)]);
+}
+Ok(table)
 }
 
 pub fn quiet(options: &Options) -> anyhow::Result<Table> {

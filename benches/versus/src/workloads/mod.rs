@@ -37,7 +37,8 @@ pub enum Workload {
     Transfers,
     /// Handshakes per second, and play during a flood
     Flood,
-}
+/// Tick and echo for two RakNet servers, with the same clients
+Raknet, }
 
 pub struct Options {
     pub rounds: usize,
@@ -66,7 +67,7 @@ impl Workload {
             Self::Scale => scale::run(options),
             Self::Loss => loss::run(options),
             Self::Transfers => transfers::run(),
-            Self::Flood => flood::run(),
+            Self::Flood => flood::run(), Self::Raknet => cost::raknet(options),
         }
     }
 }

@@ -34,10 +34,7 @@ struct Caller<'a> {
 
 impl Caller<'_> {
     fn send(&mut self, env: &Env, write: impl FnOnce(&mut [u8]) -> usize) -> Result<(), Counter> {
-        let len = write(self.outbox.space().ok_or(Counter::DroppedBusy)?);
-        env.cx.uplink.count_sent(len);
-        self.outbox.commit(self.path, len);
-        Ok(())
+        env.send(self.outbox, self.path, write)
     }
 
     fn answer(&mut self, env: &Env, packet: &ToClient) -> Result<(), Counter> {

@@ -75,7 +75,7 @@ impl Session {
             first_farewell: u64::MAX,
             // The first ack gives the first round trip.
             ping_due: true,
-            received: ReceivedPackets::default(),
+            received: ReceivedPackets::starting_at(FIRST_PACKET),
             receiver: Receiver::new(cx, slot),
             roaming: Roaming::default(),
             clock: ClockEstimate::default(),

@@ -6,13 +6,11 @@ use crate::delivery::{Context, Direction, Marks, PacketWriter, SentPacket};
 use crate::memory::List;
 use crate::protocol::connection::{Phase, Side};
 use crate::protocol::native::Env;
+use crate::protocol::wire::MAX_BURST;
 
 use crate::protocol::native::wire::frame::{self, Control, Farewell};
 use crate::protocol::native::wire::header::{HEADER, HISTORY, Header};
 use crate::protocol::native::wire::packer::Packer;
-
-/// The most packets that one connection sends before the others get a turn: one segmented send.
-const MAX_BURST: usize = 44;
 
 impl Session {
     /// Returns whether it has sent all that may go now.

@@ -102,6 +102,7 @@ pub(crate) fn parse<'a>(reader: &mut Reader<'a>, acked: &mut PacketSet) -> Optio
     if let Some(mode) = mode_of(kind) {
         let id = if mode.is_reliable() { reader.u16()?.into() } else { 0 };
         let part = Part {
+            members: 0,
             stream: Stream { channel, mode },
             key: None,
             receipt: false,
@@ -137,6 +138,7 @@ fn parse_extended<'a>(channel: u8, reader: &mut Reader<'a>) -> Option<Frame<'a>>
     };
     let len = if carries_bytes(body) { reader.varint()? } else { 0 };
     let part = Part {
+        members: 0,
         stream: Stream { channel, mode },
         key,
         receipt: flags & RECEIPT != 0,

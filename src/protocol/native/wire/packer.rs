@@ -2,7 +2,7 @@
 
 use super::frame::{self, Control};
 use crate::bytes::Writer;
-use crate::delivery::{Fit, MAX_PARTS, PacketWriter, Part};
+use crate::delivery::{Fit, MAX_PARTS, PacketWriter, Part, Stamp};
 
 pub(crate) struct Packer<'a> {
     pub writer: Writer<'a>,
@@ -56,7 +56,7 @@ impl PacketWriter for Packer<'_> {
     }
 
     #[inline]
-    fn write(&mut self, part: &Part, bytes: &[u8]) {
+    fn write(&mut self, part: &Part, bytes: &[u8], _: Stamp) {
         self.parts += 1;
         frame::write_part(&mut self.writer, part, bytes);
     }

@@ -40,7 +40,7 @@ fn written(write: impl FnOnce(&mut [u8]) -> usize) -> Vec<u8> {
 }
 
 fn part(mode: Mode, channel: u8, id: u32, body: Body) -> Part {
-    Part { stream: Stream { channel, mode }, key: None, receipt: false, bundle: false, id, body }
+    Part { stream: Stream { channel, mode }, key: None, receipt: false, bundle: false, members: 0, id, body }
 }
 
 fn data_packet(mut protection: Protection) -> Vec<u8> {

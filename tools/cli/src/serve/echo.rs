@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use tickwire::{ConnectionId, Event, Message, SendError, Server};
+use tickwire::{Channel, Config, ConnectionId, Event, Message, Mode, Protocol, SendError, Server};
 
 use super::TOO_SLOW;
 
@@ -11,7 +11,7 @@ use super::TOO_SLOW;
 const PAUSE_BYTES: usize = 3 << 20;
 const PAUSE_MESSAGES: usize = 4096;
 /// Enough for the above, and for all that a client may still send once it is paused.
-pub const SEND_QUEUE_LIMIT: usize = 10 << 20;
+const SEND_QUEUE_LIMIT: usize = 10 << 20;
 /// How long a client's echo may wait for the shard's memory, with all others waiting behind it.
 const PATIENCE: Duration = Duration::from_secs(2);
 const RECHECK: Duration = Duration::from_millis(1);
@@ -19,6 +19,19 @@ const RECHECK: Duration = Duration::from_millis(1);
 pub struct Echo {
     paused: Vec<ConnectionId>,
     is_paused: Vec<bool>,
+}
+
+/// Settings with which it can send back whatever it takes.
+pub fn defaults(protocol: Protocol, config: Config) -> Config {
+    let config = config.protocol(protocol).send_queue_limit(SEND_QUEUE_LIMIT);
+    if protocol != Protocol::RakNet {
+        return config;
+    }
+    // RakNet peers split messages in any mode.
+    let largest = config.max_message_size(Mode::ReliableOrdered.into());
+    config.all_channels(
+        Mode::ALL.iter().fold(Channel::default(), |channel, &mode| channel.max_message_size(mode, largest)),
+    )
 }
 
 /// How many times over the pausing point a connection's queue is, in halves.

@@ -25,7 +25,8 @@ pub fn print_config(args: &Args) -> anyhow::Result<()> {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let (setup, stop) = (args.resolve()?, stop_flag()?);
-    let mut server = Server::bind(&setup.listen, setup.config()?)?;
+    let config = setup.config()?;
+    let (is_encrypted, mut server) = (config.is_encrypted(), Server::bind(&setup.listen, config)?);
     setup.block.iter().try_for_each(|&network| server.block(network))?;
     // The block list holds from here on.
     server.flush();
@@ -35,7 +36,9 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         monitor.shards().len(),
         server.max_connections()
     );
-    tracing::info!("server key {}", server.public_key());
+    if is_encrypted {
+        tracing::info!("server key {}", server.public_key());
+    }
     let metrics =
         setup.metrics.as_ref().map(|address| MetricsEndpoint::bind(address, monitor.clone())).transpose()?;
     metrics.iter().for_each(|metrics| tracing::info!("metrics on http://{}/metrics", metrics.local_addr()));

@@ -60,11 +60,10 @@ impl FromStr for Address {
 }
 
 /// The command's own settings: each name, what its flag takes, and its help.
-const OWN: [(&str, &str, &str); 12] = [
+const OWN: [(&str, &str, &str); 11] = [
     ("config", "FILE", "A TOML file with any of these settings; the environment and flags win over it"),
     ("listen", "ADDR", "The address to listen on; [::]:PORT takes IPv4 and IPv6 [default: 127.0.0.1:7777]"),
     ("app", "NAME", "What the game thread does: echo or world [default: echo]"),
-    ("protocol", "NAME", "The wire protocol: native"),
     ("metrics", "ADDR", "Serve /metrics and /health here; a port alone is on loopback"),
     ("drain_timeout", "T", "How long to finish reliable messages on SIGTERM or SIGINT [default: 10s]"),
     ("agones", "BOOL", "Report to the Agones sidecar"),
@@ -93,7 +92,7 @@ impl clap::Args for Args {
                 .value_name(takes)
                 .help(help)
                 .action(ArgAction::Append);
-            if takes == "BOOL" || name == "ipv6_only" {
+            if takes == "BOOL" || matches!(name, "ipv6_only" | "raknet_cookies") {
                 flag.num_args(0..=1).default_missing_value("true")
             } else {
                 flag
@@ -151,7 +150,7 @@ impl Args {
             .environment()
             .flags(&self.flags)?;
         settings.take::<String>("config")?;
-        settings.take::<Word<crate::options::Protocol>>("protocol")?;
+
         let mut switch =
             |name: &str| settings.take(name).map(|word| matches!(word, Some(Word(Switch::True))));
         let (agones, follow_link_quality) = (switch("agones")?, switch("follow_link_quality")?);
@@ -167,11 +166,13 @@ impl Args {
             token_keys: settings.take_list("token_key")?,
             public_address: settings.take("public_address")?,
             block: settings.take_list("block")?,
-            config: settings.apply(if app == App::Echo {
-                defaults.send_queue_limit(super::echo::SEND_QUEUE_LIMIT)
-            } else {
-                defaults
-            })?,
+            config: match app {
+                App::Echo => settings.clone().apply(super::echo::defaults(
+                    settings.apply(defaults.clone())?.wire_protocol(),
+                    defaults,
+                ))?,
+                _ => settings.apply(defaults)?,
+            },
             app,
             agones,
             follow_link_quality,
@@ -210,7 +211,6 @@ impl Setup {
         let values = [
             Some(quoted(&self.listen)),
             Some(quoted(name_of(&self.app))),
-            Some(quoted("native")),
             self.metrics.as_ref().map(quoted),
             Some(quoted(humantime::format_duration(self.drain_timeout))),
             Some(self.agones.to_string()),

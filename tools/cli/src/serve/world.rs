@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use tickwire::{ConnectionId, Event, Mode, SendError, Server};
+use tickwire::{ConnectionId, Delivery, Event, SendError, Server};
 
 use super::TOO_SLOW;
+use tickwire_load::dialect;
 use tickwire_load::world::{self, EVENT_LEN, Echo, SNAPSHOT_LEN, TICK, TICK_RATE, TICKS_PER_EVENT};
 
 /// A world that has fallen further behind than this skips ticks instead of catching up.
@@ -53,7 +54,10 @@ impl World {
         match event {
             Event::Connected(_) => *player = Player { ticks_per_snapshot: 1, ..Player::default() },
             Event::Message(input) => {
-                player.input = input.bytes().first_chunk().copied().unwrap_or(player.input)
+                player.input = dialect::strip(server.protocol(), input.bytes())
+                    .first_chunk()
+                    .copied()
+                    .unwrap_or(player.input)
             }
             Event::QualityChanged(client, _) if self.follows_quality => {
                 let rate = server.stats(client).map_or(TICK_RATE, |stats| stats.suggested_send_rate());
@@ -64,24 +68,41 @@ impl World {
     }
 
     fn update(&mut self, server: &mut Server, client: ConnectionId) {
-        let player = &mut self.players[client.index()];
+        let (player, [snapshots, events]) =
+            (&mut self.players[client.index()], world::deliveries(server.protocol()));
         // Players take turns, so that every tick has the same share of the occasional work.
         let turn = self.tick.wrapping_add(client.index() as u32);
         if turn.is_multiple_of(player.ticks_per_snapshot) {
             // A snapshot that finds no room is made up for by the next.
-            let _ = server.send(
+            let _ = send(
+                server,
                 client,
-                Mode::UnreliableSequenced,
+                snapshots,
                 &world::compose::<SNAPSHOT_LEN>(player.snapshots, player.input),
             );
             player.snapshots = player.snapshots.wrapping_add(1);
         }
         if turn.is_multiple_of(TICKS_PER_EVENT) {
             let event = world::compose::<EVENT_LEN>(player.events, Echo::default());
-            if server.send(client, Mode::ReliableOrdered, &event) == Err(SendError::Full) {
+            if send(server, client, events, &event) == Err(SendError::Full) {
                 server.close(client, TOO_SLOW);
             }
             player.events = player.events.wrapping_add(1);
         }
     }
+}
+
+fn send(
+    server: &mut Server,
+    client: ConnectionId,
+    delivery: Delivery,
+    bytes: &[u8],
+) -> Result<(), SendError> {
+    let prefix = dialect::prefix(server.protocol());
+    server.send_with(client, delivery, prefix.len() + bytes.len(), |message| {
+        let (head, body) = message.split_at_mut(prefix.len());
+        head.copy_from_slice(prefix);
+        body.copy_from_slice(bytes);
+        message.len()
+    })
 }

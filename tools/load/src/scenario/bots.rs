@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tickwire::{Delivery, Message, Mode};
+use tickwire::{Delivery, Message, Mode, Protocol};
 
 use super::probe::{Probes, Stamp};
 use crate::world::{self, EVENT_LEN, Echo, SNAPSHOT_LEN, TICKS_PER_EVENT};
-use crate::{Bot, Context};
+use crate::{Bot, Context, dialect};
 
 /// How long an unreliable message may go unanswered before it is written off.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -36,6 +36,8 @@ pub enum Reply {
 #[derive(Clone)]
 pub struct Stream {
     pub delivery: Delivery,
+    /// Whether the mode was asked for. Otherwise it gives way to what the protocol has.
+    pub has_own_mode: bool,
     pub size: usize,
     pub pace: Pace,
     pub reply: Reply,
@@ -89,18 +91,19 @@ impl Scripted {
     }
 
     fn on_world_message(&mut self, cx: &mut Context, message: &Message) {
-        let content = match message.mode() {
-            Mode::UnreliableSequenced => world::read::<SNAPSHOT_LEN>(message.bytes()),
-            Mode::ReliableOrdered => world::read::<EVENT_LEN>(message.bytes()),
+        let (bytes, [snapshots, events]) =
+            (dialect::strip(cx.protocol(), message.bytes()), world::deliveries(cx.protocol()));
+        let content = match message.delivery() {
+            delivery if delivery == snapshots => world::read::<SNAPSHOT_LEN>(bytes),
+            delivery if delivery == events => world::read::<EVENT_LEN>(bytes),
             _ => None,
         };
-
         let Some((number, echo)) = content else { return cx.corrupt(message) };
         if !cx.is_measuring() {
             return;
         }
         // Its numbers count from the connection's start, which may be before the test's.
-        let first = *self.first_numbers[usize::from(message.mode().is_reliable())].get_or_insert(number);
+        let first = *self.first_numbers[usize::from(message.delivery() == events)].get_or_insert(number);
         // Only the first snapshot to show an input times it.
         if cx.count(message, Some(number.saturating_sub(first)))
             && echo != Echo::default()
@@ -140,8 +143,9 @@ impl Place {
             self.send(cx, part, due);
             if part.0.reply == Reply::World {
                 let has_event = (self.turns as usize + cx.client()).is_multiple_of(TICKS_PER_EVENT as usize);
-                cx.expect(Mode::UnreliableSequenced);
-                has_event.then(|| cx.expect(Mode::ReliableOrdered));
+                let [snapshots, events] = world::deliveries(cx.protocol());
+                cx.expect(snapshots.mode());
+                has_event.then(|| cx.expect(events.mode()));
                 // The world keeps its own time, so nothing is waited for at the end.
                 cx.notes.awaited = [0; 2];
             }
@@ -171,6 +175,10 @@ impl Place {
 
 impl Bot for Scripted {
     fn wake(&mut self, cx: &mut Context) {
+        if self.parts.is_empty() && cx.protocol() == Protocol::Radon {
+            // A Radon server knows a client only by its first message. If this is lost, the client times out.
+            let _ = cx.swarm.send(cx.connection, Mode::Reliable, &[0]);
+        }
         let origin = *self.started_at.get_or_insert(cx.due());
         let next = self.places.iter_mut().zip(&*self.parts).filter_map(|(place, part)| match part.0.pace {
             Pace::Rate(rate) => place.keep_schedule(cx, part, rate, origin),
@@ -192,8 +200,11 @@ impl Bot for Scripted {
             };
         };
         let (part, place) = (&self.parts[index], &mut self.places[index]);
-        let stamp =
-            part.1.borrow().verify(cx.client(), message.bytes()).filter(|stamp| stamp.number < place.sent);
+        let stamp = part
+            .1
+            .borrow()
+            .verify(cx.client(), dialect::strip(cx.protocol(), message.bytes()))
+            .filter(|stamp| stamp.number < place.sent);
         let Some(stamp) = stamp else { return cx.corrupt(message) };
         if !cx.count(message, Some(stamp.number)) {
             return;

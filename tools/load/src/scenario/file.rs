@@ -166,11 +166,18 @@ fn stream(section: &Section) -> Result<Stream, Error> {
                 "a stream needs either a `rate`, which is 30 for the world, or `in_flight` if it is echoed",
             )),
         };
-    let mode =
-        section.get("mode", |text| text.trim().replace('_', "-").parse())?.unwrap_or(Mode::ReliableOrdered);
-    let delivery = mode.on(section.get("channel", number(0, 31))?.unwrap_or(0));
+    let mode = section.get("mode", |text| text.trim().replace('_', "-").parse())?;
+    let delivery =
+        mode.unwrap_or(Mode::ReliableOrdered).on(section.get("channel", number(0, 31))?.unwrap_or(0));
     let size = section.get("size", number(super::HEADER, tickwire::Channel::MAX_MESSAGE_SIZE))?.unwrap_or(64);
-    Ok(Stream { delivery, size, pace, reply, count: section.get("count", number(1, u32::MAX))? })
+    Ok(Stream {
+        delivery,
+        has_own_mode: mode.is_some(),
+        size,
+        pace,
+        reply,
+        count: section.get("count", number(1, u32::MAX))?,
+    })
 }
 
 fn link(section: &Section) -> Result<Link, Error> {

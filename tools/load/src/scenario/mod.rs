@@ -9,11 +9,11 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tickwire::{Config, Mode};
+use tickwire::{Config, Mode, Protocol};
 
 use crate::schedule::Schedule;
 use crate::world::{INPUT_LEN, TICK_RATE};
-use crate::{Error, Group, LoadTest, Threshold, invalid};
+use crate::{Error, Group, LoadTest, Threshold, dialect, invalid};
 use bots::{Pace, Part, Reply, Scripted, Stream};
 use probe::{HEADER, Probes};
 
@@ -61,6 +61,7 @@ impl Scenario {
     pub fn preset(preset: Preset, clients: usize, duration: Duration) -> Self {
         let echo = |size: usize, window: u32, count: Option<u32>| Stream {
             delivery: Mode::ReliableOrdered.into(),
+            has_own_mode: false,
             size,
             pace: Pace::Window(window),
             reply: Reply::Echo,
@@ -69,6 +70,7 @@ impl Scenario {
         let stream = match preset {
             Preset::Tick => Some(Stream {
                 delivery: Mode::Unreliable.into(),
+                has_own_mode: false,
                 size: INPUT_LEN,
                 pace: Pace::Rate(TICK_RATE.into()),
                 reply: Reply::World,
@@ -102,6 +104,7 @@ impl Scenario {
         {
             stream.pace = rate.map_or(stream.pace, Pace::Rate);
             stream.size = size.unwrap_or(stream.size);
+            stream.has_own_mode |= mode.is_some();
             stream.delivery = mode.map_or(stream.delivery, |mode| mode.on(stream.delivery.channel()));
         }
     }
@@ -116,10 +119,14 @@ impl Scenario {
         let mut test =
             LoadTest { schedule: self.schedule.clone(), ..LoadTest::new(address).name(&self.name) };
         for ((group, streams), tokens) in self.groups.iter().zip(&self.tokens) {
-            streams.iter().try_for_each(|stream| check(stream, &config))?;
+            let streams: Vec<Stream> = streams
+                .iter()
+                .map(|stream| fit(stream, &config, group.session.is_some() || stream.count.is_some()))
+                .collect::<Result<_, _>>()?;
+            let prefix = dialect::prefix(config.wire_protocol());
             let parts: Rc<[Part]> = streams
                 .iter()
-                .map(|stream| (stream.clone(), RefCell::new(Probes::new(stream.size))))
+                .map(|stream| (stream.clone(), RefCell::new(Probes::new(prefix, stream.size))))
                 .collect();
             let in_flight = |stream: &Stream| {
                 (if let Pace::Window(window) = stream.pace { window as usize } else { 4 }, stream.size)
@@ -143,15 +150,32 @@ impl Scenario {
     }
 }
 
-fn check(stream: &Stream, config: &Config) -> Result<(), Error> {
-    let (size, limit, mode) = (stream.size, config.max_message_size(stream.delivery), stream.delivery.mode());
-    match stream.pace {
-        _ if !(HEADER..=limit).contains(&size) => Err(invalid(format_args!(
-            "a size of {size} is not from {HEADER} to {limit}, the limit of {mode}"
-        ))),
-        Pace::Rate(rate) if !(0.001..=1e6).contains(&rate) => {
-            Err(invalid(format_args!("a rate of {rate} is not from 0.001 to 1000000")))
+/// The stream as clients with these settings can play it, or why they cannot.
+fn fit(stream: &Stream, config: &Config, leaves: bool) -> Result<Stream, Error> {
+    let (protocol, wanted, channel) =
+        (config.wire_protocol(), stream.delivery.mode(), stream.delivery.channel());
+    let (mode, prefix) = (dialect::nearest_mode(protocol, wanted), dialect::prefix(protocol).len());
+    let limit = config.max_message_size(mode.on(channel));
+    // A message that fills the limit makes room for the prefix, so that the same test runs on each protocol.
+    let (size, limit) = (
+        if stream.size == limit { limit.saturating_sub(prefix) } else { stream.size },
+        limit.saturating_sub(prefix),
+    );
+    let loses_channel = protocol == Protocol::RakNet && matches!(mode, Mode::Unreliable | Mode::Reliable);
+    Err(match stream.pace {
+        _ if mode != wanted && stream.has_own_mode => {
+            invalid(format_args!("{protocol} has no {wanted} mode"))
         }
-        _ => Ok(()),
-    }
+        _ if loses_channel && channel != 0 => {
+            invalid(format_args!("{protocol} has no channels in the {mode} mode"))
+        }
+        _ if protocol == Protocol::Radon && leaves => invalid("radon has no way to leave and connect again"),
+        _ if !(HEADER..=limit).contains(&size) => {
+            invalid(format_args!("a size of {size} is not from {HEADER} to {limit}, the limit of {mode}"))
+        }
+        Pace::Rate(rate) if !(0.001..=1e6).contains(&rate) => {
+            invalid(format_args!("a rate of {rate} is not from 0.001 to 1000000"))
+        }
+        _ => return Ok(Stream { delivery: mode.on(channel), size, ..stream.clone() }),
+    })
 }

@@ -27,25 +27,29 @@ impl Stamp {
 
 pub struct Probes {
     pattern: Vec<u8>,
+    /// The protocol's prefix, and then the message.
     message: Vec<u8>,
+    size: usize,
 }
 
 impl Probes {
-    pub fn new(size: usize) -> Self {
+    pub fn new(prefix: &[u8], size: usize) -> Self {
         let pattern = (0..(size + OFFSETS) as u32).map(|index| (index.wrapping_mul(0x9E37_79B1) >> 24) as u8);
-        Self { pattern: pattern.collect(), message: vec![0; size] }
+        Self { pattern: pattern.collect(), message: [prefix, &vec![0; size]].concat(), size }
     }
 
     fn filler(&self, client: usize, number: u32) -> std::ops::Range<usize> {
         let start = (client + number as usize) % OFFSETS;
-        start..start + self.message.len() - HEADER
+        start..start + self.size - HEADER
     }
 
     pub fn compose(&mut self, client: usize, number: u32, due: Duration) -> &[u8] {
         let filler = self.filler(client, number);
-        self.message[..4].copy_from_slice(&number.to_le_bytes());
-        self.message[4..HEADER].copy_from_slice(&(due.as_micros() as u32).to_le_bytes());
-        self.message[HEADER..].copy_from_slice(&self.pattern[filler]);
+        let start = self.message.len() - self.size;
+        let message = &mut self.message[start..];
+        message[..4].copy_from_slice(&number.to_le_bytes());
+        message[4..HEADER].copy_from_slice(&(due.as_micros() as u32).to_le_bytes());
+        message[HEADER..].copy_from_slice(&self.pattern[filler]);
         &self.message
     }
 

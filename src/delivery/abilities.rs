@@ -1,0 +1,57 @@
+//! What a wire can do, as far as sending and receiving have to know.
+
+use super::Mode;
+use crate::time::Micros;
+
+/// Which messages may take more than one datagram.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Splitting {
+    Any,
+    /// `ReliableOrdered` ones, and those whose size limit has been raised.
+    OrderedOrRaised,
+    Never,
+}
+
+/// What becomes of a reliable message that its sender no longer wants to deliver.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum GiveUp {
+    /// The peer is told to pass over it.
+    Skip,
+    /// The peer waits for nothing, so it need not be told.
+    Silently,
+    /// The peer would wait for it for ever.
+    Never,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Abilities {
+    pub only_mode: Option<Mode>,
+    /// The default size limit of a mode that is not meant for large messages.
+    pub small_size: usize,
+    pub splitting: Splitting,
+    /// What each member of a bundle adds to it on the wire. `None` if there are no bundles.
+    pub bundle_overhead: Option<usize>,
+    /// Whether receivers grant credit and room. Otherwise they can only withhold their acks.
+    pub has_credit: bool,
+    pub give_up: GiveUp,
+    /// The resend limit of a message that sets none.
+    pub max_resends: Option<u8>,
+    /// Whether a channel's ordered and sequenced messages share one order.
+    pub orders_by_channel: bool,
+    /// If set, a message needs a first byte, and lower ones are the protocol's own.
+    pub least_first_byte: Option<u8>,
+    /// How much delay a round trip can show with no queue on the path.
+    pub ack_noise: Micros,
+}
+
+impl Abilities {
+    /// The size limit of a channel that sets none.
+    #[inline]
+    pub fn default_size(&self, mode: Mode) -> usize {
+        match mode {
+            _ if self.only_mode.is_some_and(|only| only != mode) => 0,
+            Mode::ReliableOrdered => 1 << 20,
+            _ => self.small_size,
+        }
+    }
+}

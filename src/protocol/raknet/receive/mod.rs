@@ -1,0 +1,241 @@
+//! The receiving half of a connection: turns frames into whole messages, each in its turn.
+//!
+//! The wire has no flow control, so a reliable frame that cannot be kept is rejected, its datagram
+//! is not acknowledged, and it comes again.
+
+mod assembly;
+mod order;
+mod splits;
+mod store;
+mod window;
+
+pub(crate) use assembly::REASSEMBLY_FACTOR;
+use order::Turn;
+pub(crate) use store::Store;
+use store::{ALL, Content, Key, Record, SIDE};
+use window::{IndexWindow, Standing};
+
+use super::wire::frame::{Frame, Position};
+use super::wire::message::{self, Message};
+use crate::delivery::{
+    Backlog, CHANNELS, Context, Counter, DisconnectReason, Label, MESSAGE_OVERHEAD, Mode, Need,
+    PARTIAL_TIMEOUT, PROGRESS_BYTES, Rejection, Slot, within_share,
+};
+use crate::memory::{Id, List};
+use crate::time::{Micros, NEVER};
+
+/// The most messages that one connection may have waiting.
+const MAX_WAITING: usize = 8192;
+
+pub(super) struct Receiver {
+    slot: Slot,
+    pub backlog: Backlog,
+    /// The peer's disconnect has had its turn.
+    pub is_finished: bool,
+    /// The messages that are incomplete or early, oldest first, but for those on `partial`.
+    waiting: List<Record, ALL>,
+    /// Those of them that are incomplete, and those that are complete and sequenced.
+    splits: List<Record, SIDE>,
+    sequenced: List<Record, SIDE>,
+    /// The unreliable messages that are incomplete, the longest untouched first.
+    partial: List<Record, SIDE>,
+    /// How many records there are, and the bytes that they hold.
+    records: usize,
+    bytes: usize,
+
+    progress_at: Micros,
+    progress_bytes: usize,
+    channels: [order::Expected; CHANNELS],
+    indexes: IndexWindow,
+}
+
+/// What becomes of a frame that there is no room for.
+fn no_room(cx: &Context, mode: Mode) -> Result<(), Rejection> {
+    cx.count(if mode.is_reliable() { Counter::Deferred } else { Counter::DroppedNoRoom });
+    if mode.is_reliable() { Err(Rejection::Withhold) } else { Ok(()) }
+}
+
+/// Senders change the mode of what they split, so a channel's highest limit holds for all its modes.
+fn size_limit(cx: &Context, position: Position) -> usize {
+    cx.rules.largest_on(position.stream.channel).min(cx.rules.max_received_size)
+}
+
+const TOO_LARGE: Rejection = Rejection::Fatal(DisconnectReason::LimitExceeded);
+
+impl Receiver {
+    pub fn new(slot: Slot) -> Self {
+        Self {
+            slot,
+            backlog: Backlog::default(),
+            is_finished: false,
+            waiting: List::default(),
+            sequenced: List::default(),
+            partial: List::default(),
+            records: 0,
+            bytes: 0,
+            splits: List::default(),
+            progress_at: 0,
+            progress_bytes: 0,
+            channels: Default::default(),
+            indexes: IndexWindow::default(),
+        }
+    }
+
+    /// Whether this is a reliable frame that has been taken before.
+    #[inline]
+    pub fn has_taken(&self, frame: &Frame) -> bool {
+        frame.mode().is_reliable() && self.indexes.standing(frame.reliable_index) == Standing::Taken
+    }
+
+    /// Takes a frame that has not been taken before.
+    #[inline]
+    pub fn on_frame(&mut self, cx: &mut Context, store: &mut Store, frame: &Frame) -> Result<(), Rejection> {
+        let is_reliable = frame.mode().is_reliable();
+        if is_reliable && self.indexes.standing(frame.reliable_index) == Standing::TooEarly {
+            return no_room(cx, frame.mode());
+        }
+        match frame.split {
+            Some(split) => self.on_piece(cx, store, frame, split),
+            None => self.on_whole(cx, store, frame),
+        }?;
+        if is_reliable {
+            self.indexes.take(frame.reliable_index);
+        }
+        if self.records > 0 {
+            self.progress_bytes += frame.bytes.len();
+            if self.progress_bytes >= PROGRESS_BYTES {
+                (self.progress_bytes, self.progress_at) = (0, cx.now);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn on_whole(&mut self, cx: &mut Context, store: &mut Store, frame: &Frame) -> Result<(), Rejection> {
+        let (&Frame { position, bytes, .. }, mode) = (frame, frame.mode());
+        let need = match self.turn(position) {
+            Turn::Past => {
+                cx.count(Counter::DroppedStale);
+                return Ok(());
+            }
+            Turn::Now if mode.is_reliable() => Need::Urgent,
+            Turn::Now => Need::Spare,
+            Turn::Later if self.may_wait(cx, store, position, bytes.len()) => Need::Early,
+            Turn::Later => return no_room(cx, mode),
+        };
+        let content = if !message::is_for_application(bytes) {
+            if Message::parse(bytes) == Some(Message::Disconnect) {
+                Content::Disconnect
+            } else {
+                Content::Nothing
+            }
+        } else if bytes.len() > cx.rules.max_size(position.stream).min(cx.rules.max_received_size)
+            && bytes.len() > size_limit(cx, position)
+        {
+            return Err(TOO_LARGE);
+        } else if let Some(buffer) =
+            self.backlog.admits(cx, mode, bytes.len()).then(|| cx.uplink.claim_copy(bytes, need)).flatten()
+        {
+            Content::Message(buffer, bytes.len())
+        } else {
+            return no_room(cx, mode);
+        };
+        self.place(cx, store, position, content);
+        Ok(())
+    }
+
+    /// Whether the connection's share allows one more message that nothing is waiting for.
+    fn may_wait(&self, cx: &Context, store: &Store, position: Position, len: usize) -> bool {
+        store.spare() > 0
+            && self.records < MAX_WAITING
+            && within_share(self.records, store.spare())
+            && within_share(self.bytes + len + self.records * MESSAGE_OVERHEAD, cx.uplink.spare_bytes(len))
+            && (!position.stream.mode.is_sequenced() || self.may_hold_sequenced(store))
+    }
+
+    #[inline]
+    fn deliver(&mut self, cx: &mut Context, position: Position, content: Content) {
+        match content {
+            Content::Message(buffer, len) if !self.is_finished => {
+                self.backlog.deliver(cx, self.slot, Label::plain(position.stream), (buffer, len))
+            }
+            Content::Disconnect => self.is_finished = true,
+            other => other.release(cx),
+        }
+    }
+
+    /// The caller has seen that a record is vacant.
+    fn keep(
+        &mut self,
+        cx: &mut Context,
+        store: &mut Store,
+        key: Option<Key>,
+        position: Position,
+        content: Content,
+    ) -> Option<Id<Record>> {
+        let len = content.len();
+        let id = store
+            .insert(self.slot, key, Record { position, touched_at: cx.now, content })
+            .map_err(|record| record.content.release(cx))
+            .ok()?;
+        (self.records, self.bytes) = (self.records + 1, self.bytes + len);
+        match (&store.records[id].content, position.stream.mode) {
+            (Content::Assembling(_), mode) if !mode.is_reliable() => {
+                self.partial.push_back(&mut store.records, id);
+                return Some(id);
+            }
+            (Content::Assembling(_), _) => self.splits.push_back(&mut store.records, id),
+            (_, mode) if mode.is_sequenced() => self.sequenced.push_back(&mut store.records, id),
+            _ => {}
+        }
+        self.waiting.push_back(&mut store.records, id);
+        Some(id)
+    }
+
+    /// The reverse of [`keep`](Self::keep).
+    fn take(&mut self, store: &mut Store, id: Id<Record>) -> (Position, Content) {
+        let position = store.records[id].position;
+        match store.records[id].content {
+            Content::Assembling(_) if position.stream.mode.is_reliable() => {
+                self.splits.remove(&mut store.records, id)
+            }
+            Content::Assembling(_) => self.partial.remove(&mut store.records, id),
+            _ => self.sequenced.remove(&mut store.records, id),
+        }
+        self.waiting.remove(&mut store.records, id);
+        let content = store.remove(id);
+        (self.records, self.bytes) = (self.records - 1, self.bytes - content.len());
+        (position, content)
+    }
+
+    /// When [`on_timer`](Self::on_timer) has something to do.
+    #[inline]
+    pub fn deadline(&self, cx: &Context, store: &Store) -> Micros {
+        self.stall_deadline(cx, store).min(self.partial_deadline(store))
+    }
+
+    /// A message may wait for longer than the timeout only while the link is in earnest use.
+    fn stall_deadline(&self, cx: &Context, store: &Store) -> Micros {
+        self.waiting.front().map_or(NEVER, |oldest| {
+            store.records[oldest].touched_at.max(self.progress_at) + cx.rules.stall_timeout
+        })
+    }
+
+    fn partial_deadline(&self, store: &Store) -> Micros {
+        self.partial.front().map_or(NEVER, |oldest| store.records[oldest].touched_at + PARTIAL_TIMEOUT)
+    }
+
+    /// Drops what will never be completed. Returns whether the peer has stalled what waits.
+    pub fn on_timer(&mut self, cx: &mut Context, store: &mut Store) -> bool {
+        while cx.now >= self.partial_deadline(store) {
+            self.evict_partial(cx, store);
+        }
+        cx.now >= self.stall_deadline(cx, store)
+    }
+
+    pub fn clear(&mut self, cx: &mut Context, store: &mut Store) {
+        while let Some(id) = self.waiting.front().or(self.partial.front()) {
+            self.take(store, id).1.release(cx);
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Which reliable indexes have been taken.
+
+use crate::protocol::raknet::wire::{FIRST_NUMBER, lead};
+
+/// How far ahead of the first missing index another is taken. No known sender goes half as far.
+const SPAN: u32 = 4096;
+
+pub(super) struct IndexWindow {
+    first_missing: u32,
+    /// A ring of the indexes after it.
+    taken: [u64; SPAN as usize / 64],
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    New,
+    Taken,
+    TooEarly,
+}
+
+fn place_of(index: u32) -> (usize, u64) {
+    ((index % SPAN / 64) as usize, 1 << (index % 64))
+}
+
+impl Default for IndexWindow {
+    fn default() -> Self {
+        Self { first_missing: FIRST_NUMBER as u32, taken: [0; _] }
+    }
+}
+
+impl IndexWindow {
+    #[inline]
+    pub fn standing(&self, index: u32) -> Standing {
+        let (word, bit) = place_of(index);
+        match u32::try_from(lead(index, self.first_missing)) {
+            Ok(SPAN..) => Standing::TooEarly,
+            Ok(_) if self.taken[word] & bit == 0 => Standing::New,
+            _ => Standing::Taken,
+        }
+    }
+
+    /// Takes a new index.
+    #[inline]
+    pub fn take(&mut self, index: u32) {
+        let (word, bit) = place_of(index);
+        self.taken[word] |= bit;
+        while let (word, bit) = place_of(self.first_missing)
+            && self.taken[word] & bit != 0
+        {
+            self.taken[word] &= !bit;
+            self.first_missing = self.first_missing.wrapping_add(1);
+        }
+    }
+}

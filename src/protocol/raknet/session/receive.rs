@@ -1,0 +1,206 @@
+//! Takes a connected datagram.
+
+use super::Session;
+use crate::delivery::sequence::expand;
+use crate::delivery::{Ack, Context, Counter, DenyReason, DisconnectReason, Mode, PacketSet, Rejection};
+use crate::protocol::connection::{Connection, Phase, Side};
+use crate::protocol::raknet::Env;
+use crate::protocol::raknet::dialer::denial;
+use crate::protocol::raknet::wire::frame::{Frame, Frames};
+use crate::protocol::raknet::wire::message::{self, Message};
+use crate::protocol::raknet::wire::offline::{self, ToClient};
+use crate::protocol::raknet::wire::ranges::Ranges;
+use crate::protocol::raknet::wire::{Datagram, NUMBER_BITS};
+use crate::time::{MILLISECOND, Micros};
+
+/// A datagram further ahead than this is not from this connection.
+const MAX_LEAD: u64 = 50_000;
+/// Peers resend after little more than the usual round trip, so a reliable frame's ack cannot wait long.
+const RELIABLE_ACK_DELAY: Micros = 10 * MILLISECOND;
+
+impl Session {
+    /// An error is a drop's reason.
+    #[inline]
+    pub(in crate::protocol::raknet) fn receive(
+        &mut self,
+        env: &mut Env,
+        datagram: Datagram,
+        len: usize,
+    ) -> Result<(), Counter> {
+        self.connection.admit_packet(&env.cx, &env.settings, len)?;
+        match datagram {
+            Datagram::Data { number, frames } => self.on_data(env, number, frames)?,
+            Datagram::Ack(ranges) => self.on_ack(&mut env.cx, &ranges),
+            Datagram::Nack(ranges) => self.for_each_span(&mut env.cx, &ranges, |connection, cx, missing| {
+                connection.recovery.on_nack(cx, &mut connection.sender, missing)
+            }),
+            Datagram::Disconnect => self.on_disconnect(&mut env.cx),
+        }
+        // A handshake has a fixed time, however much is said in it.
+        if self.connection.carries_messages() {
+            self.connection.heard_at = env.cx.now;
+            self.connection.recovery.on_heard();
+        }
+        Ok(())
+    }
+
+    /// A server that has filled up since it agreed on the MTU can still refuse.
+    pub(in crate::protocol::raknet) fn on_offline(
+        &mut self,
+        cx: &mut Context,
+        answer: ToClient,
+    ) -> Result<(), Counter> {
+        match (answer, self.connection.phase) {
+            (ToClient::Refusal(id), Phase::Joining) if id != offline::ALREADY_CONNECTED => {
+                self.connection.end(cx, DisconnectReason::Denied(denial(id)));
+                Ok(())
+            }
+            _ => Err(Counter::DroppedDuplicate),
+        }
+    }
+
+    #[inline]
+    fn on_ack(&mut self, cx: &mut Context, ranges: &Ranges) {
+        for acknowledged in self.pending.iter().filter(|pending| pending.is_acknowledged_by(ranges.clone())) {
+            if let (Message::Disconnect, Phase::Closing { reason, .. }) =
+                (acknowledged.message, self.connection.phase)
+            {
+                self.connection.end(cx, reason);
+            }
+        }
+        self.pending.retain(|pending| !pending.is_acknowledged_by(ranges.clone()));
+        self.for_each_span(cx, ranges, |connection, cx, ack| {
+            _ = connection.recovery.on_ack(cx, &mut connection.sender, ack)
+        });
+    }
+
+    /// Cuts ranges down to the datagrams in flight, and passes them on in sets, the oldest first.
+    #[inline]
+    fn for_each_span(
+        &mut self,
+        cx: &mut Context,
+        ranges: &Ranges,
+        mut apply: impl FnMut(&mut Connection, &mut Context, &Ack),
+    ) {
+        let Some(oldest) = self.connection.recovery.in_flight(cx).next().map(|packet| packet.number) else {
+            return;
+        };
+        for start in (oldest..self.next_number).step_by(PacketSet::SPAN as usize) {
+            let end = self.next_number.min(start + PacketSet::SPAN);
+            let spans = ranges
+                .clone()
+                .map(|range| {
+                    let first = expand(*range.start(), NUMBER_BITS, start);
+                    first.max(start)..end.min(first + u64::from(range.end() - range.start()) + 1)
+                })
+                .filter(|span| !span.is_empty());
+            let Some(after_newest) = spans.clone().map(|span| span.end).max() else { continue };
+            let mut ack = Ack { newest: after_newest - 1, packets: PacketSet::default(), delay: Some(0) };
+            spans.for_each(|span| {
+                ack.packets.insert_range(after_newest - span.end..after_newest - span.start)
+            });
+            apply(&mut self.connection, cx, &ack);
+        }
+        self.has_new_acks = true;
+        self.connection.on_measured(cx);
+    }
+
+    #[inline]
+    fn on_data(&mut self, env: &mut Env, number: u32, mut frames: Frames) -> Result<(), Counter> {
+        let (expected, now) = (self.received.newest_seen() + 1, env.cx.now);
+        let number = expand(number, NUMBER_BITS, expected);
+        if number > expected + MAX_LEAD {
+            return Err(Counter::DroppedUnknown);
+        }
+        let is_fresh = self.received.is_fresh(number);
+        self.received.mark_seen(number);
+        if number > expected {
+            self.gap = Some((self.gap.map_or(expected, |(oldest, _)| oldest), number - 1));
+        }
+        let (mut withheld, mut is_awaited) = (false, false);
+        // Some peers resend under the old number, so only its unreliable frames make a duplicate.
+        for frame in frames.by_ref().filter(|frame| is_fresh || frame.mode().is_reliable()) {
+            is_awaited |= frame.mode().is_reliable();
+            withheld |= !self.receiver.has_taken(&frame) && !self.on_frame(env, &frame);
+        }
+        if !withheld {
+            self.received.accept(number, now);
+            self.received.owe_ack(
+                number,
+                now,
+                is_awaited,
+                number != expected || !self.connection.carries_messages(),
+            );
+            if is_awaited {
+                self.received.hurry_ack(now + RELIABLE_ACK_DELAY);
+            }
+        }
+        if !frames.ended_cleanly() {
+            env.cx.count(Counter::DroppedMalformed);
+        } else if !is_fresh {
+            env.cx.count(Counter::DroppedDuplicate);
+        }
+        Ok(())
+    }
+
+    /// Returns whether the frame may be acknowledged.
+    #[inline]
+    fn on_frame(&mut self, env: &mut Env, frame: &Frame) -> bool {
+        let cx = &mut env.cx;
+        let is_own = frame.split.is_none() && !message::is_for_application(frame.bytes);
+        if is_own {
+            self.on_message(cx, frame.bytes);
+        } else if let (Phase::Joining, Side::Server) = (self.connection.phase, self.connection.side) {
+            // The client would not send this before it had been accepted, so its confirmation was lost.
+            self.connection.open(cx);
+        }
+        if self.connection.is_over() || !is_own && !self.connection.carries_messages() {
+            return is_own || !frame.mode().is_reliable();
+        }
+        let taken = self.receiver.on_frame(cx, &mut env.store, frame);
+        if let Err(Rejection::Fatal(reason)) = taken {
+            self.connection.fail(cx, reason);
+        } else if self.receiver.is_finished {
+            self.on_disconnect(cx);
+        }
+        taken.is_ok()
+    }
+
+    /// These are acted on as they come. Only a disconnect waits for its turn.
+    fn on_message(&mut self, cx: &mut Context, bytes: &[u8]) {
+        let Some(message) = Message::parse(bytes) else { return cx.count(Counter::DroppedUnknown) };
+        match (message, self.connection.phase, self.connection.side) {
+            (Message::Ping { time }, ..) => _ = self.pongs_due.try_push(time),
+            (Message::Pong { echo, time }, _, Side::Client) if echo == self.pinged_at / MILLISECOND => {
+                let time = time.wrapping_mul(MILLISECOND).wrapping_add(MILLISECOND / 2);
+                if let Some(offset) = self.clock.on_answer(cx.now, self.pinged_at, 0, time) {
+                    cx.uplink.board.status(self.connection.slot).set_clock_offset(offset);
+                }
+            }
+            (Message::Accepted { time, .. }, Phase::Joining, Side::Client) => {
+                self.pending.clear();
+                self.say(Message::Confirmed { echo: time, time: 0 }, Mode::ReliableOrdered);
+                self.connection.open(cx);
+            }
+            (Message::Confirmed { .. }, Phase::Joining, Side::Server) => self.connection.open(cx),
+            (Message::WrongPassword { .. }, Phase::Joining, Side::Client) => self
+                .connection
+                .end(cx, DisconnectReason::Denied(DenyReason::Refused(message::WRONG_PASSWORD.into()))),
+            (Message::Disconnect, ..) if !self.connection.carries_messages() => self.on_disconnect(cx),
+            _ => {}
+        }
+    }
+
+    fn on_disconnect(&mut self, cx: &mut Context) {
+        let is_refusal = matches!(self.connection.phase, Phase::Joining);
+        self.pending.clear();
+        self.connection.on_farewell(
+            cx,
+            if is_refusal {
+                DisconnectReason::Denied(DenyReason::Draining)
+            } else {
+                DisconnectReason::ClosedByPeer(0)
+            },
+        );
+    }
+}

@@ -1,0 +1,159 @@
+//! Decides which datagrams are to go, and writes them.
+
+use super::Session;
+use super::packer::Packer;
+use crate::datagram::Outbox;
+use crate::delivery::{Context, DisconnectReason, Marks, Mode, PacketSet, SentPacket, Stamp};
+use crate::memory::List;
+use crate::protocol::connection::Side;
+use crate::protocol::raknet::wire::message::Message;
+use crate::protocol::raknet::wire::{ACK, DATA_HEADER, NACK, ranges};
+use crate::protocol::wire::MAX_BURST;
+use crate::time::{MILLISECOND, NEVER};
+
+impl Session {
+    /// Returns whether it has sent all that may go now.
+    #[inline]
+    pub(super) fn write_burst(&mut self, cx: &mut Context, outbox: &mut Outbox) -> bool {
+        for sent in 0..MAX_BURST {
+            let Some(space) = outbox.space() else { break };
+            let datagram = &mut space[..self.connection.recovery.mtu.current()];
+            // An ack right after data leaves in the same segmented send, so it costs little there.
+            let is_ack_due = self.received.ack_deadline() <= if sent > 0 { NEVER - 1 } else { cx.now };
+            let len = self
+                .write_pending(cx, datagram)
+                .or_else(|| self.write_data(cx, datagram))
+                .or_else(|| is_ack_due.then(|| self.write_ack(datagram)).flatten())
+                .or_else(|| self.write_nack(datagram));
+            let Some(len) = len else { return true };
+            self.spoke_at = cx.now;
+            self.connection.count_sent(cx, len);
+            outbox.commit(&self.connection.path, len);
+        }
+        false
+    }
+
+    fn write_ack(&mut self, datagram: &mut [u8]) -> Option<usize> {
+        let (newest, accepted) = (self.received.newest_accepted(), self.received.accepted());
+        let len = ranges::write(
+            datagram,
+            ACK,
+            (0..=self.received.reach()).filter(|&age| accepted.contains(age)).map(|age| newest - age),
+        );
+        self.received.on_ack_sent();
+        len
+    }
+
+    /// Each datagram is asked for once, unless it has turned up meanwhile.
+    fn write_nack(&mut self, datagram: &mut [u8]) -> Option<usize> {
+        let (oldest, newest) = self.gap.take()?;
+        let skipped = (oldest..=newest).rev().take(PacketSet::SPAN as usize);
+        ranges::write(datagram, NACK, skipped.filter(|&number| self.received.is_fresh(number)))
+    }
+
+    /// A message of the handshake, or a disconnect.
+    #[inline]
+    fn write_pending(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Option<usize> {
+        self.connection.close_if_drained(cx);
+        if let Some(reason) = self.connection.due_farewell(cx.now) {
+            self.say_farewell(reason);
+        } else if self.connection.has_ended() {
+            self.pending.retain(|pending| {
+                matches!(pending.message, Message::WrongPassword { .. } | Message::Disconnect)
+            });
+        }
+        let pending = self.pending.iter_mut().find(|pending| cx.now >= pending.send_at)?;
+        let (time, interval) = (cx.now / MILLISECOND, self.connection.recovery.probe_interval());
+        let message = match pending.message {
+            Message::Request { guid, .. } => Message::Request { guid, time, password: &self.password },
+            Message::Accepted { echo, .. } => Message::Accepted { echo, time },
+            Message::Confirmed { echo, .. } => Message::Confirmed { echo, time },
+            other => other,
+        };
+        let mut packer = Packer::new(datagram, self.next_number, &mut self.numbering);
+        packer.message(message, pending.mode, pending.stamp, self.connection.path.remote);
+        pending.on_sent(self.next_number, cx.now, interval);
+        // A closing connection times its own farewells.
+        if message == Message::Disconnect && !self.connection.has_ended() {
+            pending.send_at = NEVER;
+        }
+        self.next_number += 1;
+        Some(packer.writer.len())
+    }
+
+    fn say_farewell(&mut self, reason: DisconnectReason) {
+        match self.pending.iter_mut().find(|pending| pending.message == Message::Disconnect) {
+            Some(pending) => pending.send_at = 0,
+            None if matches!(reason, DisconnectReason::Closed(_)) => {
+                self.say(Message::Disconnect, Mode::ReliableOrdered)
+            }
+            // Ordered messages may have been dropped, and it must not wait for them.
+            None => self.say(Message::Disconnect, Mode::Reliable),
+        }
+    }
+
+    /// Stops new reliable frames at the end of the window. Where that is takes a look at every
+    /// piece, so it is asked only when the answer matters and may have changed.
+    #[inline]
+    fn mind_window(&mut self, cx: &Context) {
+        let connection = &mut self.connection;
+        if self.numbering.is_exhausted() && std::mem::take(&mut self.has_new_acks) {
+            self.numbering.raise_floor(
+                connection
+                    .sender
+                    .open_stamps(cx, connection.recovery.in_flight(cx).map(|packet| &packet.pieces)),
+            );
+        }
+        connection.sender.held_back = self.numbering.is_exhausted();
+    }
+
+    #[inline]
+    fn write_data(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Option<usize> {
+        if !self.connection.carries_messages() {
+            return None;
+        }
+        self.mind_window(cx);
+        let (sender, recovery, peer) =
+            (&mut self.connection.sender, &mut self.connection.recovery, self.connection.path.remote);
+        let probe = recovery.probe_due();
+        let may_fill = probe
+            || recovery.send_time(cx) <= cx.now
+                && (sender.has_data(cx) || cx.now >= sender.repeat_deadline(cx));
+        let must_ping = self.ping_due && recovery.has_record(cx);
+        if !may_fill && !must_ping && self.pongs_due.is_empty() {
+            return None;
+        }
+        let mut packer = Packer::new(datagram, self.next_number, &mut self.numbering);
+        let pieces = match may_fill {
+            true if recovery.probe_is_cautious() => sender.fill_in_turn(cx, &mut packer),
+            true => sender.fill(cx, &mut packer, recovery.copies()),
+            false => List::default(),
+        };
+        let (time, asks_time) =
+            (cx.now / MILLISECOND, self.connection.side == Side::Client && self.clock.wants_sample(cx.now));
+        let wants_ping = must_ping || if packer.has_parts { asks_time } else { probe };
+        let pings =
+            wants_ping && packer.message(Message::Ping { time }, Mode::Unreliable, Stamp::default(), peer);
+        if pings {
+            (self.ping_due, self.pinged_at) = (false, cx.now);
+            self.clock.on_asked(cx.now);
+        }
+        self.pongs_due.retain(|&mut echo| {
+            !packer.message(Message::Pong { echo, time }, Mode::Unreliable, Stamp::default(), peer)
+        });
+        let len = Some(packer.writer.len()).filter(|&len| len > DATA_HEADER)?;
+        if packer.has_parts || pings {
+            let marks = Marks {
+                untimed: !(pings || packer.has_reliable || recovery.wants_quick_ack()),
+                ..Marks::default()
+            };
+            recovery.on_sent(
+                cx,
+                sender,
+                SentPacket { number: self.next_number, sent_at: cx.now, size: len as u16, marks, pieces },
+            );
+        }
+        self.next_number += 1;
+        Some(len)
+    }
+}

@@ -1,0 +1,70 @@
+//! What a socket keeps for one peer. It does no I/O.
+
+use std::collections::VecDeque;
+
+use super::{Event, Options, Packet};
+use crate::protocol::radon::{Flight, HEADER, Header, Link};
+use crate::time::Micros;
+
+/// A peer hears from the socket at least this many times in each of its timeouts.
+const KEEP_ALIVES: Micros = 5;
+
+pub(super) struct Peer {
+    pub link: Link<Packet>,
+    /// What waits for room in the window.
+    pub queue: VecDeque<Packet>,
+    pub heard_at: Micros,
+}
+
+impl Peer {
+    pub fn new(now: Micros, first: Option<&Header>) -> Self {
+        Self { link: Link::new(now, first), queue: VecDeque::new(), heard_at: now }
+    }
+
+    fn launch(&mut self, flight: Flight<Packet>, now: Micros, send: &mut impl FnMut(&[u8])) {
+        let (mut datagram, stream) = ([&[0; HEADER], flight.load.bytes()].concat(), flight.load.stream);
+        self.link.launch(flight, stream, now).write(&mut datagram);
+        send(&datagram);
+    }
+
+    /// Sends what the window has room for.
+    pub fn flush(&mut self, now: Micros, send: &mut impl FnMut(&[u8])) {
+        while let Some(packet) = self.queue.pop_front_if(|_| !self.link.is_full()) {
+            let flight = self.link.begin(packet);
+            self.launch(flight, now, send);
+        }
+    }
+
+    /// Resends or gives up what has timed out, and acknowledges what nothing else has.
+    pub fn update(
+        &mut self,
+        now: Micros,
+        options: &Options,
+        events: &mut VecDeque<Event>,
+        send: &mut impl FnMut(&[u8]),
+    ) {
+        while let Some(flight) =
+            self.link.take_if(|flight| now >= flight.sent_at + options.retries.timeout.max(1))
+        {
+            if flight.retransmits < options.retries.max_retransmits {
+                self.launch(Flight { retransmits: flight.retransmits + 1, ..flight }, now, send);
+            } else {
+                events.push_back(Event::Lost(flight.load));
+                self.link.settle();
+            }
+        }
+        self.flush(now, send);
+        if now >= self.link.ack_deadline().min(self.link.spoke_at + options.peer_timeout / KEEP_ALIVES) {
+            let mut datagram = [0; HEADER];
+            self.link.ack(now).write(&mut datagram);
+            send(&datagram);
+        }
+    }
+
+    /// Gives up all that it has yet to deliver.
+    pub fn abandon(&mut self) -> impl Iterator<Item = Packet> {
+        std::iter::from_fn(|| self.link.take_if(|_| true))
+            .map(|flight| flight.load)
+            .chain(self.queue.drain(..))
+    }
+}

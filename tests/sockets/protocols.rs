@@ -1,0 +1,155 @@
+//! RakNet and Radon on the engine's sockets, and Radon's own socket.
+
+use std::net::{SocketAddr, UdpSocket};
+use std::time::Duration;
+
+use tickwire::radon::{Event, Options, Socket};
+use tickwire::{Config, Counter, Credentials, Mode, Protocol, SendError, Server, Swarm, raknet};
+
+use crate::support::live::{backends, run};
+use crate::support::{Log, ms, radon, secs};
+
+#[test]
+fn a_swarm_and_two_shards_find_their_connections_by_address() {
+    let cases = [
+        (Protocol::RakNet, "127.0.0.1:0"),
+        (Protocol::RakNet, "[::1]:0"),
+        (Protocol::Radon, "127.0.0.1:0"),
+        (Protocol::Radon, "[::1]:0"),
+    ];
+    for (config, (protocol, listen)) in backends().iter().flat_map(|config| cases.map(|case| (config, case)))
+    {
+        let config = config.clone().protocol(protocol).shards(2).radon_max_retransmits(255);
+        let mut server = Server::bind(listen, config.clone().max_connections(80)).unwrap();
+        let (mut swarm, mut logs) =
+            (Swarm::new(server.local_addr(), config.max_connections(40)).unwrap(), <[Log; 2]>::default());
+        (0..40).for_each(|_| _ = swarm.connect(&Credentials::trust_anyone()).unwrap());
+        run([&mut server, &mut swarm], &mut logs, |_, clients| clients.connected.len() == 40);
+        for &id in &logs[1].connected {
+            swarm.send(id, Mode::Reliable, &[0xFE, id.index() as u8]).unwrap();
+        }
+        run([&mut server, &mut swarm], &mut logs, |server, _| server.messages.len() == 40);
+        for message in &logs[0].messages {
+            server.send(message.connection, Mode::Reliable, &message.bytes).unwrap();
+        }
+        run([&mut server, &mut swarm], &mut logs, |_, clients| clients.messages.len() == 40);
+        assert!(
+            logs[1]
+                .messages
+                .iter()
+                .all(|message| usize::from(message.bytes[1]) == message.connection.index())
+        );
+        assert!([0, 1].iter().all(|&shard| logs[0].connected.iter().any(|id| id.shard() == shard)));
+    }
+}
+
+#[test]
+fn every_shard_answers_a_ping_alike_and_silence_is_an_error() {
+    let config =
+        Config::default().protocol(Protocol::RakNet).max_connections(2).shards(2).raknet_ping_reply(b"here");
+    let server = Server::bind("127.0.0.1:0", config).unwrap();
+    let pongs: Vec<_> = (0..12).map(|_| raknet::ping(server.local_addr(), secs(60)).unwrap()).collect();
+    assert!(pongs.iter().all(|pong| pong.reply() == b"here" && pong.guid() == pongs[0].guid()));
+    let deaf = UdpSocket::bind("127.0.0.1:0").unwrap();
+    assert!(raknet::ping(deaf.local_addr().unwrap(), ms(20)).is_err());
+}
+
+/// A Radon socket, with the test as its peer.
+struct Bench {
+    socket: Socket,
+    raw: UdpSocket,
+    peer: SocketAddr,
+}
+
+impl Bench {
+    fn new(options: Options) -> Self {
+        let [own, raw] = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+        raw.set_read_timeout(Some(secs(60))).unwrap();
+        Self { socket: Socket::from_std(own, options).unwrap(), peer: raw.local_addr().unwrap(), raw }
+    }
+
+    /// Returns once the socket has read it.
+    fn say(&mut self, datagram: &[u8]) {
+        let before = self.socket.counters().get(Counter::DatagramsReceived);
+        self.raw.send_to(datagram, self.socket.local_addr()).unwrap();
+        while self.socket.counters().get(Counter::DatagramsReceived) == before {
+            self.socket.update(Duration::ZERO);
+        }
+    }
+
+    fn hear(&self) -> Vec<u8> {
+        let mut datagram = [0; 2000];
+        let len = self.raw.recv(&mut datagram).unwrap();
+        datagram[..len].to_vec()
+    }
+}
+
+#[test]
+fn the_radon_socket_resends_by_its_frames_and_reports_what_it_gives_up() {
+    let mut bench = Bench::new(Options::default());
+    bench.socket.send(bench.peer, 0x1234, b"hi").unwrap();
+    for sent in 1..=4 {
+        assert_eq!(bench.hear(), radon(0x1234, 0, 0, 0, b"hi"));
+        bench.socket.update(ms(99));
+        assert_eq!((bench.socket.counters().get(Counter::DatagramsSent), bench.socket.recv()), (sent, None));
+        bench.socket.update(ms(1));
+    }
+    assert!(
+        matches!(bench.socket.recv(), Some(Event::Lost(packet)) if packet.bytes() == b"hi" && packet.peer() == bench.peer)
+    );
+    bench.socket.send(bench.peer, 0, b"ho").unwrap();
+    bench.say(&radon(0, 0, 0, 0b10, b""));
+    assert!(bench.socket.is_idle());
+}
+
+#[test]
+fn the_radon_socket_delivers_once_and_acknowledges_each_time() {
+    let mut bench = Bench::new(Options::default());
+    for _ in 0..2 {
+        bench.say(&radon(999, 1, 0, 0, b"hi"));
+        assert_eq!(bench.hear(), radon(0, u32::MAX, 0, 0b10, b""));
+    }
+    bench.say(b"not radon, but long enough");
+    assert!(
+        matches!(bench.socket.recv(), Some(Event::Received(packet)) if packet.stream() == 999 && packet.bytes() == b"hi")
+    );
+    assert_eq!((bench.socket.recv(), bench.socket.counters().get(Counter::DroppedMalformed)), (None, 1));
+}
+
+#[test]
+fn the_radon_socket_bounds_its_peers_and_its_queues() {
+    let mut bench = Bench::new(Options::default().max_peers(1).timeout(secs(60)));
+    let taken = (0..2000).take_while(|_| bench.socket.send(bench.peer, 0, b"x").is_ok()).count();
+    assert_eq!((taken, bench.socket.counters().get(Counter::DatagramsSent)), (32 + 1024, 32));
+    assert_eq!(bench.socket.send(bench.socket.local_addr(), 0, b"x"), Err(SendError::Full));
+    assert_eq!(bench.socket.send(bench.peer, 0, b""), Err(SendError::Empty));
+    bench.socket.update(secs(10));
+    let events: Vec<Event> = std::iter::from_fn(|| bench.socket.recv()).collect();
+    assert!(events.len() == taken + 1 && events.last() == Some(&Event::Expired(bench.peer)));
+    assert_eq!(bench.socket.peers().count(), 0);
+}
+
+#[test]
+fn the_radon_socket_talks_to_the_engine() {
+    let mut server = Server::bind(
+        "127.0.0.1:0",
+        Config::default().protocol(Protocol::Radon).max_connections(1).radon_max_retransmits(255),
+    )
+    .unwrap();
+    let options = Options::default().max_retransmits(255).peer_timeout(secs(1000));
+    let (mut socket, mut echoes) = (Socket::bind("127.0.0.1:0", options).unwrap(), Vec::new());
+    (0..200).for_each(|number| socket.send(server.local_addr(), 9, &[number]).unwrap());
+    while echoes.len() < 200 {
+        assert!(server.clock() < secs(60));
+        for event in &server.wait(ms(1)).unwrap() {
+            let tickwire::Event::Message(message) = event else { continue };
+            server.send(message.connection(), message.delivery(), message.bytes()).unwrap();
+        }
+        socket.update(ms(1));
+        while let Some(Event::Received(packet)) = socket.recv() {
+            echoes.push((packet.stream(), packet.bytes()[0]));
+        }
+    }
+    echoes.sort_unstable();
+    assert!(echoes.into_iter().eq((0..200).map(|number| (9, number))));
+}
