@@ -25,7 +25,9 @@ struct Sent {
     receipt: Option<bool>,
 }
 
-fn has_order(sent: &Sent) -> bool { !matches!(sent.delivery.mode(), Mode::Unreliable | Mode::Reliable) }
+fn has_order(sent: &Sent) -> bool {
+    !matches!(sent.delivery.mode(), Mode::Unreliable | Mode::Reliable)
+}
 
 #[derive(Default)]
 struct End {
@@ -137,10 +139,11 @@ impl End {
         if protocol == Protocol::RakNet
             && (message.mode().is_sequenced() || message.mode() == Mode::ReliableOrdered)
         {
-            let mut on_channel = self.sent.iter().enumerate().filter(|(_, other)| {
-                other.delivery.channel() == track.0
-                    && has_order(other)
-            });
+            let mut on_channel = self
+                .sent
+                .iter()
+                .enumerate()
+                .filter(|(_, other)| other.delivery.channel() == track.0 && has_order(other));
             let is_in_turn = |(other, sent): (usize, &Sent)| {
                 if other > number {
                     !sent.arrived
@@ -180,7 +183,8 @@ impl End {
             track(&later.delivery) == track(&sent.delivery)
                 || protocol == Protocol::RakNet
                     && later.arrived
-                    && has_order(later) && later.delivery.channel() == sent.delivery.channel()
+                    && has_order(later)
+                    && later.delivery.channel() == sent.delivery.channel()
         };
         let superseded = || self.sent[number + 1..].iter().any(competes);
         let accounted_for = sent.arrived

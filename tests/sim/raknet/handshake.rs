@@ -183,7 +183,7 @@ fn the_game_sees_the_password_and_its_verdict_survives_loss() {
             assert_eq!(pair.at_client.reasons(), [DisconnectReason::Denied(DenyReason::Refused(0x18))]);
         }
         pair.run(ms(100));
-assert_eq!(pair.sim.resources_in_use(), 0);
+        assert_eq!(pair.sim.resources_in_use(), 0);
     }
 }
 

@@ -91,6 +91,8 @@
 
 #define TICKWIRE_REASON_SOURCE_LIMIT 23
 
+#define TICKWIRE_REASON_ALREADY_CONNECTED 24
+
 // The delivery modes.
 #define TICKWIRE_UNRELIABLE 0
 
@@ -346,6 +348,9 @@ tickwire_status tickwire_server_accept(struct tickwire_host *host, tickwire_conn
 
 // Ignores handshakes from an address or a network such as "192.0.2.0/24", or with false stops doing so.
 tickwire_status tickwire_server_block(struct tickwire_host *host, const char *network, bool blocked);
+
+// Replaces what a RakNet server answers to a ping: up to 512 bytes, sent as they are.
+tickwire_status tickwire_server_set_ping_reply(struct tickwire_host *host, const void *reply, size_t size);
 
 // Admits nobody from now on, and closes every connection with `code` once its reliable messages are
 // acknowledged, or at the deadline. Go on polling until each has had its disconnected event.
