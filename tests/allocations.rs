@@ -156,7 +156,7 @@ impl Rig {
         // A Radon server lingers over an address that has timed out.
         let until = self.server.clock() + if splits { ms(0) } else { ms(3200) };
         self.run_until(|rig| rig.server.clock() >= until);
-self.swarm.flush();
+        self.swarm.flush();
     }
 
     /// Connects, sends in every way, and ends by a timeout in round 2 and by closing in the others.

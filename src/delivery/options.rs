@@ -1,16 +1,27 @@
 //! How one message is to be sent.
 
+use std::fmt;
 use std::time::Duration;
 
 use super::{Mode, Stream};
 use crate::time::{MILLISECOND, Micros, micros};
 
-const KEYED: u8 = 1;
-const RECEIPT: u8 = 2;
-const DEADLINE: u8 = 4;
-const RESEND_LIMIT: u8 = 8;
-/// The payload is a bundle, and `key` is the number of its messages.
-const BUNDLE: u8 = 16;
+/// The lowest bit and the width of a field of [`Delivery::word`].
+type Field = (u32, u32);
+const CHANNEL: Field = (0, 8);
+const MODE: Field = (8, 3);
+/// Which of the fields below are set.
+const OPTIONS: Field = (11, 5);
+const MAX_RESENDS: Field = (16, 8);
+const KEY: Field = (24, 16);
+const DEADLINE_MS: Field = (40, 24);
+
+const KEYED: u64 = 1;
+const RECEIPT: u64 = 2;
+const DEADLINE: u64 = 4;
+const RESEND_LIMIT: u64 = 8;
+/// The payload is a bundle, and the key is the number of its messages.
+const BUNDLE: u64 = 16;
 
 /// A message's mode, channel and options. A plain [`Mode`] converts into one on channel 0.
 ///
@@ -21,26 +32,23 @@ const BUNDLE: u8 = 16;
 /// let voice = Mode::ReliableOrdered.on(3).with_deadline(Duration::from_millis(200));
 /// assert_eq!(voice.channel(), 3);
 /// ```
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Delivery {
-    stream: Stream,
-    /// Which of the fields below are set. `Option`s would double the size of every queued message.
-    options: u8,
-    max_resends: u8,
-    key: u16,
-    deadline_ms: u32,
+    /// Two words travel in registers. Small fields, written singly and copied together, stall the processor.
+    word: u64,
     tag: u64,
 }
 
 impl Mode {
     /// This mode on a channel from 0 to 31.
+    #[inline]
     pub const fn on(self, channel: u8) -> Delivery {
-        let stream = Stream { channel, mode: self };
-        Delivery { stream, options: 0, max_resends: 0, key: 0, deadline_ms: 0, tag: 0 }
+        Delivery { word: 0, tag: 0 }.set(CHANNEL, channel as u64).set(MODE, self as u64)
     }
 }
 
 impl From<Mode> for Delivery {
+    #[inline]
     fn from(mode: Mode) -> Self {
         mode.on(0)
     }
@@ -51,44 +59,53 @@ impl Delivery {
     /// The channel needs [`Channel::keys`](crate::Channel::keys) at both ends.
     #[must_use]
     pub const fn with_key(self, key: u16) -> Self {
-        Self { key, options: self.options | KEYED, ..self }
+        self.set(KEY, key as u64).add(KEYED)
     }
 
     /// Asks for [`Event::Delivered`](crate::Event::Delivered) or [`Event::Lost`](crate::Event::Lost),
     /// which will carry `tag`. The tag is not sent.
     #[must_use]
     pub const fn with_receipt(self, tag: u64) -> Self {
-        Self { tag, options: self.options | RECEIPT, ..self }
+        Self { tag, ..self.add(RECEIPT) }
     }
 
     /// Gives the message up, with [`Event::Lost`](crate::Event::Lost), if it is still waiting to
-    /// be sent or acknowledged this long after its flush.
+    /// be sent or acknowledged this long after its flush. The longest is four and a half hours.
     #[must_use]
     pub fn with_deadline(self, deadline: Duration) -> Self {
-        let deadline_ms = micros(deadline).div_ceil(MILLISECOND).min(u32::MAX.into()) as u32;
-        Self { deadline_ms, options: self.options | DEADLINE, ..self }
+        self.set(DEADLINE_MS, micros(deadline).div_ceil(MILLISECOND).min((1 << DEADLINE_MS.1) - 1))
+            .add(DEADLINE)
     }
 
     /// Gives a reliable message up, with [`Event::Lost`](crate::Event::Lost), rather than send any
     /// of it more than `resends` extra times.
     #[must_use]
     pub const fn with_max_resends(self, resends: u8) -> Self {
-        Self { max_resends: resends, options: self.options | RESEND_LIMIT, ..self }
+        self.set(MAX_RESENDS, resends as u64).add(RESEND_LIMIT)
     }
 
     /// The mode.
+    #[inline]
     pub const fn mode(&self) -> Mode {
-        self.stream.mode
+        match self.get(MODE) {
+            0 => Mode::Unreliable,
+            1 => Mode::UnreliableSequenced,
+            2 => Mode::Reliable,
+            3 => Mode::ReliableOrdered,
+            _ => Mode::ReliableSequenced,
+        }
     }
 
     /// The channel.
+    #[inline]
     pub const fn channel(&self) -> u8 {
-        self.stream.channel
+        self.get(CHANNEL) as u8
     }
 
     /// The sequencing key, if there is one.
+    #[inline]
     pub fn key(&self) -> Option<u16> {
-        self.has(KEYED).then_some(self.key)
+        self.has(KEYED).then_some(self.get(KEY) as u16)
     }
 
     /// The receipt's tag, if one was asked for.
@@ -96,6 +113,7 @@ impl Delivery {
         self.has(RECEIPT).then_some(self.tag)
     }
 
+    #[inline]
     pub(crate) fn of(stream: Stream, key: Option<u16>) -> Self {
         let plain = stream.mode.on(stream.channel);
         key.map_or(plain, |key| plain.with_key(key))
@@ -104,32 +122,38 @@ impl Delivery {
     /// Whether a message sent this way can be bundled with one sent as `earlier` was.
     #[inline]
     pub(crate) fn joins(&self, earlier: &Self) -> bool {
-        self.options == 0 && earlier.options & !BUNDLE == 0 && self.stream == earlier.stream
+        self.get(OPTIONS) == 0
+            && earlier.get(OPTIONS) & !BUNDLE == 0
+            && (self.get(CHANNEL), self.get(MODE)) == (earlier.get(CHANNEL), earlier.get(MODE))
     }
 
+    #[inline]
     pub(crate) fn is_bundle(&self) -> bool {
         self.has(BUNDLE)
     }
 
     /// How many of the game's messages the payload is.
+    #[inline]
     pub(crate) fn messages(&self) -> u16 {
-        if self.is_bundle() { self.key } else { 1 }
+        if self.is_bundle() { self.get(KEY) as u16 } else { 1 }
     }
 
+    #[inline]
     pub(crate) fn add_to_bundle(&mut self) {
-        (self.key, self.options) = (self.messages() + 1, BUNDLE);
+        *self = self.set(KEY, u64::from(self.messages()) + 1).add(BUNDLE);
     }
 
+    #[inline]
     pub(crate) fn stream(&self) -> Stream {
-        self.stream
+        Stream { channel: self.channel(), mode: self.mode() }
     }
 
     pub(crate) fn deadline(&self) -> Option<Micros> {
-        self.has(DEADLINE).then(|| Micros::from(self.deadline_ms) * MILLISECOND)
+        self.has(DEADLINE).then(|| self.get(DEADLINE_MS) * MILLISECOND)
     }
 
     pub(crate) fn may_resend_after(&self, resends: u8) -> bool {
-        !self.has(RESEND_LIMIT) || resends < self.max_resends
+        !self.has_resend_limit() || u64::from(resends) < self.get(MAX_RESENDS)
     }
 
     pub(crate) fn has_resend_limit(&self) -> bool {
@@ -137,11 +161,41 @@ impl Delivery {
     }
 
     /// Whether the message can lead to a receipt event, and so needs room for one.
+    #[inline]
     pub(crate) fn is_reportable(&self) -> bool {
         self.has(RECEIPT | DEADLINE | RESEND_LIMIT)
     }
 
-    fn has(&self, options: u8) -> bool {
-        self.options & options != 0
+    #[inline]
+    const fn get(&self, (start, width): Field) -> u64 {
+        self.word >> start & ((1 << width) - 1)
+    }
+
+    #[inline]
+    const fn set(self, (start, width): Field, value: u64) -> Self {
+        Self { word: self.word & !(((1 << width) - 1) << start) | value << start, ..self }
+    }
+
+    #[inline]
+    const fn has(&self, options: u64) -> bool {
+        self.get(OPTIONS) & options != 0
+    }
+
+    #[inline]
+    const fn add(self, option: u64) -> Self {
+        self.set(OPTIONS, self.get(OPTIONS) | option)
+    }
+}
+
+impl fmt::Debug for Delivery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Delivery")
+            .field("mode", &self.mode())
+            .field("channel", &self.channel())
+            .field("key", &self.key())
+            .field("receipt", &self.receipt())
+            .field("deadline", &self.deadline().map(Duration::from_micros))
+            .field("max_resends", &self.has_resend_limit().then(|| self.get(MAX_RESENDS)))
+            .finish()
     }
 }

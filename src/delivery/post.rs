@@ -62,7 +62,7 @@ impl Post {
         debug_assert!(returned.is_ok(), "more payloads are out than the game can send");
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn send_to_owner(&mut self, notice: Notice) {
         match self.owners.get(notice.slot as usize).copied().unwrap_or(0) {
             NOBODY => self.parked.push_back(notice),
@@ -70,7 +70,7 @@ impl Post {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn send_to(&mut self, worker: usize, notice: Notice) {
         let posted = self.routes[worker].notices.push(notice);
         debug_assert!(posted.is_ok(), "a notice had no room set aside");

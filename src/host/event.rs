@@ -8,6 +8,7 @@ use super::ConnectionId;
 use crate::bits::{self, Pack};
 use crate::bytes::Reader;
 use crate::delivery::{Delivery, DisconnectReason, LinkQuality, Mode, Stream};
+use crate::time::Micros;
 
 /// Something that happened to a connection.
 ///
@@ -114,7 +115,7 @@ pub struct Message<'a> {
     pub(super) connection: ConnectionId,
     pub(super) delivery: Delivery,
     pub(super) bytes: &'a [u8],
-    pub(super) arrived_at: Duration,
+    pub(super) arrived_at: Micros,
 }
 
 impl<'a> Message<'a> {
@@ -150,7 +151,7 @@ impl<'a> Message<'a> {
 
     /// When it was whole and in its turn, on the host's [`clock`](crate::Host::clock).
     pub fn arrived_at(&self) -> Duration {
-        self.arrived_at
+        Duration::from_micros(self.arrived_at)
     }
 }
 

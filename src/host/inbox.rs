@@ -1,7 +1,6 @@
 //! The batch of events that the game has on loan.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::event::{Event, Message, Peer, Receipt};
 use super::roster::ConnectionId;
@@ -37,7 +36,7 @@ impl Tray {
                 connection,
                 delivery: Delivery::of(label.stream, label.key),
                 bytes: &self.bytes.bytes(buffer)[..len as usize],
-                arrived_at: Duration::from_micros(arrived_at),
+                arrived_at,
             }),
             News::Request { peer, ref greeting } => Event::Request(peer_of(peer, greeting)),
             News::Connected { peer, ref greeting } => Event::Connected(peer_of(peer, greeting)),
@@ -108,17 +107,16 @@ pub struct EventIter<'a> {
     bundle: Option<(Message<'a>, Members<'a>)>,
 }
 
-impl<'a> Iterator for EventIter<'a> {
-    type Item = Event<'a>;
+impl std::fmt::Debug for EventIter<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("EventIter").finish_non_exhaustive()
+    }
+}
 
-    #[inline]
-    fn next(&mut self) -> Option<Event<'a>> {
+impl<'a> EventIter<'a> {
+    /// Moves on to the next notice that the game is shown, and opens it if it is a bundle.
+    fn next_notice(&mut self) -> Option<Event<'a>> {
         loop {
-            if let Some((bundle, members)) = &mut self.bundle
-                && let Some(bytes) = members.next()
-            {
-                return Some(Event::Message(Message { bytes, ..*bundle }));
-            }
             let Some((tray, notice)) =
                 self.current.as_mut().and_then(|(tray, batch)| Some((*tray, batch.next()?)))
             else {
@@ -127,11 +125,30 @@ impl<'a> Iterator for EventIter<'a> {
             };
             match (tray.event(notice), &notice.news) {
                 (Some(Event::Message(bundle)), News::Message { label, .. }) if label.bundle => {
-                    self.bundle = Some((bundle, Members(bundle.bytes)))
+                    self.bundle = Some((bundle, Members(bundle.bytes)));
+                    return self.next_member().map(Event::Message);
                 }
                 (Some(event), _) => return Some(event),
                 (None, _) => {}
             }
+        }
+    }
+
+    #[inline]
+    fn next_member(&mut self) -> Option<Message<'a>> {
+        let (bundle, members) = self.bundle.as_mut()?;
+        members.next().map(|bytes| Message { bytes, ..*bundle })
+    }
+}
+
+impl<'a> Iterator for EventIter<'a> {
+    type Item = Event<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Event<'a>> {
+        match self.next_member() {
+            Some(message) => Some(Event::Message(message)),
+            None => self.next_notice(),
         }
     }
 }

@@ -18,6 +18,7 @@ mod pair;
 mod paths;
 mod radon;
 mod raknet;
+mod recorded;
 mod statistics;
 #[path = "../support/mod.rs"]
 mod support;

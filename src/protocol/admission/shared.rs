@@ -1,7 +1,7 @@
 //! The little that a server's shards share: what admission needs, as atomics.
 
 use std::hash::{Hash, Hasher};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -81,9 +81,14 @@ impl Admission {
         hasher.finish()
     }
 
-    pub fn cookie_mac(&self, contents: impl Hash) -> u128 {
+    pub fn cookie_mac(&self, client: SocketAddr, contents: impl Hash) -> u128 {
         let mut hasher = SipHasher24::new_with_key(&self.cookie_secret);
-        contents.hash(&mut hasher);
+        // As plain numbers, whose hashing no release of Rust will change under the recorded exchanges.
+        let ip = match client.ip() {
+            IpAddr::V4(v4) => v4.to_ipv6_mapped(),
+            IpAddr::V6(v6) => v6,
+        };
+        (ip.to_bits(), client.port(), contents).hash(&mut hasher);
         hasher.finish128().as_u128()
     }
 

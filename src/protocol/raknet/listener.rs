@@ -49,7 +49,11 @@ impl Listener {
         budget: &mut Budget,
     ) -> Result<Self, OutOfMemory> {
         Ok(Self {
-            guid: env.settings.raknet.guid.unwrap_or_else(|| admission.cookie_mac("guid") as u64),
+            guid: env
+                .settings
+                .raknet
+                .guid
+                .unwrap_or_else(|| admission.cookie_mac(([0; 4], 0).into(), "guid") as u64),
             invitations: Invitations::new(env.cx.slots, hash_secret, budget)?,
             by_guid: HashIndex::new(env.cx.slots, hash_secret, budget)?,
             pongs: Throttle::default(),
@@ -149,7 +153,7 @@ impl Listener {
     /// It is bound to whoever has the address now, so a replay of an older one replaces nobody.
     fn cookie(&self, table: &mut Table, client: SocketAddr, now: Micros) -> u32 {
         let occupant = live_session(table, self.porter.seats.find(client)).map(|session| session.client_guid);
-        self.porter.admission.cookie_mac((client, occupant, now / COOKIE_EPOCH)) as u32
+        self.porter.admission.cookie_mac(client, (occupant, now / COOKIE_EPOCH)) as u32
     }
 
     fn invite(

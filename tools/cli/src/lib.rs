@@ -1,4 +1,4 @@
-//! The inside of the `tickwire` command. It uses only the library's public API.
+//! The inside of the `tickwire` command. It is no API: only the command's flags and output are kept stable.
 
 mod cat;
 mod demo;

@@ -32,6 +32,7 @@
 //! # Ok::<(), tickwire_load::Error>(())
 //! ```
 
+// What is hidden here is shared with the `tickwire` command, and is not part of the API.
 mod bot;
 mod crowd;
 #[doc(hidden)]

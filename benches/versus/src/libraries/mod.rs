@@ -86,13 +86,13 @@ impl Library {
     pub fn dial(self, server: SocketAddr, clients: usize) -> anyhow::Result<Box<dyn Host>> {
         Ok(match self {
             Self::Raknet | Self::Tickwire(Variant::RakNet) => Box::new(raknet::dial(server, clients)?),
-Self::Tickwire(variant) => tickwire::dial(variant, server, clients)?,
+            Self::Tickwire(variant) => tickwire::dial(variant, server, clients)?,
             Self::Floor => Box::new(Fleet::new(clients, |_| floor::Plain::new(bind()?, server))?),
             Self::Blocking => Box::new(floor::Blocking::new(bind()?, Some(server))?),
             Self::Enet => Box::new(Fleet::new(clients, |_| enet::Enet::new(bind()?, 1, Some(server)))?),
             Self::Quinn => Box::new(quinn::dial(server, clients)?),
             Self::Renet => Box::new(Fleet::new(clients, |id| renet::Client::new(bind()?, server, id))?),
-            })
+        })
     }
 
     /// The most connections that one server of the library can have.

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tickwire::{
-    Client, Config, ConnectionId, Credentials, Event, HandlerServer, IoBackend, Mode, Protocol, Security, Server, Swarm,
+    Client, Config, ConnectionId, Credentials, Event, HandlerServer, IoBackend, Mode, Protocol, Security,
+    Server, Swarm,
 };
 
 use super::{Fleet, Host, Kind, OnMessage};
@@ -23,8 +24,8 @@ pub enum Variant {
     TwoShards,
     /// The server echoes in a handler on its shard.
     Handler,
-/// The server speaks RakNet, and the clients are rust-raknet's.
-RakNet,
+    /// The server speaks RakNet, and the clients are rust-raknet's.
+    RakNet,
 }
 
 impl Variant {
@@ -35,7 +36,8 @@ impl Variant {
             Self::Mmsg => "Tickwire, mmsg",
             Self::Checksum => "Tickwire, checksum",
             Self::TwoShards => "Tickwire, two shards",
-            Self::Handler => "Tickwire, on the shard", Self::RakNet => "Tickwire, speaking RakNet",
+            Self::Handler => "Tickwire, on the shard",
+            Self::RakNet => "Tickwire, speaking RakNet",
         }
     }
 
@@ -43,7 +45,8 @@ impl Variant {
         // The default queue has room for only two of the bulk workload's messages.
         let config = Config::default().max_connections(connections).send_queue_limit(8 << 20);
         match self {
-            Self::RakNet => config.protocol(Protocol::RakNet), Self::Mmsg => config.io(IoBackend::Mmsg),
+            Self::RakNet => config.protocol(Protocol::RakNet),
+            Self::Mmsg => config.io(IoBackend::Mmsg),
             Self::Checksum => config.security(Security::Checksum),
             _ => config,
         }
@@ -125,11 +128,11 @@ impl Host for Tickwire {
 
     fn send(&mut self, to: usize, kind: Kind, bytes: &[u8]) {
         let mode = match (kind, self.driver.host().protocol()) {
-(Kind::Reliable, _) => Mode::ReliableOrdered,
-// As the rust-raknet server does.
-(Kind::Unreliable, Protocol::RakNet) => Mode::Unreliable,
-(Kind::Unreliable, _) => Mode::UnreliableSequenced,
-};
+            (Kind::Reliable, _) => Mode::ReliableOrdered,
+            // As the rust-raknet server does.
+            (Kind::Unreliable, Protocol::RakNet) => Mode::Unreliable,
+            (Kind::Unreliable, _) => Mode::UnreliableSequenced,
+        };
         // What is refused shows as loss.
         let _ = self.ids[to].map(|id| self.driver.host().send(id, mode, bytes));
     }

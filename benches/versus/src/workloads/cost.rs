@@ -92,21 +92,30 @@ pub fn bulk(options: &Options) -> anyhow::Result<Table> {
 }
 
 pub fn raknet(options: &Options) -> anyhow::Result<Table> {
-let (libraries, duration) = ([Library::Raknet, Library::Tickwire(Variant::RakNet)], options.duration);
-let ticks = libraries.map(|library| Trial::tick(library, RAKNET_PLAYERS, duration));
-let echoes = libraries.map(|library| Trial { library, app: App::Echo, behaviour: ECHO.1, clients: ECHO.0, duration });
-let samples = interleave(&[ticks, echoes].concat(), options)?;
-let header = ["", "tick: µs per client-tick", "delivered", "echo: µs per message", "delivered"];
-let (mut table, mut first) = (Table::new("raknet", &header), None);
-for (row, library) in libraries.into_iter().enumerate() {
-let (tick, echo) = (&samples[row], &samples[libraries.len() + row]);
-let per_message = middle(echo, |sample| 1e6 * sample.server_load * duration.as_secs_f64() / sample.outcome.messages as f64);
-let costs = [tick_costs(&ticks[row], tick)[0], per_message];
-let first: [f64; 2] = *first.get_or_insert(costs);
-let [tick_cost, echo_cost] = [0, 1].map(|column| format!("{} ({:.2}x)", figure(costs[column]), costs[column] / first[column]));
-table.row(library, [tick_cost, delivered(tick), echo_cost, delivered(echo)]);
-}
-Ok(table)
+    let (libraries, duration) = ([Library::Raknet, Library::Tickwire(Variant::RakNet)], options.duration);
+    let ticks = libraries.map(|library| Trial::tick(library, RAKNET_PLAYERS, duration));
+    let echoes = libraries.map(|library| Trial {
+        library,
+        app: App::Echo,
+        behaviour: ECHO.1,
+        clients: ECHO.0,
+        duration,
+    });
+    let samples = interleave(&[ticks, echoes].concat(), options)?;
+    let header = ["", "tick: µs per client-tick", "delivered", "echo: µs per message", "delivered"];
+    let (mut table, mut first) = (Table::new("raknet", &header), None);
+    for (row, library) in libraries.into_iter().enumerate() {
+        let (tick, echo) = (&samples[row], &samples[libraries.len() + row]);
+        let per_message = middle(echo, |sample| {
+            1e6 * sample.server_load * duration.as_secs_f64() / sample.outcome.messages as f64
+        });
+        let costs = [tick_costs(&ticks[row], tick)[0], per_message];
+        let first: [f64; 2] = *first.get_or_insert(costs);
+        let [tick_cost, echo_cost] =
+            [0, 1].map(|column| format!("{} ({:.2}x)", figure(costs[column]), costs[column] / first[column]));
+        table.row(library, [tick_cost, delivered(tick), echo_cost, delivered(echo)]);
+    }
+    Ok(table)
 }
 
 pub fn quiet(options: &Options) -> anyhow::Result<Table> {

@@ -37,8 +37,9 @@ pub enum Workload {
     Transfers,
     /// Handshakes per second, and play during a flood
     Flood,
-/// Tick and echo for two RakNet servers, with the same clients
-Raknet, }
+    /// Tick and echo for two RakNet servers, with the same clients
+    Raknet,
+}
 
 pub struct Options {
     pub rounds: usize,
@@ -67,7 +68,8 @@ impl Workload {
             Self::Scale => scale::run(options),
             Self::Loss => loss::run(options),
             Self::Transfers => transfers::run(),
-            Self::Flood => flood::run(), Self::Raknet => cost::raknet(options),
+            Self::Flood => flood::run(),
+            Self::Raknet => cost::raknet(options),
         }
     }
 }

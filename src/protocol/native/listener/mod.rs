@@ -131,7 +131,7 @@ impl Listener {
                 let (client, issued_at) = (caller.path.remote, env.cx.now);
                 let shard =
                     self.porter.admission.home_of(client).unwrap_or_else(|| self.least_loaded(issued_at));
-                let mac = self.porter.admission.cookie_mac((client, caller.attempt, shard, issued_at));
+                let mac = self.porter.admission.cookie_mac(client, (caller.attempt, shard, issued_at));
                 return ToClient::Cookie(Cookie { shard, issued_at, mac });
             }
         };
@@ -154,12 +154,10 @@ impl Listener {
 
     /// A bad cookie may be honest, from before a restart, so its sender is told to start again.
     fn check_cookie(&self, env: &Env, caller: &mut Caller, cookie: &Cookie) -> Result<(), Counter> {
-        let mac = self.porter.admission.cookie_mac((
-            caller.path.remote,
-            caller.attempt,
-            cookie.shard,
-            cookie.issued_at,
-        ));
+        let mac = self
+            .porter
+            .admission
+            .cookie_mac(caller.path.remote, (caller.attempt, cookie.shard, cookie.issued_at));
         let fresh = env.cx.now.saturating_sub(cookie.issued_at) < COOKIE_LIFETIME;
         if mac == cookie.mac && fresh && cookie.shard == self.ids.shard() {
             return Ok(());

@@ -5,6 +5,7 @@
 
 mod assembly;
 mod order;
+mod runs;
 mod splits;
 mod store;
 mod window;
@@ -81,10 +82,10 @@ impl Receiver {
         }
     }
 
-    /// Whether this is a reliable frame that has been taken before.
+    /// Whether a reliable frame has been taken before.
     #[inline]
     pub fn has_taken(&self, frame: &Frame) -> bool {
-        frame.mode().is_reliable() && self.indexes.standing(frame.reliable_index) == Standing::Taken
+        self.indexes.standing(frame.reliable_index) == Standing::Taken
     }
 
     /// Takes a frame that has not been taken before.

@@ -82,15 +82,21 @@ impl Receiver {
             cx.count(Counter::DroppedStale);
             return content.release(cx);
         }
-        let expected = &mut self.channels[usize::from(position.stream.channel)];
+        let channel = position.stream.channel;
         match position.stream.mode {
-            Mode::ReliableOrdered => {
-                *expected = Expected { order: expected.order.wrapping_add(1), sequence: 0 }
+            Mode::ReliableOrdered => self.pass_ordered(channel, 1),
+            mode if mode.is_sequenced() => {
+                self.channels[usize::from(channel)].sequence = position.sequence + 1
             }
-            mode if mode.is_sequenced() => expected.sequence = position.sequence + 1,
             _ => {}
         }
         self.deliver(cx, position, content);
+    }
+
+    #[inline]
+    pub(super) fn pass_ordered(&mut self, channel: u8, count: u32) {
+        let expected = &mut self.channels[usize::from(channel)];
+        *expected = Expected { order: expected.order.wrapping_add(count), sequence: 0 };
     }
 
     /// Of those with the expected ordering index, the sequenced go first, and in their order.

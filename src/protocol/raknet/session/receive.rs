@@ -118,10 +118,14 @@ impl Session {
             self.gap = Some((self.gap.map_or(expected, |(oldest, _)| oldest), number - 1));
         }
         let (mut withheld, mut is_awaited) = (false, false);
-        // Some peers resend under the old number, so only its unreliable frames make a duplicate.
-        for frame in frames.by_ref().filter(|frame| is_fresh || frame.mode().is_reliable()) {
+        while let Some(frame) = frames.next() {
             is_awaited |= frame.mode().is_reliable();
-            withheld |= !self.receiver.has_taken(&frame) && !self.on_frame(env, &frame);
+            // Some peers resend under the old number, so that makes a duplicate only of an unreliable frame.
+            let is_done =
+                if frame.mode().is_reliable() { self.receiver.has_taken(&frame) } else { !is_fresh }
+                    || self.connection.carries_messages()
+                        && self.receiver.take_run(&mut env.cx, &frame, &mut frames).is_some();
+            withheld |= !is_done && !self.on_frame(env, &frame);
         }
         if !withheld {
             self.received.accept(number, now);

@@ -57,7 +57,7 @@ impl<'a> Frame<'a> {
         self.position.stream.mode
     }
 
-    #[inline]
+    #[inline(always)]
     fn parse(reader: &mut Reader<'a>) -> Option<Self> {
         let flags = reader.u8()?;
         let (mode, bits) = (*MODES.get(usize::from(flags >> 5))?, reader.u16().filter(|&bits| bits > 0)?);
@@ -84,7 +84,7 @@ impl<'a> Frame<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, writer: &mut Writer) {
         let Position { stream: Stream { channel, mode }, order, sequence } = self.position;
         let value = MODES.iter().position(|&known| known == mode).unwrap_or(0) as u8;
@@ -119,7 +119,7 @@ impl Frames<'_> {
 impl<'a> Iterator for Frames<'a> {
     type Item = Frame<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Frame<'a>> {
         let mut reader = self.0.clone();
         Frame::parse(&mut reader).inspect(|_| self.0 = reader)
