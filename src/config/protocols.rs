@@ -28,11 +28,11 @@ impl Config {
         /// How long a Radon packet waits for its ack before it goes again. Default: 100 ms.
         radon_timeout(timeout: Duration) { config.wire.radon.timeout = micros(timeout); }
         /// How often it goes again before [`Event::Lost`](crate::Event::Lost). Default: 3.
-        radon_max_retransmits(count: u8) { config.wire.radon.max_retransmits = count; }
+        radon_max_resends(count: u8) { config.wire.radon.max_resends = count; }
     }
 
     /// What [`protocol`](Self::protocol) is set to.
-    pub fn wire_protocol(&self) -> Protocol {
+    pub fn get_protocol(&self) -> Protocol {
         self.wire.protocol
     }
 

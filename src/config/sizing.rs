@@ -70,17 +70,17 @@ impl Config {
     }
 
     /// What [`shards`](Self::shards) is set to.
-    pub fn shard_count(&self) -> usize {
+    pub fn get_shards(&self) -> usize {
         self.shards
     }
 
     /// What [`max_connections`](Self::max_connections) is set to.
-    pub fn connection_limit(&self) -> usize {
+    pub fn get_max_connections(&self) -> usize {
         self.max_connections
     }
 
     /// What [`socket_buffer`](Self::socket_buffer) is set to.
-    pub fn socket_buffer_size(&self) -> usize {
+    pub fn get_socket_buffer(&self) -> usize {
         self.socket_buffer
     }
 

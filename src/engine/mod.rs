@@ -111,6 +111,24 @@ impl Swarm {
     ///
     /// For a server in 127.0.0.0/8, each shard has one socket and each client its own loopback
     /// address. For any other, each client has a socket, so the limit on open files must allow that.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use tickwire::{Config, Credentials, Server, Swarm};
+    ///
+    /// let config = Config::default().max_connections(20);
+    /// let mut server = Server::bind("127.0.0.1:0", config.clone())?;
+    /// let mut swarm = Swarm::new(server.local_addr(), config)?;
+    /// for _ in 0..20 {
+    ///     swarm.connect(&Credentials::trust_key(server.public_key()))?;
+    /// }
+    /// swarm.flush();
+    /// while server.connections().len() < 20 && server.clock() < Duration::from_secs(60) {
+    ///     drop(server.wait(Duration::from_millis(100))?);
+    /// }
+    /// assert_eq!(server.connections().len(), 20);
+    /// # Ok::<(), tickwire::Error>(())
+    /// ```
     pub fn new(server: impl ToSocketAddrs, config: Config) -> Result<Self, Error> {
         let config = config.workers(1);
         machine::check(&config)?;

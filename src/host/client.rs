@@ -11,6 +11,32 @@ use crate::security::Credentials;
 ///
 /// [`connect`](Self::connect) makes one that is polled, and [`connect_in_background`](Self::connect_in_background)
 /// one with a thread. Dropping it tells the server, with one datagram.
+///
+/// ```
+/// use std::time::Duration;
+/// use tickwire::{Client, Config, Credentials, Event, Mode, Server};
+///
+/// let mut server = Server::polled("127.0.0.1:0", Config::default().max_connections(1))?;
+/// let credentials = Credentials::trust_key(server.public_key());
+/// let mut client = Client::connect(server.local_addr(), &credentials, Config::default())?;
+/// let mut heard = Vec::new();
+/// while heard.is_empty() {
+///     for event in &client.wait(Duration::from_millis(1))? {
+///         match event {
+///             Event::Connected(_) => client.send(Mode::ReliableOrdered, b"hello")?,
+///             Event::Disconnected(_, reason) => return Err(reason.into()),
+///             _ => {}
+///         }
+///     }
+///     for event in &server.poll()? {
+///         if let Event::Message(message) = event {
+///             heard.extend(message.bytes());
+///         }
+///     }
+/// }
+/// assert_eq!(heard, b"hello");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Client {
     host: Host,

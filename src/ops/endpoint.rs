@@ -1,7 +1,7 @@
 //! Serves `/metrics` and `/health` over HTTP.
 
 use std::io::{self, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
@@ -27,12 +27,7 @@ pub struct MetricsEndpoint {
 }
 
 impl MetricsEndpoint {
-    /// Listens on this port of the loopback address.
-    pub fn start(port: u16, monitor: Monitor) -> Result<Self, Error> {
-        Self::bind((Ipv4Addr::LOCALHOST, port), monitor)
-    }
-
-    /// Listens on any address.
+    /// Listens on an address. It has no authentication, so keep it to loopback or a private network.
     pub fn bind(address: impl ToSocketAddrs, monitor: Monitor) -> Result<Self, Error> {
         let address = resolve(address)?;
         let bound = TcpListener::bind(address).and_then(|listener| Ok((listener.local_addr()?, listener)));

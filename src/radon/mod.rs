@@ -57,8 +57,8 @@ impl Options {
     }
 
     /// How often it goes again before [`Event::Lost`]. Default: 3.
-    pub fn max_retransmits(mut self, count: u8) -> Self {
-        self.retries.max_retransmits = count;
+    pub fn max_resends(mut self, count: u8) -> Self {
+        self.retries.max_resends = count;
         self
     }
 

@@ -46,8 +46,8 @@ impl Peer {
         while let Some(flight) =
             self.link.take_if(|flight| now >= flight.sent_at + options.retries.timeout.max(1))
         {
-            if flight.retransmits < options.retries.max_retransmits {
-                self.launch(Flight { retransmits: flight.retransmits + 1, ..flight }, now, send);
+            if flight.resends < options.retries.max_resends {
+                self.launch(Flight { resends: flight.resends + 1, ..flight }, now, send);
             } else {
                 events.push_back(Event::Lost(flight.load));
                 self.link.settle();

@@ -115,7 +115,7 @@ const HOST: &[Setting<Config>] = table! { c, v;
     /// How long a Radon packet waits for its ack
     radon_timeout: Duration = span(c.wire.radon.timeout) => c.radon_timeout(v);
     /// How often a Radon packet goes again before it is given up
-    radon_max_retransmits: u8 = c.wire.radon.max_retransmits => c.radon_max_retransmits(v);
+    radon_max_resends: u8 = c.wire.radon.max_resends => c.radon_max_resends(v);
     /// The round trip at which a link turns bad
     bad_rtt: Duration = span(c.rules.quality.bad_rtt) => { c.rules.quality.bad_rtt = micros(v); c };
     /// The send rate suggested for a good link, in Hz

@@ -150,8 +150,8 @@ fn introduced(link: tickwire::sim::Link, config: Config) -> Pair {
 
 #[test]
 fn every_packet_arrives_once_or_its_sender_is_told() {
-    for max_retransmits in [1, 30] {
-        let mut pair = introduced(rough(0.2), config().radon_max_retransmits(max_retransmits));
+    for max_resends in [1, 30] {
+        let mut pair = introduced(rough(0.2), config().radon_max_resends(max_resends));
         (1..2000).for_each(|number| {
             pair.client.send(Mode::Reliable.on(5).with_receipt(number.into()), &numbered(number, 99)).unwrap()
         });
@@ -165,7 +165,7 @@ fn every_packet_arrives_once_or_its_sender_is_told() {
             .map(|&tag| tag as u32)
             .filter(|tag| !numbers.contains(tag))
             .collect();
-        assert_eq!(given_up.is_empty(), max_retransmits == 30);
+        assert_eq!(given_up.is_empty(), max_resends == 30);
         numbers.extend(given_up);
         assert_keeps_promise(Mode::Reliable, 2000, &numbers);
     }

@@ -18,7 +18,8 @@ fn get(address: SocketAddr, request: &[u8]) -> String {
 #[test]
 fn the_endpoint_shows_the_figures_and_survives_bad_requests() {
     let mut server = Server::bind("127.0.0.1:0", small().shards(2)).unwrap();
-    let (address, endpoint) = (server.local_addr(), MetricsEndpoint::start(0, server.monitor()).unwrap());
+    let (address, endpoint) =
+        (server.local_addr(), MetricsEndpoint::bind("127.0.0.1:0", server.monitor()).unwrap());
     let (mut client, mut logs) = connect(&mut server, address, small());
     (0..7).for_each(|number| client.send(Mode::Reliable, &numbered(number, 300)).unwrap());
     run([&mut server, client.as_host()], &mut logs, |server, _| server.messages.len() == 7);

@@ -19,7 +19,7 @@ fn a_swarm_and_two_shards_find_their_connections_by_address() {
     ];
     for (config, (protocol, listen)) in backends().iter().flat_map(|config| cases.map(|case| (config, case)))
     {
-        let config = config.clone().protocol(protocol).shards(2).radon_max_retransmits(255);
+        let config = config.clone().protocol(protocol).shards(2).radon_max_resends(255);
         let mut server = Server::bind(listen, config.clone().max_connections(80)).unwrap();
         let (mut swarm, mut logs) =
             (Swarm::new(server.local_addr(), config.max_connections(40)).unwrap(), <[Log; 2]>::default());
@@ -133,10 +133,10 @@ fn the_radon_socket_bounds_its_peers_and_its_queues() {
 fn the_radon_socket_talks_to_the_engine() {
     let mut server = Server::bind(
         "127.0.0.1:0",
-        Config::default().protocol(Protocol::Radon).max_connections(1).radon_max_retransmits(255),
+        Config::default().protocol(Protocol::Radon).max_connections(1).radon_max_resends(255),
     )
     .unwrap();
-    let options = Options::default().max_retransmits(255).peer_timeout(secs(1000));
+    let options = Options::default().max_resends(255).peer_timeout(secs(1000));
     let (mut socket, mut echoes) = (Socket::bind("127.0.0.1:0", options).unwrap(), Vec::new());
     (0..200).for_each(|number| socket.send(server.local_addr(), 9, &[number]).unwrap());
     while echoes.len() < 200 {

@@ -14,7 +14,7 @@ pub(crate) struct Flight<T> {
     pub number: u32,
     pub load: T,
     pub sent_at: Micros,
-    pub retransmits: u8,
+    pub resends: u8,
 }
 
 pub(crate) struct Link<T> {
@@ -61,7 +61,7 @@ impl<T> Link<T> {
     pub fn begin(&mut self, load: T) -> Flight<T> {
         let number = self.next;
         self.next = number.wrapping_add(1);
-        Flight { number, load, sent_at: 0, retransmits: 0 }
+        Flight { number, load, sent_at: 0, resends: 0 }
     }
 
     /// Follows a packet that is leaving, and returns its header.

@@ -20,12 +20,12 @@ type Table = super::table::Table<Radon>;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Retries {
     pub timeout: Micros,
-    pub max_retransmits: u8,
+    pub max_resends: u8,
 }
 
 impl Default for Retries {
     fn default() -> Self {
-        Self { timeout: 100 * MILLISECOND, max_retransmits: 3 }
+        Self { timeout: 100 * MILLISECOND, max_resends: 3 }
     }
 }
 
@@ -43,7 +43,7 @@ pub(super) fn abilities(settings: &Settings) -> Abilities {
         bundle_overhead: None,
         has_credit: false,
         give_up: GiveUp::Silently,
-        max_resends: Some(settings.radon.max_retransmits),
+        max_resends: Some(settings.radon.max_resends),
         orders_by_channel: false,
         least_first_byte: Some(0),
         ack_noise: 0,

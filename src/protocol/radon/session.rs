@@ -75,9 +75,9 @@ impl Session {
         connection.admit_packet(cx, &env.settings, HEADER + payload.len())?;
         if connection.carries_messages() {
             connection.heard_at = cx.now;
-            self.link.on_ack(header, |Flight { load, sent_at, retransmits, .. }| {
+            self.link.on_ack(header, |Flight { load, sent_at, resends, .. }| {
                 // After a resend there is no telling which copy was acknowledged.
-                connection.recovery.observe_ack(cx, (retransmits == 0).then_some(cx.now - sent_at));
+                connection.recovery.observe_ack(cx, (resends == 0).then_some(cx.now - sent_at));
                 connection.sender.on_acked(cx, load);
             });
             connection.on_measured(cx);
@@ -146,7 +146,7 @@ impl Session {
             self.connection.on_measured(cx);
             let load = self.connection.sender.refill(cx, packer, lost.load);
             if !load.is_empty() {
-                return Some(Flight { load, retransmits: lost.retransmits.saturating_add(1), ..lost });
+                return Some(Flight { load, resends: lost.resends.saturating_add(1), ..lost });
             }
             self.link.settle();
         }

@@ -55,7 +55,7 @@ pub fn config(rng: &mut Rng, protocol: Protocol) -> Config {
             .raknet_cookies(cookies)
             .raknet_mtu(pick(rng, &[512, 1400, 8192]))
             .large_message_pool(pick(rng, &[1 << 20, 4 << 20])),
-        _ => config.radon_max_retransmits(pick(rng, &[0, 3, 50])),
+        _ => config.radon_max_resends(pick(rng, &[0, 3, 50])),
     };
     CHANNELS.into_iter().fold(config, |config, index| config.channel(index, channel(rng, protocol)))
 }

@@ -88,7 +88,7 @@ struct Cat {
     output: BufWriter<StdoutLock<'static>>,
     on_terminal: bool,
     heard_at: Duration,
-    /// Lines that Radon has run out of retransmits for.
+    /// Lines that Radon has run out of resends for.
     given_up: u64,
     ended: Option<DisconnectReason>,
 }
@@ -99,7 +99,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         None => args.wire.trust(args.server_key),
     };
     let config = args.wire.config().max_connections(1).pinning(Pinning::Off);
-    let protocol = config.wire_protocol();
+    let protocol = config.get_protocol();
     let mode = dialect::nearest_mode(protocol, args.mode.unwrap_or(Mode::ReliableOrdered));
     if let Some(wanted) = args.mode.filter(|&wanted| wanted != mode) {
         return Err(usage(format_args!("{protocol} has no {wanted} mode")));

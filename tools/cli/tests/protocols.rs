@@ -6,7 +6,7 @@ mod support;
 use support::{Daemon, fail, load, succeed};
 
 /// Radon gives up after a few resends, which a busy machine could bring about.
-const SERVE: &str = "serve --max-connections 64 --radon-max-retransmits 255";
+const SERVE: &str = "serve --max-connections 64 --radon-max-resends 255";
 
 #[test]
 fn serve_load_and_cat_work_together_with_no_other_flag() {

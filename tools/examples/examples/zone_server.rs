@@ -37,7 +37,7 @@ impl Grid {
 fn main() -> Result<(), Box<dyn Error>> {
     let address = std::env::args().nth(1).unwrap_or("127.0.0.1:7777".to_owned());
     let mut server = Server::bind(address, Config::default().tick_interval(TICK))?;
-    let metrics = MetricsEndpoint::start(0, server.monitor())?;
+    let metrics = MetricsEndpoint::bind("127.0.0.1:0", server.monitor())?;
     println!("listening on {}, with metrics on http://{}/metrics", server.local_addr(), metrics.local_addr());
     let mut grid =
         Grid { cells: vec![Vec::new(); CELLS * CELLS], places: vec![None; server.max_connections()] };

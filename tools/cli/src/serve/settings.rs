@@ -168,7 +168,7 @@ impl Args {
             block: settings.take_list("block")?,
             config: match app {
                 App::Echo => settings.clone().apply(super::echo::defaults(
-                    settings.apply(defaults.clone())?.wire_protocol(),
+                    settings.apply(defaults.clone())?.get_protocol(),
                     defaults,
                 ))?,
                 _ => settings.apply(defaults)?,

@@ -123,7 +123,7 @@ impl Scenario {
                 .iter()
                 .map(|stream| fit(stream, &config, group.session.is_some() || stream.count.is_some()))
                 .collect::<Result<_, _>>()?;
-            let prefix = dialect::prefix(config.wire_protocol());
+            let prefix = dialect::prefix(config.get_protocol());
             let parts: Rc<[Part]> = streams
                 .iter()
                 .map(|stream| (stream.clone(), RefCell::new(Probes::new(prefix, stream.size))))
@@ -153,7 +153,7 @@ impl Scenario {
 /// The stream as clients with these settings can play it, or why they cannot.
 fn fit(stream: &Stream, config: &Config, leaves: bool) -> Result<Stream, Error> {
     let (protocol, wanted, channel) =
-        (config.wire_protocol(), stream.delivery.mode(), stream.delivery.channel());
+        (config.get_protocol(), stream.delivery.mode(), stream.delivery.channel());
     let (mode, prefix) = (dialect::nearest_mode(protocol, wanted), dialect::prefix(protocol).len());
     let limit = config.max_message_size(mode.on(channel));
     // A message that fills the limit makes room for the prefix, so that the same test runs on each protocol.
