@@ -16,16 +16,17 @@ pub const fn host(number: u8) -> SocketAddr {
 }
 
 pub fn cramped(encrypted: bool) -> Config {
-cramped_on(Protocol::Native).security(if encrypted { Security::Encrypted } else { Security::Checksum })
+    cramped_on(Protocol::Native).security(if encrypted { Security::Encrypted } else { Security::Checksum })
 }
 
 /// Tables so small that a short input can exhaust them.
 pub fn cramped_on(protocol: Protocol) -> Config {
-let channel = Channel::default().keys(if protocol == Protocol::Native { 2 } else { 0 });
-let modes = if protocol == Protocol::Radon { &[] } else { Mode::ALL };
-Config::default().protocol(protocol)
-.all_channels(modes.iter().fold(channel, |channel, &mode| channel.max_message_size(mode, 70_000)))
-.max_connections(2)
+    let channel = Channel::default().keys(if protocol == Protocol::Native { 2 } else { 0 });
+    let modes = if protocol == Protocol::Radon { &[] } else { Mode::ALL };
+    Config::default()
+        .protocol(protocol)
+        .all_channels(modes.iter().fold(channel, |channel, &mode| channel.max_message_size(mode, 70_000)))
+        .max_connections(2)
         .max_queued_messages(64)
         .small_message_pool(64 << 10)
         .large_message_pool(420 << 10)

@@ -13,7 +13,13 @@ enum Step<'a> {
     Raw(&'a [u8]),
     WithMagic(u8, &'a [u8]),
     /// Numbers near zero, on either side of the wrap.
-    Near { stream: u8, number: i8, ack: i8, history: u32, copies: u8 },
+    Near {
+        stream: u8,
+        number: i8,
+        ack: i8,
+        history: u32,
+        copies: u8,
+    },
     Close,
     Wait(u16),
 }
@@ -24,18 +30,25 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
     for step in steps.into_iter().take(128) {
         match step {
             Step::Raw(bytes) => sim.inject(host(2), SERVER, bytes),
-            Step::WithMagic(peer, rest) => sim.inject(host(2 + peer % 4), SERVER, &[&[0x6E, 0x52], rest].concat()),
+            Step::WithMagic(peer, rest) => {
+                sim.inject(host(2 + peer % 4), SERVER, &[&[0x6E, 0x52], rest].concat())
+            }
             Step::Near { stream, number, ack, history, copies } => {
-                let words = [i32::from(number).to_le_bytes(), i32::from(ack).to_le_bytes(), history.to_le_bytes()].concat();
+                let words =
+                    [i32::from(number).to_le_bytes(), i32::from(ack).to_le_bytes(), history.to_le_bytes()]
+                        .concat();
                 sim.inject(host(2), SERVER, &[&[0x6E, 0x52, stream, 0], &words[..], &[copies]].concat());
             }
-            Step::Close => server.connections().first().copied().into_iter().for_each(|id| server.close(id, 0)),
+            Step::Close => {
+                server.connections().first().copied().into_iter().for_each(|id| server.close(id, 0))
+            }
             Step::Wait(milliseconds) => sim.advance(Duration::from_millis(milliseconds.into())),
         }
         sim.advance(Duration::from_millis(1));
         for event in &server.poll().unwrap() {
             let Event::Message(message) = event else { continue };
-            (0..message.bytes()[0]).for_each(|_| _ = server.send(message.connection(), message.delivery(), message.bytes()));
+            (0..message.bytes()[0])
+                .for_each(|_| _ = server.send(message.connection(), message.delivery(), message.bytes()));
         }
     }
     for _ in 0..4 {

@@ -15,7 +15,16 @@ enum Step<'a> {
     Offline(u8, &'a [u8]),
     Connect(u8),
     Frames(&'a [u8]),
-    Frame { mode: u8, skips: u8, order: u8, sequence: u8, channel: bool, split: Option<(u8, u8, u8)>, first: u8, len: u16 },
+    Frame {
+        mode: u8,
+        skips: u8,
+        order: u8,
+        sequence: u8,
+        channel: bool,
+        split: Option<(u8, u8, u8)>,
+        first: u8,
+        len: u16,
+    },
     /// From a false server, to a client.
     Answer(&'a [u8]),
     OfflineAnswer(u8, &'a [u8]),
@@ -28,7 +37,8 @@ enum Step<'a> {
 libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<Step>)| {
     let ((cookies, approves, steps), mut sim) = (input, Simulator::new(1));
     let config = cramped_on(Protocol::RakNet);
-    let mut server = sim.server(SERVER, config.clone().raknet_cookies(cookies).require_approval(approves)).unwrap();
+    let mut server =
+        sim.server(SERVER, config.clone().raknet_cookies(cookies).require_approval(approves)).unwrap();
     let mut client = sim.client(host(3), host(4), &Credentials::trust_anyone(), config).unwrap();
     let mut raw = RawClient::new(host(2), SERVER);
     for step in steps.into_iter().take(96) {
@@ -43,12 +53,22 @@ libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<Step>)| {
             Step::Frames(bytes) => _ = raw.send(&mut sim, bytes),
             Step::Frame { mode, skips, order, sequence, channel, split, first, len } => {
                 (0..skips / 128).for_each(|_| _ = raw.frame(2));
-                let split = split.map(|(count, id, index)| (count.into(), (id % 40).into(), (index % count.max(1)).into()));
-                let frame = Frame { order: (order % 8).into(), sequence: sequence.into(), channel: channel.into(), split, ..raw.frame(mode % 5) };
+                let split = split.map(|(count, id, index)| {
+                    (count.into(), (id % 40).into(), (index % count.max(1)).into())
+                });
+                let frame = Frame {
+                    order: (order % 8).into(),
+                    sequence: sequence.into(),
+                    channel: channel.into(),
+                    split,
+                    ..raw.frame(mode % 5)
+                };
                 raw.send(&mut sim, &frame.with(&vec![first; usize::from(len) % 1440]));
             }
             Step::Answer(bytes) => sim.inject(host(4), host(3), bytes),
-            Step::OfflineAnswer(id, rest) => sim.inject(host(4), host(3), &[&[id], &MAGIC[..], rest].concat()),
+            Step::OfflineAnswer(id, rest) => {
+                sim.inject(host(4), host(3), &[&[id], &MAGIC[..], rest].concat())
+            }
             Step::Send(mode, len) => {
                 let (mode, bytes) = (Mode::ALL[usize::from(mode) % 5], vec![0xFE; len.into()]);
                 _ = (id.map(|id| server.send(id, mode, &bytes)), client.send(mode, &bytes));
@@ -60,7 +80,9 @@ libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<Step>)| {
         for event in &server.poll().unwrap() {
             match event {
                 Event::Request(peer) => server.accept(peer.connection()),
-                Event::Message(message) => assert!(message.bytes()[0] >= 0x1B && message.bytes().len() <= 70_000),
+                Event::Message(message) => {
+                    assert!(message.bytes()[0] >= 0x1B && message.bytes().len() <= 70_000)
+                }
                 _ => {}
             }
         }

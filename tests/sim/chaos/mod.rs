@@ -21,6 +21,9 @@ use model::{CLIENT_SIDE, Conversation, SERVER_SIDE};
 /// with no record left for a resend, and a full window of packets whose acks are all withheld.
 const RARE_SEEDS: [u64; 9] = [1676, 35_204, 40_851, 47_754, 51_981, 68_021, 75_069, 80_297, 90_022];
 
+/// A small split message that comes amid a large one, with little room.
+const RARE_RAKNET_SEEDS: [u64; 4] = [1182, 1428, 1610, 2384];
+
 struct Player {
     address: SocketAddr,
     client: Client,
@@ -269,7 +272,7 @@ fn promises_hold_for_any_configuration_and_faults() {
 
 #[test]
 fn they_hold_on_raknet() {
-    run_seeds(Protocol::RakNet, "0..200", &[]);
+    run_seeds(Protocol::RakNet, "0..200", &RARE_RAKNET_SEEDS);
 }
 
 #[test]

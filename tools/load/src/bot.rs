@@ -47,6 +47,12 @@ pub struct Context<'a> {
     pub(crate) too_late: bool,
 }
 
+impl std::fmt::Debug for Context<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Context").field("client", &self.client).finish_non_exhaustive()
+    }
+}
+
 impl Context<'_> {
     /// The client's number, which no other has, in this generator or another.
     pub fn client(&self) -> usize {

@@ -24,6 +24,12 @@ pub struct Group {
 
 pub(crate) type Issuer = dyn Fn(usize) -> Result<Credentials, Error>;
 
+impl std::fmt::Debug for Group {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Group").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
 impl Group {
     /// `make_bot` is called for each connection.
     pub fn new<B: Bot + 'static>(name: impl Into<String>, make_bot: impl Fn() -> B + 'static) -> Self {

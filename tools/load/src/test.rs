@@ -44,6 +44,12 @@ pub struct LoadTest {
     pub(crate) stop: Arc<AtomicBool>,
 }
 
+impl std::fmt::Debug for LoadTest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("LoadTest").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
 impl LoadTest {
     /// A test of the server at this address. Its clients trust any server key.
     pub fn new(address: impl ToString) -> Self {

@@ -22,7 +22,7 @@ use crate::delivery::{
     Backlog, CHANNELS, Context, Counter, DisconnectReason, Label, MESSAGE_OVERHEAD, Mode, Need,
     PARTIAL_TIMEOUT, PROGRESS_BYTES, Rejection, Slot, within_share,
 };
-use crate::memory::{Id, List};
+use crate::memory::{Id, List, PAGE};
 use crate::time::{Micros, NEVER};
 
 /// The most messages that one connection may have waiting.
@@ -40,9 +40,9 @@ pub(super) struct Receiver {
     sequenced: List<Record, SIDE>,
     /// The unreliable messages that are incomplete, the longest untouched first.
     partial: List<Record, SIDE>,
-    /// How many records there are, and the bytes that they hold.
+    /// How many records there are, and the bytes that they hold of each part of the pool.
     records: usize,
-    bytes: usize,
+    bytes: [usize; 2],
 
     progress_at: Micros,
     progress_bytes: usize,
@@ -61,6 +61,10 @@ fn size_limit(cx: &Context, position: Position) -> usize {
     cx.rules.largest_on(position.stream.channel).min(cx.rules.max_received_size)
 }
 
+fn part_of(len: usize) -> usize {
+    (len > PAGE).into()
+}
+
 const TOO_LARGE: Rejection = Rejection::Fatal(DisconnectReason::LimitExceeded);
 
 impl Receiver {
@@ -73,7 +77,7 @@ impl Receiver {
             sequenced: List::default(),
             partial: List::default(),
             records: 0,
-            bytes: 0,
+            bytes: [0; _],
             splits: List::default(),
             progress_at: 0,
             progress_bytes: 0,
@@ -150,7 +154,10 @@ impl Receiver {
         store.spare() > 0
             && self.records < MAX_WAITING
             && within_share(self.records, store.spare())
-            && within_share(self.bytes + len + self.records * MESSAGE_OVERHEAD, cx.uplink.spare_bytes(len))
+            && within_share(
+                self.bytes[part_of(len)] + len + self.records * MESSAGE_OVERHEAD,
+                cx.uplink.spare_bytes(len),
+            )
             && (!position.stream.mode.is_sequenced() || self.may_hold_sequenced(store))
     }
 
@@ -179,7 +186,8 @@ impl Receiver {
             .insert(self.slot, key, Record { position, touched_at: cx.now, content })
             .map_err(|record| record.content.release(cx))
             .ok()?;
-        (self.records, self.bytes) = (self.records + 1, self.bytes + len);
+        self.records += 1;
+        self.bytes[part_of(len)] += len;
         match (&store.records[id].content, position.stream.mode) {
             (Content::Assembling(_), mode) if !mode.is_reliable() => {
                 self.partial.push_back(&mut store.records, id);
@@ -205,7 +213,8 @@ impl Receiver {
         }
         self.waiting.remove(&mut store.records, id);
         let content = store.remove(id);
-        (self.records, self.bytes) = (self.records - 1, self.bytes - content.len());
+        self.records -= 1;
+        self.bytes[part_of(content.len())] -= content.len();
         (position, content)
     }
 

@@ -3,7 +3,7 @@
 use super::assembly::Assembly;
 use super::order::Turn;
 use super::store::{Content, Key, Record, Store};
-use super::{Receiver, TOO_LARGE, no_room, size_limit};
+use super::{Receiver, TOO_LARGE, no_room, part_of, size_limit};
 use crate::delivery::{Context, Counter, DisconnectReason, Need, OFFER_THRESHOLD, OFFER_WINDOW, Rejection};
 use crate::memory::Id;
 use crate::protocol::raknet::wire::frame::{Frame, Position, Split};
@@ -51,7 +51,8 @@ impl Receiver {
             if assembly.widen(&mut cx.uplink, doubled.min(largest), need).is_none() {
                 return no_room(cx, frame.mode());
             }
-            self.bytes += assembly.buffer.len() - before;
+            self.bytes[part_of(before)] -= before;
+            self.bytes[part_of(assembly.buffer.len())] += assembly.buffer.len();
         }
         assembly.add(&mut cx.uplink, split.index as usize, bytes);
         if assembly.len > size_limit(cx, position) {
@@ -76,21 +77,21 @@ impl Receiver {
     ) -> Option<Id<Record>> {
         let (&Frame { position, bytes, .. }, is_reliable) = (frame, frame.mode().is_reliable());
         let size = Assembly::reservation(split.count, bytes.len());
+        let held = self.bytes[part_of(size)];
         if !is_reliable && self.partial.iter(&store.records).count() == MAX_SPLITS {
             self.evict_partial(cx, store);
         }
         let need = match self.turn(position) {
             _ if !self.backlog.admits(cx, frame.mode(), size) || store.records.vacant() == 0 => return None,
-            // What others wait for needs no share, but only one such at a time.
+            // What others wait for may use the reserve, but only one such at a time.
             Turn::Now | Turn::Past if is_reliable && !self.has_split_in_turn(store) => {
                 if size <= OFFER_THRESHOLD { Need::Urgent } else { Need::Spare }
             }
             _ if is_reliable && self.splits.iter(&store.records).count() >= MAX_SPLITS => return None,
-            _ if (self.bytes > 0 && self.bytes + size > OFFER_WINDOW)
-                || !self.may_wait(cx, store, position, size) =>
-            {
-                return None;
-            }
+            _ if held > 0 && held + size > OFFER_WINDOW => return None,
+            // Refusing it could stop the sender's window, and with that the splits that are under way.
+            Turn::Now | Turn::Past if is_reliable && store.spare() > 0 => Need::Spare,
+            _ if !self.may_wait(cx, store, position, size) => return None,
             Turn::Later => Need::Early,
             Turn::Now | Turn::Past => Need::Spare,
         };

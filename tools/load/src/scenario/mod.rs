@@ -56,6 +56,12 @@ fn idle_group(name: &str) -> Group {
     Group::new(name, || Scripted::new(Rc::new([])))
 }
 
+impl std::fmt::Debug for Scenario {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Scenario").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
 impl Scenario {
     /// All clients connect, and then play for `duration`.
     pub fn preset(preset: Preset, clients: usize, duration: Duration) -> Self {
