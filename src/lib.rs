@@ -3,7 +3,7 @@
 //! A [`Server`] runs one thread for each shard, and hands [`Event`]s to the game thread. A
 //! [`Client`] is polled from the game's own loop, and a [`Swarm`] is thousands of clients for load
 //! tests. Each message names one of five [`Mode`]s and a channel. The [`sim`] module runs all
-//! three on a virtual network.
+//! three on a virtual network, and [`lobby`] and [`lockstep`] build matches on top of them.
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -37,6 +37,8 @@ mod engine;
 mod error;
 mod host;
 mod io;
+pub mod lobby;
+pub mod lockstep;
 mod memory;
 pub mod ops;
 mod protocol;

@@ -56,6 +56,10 @@ impl<'a> Reader<'a> {
         Self { bytes, position: 0 }
     }
 
+    pub fn bytes_read(&self) -> usize {
+        self.position.div_ceil(8)
+    }
+
     pub fn finish(mut self) -> Result {
         let padding = self.word(0, self.position.wrapping_neg() as u32 % 8)?;
         if padding == 0 && self.position == 8 * self.bytes.len() { Ok(()) } else { Err(Error::Trailing) }

@@ -91,3 +91,9 @@ pub fn read_into(value: &mut impl Pack, bytes: &[u8]) -> Result {
     value.pack(&mut reader)?;
     reader.finish()
 }
+
+/// As [`read_into`], for a value that more may follow. Returns how many bytes it took.
+pub(crate) fn read_front(value: &mut impl Pack, bytes: &[u8]) -> Result<usize> {
+    let mut reader = cursor::Reader::new(bytes);
+    value.pack(&mut reader).map(|()| reader.bytes_read())
+}

@@ -1,0 +1,192 @@
+//! A member's messages, and the passing of its time.
+
+use std::time::Duration;
+
+use super::clock::EARLY_PATIENCE;
+use super::notice::differences;
+use super::{Link, Member, Notice};
+use crate::lobby::message::{Reply, Request, Welcome};
+use crate::lobby::{Player, Refusal, push_unread};
+use crate::lockstep::{Game, Outcome, Recorder, Seating, Timing};
+use crate::time::{MILLISECOND, Micros, micros};
+use crate::{Delivery, SendError};
+
+const MAX_PATIENCE: Micros = 100 * MILLISECOND;
+
+/// # Without a client
+///
+/// [`update`](Self::update) is made of these. Times are on a clock that never steps, which can be
+/// a new one after each `connect`.
+impl<G: Game> Member<G> {
+    /// Starts over on a connection that has just been made.
+    pub fn connect(&mut self) {
+        self.disconnect();
+        self.link = Some(Link::default());
+        if let Some(application) = self.application {
+            self.request(&Request::Join(application));
+        }
+    }
+
+    /// Stops play until the next `connect`. The game stays as it is, and can be saved.
+    pub fn disconnect(&mut self) {
+        self.link = None;
+        self.session.suspend();
+    }
+
+    /// Takes a message from the lobby. One that is malformed or out of turn is ignored.
+    pub fn receive(&mut self, arrived_at: Duration, bytes: &[u8]) {
+        let (Some(reply), Some(link)) = (Reply::read(bytes), &mut self.link) else { return };
+        let (now, wanted) = (micros(arrived_at), self.application.map(|application| application.attempt));
+        match (reply, link.welcome) {
+            (Reply::Pong { asked_at, received_at, sent_at }, _) => {
+                link.clock.on_answer(now, asked_at, received_at, sent_at)
+            }
+            (Reply::Welcome(welcome), None)
+                if Some(welcome.attempt) == wanted && welcome.terms.are_for::<G>() =>
+            {
+                link.welcome = Some(welcome);
+                self.on_welcome(welcome);
+            }
+            (Reply::Removed { attempt, refusal }, _) if Some(attempt) == wanted => {
+                self.forget_room();
+                self.notify(Notice::Removed(refusal));
+            }
+            (Reply::Refused(refusal), Some(_)) => self.notify(Notice::Refused(refusal)),
+            (Reply::Roster(roster), Some(_)) => self.on_roster(roster),
+            (Reply::Chat { from, is_whisper, text }, Some(_)) => {
+                let (from, text) = (from.to_string(), text.to_owned());
+                self.notify(if is_whisper {
+                    Notice::Whisper { from, text }
+                } else {
+                    Notice::Chat { from, text }
+                });
+            }
+            (Reply::Prepare, Some(welcome)) => self.prepare(&welcome),
+            (Reply::Begin { serial, seat, start }, Some(welcome))
+                if usize::from(seat) < welcome.terms.seats =>
+            {
+                link.start = start;
+                self.begin(&welcome, serial, seat.into());
+            }
+            (Reply::Match(message), Some(welcome)) => {
+                let outcome =
+                    self.session.receive(now as i64, message, welcome.max_snapshot, &mut link.outbox);
+                outcome.into_iter().for_each(|outcome| self.on_outcome(outcome));
+            }
+            _ => {}
+        }
+    }
+
+    /// Plays the ticks that are due. `input` is called once for each tick, some ticks before that
+    /// is played, so it can clear a key press that it has reported.
+    pub fn advance(&mut self, now: Duration, input: impl FnMut(&G) -> G::Input) {
+        let Some(link) = &mut self.link else { return };
+        // Until the server's clock has been measured, a start is known only to be ahead.
+        let start = link
+            .start
+            .map(|start| link.clock.to_local(start).unwrap_or(micros(now + Duration::from_secs(1)) as i64));
+        let timing = Timing { now: micros(now) as i64, start, round_trip: link.clock.round_trip as i64 };
+        link.next_due = self.session.advance(&timing, input, &mut link.outbox);
+        if self.session.is_over() {
+            self.end_match();
+        }
+        let has_failed = self.session.recorder.as_ref().is_some_and(Recorder::has_failed);
+        if has_failed && !std::mem::replace(&mut self.knows_recording_failed, true) {
+            self.notify(Notice::RecordingFailed);
+        }
+    }
+
+    /// Passes each message to `send`. Returns how long it can be until the next `advance` and
+    /// `transmit`, if nothing comes: 100 ms at most.
+    pub fn transmit(
+        &mut self,
+        now: Duration,
+        send: impl FnMut(Delivery, &[u8]) -> Result<(), SendError>,
+    ) -> Duration {
+        let (now, Some(link)) = (micros(now), &mut self.link) else {
+            return Duration::from_micros(MAX_PATIENCE);
+        };
+        let is_playing = self.session.stats().is_some_and(|stats| stats.played() > 0);
+        if !is_playing && link.clock.take_turn(now) {
+            link.outbox.push(&Request::Ping { asked_at: now });
+        }
+        let can_tell = link.welcome.is_some() && link.clock.is_settled() && !self.session.is_in_match();
+        if let Some(is_ready) = self.readiness.take_if(|_| can_tell) {
+            let round_trip_millis = u16::try_from(link.clock.round_trip / MILLISECOND).unwrap_or(u16::MAX);
+            link.outbox.push(&Request::Ready { is_ready, round_trip_millis });
+        }
+        if let Err(SendError::TooLarge { .. }) = link.outbox.transmit(send) {
+            push_unread(&mut self.notices, Notice::Refused(Refusal::SnapshotTooLarge));
+        }
+        let is_busy = !link.outbox.is_empty() || !(is_playing || link.clock.is_settled());
+        let longest = if is_busy { EARLY_PATIENCE } else { MAX_PATIENCE };
+        Duration::from_micros(
+            link.next_due.map_or(longest, |due| (due - now as i64).clamp(0, longest as i64) as Micros),
+        )
+    }
+
+    fn on_welcome(&mut self, welcome: Welcome) {
+        self.ticket = Some(welcome.ticket);
+        self.application.iter_mut().for_each(|application| application.ticket = self.ticket);
+        if !welcome.is_return {
+            self.end_match();
+        }
+        self.notify(Notice::Admitted);
+    }
+
+    fn on_roster(&mut self, roster: Vec<Player>) {
+        differences(&self.roster, &roster).for_each(|notice| push_unread(&mut self.notices, notice));
+        self.roster = roster;
+        if self.session.is_in_match() {
+            self.note_names();
+        }
+    }
+
+    fn note_names(&mut self) {
+        self.roster.iter().for_each(|player| self.session.set_name(player.seat, player.name));
+    }
+
+    fn prepare(&mut self, welcome: &Welcome) {
+        let Some(link) = self.link.as_mut().filter(|link| link.outbox.len() <= welcome.max_snapshot) else {
+            return self.set_ready(false);
+        };
+        let (seating, snapshot) = match self.resumed.clone() {
+            Some(save) => (save.seating, save.snapshot),
+            None => (Seating::default(), self.session.opening()),
+        };
+        if snapshot.size() <= welcome.max_snapshot {
+            link.outbox.push(&Request::Opening(seating, &snapshot.to_bytes(&welcome.terms)));
+        } else {
+            self.set_ready(false);
+            self.notify(Notice::Refused(Refusal::SnapshotTooLarge));
+        }
+    }
+
+    fn begin(&mut self, welcome: &Welcome, serial: u8, seat: usize) {
+        if !self.session.is_in(serial) {
+            self.end_match();
+        }
+        (self.resumed, self.readiness) = (None, None);
+        self.session.enter(welcome.terms, serial, seat);
+        self.note_names();
+        if self.has_finished {
+            self.request(&Request::Finish);
+        }
+    }
+
+    fn on_outcome(&mut self, outcome: Outcome) {
+        let notice = match outcome {
+            Outcome::Loaded { tick } if std::mem::replace(&mut self.has_started, true) => {
+                Notice::Restored(tick)
+            }
+            Outcome::Loaded { tick } => Notice::Started(tick),
+            Outcome::LoadFailed(cause) => Notice::LoadFailed(cause.escape_debug().to_string()),
+            Outcome::TooLargeToDonate => Notice::Refused(Refusal::SnapshotTooLarge),
+            Outcome::Desync { tick, seat } => {
+                let Some(&player) = self.roster.iter().find(|player| player.seat == seat) else { return };
+                Notice::Desync { tick, player }
+            }
+        };
+        self.notify(notice);
+    }
+}

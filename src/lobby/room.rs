@@ -1,0 +1,140 @@
+//! What a player asks for when it joins.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::Refusal;
+use crate::bytes::Reader;
+use crate::lockstep::{Game, Name, Put, Terms};
+use crate::time::{MILLISECOND, Micros, SECOND, micros};
+
+/// A room to join. The first player to name it opens it, and only that one's settings count.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+pub struct Room {
+    name: String,
+    seats: usize,
+    min_players: Option<usize>,
+    late_joins: bool,
+    countdown: Duration,
+    ticket: Option<Ticket>,
+}
+
+impl Room {
+    /// The room with this name, in any letter case.
+    pub fn new(name: impl Into<String>) -> Self {
+        let countdown = Duration::from_secs(3);
+        Self { name: name.into(), seats: 8, min_players: None, late_joins: false, countdown, ticket: None }
+    }
+
+    /// How many players it holds, up to 16. Default: 8.
+    pub fn seats(self, count: usize) -> Self {
+        Self { seats: count, ..self }
+    }
+
+    /// How many it takes to start. Default: 2, or 1 if there is one seat.
+    pub fn min_players(self, count: usize) -> Self {
+        Self { min_players: Some(count), ..self }
+    }
+
+    /// Lets new players take free seats in mid-match. Default: `false`.
+    pub fn late_joins(self, allowed: bool) -> Self {
+        Self { late_joins: allowed, ..self }
+    }
+
+    /// The time from when all are ready to the first tick, from 1 to 60 s. The first snapshot is
+    /// downloaded meanwhile. Default: 3 s.
+    pub fn countdown(self, countdown: Duration) -> Self {
+        Self { countdown, ..self }
+    }
+
+    /// Claims the seat that an earlier process had. If that is no longer held, it is a plain join.
+    pub fn ticket(self, ticket: Ticket) -> Self {
+        Self { ticket: Some(ticket), ..self }
+    }
+
+    pub(super) fn application<G: Game>(&self, player: Name, attempt: u8) -> Result<Application, Refusal> {
+        let room = Name::new(&self.name).ok_or(Refusal::BadName)?;
+        let min_players = self.min_players.unwrap_or(self.seats.min(2));
+        let rules = Terms::of::<G>(self.seats)
+            .and_then(|terms| Rules::new(terms, min_players, self.late_joins, micros(self.countdown)));
+        Ok(Application { attempt, room, player, rules: rules.ok_or(Refusal::BadRoom)?, ticket: self.ticket })
+    }
+}
+
+/// The secret that proves whose a seat is. Store it to get the seat back after a crash.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Ticket(u128);
+
+impl Ticket {
+    /// The reverse of [`to_bytes`](Self::to_bytes).
+    pub const fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self(u128::from_be_bytes(bytes))
+    }
+
+    /// The ticket, for storing.
+    pub const fn to_bytes(&self) -> [u8; 16] {
+        self.0.to_be_bytes()
+    }
+}
+
+impl fmt::Debug for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Ticket(..)")
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Rules {
+    pub terms: Terms,
+    pub min_players: usize,
+    pub late_joins: bool,
+    pub countdown: Micros,
+}
+
+impl Rules {
+    fn new(terms: Terms, min_players: usize, late_joins: bool, countdown: Micros) -> Option<Self> {
+        let allowed = (1..=terms.seats).contains(&min_players) && (SECOND..=60 * SECOND).contains(&countdown);
+        allowed.then_some(Self { terms, min_players, late_joins, countdown })
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        self.terms.write(out);
+        out.u8(self.min_players as u8).u8(self.late_joins.into()).u16((self.countdown / MILLISECOND) as u16);
+    }
+
+    fn read(reader: &mut Reader) -> Option<Self> {
+        let (terms, min_players, late_joins) = (Terms::read(reader)?, reader.u8()?.into(), reader.u8()? != 0);
+        Self::new(terms, min_players, late_joins, Micros::from(reader.u16()?) * MILLISECOND)
+    }
+}
+
+/// A request to join, once it has been checked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Application {
+    /// Counts a member's joins, and comes back in the answer, so that a late one is not misread.
+    pub attempt: u8,
+    pub room: Name,
+    pub player: Name,
+    pub rules: Rules,
+    pub ticket: Option<Ticket>,
+}
+
+impl Application {
+    pub fn write(&self, out: &mut Vec<u8>) {
+        self.room.write(out.u8(self.attempt));
+        self.player.write(out);
+        self.rules.write(out);
+        out.extend(self.ticket.iter().flat_map(Ticket::to_bytes));
+    }
+
+    pub fn read(reader: &mut Reader) -> Option<Self> {
+        Some(Self {
+            attempt: reader.u8()?,
+            room: Name::read(reader)?,
+            player: Name::read(reader)?,
+            rules: Rules::read(reader)?,
+            ticket: reader.array().map(Ticket::from_bytes),
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! Reads a replay, and checks all of it that can be checked without the game.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::records::{Kind, REPLAY, RecordReader};
+use super::{FileError, Save};
+use crate::bytes::Reader;
+use crate::lockstep::frame::Frame;
+use crate::lockstep::history::History;
+use crate::lockstep::put::read_tick;
+use crate::lockstep::{LAST_TICK, Seating, Snapshot, Terms, whole};
+
+/// Something that happened in a recorded match.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Incident {
+    /// The player in this seat joined, or came back.
+    Joined(usize),
+    /// The player in this seat left, or dropped.
+    Left(usize),
+    /// The state of the player in this seat came out differently from the others'.
+    Desync(usize),
+    /// The recording goes on from a snapshot, after its maker's own reconnect or desync.
+    Restored,
+}
+
+/// A snapshot, and the ticks that follow on from it.
+#[derive(Debug, Clone)]
+pub(super) struct Run {
+    pub snapshot: Snapshot,
+    pub frames: History,
+    /// One for each frame, but none from where the recording's maker was out of step.
+    pub checksums: Vec<u32>,
+    /// Where the next run takes over, if that is before the last frame.
+    pub end: u32,
+}
+
+impl Run {
+    fn new(snapshot: Snapshot) -> Self {
+        let end = snapshot.tick();
+        Self { snapshot, frames: History::starting_at(end), checksums: Vec::new(), end }
+    }
+}
+
+/// A recorded match: a snapshot, and each tick's inputs and checksum.
+///
+/// ```no_run
+/// # fn show<G: tickwire::lockstep::Game>(game: G, draw: fn(&G)) -> Result<(), tickwire::lockstep::FileError> {
+/// let mut playback = tickwire::lockstep::Replay::open("final.twreplay")?.play(game)?;
+/// while playback.step()? {
+///     draw(playback.game());
+/// }
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Debug, Clone)]
+pub struct Replay {
+    pub(super) terms: Terms,
+    seating: Seating,
+    /// In the order of their ticks, and at least one.
+    pub(super) runs: Vec<Run>,
+    desyncs: Vec<(u32, Incident)>,
+    is_whole: bool,
+}
+
+impl Replay {
+    /// Reads a file and checks its records. One that was cut short opens, up to its last whole record.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, FileError> {
+        Self::from_bytes(&REPLAY.read_file(path.as_ref())?)
+    }
+
+    /// As [`open`](Self::open), from memory.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, FileError> {
+        let mut records = RecordReader::start(bytes, REPLAY)?;
+        let Save { terms, seating, snapshot } = Save::read(&mut records)?.ok_or(FileError::Empty)?;
+        let mut replay =
+            Self { terms, seating, runs: vec![Run::new(snapshot)], desyncs: Vec::new(), is_whole: false };
+        while let Some((kind, body)) = records.next()? {
+            replay.add(kind, body).ok_or(records.damaged("a record is malformed or out of place"))?;
+        }
+        Ok(replay)
+    }
+
+    fn add(&mut self, kind: Kind, body: &[u8]) -> Option<()> {
+        match kind {
+            Kind::Terms => return None,
+            Kind::Seating => self.seating = whole(body, Seating::read)?,
+            Kind::Snapshot => self.add_snapshot(Snapshot::from_bytes(body, &self.terms)?),
+            Kind::Ticks => whole(body, |reader| self.add_ticks(reader))?,
+            Kind::Desync => whole(body, |reader| self.add_desync(reader))?,
+            Kind::End => self.is_whole = true,
+        }
+        Some(())
+    }
+
+    /// A snapshot overrides whatever was recorded from its tick on.
+    fn add_snapshot(&mut self, snapshot: Snapshot) {
+        while self.runs.pop_if(|run| run.snapshot.tick() >= snapshot.tick()).is_some() {}
+        self.runs.last_mut().into_iter().for_each(|run| run.end = run.end.min(snapshot.tick()));
+        self.runs.push(Run::new(snapshot));
+    }
+
+    fn add_ticks(&mut self, reader: &mut Reader) -> Option<()> {
+        let (run, mut scratch) = (self.runs.last_mut()?, Frame::default());
+        read_tick(reader).filter(|&first| first == run.end)?;
+        while !reader.0.is_empty() && run.end < LAST_TICK {
+            let (patch, checksum) = (scratch.apply(&self.terms, &mut reader.0)?, reader.u32()?);
+            if run.snapshot.tick() + run.checksums.len() as u32 == run.end {
+                run.checksums.push(checksum);
+            }
+            run.frames.push(|bytes| bytes.extend_from_slice(patch));
+            run.end += 1;
+        }
+        Some(())
+    }
+
+    fn add_desync(&mut self, reader: &mut Reader) -> Option<()> {
+        let (tick, seat, is_own) = (read_tick(reader)?, usize::from(reader.u8()?), reader.u8()? != 0);
+        let run = self.runs.last_mut()?;
+        if is_own {
+            run.checksums.truncate(tick.saturating_sub(run.snapshot.tick()) as usize);
+        }
+        (seat < self.terms.seats).then(|| self.desyncs.push((tick, Incident::Desync(seat))))
+    }
+
+    /// The [`Game::NAME`](crate::lockstep::Game::NAME).
+    pub fn game(&self) -> &str {
+        &self.terms.game
+    }
+
+    /// Ticks per second.
+    pub fn tick_rate(&self) -> u32 {
+        self.terms.tick_rate
+    }
+
+    /// Each seat that was taken, and who had it last.
+    pub fn players(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.seating.iter().map(|(seat, name)| (seat, &**name))
+    }
+
+    /// From the first tick to the last. Those that its maker missed while disconnected are not recorded.
+    pub fn ticks(&self) -> Range<u32> {
+        self.runs[0].snapshot.tick()..self.runs[self.runs.len() - 1].end
+    }
+
+    /// Whether the file was ended properly, and not cut short.
+    pub fn is_whole(&self) -> bool {
+        self.is_whole
+    }
+
+    /// What happened, and in which tick, in order.
+    pub fn incidents(&self) -> Vec<(u32, Incident)> {
+        let mut incidents: Vec<(u32, Incident)> = Vec::new();
+        for (index, run) in self.runs.iter().enumerate() {
+            let (first, mut frame) = (run.snapshot.tick(), run.snapshot.stage.frame.clone());
+            incidents.extend((index > 0).then_some((first, Incident::Restored)));
+            let mut patches = run.frames.since(first).unwrap_or_default();
+            for tick in first..run.end {
+                let before = frame.present();
+                frame.apply(&self.terms, &mut patches);
+                incidents.extend(before.without(frame.present()).map(|seat| (tick, Incident::Left(seat))));
+                incidents.extend(frame.present().without(before).map(|seat| (tick, Incident::Joined(seat))));
+            }
+        }
+        incidents.extend(&self.desyncs);
+        incidents.sort_by_key(|&(tick, _)| tick);
+        incidents
+    }
+}

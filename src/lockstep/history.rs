@@ -1,0 +1,50 @@
+//! The patches of consecutive ticks, kept as they are sent, so that any run of them is one slice.
+
+use std::ops::Range;
+
+#[derive(Debug, Clone)]
+pub(super) struct History {
+    first: u32,
+    bytes: Vec<u8>,
+    /// Where each patch starts, and then where the last one ends.
+    bounds: Vec<usize>,
+}
+
+impl History {
+    pub fn starting_at(first: u32) -> Self {
+        Self { first, bytes: Vec::new(), bounds: vec![0] }
+    }
+
+    pub fn first(&self) -> u32 {
+        self.first
+    }
+
+    /// The tick after the last one held.
+    pub fn end(&self) -> u32 {
+        self.first + self.bounds.len() as u32 - 1
+    }
+
+    pub fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        write(&mut self.bytes);
+        self.bounds.push(self.bytes.len());
+    }
+
+    /// `None` unless all of these ticks are held.
+    pub fn get(&self, ticks: Range<u32>) -> Option<&[u8]> {
+        let bound = |tick: u32| self.bounds.get(tick.checked_sub(self.first)? as usize).copied();
+        self.bytes.get(bound(ticks.start)?..bound(ticks.end)?)
+    }
+
+    pub fn since(&self, tick: u32) -> Option<&[u8]> {
+        self.get(tick..self.end())
+    }
+
+    pub fn forget_before(&mut self, tick: u32) {
+        let count = tick.clamp(self.first, self.end()) - self.first;
+        let len = self.bounds[count as usize];
+        self.first += count;
+        self.bytes.drain(..len);
+        self.bounds.drain(..count as usize);
+        self.bounds.iter_mut().for_each(|bound| *bound -= len);
+    }
+}

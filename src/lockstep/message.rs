@@ -1,0 +1,144 @@
+//! The messages of a running match. Their kinds start at 16, after the lobby's.
+//!
+//! What depends on the terms stays bytes here: inputs, patches and snapshots.
+
+use super::put::read_tick;
+use super::{Outgoing, Put};
+use crate::bytes::Reader;
+
+/// In place of a margin, when no input has come since the last message.
+const NO_MARGIN: i16 = i16::MIN;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FromSeat<'a> {
+    /// The inputs from `first` on, and word that every frame before `acked` has come. `serial`
+    /// tells them from stragglers of an earlier match.
+    Inputs { serial: u8, acked: u32, first: u32, inputs: &'a [u8] },
+    /// The checksum after each tick from `first` on.
+    Checksums { first: u32, checksums: &'a [[u8; 4]] },
+    /// The answer to [`ToSeat::Donate`].
+    Snapshot(&'a [u8]),
+    /// The checksums from here on follow from the last snapshot.
+    Loaded,
+    /// The player cannot go on without another snapshot.
+    Stranded,
+}
+
+/// How long before its deadline an input reached the server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Margin {
+    /// The low bits of the input's tick.
+    pub tick: u8,
+    /// Negative if it was late.
+    pub millis: i16,
+}
+
+impl Margin {
+    pub fn new(tick: u32, micros: i64) -> Self {
+        Self { tick: tick as u8, millis: micros.div_euclid(1000).clamp(-30_000, 30_000) as i16 }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ToSeat<'a> {
+    /// Every frame that has not been acknowledged.
+    Frames {
+        serial: u8,
+        margin: Option<Margin>,
+        first: u32,
+        patches: &'a [u8],
+    },
+    /// Frames that are too many to repeat.
+    Backlog {
+        first: u32,
+        patches: &'a [u8],
+    },
+    Snapshot(&'a [u8]),
+    /// Asks for a snapshot.
+    Donate,
+    Desync {
+        tick: u32,
+        seat: u8,
+    },
+    /// The match has no more frames.
+    End,
+}
+
+impl<'a> FromSeat<'a> {
+    pub fn read(kind: u8, reader: &mut Reader<'a>) -> Option<Self> {
+        Some(match kind {
+            16 => Self::Inputs {
+                serial: reader.u8()?,
+                acked: read_tick(reader)?,
+                first: read_tick(reader)?,
+                inputs: reader.rest(),
+            },
+            17 => Self::Checksums {
+                first: read_tick(reader)?,
+                checksums: reader.bytes(reader.0.len() / 4 * 4)?.as_chunks().0,
+            },
+            18 => Self::Snapshot(reader.rest()),
+            19 => Self::Loaded,
+            20 => Self::Stranded,
+            _ => return None,
+        })
+    }
+}
+
+impl Outgoing for FromSeat<'_> {
+    fn is_reliable(&self) -> bool {
+        !matches!(self, Self::Inputs { .. })
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        match *self {
+            Self::Inputs { serial, acked, first, inputs } => {
+                out.u8(16).u8(serial).u32(acked).u32(first).bytes(inputs)
+            }
+            Self::Checksums { first, checksums } => out.u8(17).u32(first).bytes(checksums.as_flattened()),
+            Self::Snapshot(snapshot) => out.u8(18).bytes(snapshot),
+            Self::Loaded => out.u8(19),
+            Self::Stranded => out.u8(20),
+        };
+    }
+}
+
+impl<'a> ToSeat<'a> {
+    pub fn read(kind: u8, reader: &mut Reader<'a>) -> Option<Self> {
+        Some(match kind {
+            16 => Self::Frames {
+                serial: reader.u8()?,
+                margin: Some(Margin { tick: reader.u8()?, millis: reader.u16()? as i16 })
+                    .filter(|margin| margin.millis != NO_MARGIN),
+                first: read_tick(reader)?,
+                patches: reader.rest(),
+            },
+            17 => Self::Backlog { first: read_tick(reader)?, patches: reader.rest() },
+            18 => Self::Snapshot(reader.rest()),
+            19 => Self::Donate,
+            20 => Self::Desync { tick: read_tick(reader)?, seat: reader.u8()? },
+            21 => Self::End,
+            _ => return None,
+        })
+    }
+}
+
+impl Outgoing for ToSeat<'_> {
+    fn is_reliable(&self) -> bool {
+        !matches!(self, Self::Frames { .. })
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        match *self {
+            Self::Frames { serial, margin, first, patches } => {
+                let Margin { tick, millis } = margin.unwrap_or(Margin { tick: 0, millis: NO_MARGIN });
+                out.u8(16).u8(serial).u8(tick).u16(millis as u16).u32(first).bytes(patches)
+            }
+            Self::Backlog { first, patches } => out.u8(17).u32(first).bytes(patches),
+            Self::Snapshot(snapshot) => out.u8(18).bytes(snapshot),
+            Self::Donate => out.u8(19),
+            Self::Desync { tick, seat } => out.u8(20).u32(tick).u8(seat),
+            Self::End => out.u8(21),
+        };
+    }
+}

@@ -1,0 +1,105 @@
+//! Text that is safe to show. It is checked wherever it is read: from a client, a server or a file.
+
+use std::fmt;
+use std::ops::Deref;
+
+use super::{MAX_SEATS, Put};
+use crate::bits::Text;
+use crate::bytes::Reader;
+
+/// Whether the text is free of what steers a terminal, breaks a line or reorders what follows it.
+pub(crate) fn is_printable(text: &str) -> bool {
+    let steers = |c: char| matches!(c, '\u{61C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{206F}');
+    !text.chars().any(|c| c.is_control() || steers(c))
+}
+
+/// Characters that show as nothing, or as a space, and so let one name pass for another.
+fn is_disguise(c: char) -> bool {
+    let filler = matches!(c, '\u{115F}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{FFA0}');
+    let invisible = matches!(
+        c,
+        '\u{AD}' | '\u{34F}' | '\u{180B}'..='\u{180F}' | '\u{200B}'..='\u{200D}' | '\u{2060}'..='\u{2065}'
+            | '\u{FE00}'..='\u{FE0F}' | '\u{FEFF}' | '\u{E0000}'..='\u{E0FFF}'
+    );
+    filler || invisible || (c.is_whitespace() && c != ' ')
+}
+
+/// The name of a player, a room or a game.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Name(Text<32>);
+
+impl Name {
+    pub fn new(text: &str) -> Option<Self> {
+        let plain =
+            !text.is_empty() && text.trim() == text && is_printable(text) && !text.contains(is_disguise);
+        text.try_into().ok().filter(|_| plain).map(Self)
+    }
+
+    /// The same for all names that differ only in letter case.
+    pub fn key(&self) -> String {
+        self.to_lowercase()
+    }
+
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>) {
+        out.u8(self.len() as u8).bytes(self.as_bytes());
+    }
+
+    pub fn read(reader: &mut Reader) -> Option<Self> {
+        let len = reader.u8()?;
+        Self::new(str::from_utf8(reader.bytes(len.into())?).ok()?)
+    }
+}
+
+impl Deref for Name {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Who has, or last had, each seat.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Seating(Box<[Option<Name>; MAX_SEATS]>);
+
+impl Seating {
+    pub fn set(&mut self, seat: usize, name: Name) {
+        self.0[seat] = Some(name);
+    }
+
+    pub fn is_taken(&self, seat: usize) -> bool {
+        self.0[seat].is_some()
+    }
+
+    pub fn seat_of(&self, name: &Name) -> Option<usize> {
+        self.0.iter().position(|seated| seated.is_some_and(|seated| seated.is_like(name)))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Name)> {
+        self.0.iter().enumerate().filter_map(|(seat, name)| Some((seat, name.as_ref()?)))
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>) {
+        out.u8(self.iter().count() as u8);
+        self.iter().for_each(|(seat, name)| name.write(out.u8(seat as u8)));
+    }
+
+    pub fn read(reader: &mut Reader) -> Option<Self> {
+        let mut seating = Self::default();
+        for _ in 0..reader.u8()? {
+            let seat = usize::from(reader.u8()?);
+            *seating.0.get_mut(seat)? = Some(Name::read(reader)?);
+        }
+        Some(seating)
+    }
+}

@@ -1,0 +1,157 @@
+//! Decides, tick by tick, which checksum is right.
+//!
+//! Checksums are compared by their tick and never by when they came, so no delay looks like a desync.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+
+use crate::lockstep::Terms;
+
+/// How long a tick without a majority waits for more votes.
+const PATIENCE_SECONDS: u32 = 10;
+/// A checksum that comes more ticks than this after its verdict is not compared.
+const VERDICTS_KEPT: usize = 4096;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Desync {
+    /// The first tick after which the player's state differed.
+    pub tick: u32,
+    pub seat: usize,
+}
+
+#[derive(Debug)]
+struct Juror {
+    seat: usize,
+    /// The tick of its next checksum to be compared.
+    tick: u32,
+    checksums: VecDeque<u32>,
+}
+
+#[derive(Debug)]
+pub(super) struct Jury {
+    /// In the order that they were seated, which breaks ties.
+    jurors: Vec<Juror>,
+    /// The first tick without a verdict.
+    undecided: u32,
+    /// For the ticks before that. `None` where nobody voted.
+    verdicts: VecDeque<Option<u32>>,
+    patience: u32,
+}
+
+impl Jury {
+    pub fn new(tick: u32, terms: &Terms) -> Self {
+        let patience = PATIENCE_SECONDS * terms.tick_rate;
+        Self { jurors: Vec::new(), undecided: tick, verdicts: VecDeque::new(), patience }
+    }
+
+    pub fn seat(&mut self, seat: usize, tick: u32) {
+        self.jurors.push(Juror { seat, tick, checksums: VecDeque::new() });
+    }
+
+    pub fn dismiss(&mut self, seat: usize) {
+        self.jurors.retain(|juror| juror.seat != seat);
+    }
+
+    /// Whether a player's state has been found right in every tick before this one.
+    pub fn vouches_for(&self, seat: usize, tick: u32) -> bool {
+        self.jurors.iter().any(|juror| juror.seat == seat && juror.tick >= tick)
+    }
+
+    /// `None` unless the checksums follow on from the last ones, and are for ticks before `end`.
+    pub fn hear(&mut self, seat: usize, first: u32, checksums: &[[u8; 4]], end: u32) -> Option<()> {
+        let juror = self.jurors.iter_mut().find(|juror| juror.seat == seat)?;
+        let follows = first == juror.tick + juror.checksums.len() as u32;
+        (follows && checksums.len() <= end.checked_sub(first)? as usize)
+            .then(|| juror.checksums.extend(checksums.iter().copied().map(u32::from_be_bytes)))
+    }
+
+    /// Decides all that it can of the ticks before `end`, and dismisses those who were wrong.
+    pub fn deliberate(&mut self, end: u32) -> Vec<Desync> {
+        let mut desyncs: Vec<Desync> = Vec::new();
+        loop {
+            self.compare(&mut desyncs);
+            if self.undecided == end {
+                return desyncs;
+            }
+            let (leader, is_settled) = self.count_votes();
+            if !is_settled && end - self.undecided < self.patience {
+                return desyncs;
+            }
+            if self.verdicts.len() == VERDICTS_KEPT {
+                self.verdicts.pop_front();
+            }
+            self.verdicts.push_back(leader);
+            self.undecided += 1;
+        }
+    }
+
+    fn compare(&mut self, desyncs: &mut Vec<Desync>) {
+        self.jurors.retain_mut(|juror| {
+            while juror.tick < self.undecided
+                && let Some(checksum) = juror.checksums.pop_front()
+            {
+                let place = self.verdicts.len().checked_sub((self.undecided - juror.tick) as usize);
+                if place.and_then(|place| self.verdicts[place]).is_some_and(|verdict| verdict != checksum) {
+                    desyncs.push(Desync { tick: juror.tick, seat: juror.seat });
+                    return false;
+                }
+                juror.tick += 1;
+            }
+            true
+        });
+    }
+
+    /// The leading checksum of the first undecided tick, and whether no vote to come can change that.
+    fn count_votes(&self) -> (Option<u32>, bool) {
+        let voters = || self.jurors.iter().filter(|juror| juror.tick <= self.undecided);
+        let votes = || voters().filter_map(|juror| juror.checksums.front().copied());
+        let support = |checksum: u32| votes().filter(|&vote| vote == checksum).count();
+        let leader = votes().min_by_key(|&vote| Reverse(support(vote)));
+        (leader, 2 * leader.map_or(0, support) > voters().count() || votes().count() == voters().count())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lockstep::Name;
+
+    fn jury(seats: usize) -> Jury {
+        let mut jury = Jury::new(0, &Terms::new(Name::new("game").unwrap(), 30, 8, seats).unwrap());
+        (0..seats).for_each(|seat| jury.seat(seat, 0));
+        jury
+    }
+
+    fn vote(jury: &mut Jury, seat: usize, checksum: u8, end: u32) -> Vec<usize> {
+        jury.hear(seat, 0, &[[checksum; 4]], end).unwrap();
+        jury.deliberate(end).iter().map(|desync| desync.seat).collect()
+    }
+
+    #[test]
+    fn the_first_to_vote_does_not_decide_and_the_last_is_still_compared() {
+        let jury = &mut jury(5);
+        let found = [(0, 9), (1, 1), (2, 1), (3, 1), (4, 8)].map(|(seat, sum)| vote(jury, seat, sum, 1));
+        assert_eq!(found, [vec![], vec![], vec![], vec![0], vec![4]]);
+    }
+
+    #[test]
+    fn a_tie_goes_to_whoever_was_seated_first() {
+        let jury = &mut jury(2);
+        assert_eq!([vote(jury, 1, 1, 1), vote(jury, 0, 2, 1)], [vec![], vec![1]]);
+    }
+
+    #[test]
+    fn those_who_never_vote_hold_a_verdict_up_for_a_while_only() {
+        let jury = &mut jury(3);
+        vote(jury, 2, 1, 299);
+        assert!(!jury.vouches_for(2, 1));
+        jury.deliberate(300);
+        assert!(jury.vouches_for(2, 1));
+    }
+
+    #[test]
+    fn checksums_must_follow_on_and_be_for_fixed_ticks() {
+        let jury = &mut jury(2);
+        assert_eq!([jury.hear(0, 1, &[[0; 4]], 5), jury.hear(0, 0, &[[0; 4]; 6], 5)], [None, None]);
+    }
+}

@@ -1,0 +1,91 @@
+//! A desync is named at its tick and mended, and nothing else is taken for one.
+
+use tickwire::lobby::{Activity, Notice};
+use tickwire::lockstep::{Incident, Recorder, Replay};
+
+use crate::files::scratch;
+use crate::party::{Party, round_trip, secs};
+use crate::tally::Tally;
+
+fn with_slip(seed: u64, players: usize, culprit: usize, tick: u32) -> Party {
+    let mut party = Party::gathered(seed, vec![round_trip(300).loss(0.1); players]);
+    party[culprit].member.game_mut().unwrap().slip_at = Some(tick);
+    party
+}
+
+#[test]
+fn a_long_round_trip_raises_no_false_desync() {
+    let mut party =
+        Party::playing(1, [20, 300, 300, 600].map(|milliseconds| round_trip(milliseconds).loss(0.1)));
+    party.run(secs(120));
+    assert!(party.guests.iter().all(|guest| guest.restores() == 0 && guest.journal().len() > 3500));
+    assert!(matches!(party.activities[..], [Activity::Started { .. }]));
+    party.assert_agreement();
+}
+
+#[test]
+fn a_planted_desync_is_named_at_its_tick_and_mended() {
+    for (players, culprit, tick) in [(3, 0, 0), (3, 2, 101), (8, 5, 207), (2, 1, 64)] {
+        let mut party = with_slip(tick.into(), players, culprit, tick);
+        party.start();
+        party.run(secs(20));
+        let name = format!("p{culprit}");
+        for (index, guest) in party.guests.iter().enumerate() {
+            assert_eq!(
+                (guest.desyncs(), guest.restores()),
+                (vec![(tick, &*name)], usize::from(index == culprit))
+            );
+        }
+        assert!(
+            matches!(&party.activities[1..], [Activity::Desync { tick: at, player, .. }] if *at == tick && player.name() == name)
+        );
+        assert_eq!(
+            crate::party::comings_and_goings(party[0].journal(), culprit),
+            [(0, true)],
+            "it never left"
+        );
+        party.assert_in_step();
+    }
+}
+
+#[test]
+fn a_donor_who_is_out_of_step_is_not_believed() {
+    let mut party = with_slip(2, 4, 1, 150);
+    party.start();
+    // Seat 1 is the first to be asked, just after its slip and before that is known.
+    party.run_until(|party| party[1].stats().tick() >= 115);
+    party.crash(3);
+    party.connect(3);
+    party.run(secs(20));
+    assert_eq!((party[0].desyncs(), party[3].restores()), (vec![(150, "p1")], 1));
+    party.assert_in_step();
+}
+
+#[test]
+fn a_snapshot_that_does_not_load_is_replaced_by_another_donors() {
+    let mut party = Party::gathered(3, vec![round_trip(40); 3]);
+    party[1].member.game_mut().unwrap().saves_rubbish = true;
+    party.start();
+    party.crash(2);
+    party.connect(2);
+    party.run(secs(10));
+    assert!(party[2].notices.contains(&Notice::LoadFailed("too short for a tally".to_owned())));
+    party.assert_in_step();
+    party.assert_agreement();
+}
+
+#[test]
+fn the_culprits_own_replay_names_the_desync_and_plays_true() {
+    let (mut party, path) = (with_slip(4, 3, 2, 90), scratch("desync.twreplay"));
+    party[2].member.record(Recorder::create(&path).unwrap());
+    party.start();
+    party.run(secs(15));
+    party[2].member.take_recorder().unwrap().finish().unwrap();
+    party.run(secs(1));
+    let replay = Replay::open(&path).unwrap();
+    assert!(matches!(replay.incidents()[3..], [(90, Incident::Desync(2)), (91.., Incident::Restored)]));
+    let mut playback = replay.play(Tally::watched()).unwrap();
+    while playback.step().unwrap() {}
+    assert!(playback.tick() > 400);
+    assert!(playback.game().journal().iter().all(|entry| *entry == party[0].journal()[entry.tick as usize]));
+}

@@ -1,0 +1,267 @@
+//! Saves and replays: whole, cut short, damaged, and from the first version of their format.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, channel};
+
+use tickwire::lobby::{Limits, Notice, Refusal, Room};
+use tickwire::lockstep::{FileError, Game, Incident, LoadError, Recorder, Replay, Save, Tick};
+
+use crate::party::{Party, comings_and_goings, round_trip, secs};
+use crate::tally::Tally;
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/matches/fixtures");
+const REPLAY: &[u8] = include_bytes!("fixtures/v1.twreplay");
+const SAVE: &[u8] = include_bytes!("fixtures/v1.twsave");
+/// The game's state when both were made.
+const LAST_TICK: u32 = 243;
+const LAST_HASH: u64 = 0x2c6f_7de0_4c6e_c9ae;
+/// Names the file that a child process is to play.
+const CHILD: &str = "TICKWIRE_TEST_REPLAY";
+
+/// A path that only this test uses.
+pub fn scratch(name: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("{}-{name}", std::process::id()))
+}
+
+fn play_out(replay: Replay) -> Tally {
+    let mut playback = replay.play(Tally::watched()).unwrap();
+    while playback.step().unwrap() {}
+    playback.game().clone()
+}
+
+/// Seat 0 records a match with every kind of record in it.
+fn eventful_match(replay: &PathBuf) -> Party {
+    let mut party = Party::gathered(1, vec![round_trip(60); 3]);
+    party[0].member.record(Recorder::create(replay).unwrap());
+    party[1].member.game_mut().unwrap().slip_at = Some(20);
+    party.start();
+    party.run(secs(3));
+    party[2].member.leave();
+    party.run(secs(1));
+    party.crash(0);
+    party.run(secs(1));
+    party.connect(0);
+    party.run(secs(3));
+    party[0].member.take_recorder().unwrap().finish().unwrap();
+    party
+}
+
+/// `cargo test --release --test matches -- --ignored --nocapture`, for a new version of the formats.
+#[test]
+#[ignore = "it writes the fixtures, and those of a released version must never change"]
+fn write_fixtures() {
+    let party = eventful_match(&format!("{FIXTURES}/new.twreplay").into());
+    party[0].member.save().unwrap().write(format!("{FIXTURES}/new.twsave")).unwrap();
+    println!("tick {}, hash {:#x}", party[0].stats().tick(), party[0].member.game().hash);
+}
+
+/// They were made by another process, in the release profile.
+#[test]
+fn the_files_of_the_first_version_open_and_play() {
+    let replay = Replay::open(format!("{FIXTURES}/v1.twreplay")).unwrap();
+    assert_eq!(
+        (replay.game(), replay.tick_rate(), replay.ticks(), replay.is_whole()),
+        ("tally 1", 30, 0..LAST_TICK, true)
+    );
+    let kinds: Vec<Incident> = replay.incidents().into_iter().map(|(_, incident)| incident).collect();
+    use Incident::{Desync, Joined, Left, Restored};
+    assert_eq!(kinds, [Joined(0), Joined(1), Joined(2), Desync(1), Left(2), Restored, Joined(0)]);
+    assert_eq!(play_out(replay).hash, LAST_HASH);
+
+    let (save, mut game) = (Save::open(format!("{FIXTURES}/v1.twsave")).unwrap(), Tally::default());
+    save.load(&mut game).unwrap();
+    assert_eq!((save.game(), save.tick(), save.seats(), game.hash), ("tally 1", LAST_TICK, 8, LAST_HASH));
+    assert!(save.players().eq([(0, "p0"), (1, "p1"), (2, "p2")]));
+    let mut again: Vec<u8> = Vec::new();
+    save.write_to(&mut again).unwrap();
+    assert_eq!(again, SAVE);
+}
+
+#[test]
+fn a_replay_matches_tick_for_tick_in_a_new_process() {
+    if let Some(path) = std::env::var_os(CHILD) {
+        return println!("{:?}", play_out(Replay::open(path).unwrap()).journal());
+    }
+    let path = scratch("child.twreplay");
+    let party = eventful_match(&path);
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output =
+        child.args(["tick_for_tick_in_a_new_process", "--nocapture"]).env(CHILD, &path).output().unwrap();
+    assert!(String::from_utf8(output.stdout).unwrap().contains(&format!("{:?}", party[0].journal())));
+}
+
+#[test]
+fn a_replay_cut_anywhere_plays_up_to_its_last_whole_record() {
+    let (whole, mut most) = (play_out(Replay::from_bytes(REPLAY).unwrap()), 0);
+    for len in 8..REPLAY.len() {
+        // A power cut can also leave zeros where the rest should be.
+        for padding in [0, 4096] {
+            match Replay::from_bytes(&[&REPLAY[..len], &vec![0; padding]].concat()) {
+                Err(FileError::Empty) => assert_eq!(most, 0, "{len}"),
+                Err(error) => panic!("{len} and {padding}: {error}"),
+                Ok(replay) => {
+                    assert!(!replay.is_whole());
+                    let game = play_out(replay);
+                    assert!(
+                        game.journal().len() >= most && whole.journal().starts_with(game.journal()),
+                        "{len}"
+                    );
+                    most = if padding == 0 { game.journal().len() } else { most };
+                }
+            }
+        }
+    }
+    assert_eq!(most, whole.journal().len());
+}
+
+#[test]
+fn a_flipped_bit_anywhere_is_damage() {
+    let flips = |bytes: &'static [u8]| {
+        (0..bytes.len()).map(move |index| {
+            let mut bytes = bytes.to_vec();
+            bytes[index] ^= 1 << (index % 8);
+            (index, bytes)
+        })
+    };
+    let errors = flips(REPLAY).map(|(index, bytes)| (index, Replay::from_bytes(&bytes).err()));
+    for (index, error) in
+        errors.chain(flips(SAVE).map(|(index, bytes)| (index, Save::from_bytes(&bytes).err())))
+    {
+        match error {
+            Some(FileError::Foreign(_)) if index < 8 => {}
+            Some(FileError::Damaged { offset, .. }) if offset <= index => {}
+            other => panic!("byte {index}: {other:?}"),
+        }
+    }
+    assert!(
+        (8..SAVE.len()).all(|len| matches!(Save::from_bytes(&SAVE[..len]), Err(FileError::Damaged { .. })))
+    );
+    assert!(matches!(Replay::from_bytes(&[REPLAY, b"more"].concat()), Err(FileError::Damaged { .. })));
+}
+
+#[derive(Debug)]
+struct Other;
+
+impl Game for Other {
+    const NAME: &str = "tally 2";
+    const INPUT_BITS: usize = 16;
+    type Input = u16;
+
+    fn step(&mut self, _: &Tick<u16>) {}
+
+    fn save(&self, _: &mut Vec<u8>) {}
+
+    fn load(&mut self, _: &[u8]) -> Result<(), LoadError> {
+        Ok(())
+    }
+}
+
+#[test]
+fn foreign_and_newer_files_say_what_they_are() {
+    let problem = |bytes: &[u8]| Replay::from_bytes(bytes).unwrap_err().to_string();
+    assert_eq!([SAVE, b"", b"\x89PNG\r\n\x1a\n...."].map(problem), ["this is not a Tickwire replay"; 3]);
+    assert_eq!(Save::from_bytes(REPLAY).unwrap_err().to_string(), "this is not a Tickwire save");
+    let newer =
+        [&b"TWREPLAY\0\x02"[..], &crc32fast::hash(b"TWREPLAY\0\x02").to_be_bytes(), b"anything"].concat();
+    assert_eq!(
+        problem(&newer),
+        "the file has format version 2, and this program reads up to 1; use a newer one"
+    );
+    assert!(
+        matches!(Replay::from_bytes(REPLAY).unwrap().play(Other), Err(FileError::OtherGame(game)) if game == "tally 1")
+    );
+    assert!(matches!(Save::from_bytes(SAVE).unwrap().load(&mut Other), Err(FileError::OtherGame(_))));
+    assert!(matches!(Replay::open(scratch("missing")), Err(FileError::Io(_))));
+}
+
+#[test]
+fn playback_names_the_tick_at_which_a_changed_game_departs() {
+    let mut playback =
+        Replay::from_bytes(REPLAY).unwrap().play(Tally { slip_at: Some(77), ..Tally::default() }).unwrap();
+    assert!(matches!(playback.seek(100), Err(FileError::Desync(77))));
+}
+
+#[test]
+fn seeking_reaches_the_same_states_as_playing() {
+    let whole = play_out(Replay::from_bytes(REPLAY).unwrap());
+    let mut playback = Replay::from_bytes(REPLAY).unwrap().play(Tally::default()).unwrap();
+    for index in [50, 10, whole.journal().len() - 1, 0, 100] {
+        let entry = &whole.journal()[index];
+        playback.seek(entry.tick + 1).unwrap();
+        assert_eq!((playback.tick(), playback.game().checksum()), (entry.tick + 1, entry.checksum));
+    }
+}
+
+#[test]
+fn a_saved_match_resumes_on_another_server_with_its_seats() {
+    let (mut before, path) = (Party::playing(2, vec![round_trip(40); 3]), scratch("resume.twsave"));
+    before.run(secs(5));
+    before[1].member.save().unwrap().write_in_background(&path).unwrap().join().unwrap().unwrap();
+    let (save, hash) = (Save::open(&path).unwrap(), before[1].member.game().hash);
+
+    let mut party = Party::new(3, Limits::default());
+    ["P2", "new", "p0"]
+        .into_iter()
+        .for_each(|name| _ = party.enter(name, Room::new("again"), round_trip(80)));
+    assert_eq!(party[1].member.resume(save.clone()), Err(Refusal::NotHost));
+    party[0].member.resume(save.clone()).unwrap();
+    party.guests.iter_mut().for_each(|guest| guest.member.set_ready(true));
+    party.run_until(|party| party[2].notices.contains(&Notice::Started(save.tick())));
+    assert_eq!((party[2].member.game().hash, [0, 1, 2].map(|index| party[index].seat())), (hash, [2, 3, 0]));
+    party.run(secs(6));
+    let changes = [0, 1, 2, 3].map(|seat| comings_and_goings(party[2].journal(), seat));
+    assert_eq!(changes, [vec![], vec![(save.tick(), false)], vec![], vec![(save.tick(), true)]]);
+    party.assert_agreement();
+    party.assert_in_step();
+
+    let small = party.enter("p0", Room::new("small").seats(2), round_trip(80));
+    assert_eq!(party[small].member.resume(save), Err(Refusal::TooFewSeats));
+}
+
+#[test]
+fn a_save_is_never_seen_half_written_and_a_failed_one_leaves_nothing() {
+    let (folder, save) = (scratch("saves"), Save::from_bytes(SAVE).unwrap());
+    std::fs::create_dir_all(folder.join("taken")).unwrap();
+    let path = folder.join("game.twsave");
+    save.write(&path).unwrap();
+    let writers: Vec<_> = (0..8).map(|_| save.clone().write_in_background(&path).unwrap()).collect();
+    while !writers.iter().all(|writer| writer.is_finished()) {
+        assert_eq!(Save::open(&path).unwrap(), save);
+    }
+    writers.into_iter().for_each(|writer| writer.join().unwrap().unwrap());
+    assert!(save.write(folder.join("taken")).is_err());
+    assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 2);
+}
+
+/// Takes nothing until its sender is dropped, and then fails or not.
+struct StuckDisk(Receiver<()>, bool);
+
+impl Write for StuckDisk {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let _ = self.0.recv();
+        if self.1 { Err(io::ErrorKind::StorageFull.into()) } else { Ok(bytes.len()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_stuck_or_full_disk_costs_the_replay_and_no_tick() {
+    let mut party = Party::gathered(4, vec![round_trip(40); 2]);
+    let releases = [0, 1].map(|index| {
+        let (release, stuck) = channel();
+        party[index].member.record(Recorder::new(StuckDisk(stuck, index == 1)).unwrap());
+        release
+    });
+    party.step = crate::party::TICK / 2;
+    party.start();
+    party.run(secs(1110));
+    assert!(party[0].journal().len() > 33_000 && party[0].notices.contains(&Notice::RecordingFailed));
+    drop(releases);
+    let errors =
+        [0, 1].map(|index| party[index].member.take_recorder().unwrap().finish().unwrap_err().kind());
+    assert_eq!(errors, [io::ErrorKind::Other, io::ErrorKind::StorageFull]);
+}

@@ -1,0 +1,116 @@
+//! Peers that break the rules, with messages written from the manual.
+
+use tickwire::lobby::{Limits, Lobby, Member, Notice, Refusal, Room};
+use tickwire::{ConnectionId, SendError};
+
+use crate::party::{Party, ms, round_trip, secs};
+use crate::tally::Tally;
+
+/// Version 1, attempt 0, eight seats of 16 bits at 30 Hz, two to start, late joins, a 3 s countdown.
+fn join(name: &[u8], game: &[u8]) -> Vec<u8> {
+    [
+        b"\x01\x01\x00\x04room",
+        &[name.len() as u8][..],
+        name,
+        &[game.len() as u8],
+        game,
+        b"\x1e\x00\x10\x08\x02\x01\x0b\xb8",
+    ]
+    .concat()
+}
+
+/// What the lobby sends to one connection after these messages from it.
+fn answers(lobby: &mut Lobby, from: u64, messages: &[&[u8]]) -> Vec<Vec<u8>> {
+    let (from, mut answers) = (ConnectionId::from_bits(from), Vec::new());
+    messages.iter().for_each(|message| lobby.receive(ms(0), from, message));
+    lobby.transmit(ms(0), |to, _, bytes| {
+        answers.extend((to == from).then(|| bytes.to_vec()));
+        Ok(())
+    });
+    answers
+}
+
+#[test]
+fn the_lobby_passes_on_no_control_character_and_mixes_no_games() {
+    let lobby = &mut Lobby::default();
+    assert!(
+        answers(lobby, 1, &[&join(b"\x1b[2J", b"g"), &join(b"\xff", b"g"), b"\x04early", b""]).is_empty()
+    );
+    assert_eq!(answers(lobby, 1, &[&join(b"Ada", b"g")])[1], b"\x04\x01\x00\x06\x03Ada");
+    let long = [&b"\x04"[..], &[b'x'; 257]].concat();
+    let chat =
+        answers(lobby, 1, &[b"\x04\x1b[2J", b"\x05\x03Ada\x07", "\x04\u{9b}".as_bytes(), &long, b"\x04hi"]);
+    assert_eq!((chat, lobby.dropped()), (vec![b"\x05\x00\x03Adahi".to_vec()], 8));
+    assert_eq!(answers(lobby, 2, &[&join(b"Bo", b"other")]), [[2, 0, 7]]);
+    assert_eq!(answers(lobby, 2, &[b"\x01\x02\x09 from the future"]), [[2, 9, 8]]);
+}
+
+#[test]
+fn a_member_passes_on_no_control_character_from_a_server() {
+    let mut member = Member::new("Ada", Tally::default()).unwrap();
+    member.join(Room::new("room")).unwrap();
+    member.connect();
+    member.receive(ms(0), &answers(&mut Lobby::default(), 1, &[&join(b"Ada", b"tally 1")])[0]);
+    for message in [
+        &b"\x05\x00\x02Bo\x1b[2J"[..],
+        b"\x05\x01\x02B\x07hi",
+        b"\x04\x01\x00\x06\x02B\n",
+        b"\x05\x00\x02Bohi",
+    ] {
+        member.receive(ms(0), message);
+    }
+    let notices: Vec<Notice> = std::iter::from_fn(|| member.next_notice()).collect();
+    assert!(
+        matches!(&notices[..], [Notice::Admitted, Notice::Chat { text, .. }] if text == "hi"),
+        "{notices:?}"
+    );
+}
+
+#[test]
+fn a_full_host_loses_nothing_until_the_backlog_is_over_its_limit() {
+    let mut lobby = Lobby::new(Limits::default().max_snapshot(0).chat_rate(1, ms(0)));
+    let line = [&b"\x04"[..], &[b'x'; 256]].concat();
+    for (lines, expected) in [(100, 102), (10_000, 1)] {
+        let from = ConnectionId::from_bits(lines);
+        lobby.receive(ms(0), from, &join(&lines.to_string().into_bytes(), b"g"));
+        (0..lines).for_each(|_| lobby.receive(ms(0), from, &line));
+        lobby.transmit(ms(0), |_, _, _| Err(SendError::Full));
+        let answers = answers(&mut lobby, lines, &[]);
+        assert_eq!(answers.len(), expected);
+        assert_eq!(answers[0] == [2, 0, Refusal::TooSlow as u8], expected == 1);
+    }
+}
+
+#[test]
+fn a_seated_player_who_sends_rubbish_harms_nobody() {
+    let mut party = Party::new(1, Limits::default());
+    (0..3).for_each(|index| {
+        _ = party.enter(&format!("p{index}"), Room::new("room").late_joins(true), round_trip(60))
+    });
+    party.start();
+    let vandal = ConnectionId::from_bits(1 << 50);
+    party.lobby.receive(party.server.clock(), vandal, &join(b"vandal", b"tally 1"));
+    for _ in 0..5000 {
+        let (rng, tick) = (&mut party.rng, party.guests[0].stats().tick());
+        let near = |rng: &mut fastrand::Rng| (tick + rng.u32(..100)).saturating_sub(20).to_be_bytes();
+        let mut message: Vec<u8> = vec![rng.choice([3, 6, 7, 8, 16, 16, 16, 17, 18, 19, 20, 99]).unwrap()];
+        match message[0] {
+            16 => {
+                message.extend([&[1][..], &near(rng), &near(rng), &[0x21, rng.u8(..), rng.u8(..64)]].concat())
+            }
+            17 | 18 => message.extend(near(rng)),
+            _ => {}
+        }
+        message.extend((0..rng.choice([0, 0, 3, 4, 8, 20]).unwrap()).map(|_| rng.u8(..)));
+        party.lobby.receive(party.server.clock(), vandal, &message);
+        party.step();
+    }
+    party.run(secs(1));
+    assert!(party.lobby.dropped() > 1000 && comings(&party) > 0);
+    assert!(party.guests.iter().all(|guest| guest.stats().waits() == 0 && guest.restores() == 0));
+    party.assert_in_step();
+}
+
+fn comings(party: &Party) -> usize {
+    crate::party::comings_and_goings(party[0].journal(), 3).len()
+}

@@ -1,0 +1,14 @@
+//! The lobby, lockstep, saves and replays, tested through the public API in the simulator.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod check;
+mod desyncs;
+mod figures;
+mod files;
+mod hostile;
+mod pacing;
+mod party;
+mod rooms;
+mod seats;
+#[path = "../support/tally.rs"]
+mod tally;

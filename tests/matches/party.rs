@@ -1,0 +1,235 @@
+//! A lobby and its players in the simulator, each with a clock of its own.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::ops::{Index, IndexMut};
+use std::time::Duration;
+
+use tickwire::lobby::{Activity, Limits, Lobby, Member, Notice, Room};
+use tickwire::lockstep::MatchStats;
+use tickwire::sim::{Link, Simulator};
+use tickwire::{Client, Config, Credentials, Server};
+
+use crate::tally::{Entry, Tally};
+
+pub const SERVER: SocketAddr =
+    SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::new(192, 0, 2, 1)), 7777);
+pub const TICK: Duration = Duration::from_micros(33_333);
+
+pub const fn ms(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}
+
+pub const fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+pub fn round_trip(milliseconds: u64) -> Link {
+    Link::default().delay(ms(milliseconds) / 2)
+}
+
+pub struct Guest {
+    pub member: Member<Tally>,
+    pub client: Option<Client>,
+    pub address: SocketAddr,
+    pub notices: Vec<Notice>,
+    /// When each tick in the game's journal was played.
+    pub played_at: Vec<Duration>,
+    /// Every input that it gave, and when. No two in a row are the same.
+    pub inputs: Vec<(Duration, u16)>,
+    /// While set, its game loop does not run.
+    pub is_stalled: bool,
+}
+
+impl Guest {
+    pub fn stats(&self) -> MatchStats {
+        self.member.stats().unwrap()
+    }
+
+    pub fn journal(&self) -> &[Entry] {
+        self.member.game().journal()
+    }
+
+    pub fn seat(&self) -> usize {
+        self.member.player().unwrap().seat()
+    }
+
+    pub fn desyncs(&self) -> Vec<(u32, &str)> {
+        self.notices
+            .iter()
+            .filter_map(|notice| match notice {
+                Notice::Desync { tick, player, .. } => Some((*tick, player.name())),
+                _ => None,
+            })
+            .collect()
+    }
+
+    pub fn restores(&self) -> usize {
+        self.notices.iter().filter(|notice| matches!(notice, Notice::Restored(_))).count()
+    }
+
+    /// The times from each tick to the next.
+    pub fn gaps(&self) -> impl Iterator<Item = Duration> {
+        self.played_at.windows(2).map(|pair| pair[1] - pair[0])
+    }
+
+    fn update(&mut self, now: Duration, rng: &mut fastrand::Rng) {
+        let Some(client) = self.client.as_mut().filter(|_| !self.is_stalled) else { return };
+        let events = client.poll().unwrap();
+        self.member.update(client, events, |_| {
+            let input = self.inputs.last().map_or(0, |&(_, last)| last) ^ rng.u16(1..);
+            self.inputs.push((now, input));
+            input
+        });
+        self.played_at.resize(self.member.game().journal().len(), now);
+        self.notices.extend(std::iter::from_fn(|| self.member.next_notice()));
+    }
+}
+
+pub struct Party {
+    pub sim: Simulator,
+    pub server: Server,
+    pub lobby: Lobby,
+    pub guests: Vec<Guest>,
+    pub activities: Vec<Activity>,
+    /// How often the server and the players update.
+    pub step: Duration,
+    pub rng: fastrand::Rng,
+}
+
+impl Party {
+    pub fn new(seed: u64, limits: Limits) -> Self {
+        let mut sim = Simulator::new(seed);
+        let server = sim.server(SERVER, Config::default().max_connections(32)).unwrap();
+        let (lobby, rng) = (Lobby::seeded(limits, seed), fastrand::Rng::with_seed(seed));
+        Self { sim, server, lobby, guests: Vec::new(), activities: Vec::new(), step: ms(4), rng }
+    }
+
+    /// Players `p0`, `p1` and so on, in those seats of one room, and not yet ready.
+    pub fn gathered(seed: u64, links: impl IntoIterator<Item = Link>) -> Self {
+        let mut party = Self::new(seed, Limits::default());
+        for (index, link) in links.into_iter().enumerate() {
+            party.enter(&format!("p{index}"), Room::new("room"), link);
+        }
+        party
+    }
+
+    pub fn playing(seed: u64, links: impl IntoIterator<Item = Link>) -> Self {
+        let mut party = Self::gathered(seed, links);
+        party.start();
+        party
+    }
+
+    /// Adds a player, and runs until its join has been answered.
+    pub fn enter(&mut self, name: &str, room: Room, link: Link) -> usize {
+        let index = self.guests.len();
+        let (mut member, address) =
+            (Member::new(name, Tally::watched()).unwrap(), ([198, 51, 100, index as u8], 4000).into());
+        member.join(room).unwrap();
+        self.sim.set_link(address, link);
+        let (notices, played_at, inputs) = Default::default();
+        self.guests.push(Guest {
+            member,
+            client: None,
+            address,
+            notices,
+            played_at,
+            inputs,
+            is_stalled: false,
+        });
+        self.connect(index);
+        self.run_until(|party| {
+            party[index].member.player().is_some() || matches!(party[index].notices[..], [Notice::Removed(_)])
+        });
+        index
+    }
+
+    /// Gets all ready, and runs until all have played a tick of the match.
+    pub fn start(&mut self) {
+        self.guests.iter_mut().for_each(|guest| guest.member.set_ready(true));
+        self.run_until(|party| {
+            party.guests.iter().all(|guest| guest.member.stats().is_some_and(|stats| stats.played() > 0))
+        });
+    }
+
+    pub fn connect(&mut self, index: usize) {
+        let client =
+            self.sim.client(self[index].address, SERVER, &Credentials::trust_anyone(), Config::default());
+        self[index].client = Some(client.unwrap());
+    }
+
+    /// The player's machine vanishes without a word.
+    pub fn crash(&mut self, index: usize) {
+        self.sim.crash(self[index].address);
+        self[index].client = None;
+    }
+
+    pub fn set_link(&mut self, index: usize, link: Link) {
+        self.sim.set_link(self[index].address, link);
+    }
+
+    pub fn step(&mut self) {
+        let events = self.server.poll().unwrap();
+        self.lobby.update(&mut self.server, events);
+        self.activities.extend(std::iter::from_fn(|| self.lobby.next_activity()));
+        self.guests.iter_mut().for_each(|guest| guest.update(self.sim.now(), &mut self.rng));
+        self.sim.advance(self.step);
+    }
+
+    pub fn run(&mut self, span: Duration) {
+        (0..span.as_micros() / self.step.as_micros()).for_each(|_| self.step());
+    }
+
+    #[track_caller]
+    pub fn run_until(&mut self, done: impl Fn(&Self) -> bool) {
+        let deadline = self.sim.now() + secs(60);
+        while !done(self) {
+            assert!(self.sim.now() < deadline, "it did not happen within a minute");
+            self.step();
+        }
+    }
+
+    /// Everybody who played a tick had the same inputs, joins, leaves and checksum in it.
+    #[track_caller]
+    pub fn assert_agreement(&self) {
+        let mut ticks: HashMap<u32, &Entry> = HashMap::new();
+        for entry in self.guests.iter().flat_map(Guest::journal) {
+            assert_eq!(*ticks.entry(entry.tick).or_insert(entry), entry);
+        }
+        assert!(self.guests.iter().all(|guest| guest.desyncs().is_empty()));
+    }
+
+    /// All who are connected are at about the same tick, and agree on one that all have just played.
+    #[track_caller]
+    pub fn assert_in_step(&self) {
+        let guests =
+            || self.guests.iter().filter(|guest| guest.client.is_some() && guest.member.player().is_some());
+        let lasts: Vec<u32> = guests().map(|guest| guest.journal().last().unwrap().tick).collect();
+        let (slowest, fastest) = (*lasts.iter().min().unwrap(), *lasts.iter().max().unwrap());
+        assert!(fastest - slowest < 15, "{lasts:?}");
+        let entries: Vec<_> = guests()
+            .map(|guest| guest.journal().iter().rfind(|entry| entry.tick == slowest).unwrap())
+            .collect();
+        assert!(entries.iter().all(|entry| *entry == entries[0]), "{entries:?}");
+    }
+}
+
+impl Index<usize> for Party {
+    type Output = Guest;
+
+    fn index(&self, index: usize) -> &Guest {
+        &self.guests[index]
+    }
+}
+
+impl IndexMut<usize> for Party {
+    fn index_mut(&mut self, index: usize) -> &mut Guest {
+        &mut self.guests[index]
+    }
+}
+
+/// The ticks in which a seat joined (`true`) and left.
+pub fn comings_and_goings(journal: &[Entry], seat: usize) -> Vec<(u32, bool)> {
+    let changes = journal.iter().filter(|entry| entry.joined.contains(&seat) || entry.left.contains(&seat));
+    changes.map(|entry| (entry.tick, entry.joined.contains(&seat))).collect()
+}
