@@ -141,10 +141,9 @@ impl Table {
                 self.asked = None;
                 self.start(now, &seating, &opening, desk);
             }
-            (Request::Finish, Some(_)) => {
-                if !std::mem::replace(&mut self.guests.0[index].has_finished, true) {
-                    self.on_change(now, desk);
-                }
+            (Request::Finish, Some(_)) if !self.guests.0[index].has_finished => {
+                self.guests.0[index].has_finished = true;
+                self.on_change(now, desk);
             }
             (Request::Match(message), Some(running)) => {
                 running.conductor.receive(now, seat, message, desk.limits.max_snapshot)?

@@ -44,6 +44,7 @@ impl Conductor {
     pub(super) fn distrust(&mut self, index: usize, from: u32) {
         self.jury.dismiss(index);
         self.vault.candidate.take_if(|(donor, _)| *donor == index);
+        self.vault.unanswered &= index != self.vault.last_donor;
         self.seats[index].iter_mut().for_each(|seat| seat.standing = Standing::Waiting { from });
     }
 
@@ -89,8 +90,11 @@ impl Conductor {
         let mut turns =
             (1..=self.seats.len()).map(|ahead| (self.vault.last_donor + ahead) % self.seats.len());
         let donor = turns.find(|&index| self.seats[index].as_ref().is_some_and(is_fit));
-        if donor.is_none() || self.vault.unanswered {
-            self.restore_waiting(u32::MAX, post);
+        match &self.vault.checkpoint {
+            // Playing again from before a desync may well repeat it, so that is the last resort.
+            Some(_) if donor.is_none() => self.restore_waiting(u32::MAX, post),
+            Some(old) if self.vault.unanswered => self.restore_waiting(old.tick, post),
+            _ => {}
         }
         (self.vault.asked_at, self.vault.unanswered) = (Some(now), donor.is_some());
         if let Some(donor) = donor {

@@ -7,6 +7,7 @@ mod keys;
 mod load;
 mod options;
 mod relay;
+mod replay;
 mod serve;
 
 use std::ffi::OsString;
@@ -46,6 +47,8 @@ enum Command {
     Cat(cat::Args),
     /// Forward UDP through a bad network
     Relay(relay::Args),
+    /// Describe a recorded match, and check its records
+    Replay(replay::Args),
     /// Write a new server key or token key to a file that only its owner can read
     Keygen(keys::KeygenArgs),
     /// Print a connect token
@@ -84,6 +87,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Doctor(args) => doctor::run(&args),
         Command::Cat(args) => cat::run(&args),
         Command::Relay(args) => relay::run(&args),
+        Command::Replay(args) => replay::run(&args),
         Command::Keygen(args) => keys::keygen(&args),
         Command::Token(args) => keys::token(&args),
     };

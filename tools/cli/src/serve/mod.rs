@@ -1,6 +1,7 @@
 //! `tickwire serve` and `tickwire config`.
 
 mod echo;
+mod lobby;
 mod settings;
 mod watch;
 pub mod world;
@@ -56,7 +57,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Each app allocates when it is made, so that the process allocates nothing once it is ready.
+/// `echo` and `world` allocate when they are made, so that the process allocates nothing once it is ready.
 fn play(setup: &Setup, server: &mut Server, stop: &AtomicBool) -> anyhow::Result<()> {
     let ready = format!("listening on {}", server.local_addr());
     match setup.app {
@@ -69,6 +70,10 @@ fn play(setup: &Setup, server: &mut Server, stop: &AtomicBool) -> anyhow::Result
             let app = world::World::new(server, setup.follow_link_quality);
             say(&ready)?;
             app.run(server, stop)
+        }
+        App::Lobby => {
+            say(&ready)?;
+            lobby::run(server, stop)
         }
     }
 }

@@ -16,6 +16,7 @@ use crate::options::read_secret;
 pub enum App {
     Echo,
     World,
+    Lobby,
 }
 
 /// One of a few words, in any letter case.
@@ -63,7 +64,7 @@ impl FromStr for Address {
 const OWN: [(&str, &str, &str); 11] = [
     ("config", "FILE", "A TOML file with any of these settings; the environment and flags win over it"),
     ("listen", "ADDR", "The address to listen on; [::]:PORT takes IPv4 and IPv6 [default: 127.0.0.1:7777]"),
-    ("app", "NAME", "What the game thread does: echo or world [default: echo]"),
+    ("app", "NAME", "What the game thread does: echo, world or lobby [default: echo]"),
     ("metrics", "ADDR", "Serve /metrics and /health here; a port alone is on loopback"),
     ("drain_timeout", "T", "How long to finish reliable messages on SIGTERM or SIGINT [default: 10s]"),
     ("agones", "BOOL", "Report to the Agones sidecar"),

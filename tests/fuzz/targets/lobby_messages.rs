@@ -1,0 +1,92 @@
+//! A lobby and three members who are about to play, with any bytes slipped in either way.
+#![no_main]
+
+#[path = "../../support/tally.rs"]
+mod tally;
+
+use std::time::Duration;
+
+use libfuzzer_sys::arbitrary::{self, Arbitrary};
+use tally::Tally;
+use tickwire::ConnectionId;
+use tickwire::lobby::{Limits, Lobby, Member, Notice, Room};
+
+#[derive(Debug, Arbitrary)]
+enum Action<'a> {
+    ToLobby(&'a [u8]),
+    ToMember(&'a [u8]),
+    /// So many updates, this many milliseconds apart.
+    Wait(u8, u8),
+    Sleep(u16),
+    Drop,
+    Reconnect,
+    Ready,
+    Finish,
+    Slip,
+}
+
+struct Party {
+    lobby: Lobby,
+    members: [Member<Tally>; 3],
+    now: Duration,
+}
+
+impl Party {
+    fn wait(&mut self, span: Duration) {
+        self.now += span;
+        let Self { lobby, members, now } = self;
+        lobby.transmit(*now, |to, _, bytes| {
+            members[to.index()].receive(*now, bytes);
+            Ok(())
+        });
+        for (index, member) in members.iter_mut().enumerate() {
+            member.advance(*now, |game| game.hash as u16);
+            member.transmit(*now, |_, bytes| {
+                lobby.receive(*now, ConnectionId::from_bits(index as u64), bytes);
+                Ok(())
+            });
+            while let Some(notice) = member.next_notice() {
+                if let Notice::Chat { from, text, .. } | Notice::Whisper { from, text, .. } = notice {
+                    assert!(!(from + &text).contains(char::is_control));
+                }
+            }
+        }
+    }
+
+    fn act(&mut self, index: usize, action: Action) {
+        let (connection, member) = (ConnectionId::from_bits(index as u64), &mut self.members[index]);
+        match action {
+            Action::ToLobby(bytes) => self.lobby.receive(self.now, connection, bytes),
+            Action::ToMember(bytes) => member.receive(self.now, bytes),
+            Action::Wait(count, millis) => {
+                (0..count % 32).for_each(|_| self.wait(Duration::from_millis(millis.into())))
+            }
+            Action::Sleep(seconds) => self.wait(Duration::from_secs(seconds.into())),
+            Action::Drop | Action::Reconnect => {
+                self.lobby.disconnect(self.now, connection);
+                if matches!(action, Action::Drop) { member.disconnect() } else { member.connect() }
+            }
+            Action::Ready => member.set_ready(true),
+            Action::Finish => member.finish(),
+            Action::Slip => member.game_mut().into_iter().for_each(|game| game.slip_at = Some(3)),
+        }
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|actions: Vec<(u8, Action)>| {
+    let members = ["a", "b", "c"].map(|name| {
+        let mut member = Member::new(name, Tally::default()).expect("the name is plain");
+        member
+            .join(Room::new("r").late_joins(true).countdown(Duration::from_secs(1)))
+            .expect("so is the room");
+        member.set_ready(true);
+        member.connect();
+        member
+    });
+    let mut party = Party { lobby: Lobby::seeded(Limits::default(), 0), members, now: Duration::ZERO };
+    actions.into_iter().take(64).for_each(|(index, action)| party.act(usize::from(index % 3), action));
+    // Whatever was said, nothing outlives its connections for long.
+    (0..3).for_each(|index| party.act(index, Action::Drop));
+    party.act(0, Action::Sleep(60));
+    assert_eq!(party.lobby.rooms(), 0);
+});

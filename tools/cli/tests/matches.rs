@@ -1,0 +1,84 @@
+//! `serve --app lobby` and `replay`.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod support;
+#[path = "../../../tests/support/tally.rs"]
+mod tally;
+
+use std::time::{Duration, Instant};
+
+use support::{Daemon, fail, scratch, succeed};
+use tally::Tally;
+use tickwire::lobby::{Member, Notice, Room};
+use tickwire::lockstep::Recorder;
+use tickwire::{Client, Config, Credentials};
+
+const REPLAY: &[u8] = include_bytes!("../../../tests/matches/fixtures/v1.twreplay");
+
+fn describe(path: &str) -> String {
+    String::from_utf8(succeed(&format!("replay {path}"), b"")).unwrap()
+}
+
+#[test]
+fn a_match_on_the_lobby_server_is_logged_and_recorded() {
+    let (mut server, path) =
+        (Daemon::start("serve --app lobby --max-connections 16"), scratch("live.twreplay", ""));
+    let mut players = [("Ada", None), ("Bo", None), ("Cy", Some(5))].map(|(name, slip_at)| {
+        let mut member = Member::new(name, Tally { slip_at, ..Tally::default() }).unwrap();
+        member.join(Room::new("hall").min_players(3).countdown(Duration::from_secs(1))).unwrap();
+        member.set_ready(true);
+        (Client::connect(&server.address, &Credentials::trust_anyone(), Config::default()).unwrap(), member)
+    });
+    players[0].1.record(Recorder::create(&path).unwrap());
+    let (deadline, mut is_mended, mut ends) = (Instant::now() + Duration::from_secs(60), false, Vec::new());
+    while ends.len() < players.len() {
+        assert!(Instant::now() < deadline);
+        for (client, member) in &mut players {
+            let events = client.wait(Duration::from_millis(2)).unwrap();
+            member.update(client, events, |game| game.hash as u16);
+            match member.next_notice() {
+                Some(Notice::Restored(_)) => is_mended = true,
+                Some(Notice::Ended(tick)) => ends.push((tick, member.game().hash)),
+                _ if is_mended => member.finish(),
+                _ => {}
+            }
+        }
+    }
+    assert_eq!(ends, [ends[0]; 3]);
+    players[0].1.take_recorder().unwrap().finish().unwrap();
+    let description = describe(&path);
+    assert!(description.contains(&format!("ticks 0 to {} at 30 Hz", ends[0].0)), "{description}");
+    drop(players);
+    let (_, log) = server.terminate();
+    for words in
+        ["a match starts with 3 player(s)", "\"Cy\" in seat", "out of step in tick 5", "the match ended"]
+    {
+        assert!(log.contains(words), "{log}");
+    }
+}
+
+#[test]
+fn replay_describes_a_whole_or_cut_short_file() {
+    let whole = describe(&scratch("whole.twreplay", REPLAY));
+    for words in [
+        "game     tally 1\nfile     whole\n",
+        "seat 2   p2\n",
+        "tick 20: seat 1 fell out of step\n",
+        "seat 2 left\n",
+    ] {
+        assert!(whole.contains(words), "{whole}");
+    }
+    for len in [10, 40, REPLAY.len() / 2, REPLAY.len() - 1] {
+        assert!(describe(&scratch("cut.twreplay", &REPLAY[..len])).contains("file     cut short"));
+    }
+}
+
+#[test]
+fn replay_fails_on_a_damaged_foreign_or_missing_file() {
+    let mut damaged = REPLAY.to_vec();
+    damaged[REPLAY.len() / 2] ^= 1;
+    fail(&format!("replay {}", scratch("damaged.twreplay", damaged)), b"", 1, "is damaged at byte");
+    fail(&format!("replay {}", scratch("foreign.twreplay", "hello")), b"", 1, "not a Tickwire replay");
+    fail("replay /dev/zero", b"", 1, "not a Tickwire replay");
+    fail("replay missing.twreplay", b"", 2, "cannot read missing.twreplay");
+}
