@@ -73,7 +73,9 @@ impl fmt::Display for Name {
 pub(crate) struct Seating(Box<[Option<Name>; MAX_SEATS]>);
 
 impl Seating {
+    /// A name has one seat at most.
     pub fn set(&mut self, seat: usize, name: Name) {
+        self.seat_of(&name).into_iter().for_each(|old| self.0[old] = None);
         self.0[seat] = Some(name);
     }
 
@@ -97,8 +99,8 @@ impl Seating {
     pub fn read(reader: &mut Reader) -> Option<Self> {
         let mut seating = Self::default();
         for _ in 0..reader.u8()? {
-            let seat = usize::from(reader.u8()?);
-            *seating.0.get_mut(seat)? = Some(Name::read(reader)?);
+            let seat = Some(usize::from(reader.u8()?)).filter(|&seat| seat < MAX_SEATS)?;
+            seating.set(seat, Name::read(reader)?);
         }
         Some(seating)
     }

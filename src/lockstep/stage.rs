@@ -34,7 +34,7 @@ impl Stage {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Snapshot {
     pub(super) stage: Stage,
-    checksum: u32,
+    pub(super) checksum: u32,
     state: Vec<u8>,
 }
 

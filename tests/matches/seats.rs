@@ -1,11 +1,12 @@
 //! Leaving, returning, and who may have a seat.
 
+use tickwire::Event;
 use tickwire::lobby::{Activity, Limits, Notice, Refusal, Room, Ticket};
 use tickwire::lockstep::{Incident, Recorder, Replay};
 use tickwire::sim::Link;
 
 use crate::files::scratch;
-use crate::party::{Party, comings_and_goings, ms, round_trip, secs};
+use crate::party::{Guest, Party, comings_and_goings, ms, round_trip, secs};
 use crate::tally::Tally;
 
 #[test]
@@ -102,6 +103,40 @@ fn a_match_survives_all_its_players_dropping() {
     // It stood still from when the server noticed until they were back.
     assert!((3500..3650).contains(&party[0].stats().tick()), "{:?}", party[0].stats());
     assert_eq!(party[0].journal().last().unwrap().inputs.len(), 2);
+}
+
+#[test]
+fn checkpoints_are_taken_though_half_the_players_never_vote() {
+    let mut party = Party::playing(8, vec![round_trip(60); 2]);
+    party[1].is_stalled = true;
+    party.run(secs(300));
+    party.crash(0);
+    party.connect(0);
+    party.run(secs(10));
+    assert!(party[0].notices.iter().any(|notice| matches!(notice, Notice::Restored(8000..))));
+    assert!(party[0].stats().tick() > 9250);
+    party.assert_agreement();
+}
+
+#[test]
+fn a_player_who_falls_hopelessly_behind_gets_a_snapshot() {
+    let mut party = Party::playing(9, vec![round_trip(60); 3]);
+    party.step = ms(16);
+    // Its messages are taken in, and its game is never advanced.
+    party[2].is_stalled = true;
+    for _ in 0..600 {
+        party.run(secs(1));
+        let Guest { client: Some(client), member, .. } = &mut party[2] else { unreachable!() };
+        for event in &client.poll().unwrap() {
+            if let Event::Message(message) = event {
+                member.receive(message.arrived_at(), message.bytes());
+            }
+        }
+    }
+    party[2].is_stalled = false;
+    party.run(secs(10));
+    assert!(party[2].restores() == 1 && party[2].journal().len() < 1000);
+    party.assert_in_step();
 }
 
 #[test]

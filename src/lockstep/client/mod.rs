@@ -46,7 +46,8 @@ pub(crate) struct Session<G> {
     place: Option<Place>,
     /// `None` while the game does not hold the match's state.
     play: Option<Play>,
-    is_connected: bool,
+    /// Whether `play` belongs to the current connection. Otherwise it is kept only to be looked at.
+    is_live: bool,
     /// Whether the server has sent its last frame.
     is_ending: bool,
 }
@@ -54,7 +55,7 @@ pub(crate) struct Session<G> {
 impl<G: Game> Session<G> {
     pub fn new(game: G) -> Self {
         let seating = Seating::default();
-        Self { game, recorder: None, seating, place: None, play: None, is_connected: false, is_ending: false }
+        Self { game, recorder: None, seating, place: None, play: None, is_live: false, is_ending: false }
     }
 
     pub fn is_in_match(&self) -> bool {
@@ -76,13 +77,12 @@ impl<G: Game> Session<G> {
 
     /// Enters a match, or returns to one. A snapshot follows.
     pub fn enter(&mut self, terms: Terms, serial: u8, seat: usize) {
-        (self.place, self.play, self.is_ending) = (Some(Place { terms, serial, seat }), None, false);
-        self.is_connected = true;
+        (self.place, self.is_live, self.is_ending) = (Some(Place { terms, serial, seat }), false, false);
     }
 
     /// Stops play, and keeps what a save needs.
     pub fn suspend(&mut self) {
-        self.is_connected = false;
+        self.is_live = false;
     }
 
     /// Leaves the match, and returns the tick that the player had got to.
@@ -120,13 +120,13 @@ impl<G: Game> Session<G> {
         max_snapshot: usize,
         outbox: &mut Outbox,
     ) -> Option<Outcome> {
-        let place = self.place.filter(|_| self.is_connected)?;
+        let place = self.place?;
         match message {
             ToSeat::Frames { serial, margin, first, patches } if serial == place.serial => {
-                self.play.as_mut()?.on_frames(now, margin, first, patches)
+                self.live_play()?.on_frames(now, margin, first, patches)
             }
             ToSeat::Frames { .. } => {}
-            ToSeat::Backlog { first, patches } => self.play.as_mut()?.on_backlog(first, patches),
+            ToSeat::Backlog { first, patches } => self.live_play()?.on_backlog(first, patches),
             ToSeat::Snapshot(bytes) => return Some(self.load(place, bytes, outbox)),
             ToSeat::Donate => return self.donate(place, max_snapshot, outbox),
             ToSeat::Desync { tick, seat } => {
@@ -139,15 +139,19 @@ impl<G: Game> Session<G> {
         None
     }
 
+    fn live_play(&mut self) -> Option<&mut Play> {
+        self.play.as_mut().filter(|_| self.is_live)
+    }
+
     fn load(&mut self, place: Place, bytes: &[u8], outbox: &mut Outbox) -> Outcome {
         let snapshot = Snapshot::from_bytes(bytes, &place.terms).ok_or(LoadError::from("it is malformed"));
         match snapshot.and_then(|snapshot| Ok((snapshot.restore(&mut self.game)?, snapshot))) {
             Ok((stage, snapshot)) => {
                 let (tick, save) = (stage.tick, Save::new(place.terms, self.seating.clone(), snapshot));
                 self.recorder.iter_mut().for_each(|recorder| recorder.snapshot(&save));
-                match &mut self.play {
+                match self.live_play() {
                     Some(play) => play.restore(stage),
-                    None => self.play = Some(Play::new(place, stage)),
+                    None => (self.play, self.is_live) = (Some(Play::new(place, stage)), true),
                 }
                 outbox.push(&FromSeat::Loaded);
                 Outcome::Loaded { tick }
@@ -166,7 +170,7 @@ impl<G: Game> Session<G> {
 
     fn donate(&mut self, place: Place, max_snapshot: usize, outbox: &mut Outbox) -> Option<Outcome> {
         // While the last snapshot has not left, the server had better ask somebody else.
-        let play = self.play.as_mut().filter(|_| outbox.len() < max_snapshot)?;
+        let play = self.play.as_mut().filter(|_| self.is_live && outbox.len() <= max_snapshot)?;
         let snapshot = play.stage.snapshot(&self.game);
         if snapshot.size() > max_snapshot {
             return Some(Outcome::TooLargeToDonate);
@@ -183,7 +187,7 @@ impl<G: Game> Session<G> {
         mut input: impl FnMut(&G) -> G::Input,
         outbox: &mut Outbox,
     ) -> Option<Moment> {
-        let play = self.play.as_mut().filter(|_| self.is_connected)?;
+        let play = self.play.as_mut().filter(|_| self.is_live)?;
         if play.is_hopelessly_behind() {
             self.strand(outbox);
             return None;
@@ -199,6 +203,6 @@ impl<G: Game> Session<G> {
 
     /// Whether the server has ended the match, and its last tick has been played.
     pub fn is_over(&self) -> bool {
-        self.is_ending && self.play.as_ref().is_none_or(Play::has_played_all)
+        self.is_ending && self.play.as_ref().filter(|_| self.is_live).is_none_or(Play::has_played_all)
     }
 }

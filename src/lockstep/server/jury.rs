@@ -27,21 +27,48 @@ struct Juror {
     checksums: VecDeque<u32>,
 }
 
+impl Juror {
+    fn unheard(&self) -> u32 {
+        self.tick + self.checksums.len() as u32
+    }
+}
+
+#[derive(Debug)]
+struct Verdicts {
+    /// The first tick without one.
+    end: u32,
+    /// For the ticks before that. `None` where nobody voted.
+    recent: VecDeque<Option<u32>>,
+}
+
+impl Verdicts {
+    fn push(&mut self, verdict: Option<u32>) {
+        if self.recent.len() == VERDICTS_KEPT {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(verdict);
+        self.end += 1;
+    }
+
+    fn refute(&self, tick: u32, checksum: u32) -> bool {
+        let verdict =
+            self.end.checked_sub(tick + 1).and_then(|age| *self.recent.iter().nth_back(age as usize)?);
+        verdict.is_some_and(|verdict| verdict != checksum)
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Jury {
     /// In the order that they were seated, which breaks ties.
     jurors: Vec<Juror>,
-    /// The first tick without a verdict.
-    undecided: u32,
-    /// For the ticks before that. `None` where nobody voted.
-    verdicts: VecDeque<Option<u32>>,
+    verdicts: Verdicts,
     patience: u32,
 }
 
 impl Jury {
     pub fn new(tick: u32, terms: &Terms) -> Self {
         let patience = PATIENCE_SECONDS * terms.tick_rate;
-        Self { jurors: Vec::new(), undecided: tick, verdicts: VecDeque::new(), patience }
+        Self { jurors: Vec::new(), verdicts: Verdicts { end: tick, recent: VecDeque::new() }, patience }
     }
 
     pub fn seat(&mut self, seat: usize, tick: u32) {
@@ -57,11 +84,20 @@ impl Jury {
         self.jurors.iter().any(|juror| juror.seat == seat && juror.tick >= tick)
     }
 
+    /// Whether it has given its checksum for every tick before this one.
+    pub fn has_heard(&self, seat: usize, tick: u32) -> bool {
+        self.jurors.iter().any(|juror| juror.seat == seat && juror.unheard() >= tick)
+    }
+
+    /// Whether the state before a tick is known to have had another checksum.
+    pub fn refutes(&self, tick: u32, checksum: u32) -> bool {
+        tick.checked_sub(1).is_some_and(|last| self.verdicts.refute(last, checksum))
+    }
+
     /// `None` unless the checksums follow on from the last ones, and are for ticks before `end`.
     pub fn hear(&mut self, seat: usize, first: u32, checksums: &[[u8; 4]], end: u32) -> Option<()> {
         let juror = self.jurors.iter_mut().find(|juror| juror.seat == seat)?;
-        let follows = first == juror.tick + juror.checksums.len() as u32;
-        (follows && checksums.len() <= end.checked_sub(first)? as usize)
+        (first == juror.unheard() && checksums.len() <= end.checked_sub(first)? as usize)
             .then(|| juror.checksums.extend(checksums.iter().copied().map(u32::from_be_bytes)))
     }
 
@@ -70,28 +106,23 @@ impl Jury {
         let mut desyncs: Vec<Desync> = Vec::new();
         loop {
             self.compare(&mut desyncs);
-            if self.undecided == end {
+            if self.verdicts.end == end {
                 return desyncs;
             }
             let (leader, is_settled) = self.count_votes();
-            if !is_settled && end - self.undecided < self.patience {
+            if !is_settled && end - self.verdicts.end < self.patience {
                 return desyncs;
             }
-            if self.verdicts.len() == VERDICTS_KEPT {
-                self.verdicts.pop_front();
-            }
-            self.verdicts.push_back(leader);
-            self.undecided += 1;
+            self.verdicts.push(leader);
         }
     }
 
     fn compare(&mut self, desyncs: &mut Vec<Desync>) {
         self.jurors.retain_mut(|juror| {
-            while juror.tick < self.undecided
+            while juror.tick < self.verdicts.end
                 && let Some(checksum) = juror.checksums.pop_front()
             {
-                let place = self.verdicts.len().checked_sub((self.undecided - juror.tick) as usize);
-                if place.and_then(|place| self.verdicts[place]).is_some_and(|verdict| verdict != checksum) {
+                if self.verdicts.refute(juror.tick, checksum) {
                     desyncs.push(Desync { tick: juror.tick, seat: juror.seat });
                     return false;
                 }
@@ -103,7 +134,7 @@ impl Jury {
 
     /// The leading checksum of the first undecided tick, and whether no vote to come can change that.
     fn count_votes(&self) -> (Option<u32>, bool) {
-        let voters = || self.jurors.iter().filter(|juror| juror.tick <= self.undecided);
+        let voters = || self.jurors.iter().filter(|juror| juror.tick <= self.verdicts.end);
         let votes = || voters().filter_map(|juror| juror.checksums.front().copied());
         let support = |checksum: u32| votes().filter(|&vote| vote == checksum).count();
         let leader = votes().min_by_key(|&vote| Reverse(support(vote)));

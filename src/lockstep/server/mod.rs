@@ -153,7 +153,7 @@ impl Conductor {
             }
             FromSeat::Snapshot(bytes) if std::mem::take(&mut seat.owes_snapshot) => {
                 let snapshot = Snapshot::from_bytes(bytes, &self.terms)?;
-                (snapshot.size() <= max_snapshot).then(|| self.on_donation(index, snapshot.tick(), bytes))?
+                (snapshot.size() <= max_snapshot).then(|| self.on_donation(index, &snapshot))?
             }
             FromSeat::Loaded if seat.standing == Standing::Loading => seat.standing = Standing::Playing,
             FromSeat::Stranded => self.distrust(index, 0),

@@ -18,7 +18,14 @@ const DONOR_PATIENCE: Micros = 3 * SECOND;
 #[derive(Debug)]
 struct Stored {
     tick: u32,
+    checksum: u32,
     bytes: Vec<u8>,
+}
+
+impl Stored {
+    fn new(snapshot: &Snapshot, terms: &Terms) -> Self {
+        Self { tick: snapshot.tick(), checksum: snapshot.checksum, bytes: snapshot.to_bytes(terms) }
+    }
 }
 
 #[derive(Debug)]
@@ -34,7 +41,7 @@ pub(super) struct Vault {
 
 impl Vault {
     pub fn new(opening: &Snapshot, terms: &Terms) -> Self {
-        let checkpoint = Some(Stored { tick: opening.tick(), bytes: opening.to_bytes(terms) });
+        let checkpoint = Some(Stored::new(opening, terms));
         Self { checkpoint, candidate: None, last_donor: 0, asked_at: None, unanswered: false }
     }
 }
@@ -48,16 +55,17 @@ impl Conductor {
         self.seats[index].iter_mut().for_each(|seat| seat.standing = Standing::Waiting { from });
     }
 
-    pub(super) fn on_donation(&mut self, donor: usize, tick: u32, bytes: &[u8]) {
-        let is_playing = self.seats[donor].as_ref().is_some_and(|seat| seat.standing == Standing::Playing);
-        if is_playing && self.history.since(tick).is_some() {
-            self.vault.candidate = Some((donor, Stored { tick, bytes: bytes.to_vec() }));
+    /// The donor's checksums came first, so a candidate is confirmed or dropped within the jury's patience.
+    pub(super) fn on_donation(&mut self, donor: usize, snapshot: &Snapshot) {
+        if self.jury.has_heard(donor, snapshot.tick()) && self.history.since(snapshot.tick()).is_some() {
+            self.vault.candidate.get_or_insert_with(|| (donor, Stored::new(snapshot, &self.terms)));
         }
     }
 
     pub(super) fn tend_snapshots(&mut self, now: Micros, post: &mut impl Post) {
         let is_confirmed = |(donor, stored): &mut (usize, Stored)| self.jury.vouches_for(*donor, stored.tick);
-        if let Some((_, stored)) = self.vault.candidate.take_if(is_confirmed) {
+        let confirmed = self.vault.candidate.take_if(is_confirmed).map(|(_, stored)| stored);
+        if let Some(stored) = confirmed.filter(|stored| !self.jury.refutes(stored.tick, stored.checksum)) {
             let tick = stored.tick;
             // A seat may still lack the frames that are being repeated.
             self.history.forget_before(tick.min(self.next_tick().saturating_sub(MAX_REPEATED_TICKS)));
@@ -97,7 +105,7 @@ impl Conductor {
             _ => {}
         }
         (self.vault.asked_at, self.vault.unanswered) = (Some(now), donor.is_some());
-        if let Some(donor) = donor {
+        if let Some(donor) = donor.filter(|_| self.vault.candidate.is_none()) {
             self.vault.last_donor = donor;
             self.seats[donor].iter_mut().for_each(|seat| seat.owes_snapshot = true);
             post(donor, ToSeat::Donate);
