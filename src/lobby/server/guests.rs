@@ -16,6 +16,8 @@ pub(super) struct Guest {
     pub connection: Option<ConnectionId>,
     /// That of the join that brought it in.
     pub attempt: u8,
+    /// Whether it has sent anything since its welcome, and so is known to have its ticket.
+    pub has_spoken: bool,
     pub is_ready: bool,
     pub has_finished: bool,
     pub round_trip: Micros,

@@ -90,6 +90,7 @@ impl Table {
             ticket,
             connection: None,
             attempt: 0,
+            has_spoken: false,
             is_ready: false,
             has_finished: false,
             round_trip: 0,
@@ -102,7 +103,7 @@ impl Table {
         let Some(index) = self.guests.position(connection) else { return };
         self.guests.0[index].connection = None;
         self.running.iter_mut().for_each(|running| running.conductor.unseat(self.guests.0[index].seat));
-        if !may_return || self.running.is_none() {
+        if !(may_return && self.guests.0[index].has_spoken && self.running.is_some()) {
             self.guests.0.remove(index);
         }
         self.on_change(now, desk);
@@ -117,6 +118,7 @@ impl Table {
         desk: &mut Desk,
     ) -> Option<()> {
         let index = self.guests.position(from)?;
+        self.guests.0[index].has_spoken = true;
         let (name, seat) = (self.guests.0[index].name, self.guests.0[index].seat);
         match (request, &mut self.running) {
             (Request::Say(text), _) => {

@@ -1,0 +1,81 @@
+//! Players without a window.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use tickwire::DisconnectReason;
+use tickwire::lobby::{Notice, Refusal};
+use tickwire::lockstep::{Game, Recorder};
+
+use crate::autopilot;
+use crate::line::{Line, Venue};
+
+const NAMES: [&str; 8] = ["Ampere", "Baud", "Coulomb", "Doppler", "Erlang", "Farad", "Gauss", "Hertz"];
+const FRAME: Duration = Duration::from_millis(8);
+
+struct Bot {
+    line: Line,
+    rounds: u32,
+}
+
+/// Plays until each bot has finished so many rounds, and passes a line about each to `report`.
+pub fn run(
+    venue: &Venue,
+    count: usize,
+    rounds: u32,
+    replay: Option<&Path>,
+    report: impl Fn(&str),
+) -> anyhow::Result<()> {
+    // Names are taken in turn, so that a bot that finds its own in use can try the next.
+    let mut names =
+        (0..).map(|number: usize| format!("{} {}", NAMES[number % NAMES.len()], number / NAMES.len() + 1));
+    let mut enter = || Line::new(names.next().unwrap_or_default().trim_end_matches(" 1"), venue.clone());
+    let mut bots: Vec<Bot> =
+        (0..count).map(|_| Ok(Bot { line: enter()?, rounds: 0 })).collect::<anyhow::Result<_>>()?;
+    if let Some((path, bot)) = replay.zip(bots.first_mut()) {
+        bot.line.member.record(Recorder::create(path).with_context(|| format!("cannot create {path:?}"))?);
+    }
+    while bots.iter().any(|bot| bot.rounds < rounds) {
+        for bot in &mut bots {
+            if !bot.update(rounds, &report)? {
+                let recorder = bot.line.member.take_recorder();
+                bot.line = enter()?;
+                recorder.into_iter().for_each(|recorder| bot.line.member.record(recorder));
+            }
+        }
+        std::thread::sleep(FRAME);
+    }
+    bots.iter_mut().try_for_each(|bot| bot.line.leave())?;
+    Ok(bots.iter_mut().filter_map(|bot| bot.line.member.take_recorder()).try_for_each(Recorder::finish)?)
+}
+
+impl Bot {
+    /// Returns `false` if it needs another name.
+    fn update(&mut self, rounds: u32, report: impl Fn(&str)) -> anyhow::Result<bool> {
+        self.line.update(autopilot::steer)?;
+        if let Some(reason @ (DisconnectReason::NoAnswer | DisconnectReason::Denied(_))) = self.line.trouble {
+            bail!("cannot connect: {reason}");
+        }
+        let name = self.line.member.player().map_or(String::new(), |player| player.name().to_owned());
+        let checksum = self.line.member.game().checksum();
+        while let Some(notice) = self.line.next_notice() {
+            match notice {
+                Notice::Removed(Refusal::NameTaken) => return Ok(false),
+                Notice::Removed(refusal) => bail!("a bot cannot play: {refusal}"),
+                Notice::Admitted => self.line.member.set_ready(true),
+                Notice::Whisper { from, .. } => _ = self.line.member.whisper(&from, "I only fly."),
+                Notice::Desync { tick, player, .. } => {
+                    report(&format!("{name}: {} fell out of step in tick {tick}", player.name()))
+                }
+                Notice::Ended(tick) => {
+                    report(&format!("{name}: ended at tick {tick} with checksum {checksum:08x}"));
+                    self.rounds += 1;
+                    self.line.member.set_ready(self.rounds < rounds);
+                }
+                _ => {}
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,12 @@
+//! What the window can show, and what keys do there.
+
+mod chat;
+mod files;
+mod helm;
+mod meter;
+mod online;
+mod viewer;
+
+pub use files::Files;
+pub use online::Online;
+pub use viewer::Viewer;

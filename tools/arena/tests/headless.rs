@@ -1,0 +1,55 @@
+//! The program, in all that needs no window.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+use std::process::{Command, Output};
+
+fn arena(arguments: &[&str]) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_arena")).args(arguments).output().unwrap()
+}
+
+#[track_caller]
+fn succeed(arguments: &[&str]) -> String {
+    let output = arena(arguments);
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn the_game_is_deterministic() {
+    assert!(succeed(&["check"]).starts_with("no flaw"));
+}
+
+#[test]
+fn bots_end_a_round_alike_and_so_does_its_replay_in_another_process() {
+    let path = format!("{}/{}.twreplay", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let report = succeed(&["bots", "--count", "8", "--seconds", "3", "--record", &path]);
+    let ending = succeed(&["verify", &path]);
+    assert!(
+        report.lines().count() == 8 && report.lines().all(|line| line.ends_with(ending.trim())),
+        "{report}{ending}"
+    );
+}
+
+/// A release build recorded it. If the rules change, change `Arena::NAME` and record it again.
+#[test]
+fn a_round_from_another_build_profile_matches_tick_for_tick() {
+    assert_eq!(
+        succeed(&["verify", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/round.twreplay")]),
+        "ended at tick 420 with checksum ad8253a0\n"
+    );
+}
+
+#[test]
+fn bad_names_and_files_are_errors() {
+    for (arguments, message) in [
+        (&["--name", "\x1b[2J"][..], "a name needs"),
+        (&["verify", "Cargo.toml"], "not a Tickwire replay"),
+        (&["--resume", "tests/round.twreplay"], "not a Tickwire save"),
+    ] {
+        let output = arena(arguments);
+        assert!(
+            !output.status.success() && String::from_utf8_lossy(&output.stderr).contains(message),
+            "{arguments:?}"
+        );
+    }
+}
