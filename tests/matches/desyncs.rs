@@ -1,6 +1,6 @@
 //! A desync is named at its tick and mended, and nothing else is taken for one.
 
-use tickwire::lobby::{Activity, Notice};
+use tickwire::lobby::{Activity, Member, Notice, Room};
 use tickwire::lockstep::{Incident, Recorder, Replay};
 
 use crate::files::scratch;
@@ -59,6 +59,25 @@ fn a_donor_who_is_out_of_step_is_not_believed() {
     party.run(secs(20));
     assert_eq!((party[0].desyncs(), party[3].restores()), (vec![(150, "p1")], 1));
     party.assert_in_step();
+}
+
+#[test]
+fn the_last_player_left_is_not_held_to_the_votes_of_those_who_went() {
+    let mut party = with_slip(5, 3, 2, 30);
+    party.start();
+    party.run(secs(10));
+    (0..2).for_each(|index| party[index].member.leave());
+    party.run(secs(2));
+    // With no donor, it plays again from the last snapshot, and this time slips after it.
+    let game = Tally { slip_at: Some(200), ..Tally::watched() };
+    let ticket = party[2].member.ticket().unwrap();
+    party.crash(2);
+    party[2].member = Member::new("p2", game).unwrap();
+    party[2].member.join(Room::new("room").ticket(ticket)).unwrap();
+    party.connect(2);
+    party.run(secs(10));
+    assert_eq!((party[2].desyncs(), party[2].restores()), (vec![(30, "p2")], 1));
+    assert!(party[2].journal()[0].tick < 200 && party[2].stats().tick() > 600);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The lobby, lockstep, saves and replays, tested through the public API in the simulator.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod chaos;
 mod check;
 mod desyncs;
 mod figures;

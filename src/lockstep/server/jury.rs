@@ -71,7 +71,11 @@ impl Jury {
         Self { jurors: Vec::new(), verdicts: Verdicts { end: tick, recent: VecDeque::new() }, patience }
     }
 
+    /// Verdicts lapse with the last juror, or players who cannot repeat them would be restored for ever.
     pub fn seat(&mut self, seat: usize, tick: u32) {
+        if self.jurors.is_empty() {
+            self.verdicts.recent.clear();
+        }
         self.jurors.push(Juror { seat, tick, checksums: VecDeque::new() });
     }
 
