@@ -2,7 +2,7 @@
 //!
 //! A server has one [`Lobby`], which needs no game, and each player has a [`Member`], which owns
 //! one. A match starts when everybody in its room is ready. Both are state machines over the
-//! messages of channels 30 and 31, and their `update` ties them to a host.
+//! messages of channels 30 and 31 of the native protocol, and their `update` ties them to a host.
 //!
 //! ```
 //! # use tickwire::lockstep::{Game, LoadError, Tick};

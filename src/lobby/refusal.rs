@@ -46,7 +46,8 @@ pub enum Refusal {
     /// Another connection has come with the player's ticket.
     #[error("the seat was taken over from another connection")]
     Replaced,
-    /// The game's state is over [`Limits::max_snapshot`](super::Limits::max_snapshot), or the channel's size limit.
+    /// The game's state is over [`Limits::max_snapshot`](super::Limits::max_snapshot),
+    /// or the channel's size limit.
     #[error("the game's state is larger than the server or the channel allows")]
     SnapshotTooLarge,
     /// Only the room's host can do that.

@@ -9,8 +9,9 @@ use crate::bytes::Reader;
 
 /// Whether the text is free of what steers a terminal, breaks a line or reorders what follows it.
 pub(crate) fn is_printable(text: &str) -> bool {
-    let steers = |c: char| matches!(c, '\u{61C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{206F}');
-    !text.chars().any(|c| c.is_control() || steers(c))
+    let is_mark = |c: char| matches!(c, '\u{61C}' | '\u{200E}' | '\u{200F}');
+    let is_layout = |c: char| matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{206F}');
+    !text.chars().any(|c| c.is_control() || is_mark(c) || is_layout(c))
 }
 
 /// Characters that show as nothing, or as a space, and so let one name pass for another.

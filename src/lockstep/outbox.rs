@@ -9,6 +9,8 @@ pub(crate) const CHANNELS: [u8; 2] = [30, 31];
 
 /// The capacity that an emptied queue keeps.
 const KEPT: usize = 4096;
+/// More than ordinary traffic leaves waiting.
+const BACKED_UP: usize = 64 << 10;
 
 pub(crate) trait Outgoing {
     fn is_reliable(&self) -> bool;
@@ -38,6 +40,11 @@ impl Outbox {
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Then no snapshot is added, so a server that keeps asking cannot make the queue grow.
+    pub fn is_backed_up(&self) -> bool {
+        self.len() > BACKED_UP
     }
 
     /// Stops at a reliable message that finds the host full. One that fails otherwise is dropped,

@@ -1,7 +1,7 @@
 //! Saves and replays: whole, cut short, damaged, and from the first version of their format.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
 
 use tickwire::lobby::{Limits, Notice, Refusal, Room};
@@ -31,7 +31,7 @@ fn play_out(replay: Replay) -> Tally {
 }
 
 /// Seat 0 records a match with every kind of record in it.
-fn eventful_match(replay: &PathBuf) -> Party {
+fn eventful_match(replay: &Path) -> Party {
     let mut party = Party::gathered(1, vec![round_trip(60); 3]);
     party[0].member.record(Recorder::create(replay).unwrap());
     party[1].member.game_mut().unwrap().slip_at = Some(20);
@@ -51,7 +51,7 @@ fn eventful_match(replay: &PathBuf) -> Party {
 #[test]
 #[ignore = "it writes the fixtures, and those of a released version must never change"]
 fn write_fixtures() {
-    let party = eventful_match(&format!("{FIXTURES}/new.twreplay").into());
+    let party = eventful_match(&Path::new(FIXTURES).join("new.twreplay"));
     party[0].member.save().unwrap().write(format!("{FIXTURES}/new.twsave")).unwrap();
     println!("tick {}, hash {:#x}", party[0].stats().tick(), party[0].member.game().hash);
 }

@@ -106,8 +106,10 @@ impl<G: Game> Member<G> {
         let (now, Some(link)) = (micros(now), &mut self.link) else {
             return Duration::from_micros(MAX_PATIENCE);
         };
-        let is_playing = self.session.stats().is_some_and(|stats| stats.played() > 0);
-        if !is_playing && link.clock.take_turn(now) {
+        // Once ticks are being played, their own timing is all that is needed.
+        let needs_clock =
+            !link.clock.is_settled() || self.session.stats().is_none_or(|stats| stats.played() == 0);
+        if needs_clock && link.clock.take_turn(now) {
             link.outbox.push(&Request::Ping { asked_at: now });
         }
         let can_tell = link.welcome.is_some() && link.clock.is_settled() && !self.session.is_in_match();
@@ -118,7 +120,7 @@ impl<G: Game> Member<G> {
         if let Err(SendError::TooLarge { .. }) = link.outbox.transmit(send) {
             push_unread(&mut self.notices, Notice::Refused(Refusal::SnapshotTooLarge));
         }
-        let is_busy = !link.outbox.is_empty() || !(is_playing || link.clock.is_settled());
+        let is_busy = !link.outbox.is_empty() || !link.clock.is_settled();
         let longest = if is_busy { EARLY_PATIENCE } else { MAX_PATIENCE };
         Duration::from_micros(
             link.next_due.map_or(longest, |due| (due - now as i64).clamp(0, longest as i64) as Micros),
@@ -147,7 +149,7 @@ impl<G: Game> Member<G> {
     }
 
     fn prepare(&mut self, welcome: &Welcome) {
-        let Some(link) = self.link.as_mut().filter(|link| link.outbox.len() <= welcome.max_snapshot) else {
+        let Some(link) = self.link.as_mut().filter(|link| !link.outbox.is_backed_up()) else {
             return self.set_ready(false);
         };
         let (seating, snapshot) = match self.resumed.clone() {

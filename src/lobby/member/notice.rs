@@ -48,9 +48,11 @@ pub enum Notice {
         /// Whose it was.
         player: Player,
     },
-    /// The match is over, before this tick. All who were playing when it ended stop at the same one.
+    /// The match is over, or the member has left it, before this tick. All who play to its end
+    /// stop at the same one.
     Ended(u32),
-    /// The replay cannot be written any further. [`Recorder::finish`](crate::lockstep::Recorder::finish) says why.
+    /// The replay cannot be written any further.
+    /// [`Recorder::finish`](crate::lockstep::Recorder::finish) says why.
     RecordingFailed,
 }
 

@@ -71,7 +71,8 @@ impl Lobby {
         Self::over(Desk::new(limits, Entropy::System))
     }
 
-    /// For the simulator: its tickets come from the seed, so a run repeats to the byte and they protect nothing.
+    /// For the simulator: its tickets come from the seed, so a run repeats to the byte and they
+    /// protect nothing.
     pub fn seeded(limits: Limits, seed: u64) -> Self {
         Self::over(Desk::new(limits, Entropy::Seeded(fastrand::Rng::with_seed(seed))))
     }

@@ -170,7 +170,7 @@ impl<G: Game> Session<G> {
 
     fn donate(&mut self, place: Place, max_snapshot: usize, outbox: &mut Outbox) -> Option<Outcome> {
         // While the last snapshot has not left, the server had better ask somebody else.
-        let play = self.play.as_mut().filter(|_| self.is_live && outbox.len() <= max_snapshot)?;
+        let play = self.play.as_mut().filter(|_| self.is_live && !outbox.is_backed_up())?;
         let snapshot = play.stage.snapshot(&self.game);
         if snapshot.size() > max_snapshot {
             return Some(Outcome::TooLargeToDonate);

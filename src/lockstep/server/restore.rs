@@ -115,8 +115,8 @@ impl Conductor {
     /// Gives the checkpoint to those who wait for a snapshot from tick `newest` or an earlier one.
     fn restore_waiting(&mut self, newest: u32, post: &mut impl Post) {
         for index in 0..self.seats.len() {
-            if matches!(self.seats[index], Some(Seat { standing: Standing::Waiting { from }, .. }) if from <= newest)
-            {
+            let standing = self.seats[index].as_ref().map(|seat| seat.standing);
+            if matches!(standing, Some(Standing::Waiting { from }) if from <= newest) {
                 self.restore(index, post);
             }
         }

@@ -7,10 +7,13 @@ mod tally;
 use tally::Tally;
 use tickwire::lockstep::{Replay, Save};
 
-/// Terms, no names, and a snapshot of a new game.
-const OPENING: [(u8, &[u8]); 3] = [(1, b"\x07tally 1\x1e\x00\x10\x02"), (2, &[0]), (3, &[0; 17])];
+/// Its kind and its body.
+type Record<'a> = (u8, &'a [u8]);
 
-fn file<'a>(preamble: &[u8], records: impl Iterator<Item = (u8, &'a [u8])>) -> Vec<u8> {
+/// Terms, no names, and a snapshot of a new game.
+const OPENING: [Record; 3] = [(1, b"\x07tally 1\x1e\x00\x10\x02"), (2, &[0]), (3, &[0; 17])];
+
+fn file<'a>(preamble: &[u8], records: impl Iterator<Item = Record<'a>>) -> Vec<u8> {
     let (mut bytes, mut crc) = (Vec::new(), crc32fast::Hasher::new());
     let mut seal = |part: &[u8]| {
         crc.update(part);
@@ -24,7 +27,7 @@ fn file<'a>(preamble: &[u8], records: impl Iterator<Item = (u8, &'a [u8])>) -> V
     bytes
 }
 
-libfuzzer_sys::fuzz_target!(|input: (u8, u32, Vec<(u8, &[u8])>, &[u8])| {
+libfuzzer_sys::fuzz_target!(|input: (u8, u32, Vec<Record>, &[u8])| {
     let (sound, tick, records, tail) = input;
     let records = || OPENING.into_iter().take(usize::from(sound % 4)).chain(records.iter().copied());
     if let Ok(save) = Save::from_bytes(&[&file(b"TWSAVE\r\n\0\x01", records()), tail].concat()) {

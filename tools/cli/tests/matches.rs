@@ -58,6 +58,11 @@ fn a_match_on_the_lobby_server_is_logged_and_recorded() {
 }
 
 #[test]
+fn the_lobby_refuses_a_protocol_without_channels() {
+    fail("serve --app lobby --protocol raknet --listen 127.0.0.1:0", b"", 2, "needs `--protocol native`");
+}
+
+#[test]
 fn replay_describes_a_whole_or_cut_short_file() {
     let whole = describe(&scratch("whole.twreplay", REPLAY));
     for words in [

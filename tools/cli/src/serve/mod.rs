@@ -11,10 +11,10 @@ use std::sync::atomic::AtomicBool;
 pub use settings::Args;
 use settings::{App, Setup};
 use tickwire::ops::{Agones, MetricsEndpoint};
-use tickwire::{Counter, Server};
+use tickwire::{Counter, Protocol, Server};
 
 use crate::options::{backend_name, stop_flag};
-use crate::say;
+use crate::{say, usage};
 
 /// The close codes: for a server that is going away, and for a client that does not keep up.
 const SHUTTING_DOWN: u32 = 0;
@@ -57,7 +57,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// `echo` and `world` allocate when they are made, so that the process allocates nothing once it is ready.
+/// `echo` and `world` allocate when they are made, so that the process allocates nothing once
+/// it is ready.
 fn play(setup: &Setup, server: &mut Server, stop: &AtomicBool) -> anyhow::Result<()> {
     let ready = format!("listening on {}", server.local_addr());
     match setup.app {
@@ -70,6 +71,9 @@ fn play(setup: &Setup, server: &mut Server, stop: &AtomicBool) -> anyhow::Result
             let app = world::World::new(server, setup.follow_link_quality);
             say(&ready)?;
             app.run(server, stop)
+        }
+        App::Lobby if server.protocol() != Protocol::Native => {
+            Err(usage("the lobby needs `--protocol native`"))
         }
         App::Lobby => {
             say(&ready)?;
