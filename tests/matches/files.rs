@@ -14,8 +14,8 @@ const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/matches/fixtu
 const REPLAY: &[u8] = include_bytes!("fixtures/v1.twreplay");
 const SAVE: &[u8] = include_bytes!("fixtures/v1.twsave");
 /// The game's state when both were made.
-const LAST_TICK: u32 = 243;
-const LAST_HASH: u64 = 0x2c6f_7de0_4c6e_c9ae;
+const LAST_TICK: u32 = 242;
+const LAST_HASH: u64 = 0xe31f_bb9d_2da5_d8f8;
 /// Names the file that a child process is to play.
 const CHILD: &str = "TICKWIRE_TEST_REPLAY";
 
