@@ -24,13 +24,20 @@ pub(crate) enum GiveUp {
 }
 
 #[derive(Debug, Clone, Copy)]
+pub(crate) struct Bundling {
+    /// What each member adds to a bundle on the wire.
+    pub overhead: usize,
+    /// Whether a datagram that a bundle has filled may turn out too large, so that it must be split.
+    pub may_shrink: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
 pub(crate) struct Abilities {
     pub only_mode: Option<Mode>,
     /// The default size limit of a mode that is not meant for large messages.
     pub small_size: usize,
     pub splitting: Splitting,
-    /// What each member of a bundle adds to it on the wire. `None` if there are no bundles.
-    pub bundle_overhead: Option<usize>,
+    pub bundling: Option<Bundling>,
     /// Whether receivers grant credit and room. Otherwise they can only withhold their acks.
     pub has_credit: bool,
     pub give_up: GiveUp,

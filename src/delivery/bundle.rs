@@ -3,8 +3,9 @@
 
 /// The longest message in a bundle.
 pub(crate) const MAX_MEMBER: usize = u8::MAX as usize;
-/// A bundle fits the smallest datagram, so it is never split, and three fit the usual one.
-pub(crate) const MAX_BUNDLE: usize = 472;
+pub(crate) const MAX_BUNDLE: usize = 2048;
+/// A bundle of this size fits the smallest datagram, so it is never split, and three fit the usual one.
+pub(crate) const SMALL_BUNDLE: usize = 472;
 
 /// The messages of a bundle. It ends early at one that is cut short.
 #[derive(Default)]

@@ -50,7 +50,8 @@ impl Context {
     /// Hands the application the first `len` bytes of a buffer.
     #[inline]
     pub fn deliver(&mut self, slot: Slot, label: Label, buffer: Buffer, len: usize) {
-        let messages = if label.bundle { Members(self.uplink.pool.bytes(&buffer)).count() } else { 1 };
+        let messages =
+            if label.bundle { Members(&self.uplink.pool.bytes(&buffer)[..len]).count() } else { 1 };
         self.uplink.board.counters.add(Counter::MessagesReceived, messages as u64);
         self.uplink.post(slot, News::Message { label, len: len as u32, buffer, arrived_at: self.now });
     }

@@ -36,7 +36,7 @@ pub use options::Delivery;
 pub use quality::{LinkQuality, QualityPolicy};
 pub use status::{Stats, Traffic};
 
-pub(crate) use abilities::{Abilities, GiveUp, Splitting};
+pub(crate) use abilities::{Abilities, Bundling, GiveUp, Splitting};
 pub(crate) use ack::{Ack, PacketSet, ReceivedPackets};
 pub(crate) use backlog::Backlog;
 pub(crate) use clock::ClockEstimate;

@@ -8,7 +8,7 @@ pub(crate) struct Part {
     pub key: Option<u16>,
     /// The sender takes an ack of this packet to mean that the message was delivered.
     pub receipt: bool,
-    /// The bytes are several messages. Only a whole part can be that.
+    /// The bytes are several messages. Only a reliable bundle can be split.
     pub bundle: bool,
     /// How many, when it is being sent.
     pub members: u16,

@@ -63,6 +63,11 @@ impl Rules {
             .unwrap_or_else(|| self.abilities.default_size(stream.mode))
     }
 
+    #[inline]
+    pub fn received_limit(&self, stream: Stream) -> usize {
+        self.max_size(stream).min(self.max_received_size)
+    }
+
     /// The highest of a channel's size limits.
     pub fn largest_on(&self, channel: u8) -> usize {
         Mode::ALL.iter().map(|&mode| self.max_size(Stream { channel, mode })).fold(0, usize::max)

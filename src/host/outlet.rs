@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use arrayvec::ArrayVec;
 
 use super::roster::{ConnectionId, Queued, Roster};
-use crate::delivery::bundle::{MAX_BUNDLE, MAX_MEMBER};
+use crate::delivery::bundle::{MAX_BUNDLE, MAX_MEMBER, SMALL_BUNDLE};
 use crate::delivery::{
-    Board, Delivery, Desk, News, OFFER_THRESHOLD, Slot, Spent, Status, credit_cost, within_share,
+    Board, Delivery, Desk, News, OFFER_THRESHOLD, Rules, Slot, Spent, Status, credit_cost, within_share,
 };
 use crate::error::SendError;
 use crate::memory::queue::{Consumer, Producer};
@@ -19,14 +19,16 @@ use crate::protocol::Order;
 /// the connection before it.
 pub(super) const RESERVED_ORDERS: usize = 3;
 
+/// What a bundle leaves of a datagram, for the acks and the credit that may go with it.
+const CONTROL_ROOM: usize = 24;
 const _: () = assert!(MAX_BUNDLE <= Pool::GROWTH);
 
 #[inline]
-fn append(pool: &mut Pool, bundle: &mut Buffer, member: &[u8]) {
-    if let Some([len, bytes @ ..]) = pool.append(bundle, 1 + member.len()) {
-        *len = member.len() as u8;
-        bytes.copy_from_slice(member);
-    }
+fn append(pool: &mut Pool, bundle: &mut Buffer, member: &[u8]) -> Option<()> {
+    let (len, bytes) = pool.append(bundle, 1 + member.len())?.split_first_mut()?;
+    *len = member.len() as u8;
+    bytes.copy_from_slice(member);
+    Some(())
 }
 
 pub(super) struct Outlet {
@@ -148,7 +150,7 @@ impl Outlet {
     }
 
     /// Adds a message to the connection's newest, if that has not been flushed and the two can
-    /// travel as a bundle. `overhead` is what the wire adds to each member.
+    /// travel as a bundle.
     #[inline]
     pub fn bundle(
         &mut self,
@@ -156,9 +158,9 @@ impl Outlet {
         queued: &Queued,
         joiner: &Delivery,
         bytes: &[u8],
-        overhead: usize,
+        rules: &Rules,
     ) -> Option<()> {
-        let own_slot = self.slot(to);
+        let (own_slot, bundling) = (self.slot(to), rules.abilities.bundling?);
         let Order::Send { slot, delivery, payload } =
             self.orders.unpublished(queued.newest_order as usize)?
         else {
@@ -169,17 +171,25 @@ impl Outlet {
             + usize::from(is_first)
             + 1
             + bytes.len()
-            + overhead * (usize::from(delivery.messages()) + 1);
-        if *slot != own_slot || !joiner.joins(delivery) || len > MAX_BUNDLE {
+            + bundling.overhead * (usize::from(delivery.messages()) + 1);
+        // A split would multiply an unreliable bundle's loss.
+        let may_fill =
+            || !bundling.may_shrink || joiner.mode().is_reliable() && rules.splits(joiner.stream());
+        let fits = len <= SMALL_BUNDLE
+            || may_fill()
+                && len <= MAX_BUNDLE
+                && len + CONTROL_ROOM <= self.board.status(own_slot).unsplit_size();
+        if *slot != own_slot || !joiner.joins(delivery) || !fits {
             return None;
         }
+        // Any two fit the first block, so nothing can fail once the first has been rewritten.
         if is_first {
             let first = ArrayVec::<u8, MAX_MEMBER>::try_from(self.pool.bytes(payload)).ok()?;
             let alone = std::mem::replace(payload, self.pool.allocate_growable()?);
             self.pool.free(alone);
             append(&mut self.pool, payload, &first);
         }
-        append(&mut self.pool, payload, bytes);
+        append(&mut self.pool, payload, bytes)?;
         delivery.add_to_bundle();
         Some(())
     }

@@ -71,13 +71,7 @@ impl Host {
         if bytes.len() > MAX_MEMBER || matches!(resend, Resend::EveryTick { .. }) {
             return None;
         }
-        self.outlets[to.shard()].bundle(
-            to,
-            queued,
-            delivery,
-            bytes,
-            self.config.rules.abilities.bundle_overhead?,
-        )?;
+        self.outlets[to.shard()].bundle(to, queued, delivery, bytes, &self.config.rules)?;
         queued.add_to_bundle(bytes.len(), self.tick);
         Some(())
     }

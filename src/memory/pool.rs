@@ -14,8 +14,9 @@ use super::blocks::{Blocks, SMALLEST_BLOCK};
 use super::{Budget, OutOfMemory, PAGE};
 
 const SHARED: u32 = 1 << 31;
-/// The buffer has a block of [`Pool::GROWTH`] bytes, however few of them it uses.
+/// The buffer has the first of [`GROWTH_STEPS`] that holds it, however few of those bytes it uses.
 const GROWABLE: u32 = 1 << 30;
+const GROWTH_STEPS: [usize; 2] = [512, Pool::GROWTH];
 
 /// A claim on contiguous bytes of one pool. The default is empty and belongs to none.
 #[derive(Debug, Default)]
@@ -33,7 +34,11 @@ impl Buffer {
     }
 
     fn capacity(&self) -> usize {
-        if self.len & GROWABLE != 0 { Pool::GROWTH } else { self.len() }
+        if self.len & GROWABLE != 0 {
+            GROWTH_STEPS[usize::from(self.len() > GROWTH_STEPS[0])]
+        } else {
+            self.len()
+        }
     }
 
     fn offset(&self) -> usize {
@@ -128,7 +133,7 @@ impl Pool {
     /// Offsets are 32-bit counts of blocks, and lengths 30-bit.
     pub const MAX_PART: usize = 1 << 30;
     /// What a growable buffer can hold.
-    pub const GROWTH: usize = 512;
+    pub const GROWTH: usize = 2048;
 
     pub fn new(size: PoolSize, budget: &mut Budget) -> Result<Self, OutOfMemory> {
         let [small, large] = [size.small, size.large].map(|bytes| bytes.min(Self::MAX_PART) / PAGE);
@@ -166,18 +171,34 @@ impl Pool {
 
     /// An empty buffer to [`append`](Self::append) to.
     pub fn allocate_growable(&mut self) -> Option<Buffer> {
-        self.allocate(Self::GROWTH, Reserve::default()).map(|buffer| Buffer { len: GROWABLE, ..buffer })
+        self.allocate(GROWTH_STEPS[0], Reserve::default()).map(|buffer| Buffer { len: GROWABLE, ..buffer })
     }
 
     /// Makes a buffer longer by `len` bytes, and returns those.
     #[inline]
     pub fn append<'a>(&'a mut self, buffer: &'a mut Buffer, len: usize) -> Option<&'a mut [u8]> {
         let start = buffer.len();
-        if buffer.is_shared() || len > buffer.capacity() - start {
+        if buffer.is_shared() {
             return None;
+        } else if len > buffer.capacity() - start {
+            self.move_to_grow(buffer, start + len)?;
         }
         buffer.len += len as u32;
         self.bytes_mut(buffer).get_mut(start..)
+    }
+
+    /// Moves a growable buffer to the larger block. Its length must then be raised to `wanted`,
+    /// which is what tells the size of its block.
+    fn move_to_grow(&mut self, buffer: &mut Buffer, wanted: usize) -> Option<()> {
+        let may_grow =
+            buffer.len & GROWABLE != 0 && buffer.region == self.reader.0.id && wanted <= Self::GROWTH;
+        let mut larger = may_grow.then(|| self.allocate(Self::GROWTH, Reserve::default()))??;
+        let mut bytes = [0; GROWTH_STEPS[0]];
+        bytes[..buffer.len()].copy_from_slice(self.bytes(buffer));
+        self.bytes_mut(&mut larger)[..bytes.len()].copy_from_slice(&bytes);
+        let smaller = std::mem::replace(buffer, Buffer { len: buffer.len, ..larger });
+        self.free(smaller);
+        Some(())
     }
 
     /// Keeps the first `len` bytes, in place if they need the same room and otherwise in a new buffer.
@@ -186,7 +207,7 @@ impl Pool {
             if len > PAGE { len.next_multiple_of(PAGE) } else { len.max(SMALLEST_BLOCK).next_power_of_two() }
         };
         let len = len.min(buffer.len());
-        if room(len) == room(buffer.capacity()) && !buffer.is_shared() {
+        if room(len) == room(buffer.capacity()) && buffer.len & (SHARED | GROWABLE) == 0 {
             buffer.len -= (buffer.len() - len) as u32;
             return Some(buffer);
         }
@@ -284,6 +305,19 @@ mod tests {
             }
         }
         held.into_iter().for_each(|(buffer, _)| pool.free(buffer));
+        assert_eq!(pool.free_bytes(), SIZE);
+    }
+
+    #[test]
+    fn a_growable_buffer_keeps_its_bytes_up_to_its_limit() {
+        let mut pool = pool();
+        let mut buffer = pool.allocate_growable().unwrap();
+        (0..16).for_each(|step| pool.append(&mut buffer, 128).unwrap().fill(step));
+        assert!(pool.append(&mut buffer, 1).is_none());
+        assert!(
+            pool.bytes(&buffer).iter().enumerate().all(|(index, &byte)| usize::from(byte) == index / 128)
+        );
+        pool.free(buffer);
         assert_eq!(pool.free_bytes(), SIZE);
     }
 

@@ -1,8 +1,8 @@
 //! Small messages that travel as one are still the game's own, one by one.
 
-use tickwire::{Channel, Counter, DisconnectReason, Mode};
+use tickwire::{Channel, Config, Counter, Credentials, DisconnectReason, Mode};
 
-use crate::pair::{Pair, rough};
+use crate::pair::{CLIENT, Pair, delay, rough};
 use crate::support::{ms, numbered, secs, small};
 
 #[test]
@@ -58,4 +58,42 @@ fn a_size_limit_applies_to_each_message_and_not_to_their_bundle() {
     [10, 11].into_iter().for_each(|len| pair.client.send(Mode::Reliable, &numbered(0, len)).unwrap());
     pair.run(ms(100));
     assert_eq!(pair.at_server.reasons(), [DisconnectReason::LimitExceeded]);
+}
+
+/// Sends 20 messages of 60 bytes, as one bundle, just as the path stops carrying it.
+fn overfill(mode: Mode, server: Config) -> Pair {
+    let mut pair = Pair::dialling(1, delay(10), server, small(), &Credentials::trust_anyone());
+    pair.run(secs(1));
+    pair.sim.set_link(CLIENT, delay(10).max_datagram(548));
+    (0..20).for_each(|number| pair.client.send(mode, &numbered(number, 60)).unwrap());
+    pair.run(secs(9));
+    pair
+}
+
+#[test]
+fn a_bundle_that_the_path_has_become_too_narrow_for_is_split() {
+    for mode in [Mode::Reliable, Mode::ReliableOrdered, Mode::ReliableSequenced] {
+        let pair = overfill(mode, small());
+        assert!(pair.at_server.numbers().into_iter().eq(0..20), "{mode}: {}", pair.describe());
+        assert!(pair.at_client(Counter::Resends) > 0 && pair.at_server(Counter::MessagesReceived) == 20);
+        let pair = overfill(mode, small().max_received_size(59));
+        assert!(
+            pair.at_server.reasons() == [DisconnectReason::LimitExceeded]
+                && pair.at_server.messages.is_empty()
+        );
+        assert_eq!(pair.sim.resources_in_use(), 0);
+    }
+}
+
+#[test]
+fn a_superseded_bundle_breaks_no_size_limit() {
+    let limited = Channel::default().max_message_size(Mode::ReliableSequenced, 20);
+    let mut pair = Pair::settled(small().all_channels(limited));
+    pair.sim.set_link(CLIENT, delay(10).loss(1.0));
+    (0..9).for_each(|number| pair.client.send(Mode::ReliableSequenced, &numbered(number, 10)).unwrap());
+    pair.step(ms(1));
+    pair.sim.set_link(CLIENT, delay(10));
+    pair.client.send(Mode::ReliableSequenced, &numbered(9, 10)).unwrap();
+    pair.drain(secs(5));
+    assert!(pair.at_server.numbers() == [9] && pair.at_server.reasons().is_empty());
 }

@@ -8,6 +8,12 @@ use crate::support::{ms, numbered, secs, small};
 
 const ORDERED: u8 = 4;
 
+fn split_bundle(total: u32, bytes: &[u8]) -> Vec<u8> {
+    let mut frame = fragment(ORDERED, 0, FIRST_ID, 0, total, bytes);
+    frame[1] |= 0x10;
+    frame
+}
+
 /// An honest pair, and a peer that has connected beside it.
 fn intrude(config: Config) -> (Pair, RawClient) {
     let mut pair = Pair::settled(config.security(Security::Checksum));
@@ -138,7 +144,8 @@ fn huge_and_conflicting_fragments_end_only_their_own_connection() {
         (piece(0, 0, 0), ProtocolViolation),
         (bundle(ORDERED, 0, FIRST_ID, &[1, 7, 2, 7]), ProtocolViolation),
         (bundle(ORDERED, 0, FIRST_ID, &[]), ProtocolViolation),
-        (bundle(ORDERED, 0, FIRST_ID, &[0; 473]), ProtocolViolation),
+        (split_bundle(2049, &[0; 16]), ProtocolViolation),
+        (split_bundle(4, &[1, 7, 2, 7]), ProtocolViolation),
         ([piece(0, 32, 16), bundle(ORDERED, 0, FIRST_ID, &[0; 32])].concat(), ProtocolViolation),
     ];
     for (frames, reason) in cases {

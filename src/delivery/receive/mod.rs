@@ -16,10 +16,10 @@ pub(crate) use store::ReceiveStore;
 use store::{ALL, Held, SIDE};
 pub(crate) use unreliable::{BACKLOG_WINDOWS, PARTIAL_TIMEOUT};
 
-use super::bundle;
+use super::bundle::{self, MAX_BUNDLE};
 use super::sequence::lead;
 use super::{
-    Context, DisconnectReason, FIRST_CREDIT, FIRST_ID, Label, MESSAGE_OVERHEAD, OFFER_THRESHOLD,
+    Body, Context, DisconnectReason, FIRST_CREDIT, FIRST_ID, Label, MESSAGE_OVERHEAD, OFFER_THRESHOLD,
     PROGRESS_BYTES, Part, Slot, Stream, credit_cost,
 };
 use crate::memory::{Buffer, Id, List};
@@ -35,6 +35,7 @@ pub(crate) enum Rejection {
 }
 
 const VIOLATION: Rejection = Rejection::Fatal(DisconnectReason::ProtocolViolation);
+const OVER_LIMIT: Rejection = Rejection::Fatal(DisconnectReason::LimitExceeded);
 
 /// A part as it came, in the packet with this number.
 #[derive(Clone, Copy)]
@@ -115,10 +116,15 @@ impl Receiver {
         bytes: &[u8],
     ) -> Result<(), Rejection> {
         let total = part.body.total(bytes.len());
-        let limit = cx.rules.max_size(part.stream).min(cx.rules.max_received_size);
-        let longest = if part.bundle { bundle::longest_member(bytes).ok_or(VIOLATION)? } else { total };
-        if longest > limit || !cx.rules.allows_key(part.stream, part.key) {
-            return Err(Rejection::Fatal(DisconnectReason::LimitExceeded));
+        let size = match part.body {
+            Body::Whole if part.bundle => bundle::longest_member(bytes).ok_or(VIOLATION)?,
+            // A split bundle is checked once it is whole, and a skip may stand for one.
+            Body::Fragment { .. } if part.bundle => (total <= MAX_BUNDLE).then_some(0).ok_or(VIOLATION)?,
+            Body::Skip { .. } if total <= MAX_BUNDLE => 0,
+            _ => total,
+        };
+        if size > cx.rules.received_limit(part.stream) || !cx.rules.allows_key(part.stream, part.key) {
+            return Err(OVER_LIMIT);
         }
         if tracks::era_of(packet) > self.era {
             let old = std::mem::replace(&mut self.era, tracks::era_of(packet));

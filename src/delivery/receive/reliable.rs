@@ -2,11 +2,12 @@
 
 use super::assembly::{Assembly, is_well_cut};
 use super::store::{Content, Held};
-use super::{Arrival, Receiver, Rejection, VIOLATION};
+use super::{Arrival, OVER_LIMIT, Receiver, Rejection, VIOLATION};
 use crate::delivery::sequence::lead;
 use crate::delivery::uplink::Need;
 use crate::delivery::{
-    Body, Context, Counter, ID_WINDOW, Label, Mode, OFFER_THRESHOLD, Stream, credit_cost, within_share,
+    Body, Context, Counter, ID_WINDOW, Label, Mode, OFFER_THRESHOLD, Stream, bundle, credit_cost,
+    within_share,
 };
 use crate::memory::Id;
 
@@ -179,7 +180,15 @@ impl Receiver {
             whole => whole,
         };
 
-        if held.stream.mode != Mode::ReliableOrdered {
+        let stream = held.stream;
+        if let (Content::Complete(buffer), true, Some(_)) = (&held.content, held.bundle, offset) {
+            let longest = bundle::longest_member(&cx.uplink.pool.bytes(buffer)[..total]);
+            if longest.is_none_or(|len| len > cx.rules.received_limit(stream)) {
+                self.vacate(cx, record);
+                return Err(longest.map_or(VIOLATION, |_| OVER_LIMIT));
+            }
+        }
+        if stream.mode != Mode::ReliableOrdered {
             self.deliver_if_complete(cx, record);
         }
         Ok(())

@@ -127,7 +127,7 @@ impl Outgoing {
             stream,
             key,
             receipt: droppable && self.delivery.receipt().is_some(),
-            bundle: self.delivery.is_bundle() && body == Body::Whole,
+            bundle: self.delivery.is_bundle() && matches!(body, Body::Whole | Body::Fragment { .. }),
             members: self.delivery.messages(),
             id: self.id.into(),
             body,

@@ -11,7 +11,7 @@ pub(crate) use endpoint::Native;
 use protection::KeyCache;
 pub(crate) use wire::{MAX_SHARDS, MAX_SLOTS, SHARD_OFFSET};
 
-use crate::delivery::{Abilities, GiveUp, Splitting};
+use crate::delivery::{Abilities, Bundling, GiveUp, Splitting};
 use crate::time::MILLISECOND;
 
 type Env = super::Env<KeyCache>;
@@ -21,7 +21,7 @@ pub(crate) const ABILITIES: Abilities = Abilities {
     only_mode: None,
     small_size: 1340,
     splitting: Splitting::Any,
-    bundle_overhead: Some(0),
+    bundling: Some(Bundling { overhead: 0, may_shrink: true }),
     has_credit: true,
     give_up: GiveUp::Skip,
     max_resends: None,

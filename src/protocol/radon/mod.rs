@@ -40,7 +40,7 @@ pub(super) fn abilities(settings: &Settings) -> Abilities {
         only_mode: Some(Mode::Reliable),
         small_size: super::native::ABILITIES.small_size.min(largest_message(settings)),
         splitting: Splitting::Never,
-        bundle_overhead: None,
+        bundling: None,
         has_credit: false,
         give_up: GiveUp::Silently,
         max_resends: Some(settings.radon.max_resends),

@@ -16,7 +16,7 @@ use std::ops::RangeInclusive;
 pub(crate) use endpoint::RakNet;
 pub(crate) use receive::REASSEMBLY_FACTOR;
 
-use crate::delivery::{Abilities, GiveUp, Splitting};
+use crate::delivery::{Abilities, Bundling, GiveUp, Splitting};
 use crate::time::MILLISECOND;
 
 /// In the order in which they are preferred. Their layouts are the same.
@@ -63,7 +63,7 @@ pub(super) fn abilities(settings: &super::Settings) -> Abilities {
             .saturating_sub(wire::OVERHEAD),
         splitting: Splitting::OrderedOrRaised,
         // Each member becomes a frame, whose header takes the place of its length.
-        bundle_overhead: Some(wire::frame::MAX_WHOLE_HEADER - 1),
+        bundling: Some(Bundling { overhead: wire::frame::MAX_WHOLE_HEADER - 1, may_shrink: false }),
         has_credit: false,
         give_up: GiveUp::Never,
         max_resends: None,

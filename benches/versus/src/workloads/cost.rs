@@ -9,7 +9,7 @@ use crate::table::{Table, figure, percent};
 
 const PLAYERS: usize = 1000;
 /// Few enough for rust-raknet's server and its clients.
-const RAKNET_PLAYERS: usize = 500;
+const RAKNET_PLAYERS: usize = 800;
 const ECHO: (usize, Behaviour) = (64, Behaviour::Bounce { window: 64, size: 64 });
 
 fn middle(samples: &[Sample], value: impl Fn(&Sample) -> f64) -> f64 {

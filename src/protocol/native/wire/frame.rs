@@ -121,8 +121,12 @@ pub(crate) fn parse<'a>(reader: &mut Reader<'a>, acked: &mut PacketSet) -> Optio
 }
 
 fn parse_extended<'a>(channel: u8, reader: &mut Reader<'a>) -> Option<Frame<'a>> {
-    let flags = reader.u8().filter(|flags| flags & BUNDLE == 0 || flags & 15 == 0)?;
+    let flags = reader.u8()?;
     let mode = mode_of(flags >> 5)?;
+    // A bundle has no key or receipt, and is whole or, if reliable, a fragment.
+    if flags & BUNDLE != 0 && flags & 15 != 0 && (flags & 15, mode.is_reliable()) != (1 << 2, true) {
+        return None;
+    }
     let mut id = if mode.is_reliable() { reader.u16()?.into() } else { 0 };
     let key = if flags & KEYED != 0 { Some(reader.u16()?) } else { None };
     let body = match flags >> 2 & 3 {

@@ -134,7 +134,7 @@ impl Receiver {
             } else {
                 Content::Nothing
             }
-        } else if bytes.len() > cx.rules.max_size(position.stream).min(cx.rules.max_received_size)
+        } else if bytes.len() > cx.rules.received_limit(position.stream)
             && bytes.len() > size_limit(cx, position)
         {
             return Err(TOO_LARGE);

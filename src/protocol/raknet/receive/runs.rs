@@ -25,7 +25,7 @@ impl Receiver {
         frames: &mut Frames<'a>,
     ) -> Option<()> {
         let (stream, is_ordered) = (first.position.stream, first.mode() == Mode::ReliableOrdered);
-        let longest = MAX_MEMBER.min(cx.rules.max_size(stream)).min(cx.rules.max_received_size);
+        let longest = MAX_MEMBER.min(cx.rules.received_limit(stream));
         let follows = |frame: &Frame, step: i32| {
             frame.position.stream == stream
                 && frame.split.is_none()
