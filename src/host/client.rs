@@ -19,7 +19,7 @@ use crate::security::Credentials;
 /// let mut server = Server::polled("127.0.0.1:0", Config::default().max_connections(1))?;
 /// let credentials = Credentials::trust_key(server.public_key());
 /// let mut client = Client::connect(server.local_addr(), &credentials, Config::default())?;
-/// let mut heard = Vec::new();
+/// let mut heard: Vec<u8> = Vec::new();
 /// while heard.is_empty() {
 ///     for event in &client.wait(Duration::from_millis(1))? {
 ///         match event {
