@@ -105,11 +105,6 @@ impl Outbox {
         self.used += len;
     }
 
-    /// Whether one more short datagram for the last path would leave in the same send.
-    pub fn may_extend_burst(&self) -> bool {
-        self.runs.last().is_some_and(|run| run.can_add(1))
-    }
-
     pub fn bursts(&self) -> impl Iterator<Item = Burst<'_>> + Clone {
         self.runs.iter().map(|run| Burst {
             path: &run.path,

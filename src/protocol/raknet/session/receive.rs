@@ -16,7 +16,6 @@ use crate::time::{MILLISECOND, Micros};
 /// A datagram further ahead than this is not from this connection.
 const MAX_LEAD: u64 = 50_000;
 /// Peers resend after little more than the usual round trip, so a reliable frame's ack cannot wait long.
-/// An ack is a datagram of its own, so it does wait that long however many are owed one.
 const RELIABLE_ACK_DELAY: Micros = 10 * MILLISECOND;
 
 impl Session {
@@ -133,7 +132,7 @@ impl Session {
             self.received.owe_ack(
                 number,
                 now,
-                false,
+                is_awaited,
                 number != expected || !self.connection.carries_messages(),
             );
             if is_awaited {

@@ -16,11 +16,11 @@ impl Session {
     #[inline]
     pub(super) fn write_burst(&mut self, cx: &mut Context, outbox: &mut Outbox) -> bool {
         for sent in 0..MAX_BURST {
-            // An ack that ends a segmented send costs little, so it goes early then.
-            let ack_by = if sent > 0 && outbox.may_extend_burst() { NEVER - 1 } else { cx.now };
             let Some(space) = outbox.space() else { break };
             let datagram = &mut space[..self.connection.recovery.mtu.current()];
-            let is_ack_due = self.received.ack_deadline() <= ack_by;
+            // An ack right after data leaves in the same segmented send, so it costs little there.
+            // Holding it for longer makes rust-raknet's clients dearer to serve.
+            let is_ack_due = self.received.ack_deadline() <= if sent > 0 { NEVER - 1 } else { cx.now };
             let len = self
                 .write_pending(cx, datagram)
                 .or_else(|| self.write_data(cx, datagram))
