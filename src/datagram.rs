@@ -63,6 +63,8 @@ pub(crate) struct Outbox {
     bytes: Box<[u8]>,
     used: usize,
     runs: Vec<Run>,
+    /// The number of sends that makes it full.
+    max_runs: usize,
     largest: usize,
 }
 
@@ -73,6 +75,7 @@ impl Outbox {
             bytes: budget.zeroed(datagrams * largest)?,
             used: 0,
             runs: budget.vec(datagrams)?,
+            max_runs: datagrams,
             largest,
         })
     }
@@ -86,7 +89,12 @@ impl Outbox {
     }
 
     pub fn is_full(&self) -> bool {
-        self.runs.len() == self.runs.capacity() || self.used + self.largest > self.bytes.len()
+        self.runs.len() >= self.max_runs || self.used + self.largest > self.bytes.len()
+    }
+
+    /// Has it hold only one part in `parts` of the sends that it has room for.
+    pub fn ration(&mut self, parts: usize) {
+        self.max_runs = self.runs.capacity().div_ceil(parts);
     }
 
     /// Where to write the next datagram, unless the batch is full.

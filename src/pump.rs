@@ -13,6 +13,10 @@ use crate::time::Micros;
 
 /// The most batches that one pass sends before it reads again.
 const BATCHES_PER_PASS: usize = 8;
+/// A pass that has left datagrams unread sends only this many batches, each cut to this part of
+/// its size. What the kernel drops is lost, whereas what waits to be sent shares fewer datagrams.
+const BATCHES_WHILE_BEHIND: usize = 2;
+const PARTS_WHILE_BEHIND: usize = 4;
 /// The most passes in a row that put their timers off because there was more to read.
 const MAX_DEFERRALS: u8 = 64;
 
@@ -87,7 +91,11 @@ impl Pump {
             self.take_from_game(io, clock)?;
         }
         with_endpoint!(&mut self.core.endpoint, endpoint => endpoint.serve_queues(&mut self.outbox));
-        self.transmit(io, clock, BATCHES_PER_PASS)?;
+        let (batches, parts) =
+            if self.behind { (BATCHES_WHILE_BEHIND, PARTS_WHILE_BEHIND) } else { (BATCHES_PER_PASS, 1) };
+        self.outbox.ration(parts);
+        self.transmit(io, clock, batches)?;
+        self.outbox.ration(1);
         self.core.publish(|worker| game.wake(worker));
         Ok(received)
     }
@@ -95,12 +103,13 @@ impl Pump {
     fn take_from_game(&mut self, io: &mut impl Io, clock: &impl Clock) -> io::Result<()> {
         self.read_clock(clock);
         let (mut batches, mut outcome) = (0..BATCHES_PER_PASS, Ok(()));
-        self.core.take_from_game(&mut self.outbox, &mut |outbox| {
+        let mut make_room = |outbox: &mut Outbox| {
             batches.next().filter(|_| outcome.is_ok())?;
             outcome = io.send(outbox);
             outbox.clear();
             Some(clock.now())
-        });
+        };
+        self.core.take_from_game(&mut self.outbox, (!self.behind).then_some(&mut make_room));
         outcome
     }
 

@@ -1,6 +1,8 @@
 //! Small messages that follow each other on one stream travel as one, each after a byte that
 //! gives its length. All that is done for a message is then done once for the lot.
 
+use std::num::NonZeroU16;
+
 /// The longest message in a bundle.
 pub(crate) const MAX_MEMBER: usize = u8::MAX as usize;
 pub(crate) const MAX_BUNDLE: usize = 2048;
@@ -23,8 +25,17 @@ impl<'a> Iterator for Members<'a> {
     }
 }
 
-/// The length of the longest message, if these bytes are a bundle.
-pub(crate) fn longest_member(bytes: &[u8]) -> Option<usize> {
-    let mut members = Members(bytes);
-    members.by_ref().map(<[u8]>::len).max().filter(|_| members.0.is_empty() && bytes.len() <= MAX_BUNDLE)
+/// What a bundle holds.
+pub(crate) struct Survey {
+    pub members: NonZeroU16,
+    pub longest: usize,
+}
+
+/// `None` unless these bytes are a bundle.
+#[inline]
+pub(crate) fn survey(bytes: &[u8]) -> Option<Survey> {
+    let mut members = Members(Some(bytes).filter(|bytes| bytes.len() <= MAX_BUNDLE)?);
+    let (count, longest) =
+        members.by_ref().fold((0, 0), |(count, longest), member| (count + 1, member.len().max(longest)));
+    members.0.is_empty().then_some(Survey { members: NonZeroU16::new(count)?, longest })
 }

@@ -1,6 +1,5 @@
 //! All that the connections of one shard share.
 
-use super::bundle::Members;
 use super::receive::ReceiveStore;
 use super::send::SendStore;
 use super::{Capacity, Counter, Delivery, Label, News, Rules, SentPacket, Slot, Uplink};
@@ -50,9 +49,8 @@ impl Context {
     /// Hands the application the first `len` bytes of a buffer.
     #[inline]
     pub fn deliver(&mut self, slot: Slot, label: Label, buffer: Buffer, len: usize) {
-        let messages =
-            if label.bundle { Members(&self.uplink.pool.bytes(&buffer)[..len]).count() } else { 1 };
-        self.uplink.board.counters.add(Counter::MessagesReceived, messages as u64);
+        let messages = label.members.map_or(1, |members| members.get().into());
+        self.uplink.board.counters.add(Counter::MessagesReceived, messages);
         self.uplink.post(slot, News::Message { label, len: len as u32, buffer, arrived_at: self.now });
     }
 

@@ -139,8 +139,8 @@ impl Delivery {
     }
 
     #[inline]
-    pub(crate) fn add_to_bundle(&mut self) {
-        *self = self.set(KEY, u64::from(self.messages()) + 1).add(BUNDLE);
+    pub(crate) fn bundle_of(self, messages: u16) -> Self {
+        self.set(KEY, messages.into()).add(BUNDLE)
     }
 
     #[inline]

@@ -1,5 +1,7 @@
 //! What a packet says about one message, apart from how any wire spells it.
 
+use std::num::NonZeroU16;
+
 use super::Stream;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,24 +19,19 @@ pub(crate) struct Part {
     pub body: Body,
 }
 
-impl Label {
-    pub fn plain(stream: Stream) -> Self {
-        Self { stream, key: None, bundle: false }
-    }
-}
-
-impl Part {
-    pub fn label(&self) -> Label {
-        Label { stream: self.stream, key: self.key, bundle: self.bundle }
-    }
-}
-
 /// What the application needs to know of a payload beside its bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Label {
     pub stream: Stream,
     pub key: Option<u16>,
-    pub bundle: bool,
+    /// How many messages it holds, if it is a bundle.
+    pub members: Option<NonZeroU16>,
+}
+
+impl Label {
+    pub fn plain(stream: Stream) -> Self {
+        Self { stream, key: None, members: None }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use crate::protocol::{AnyEndpoint, Endpoint, Order, Wire, with_endpoint};
 use crate::time::Micros;
 
 /// Sends a full outbox and returns the time, unless the pass has sent its share.
-pub(crate) type MakeRoom<'a> = &'a mut dyn FnMut(&mut Outbox) -> Option<Micros>;
+pub(crate) type MakeRoom<'a> = dyn FnMut(&mut Outbox) -> Option<Micros> + 'a;
 
 pub(crate) struct Core {
     pub endpoint: AnyEndpoint,
@@ -26,17 +26,18 @@ impl Core {
         Ok(Self { orders_left: budget.filled(endpoint.cx().slots, || 0)?, orders: orders.into(), endpoint })
     }
 
-    /// Takes what the game has flushed, and what it has handed back.
+    /// Takes what the game has flushed, and what it has handed back. Without `make_room`, messages
+    /// are only queued.
     ///
     /// The handed-back events are noted before the orders and acted on after them. So every order
     /// for an ended connection has been seen by the time that its slot is free.
-    pub fn take_from_game(&mut self, outbox: &mut Outbox, make_room: MakeRoom) {
+    pub fn take_from_game(&mut self, outbox: &mut Outbox, mut make_room: Option<&mut MakeRoom>) {
         for (worker, orders) in self.orders.iter_mut().enumerate() {
             with_endpoint!(&mut self.endpoint, endpoint => {
                 endpoint.env.cx.uplink.post.routes[worker].notices.refresh();
                 orders.fetch();
                 endpoint.env.cx.uplink.observe_tick();
-                obey_batch(endpoint, (worker, orders), &mut self.orders_left, outbox, make_room);
+                obey_batch(endpoint, (worker, orders), &mut self.orders_left, outbox, make_room.as_deref_mut());
                 retire_notices(endpoint, worker);
             });
         }
@@ -62,7 +63,7 @@ fn obey_batch<W: Wire>(
     (worker, orders): (usize, &mut Consumer<Order>),
     orders_left: &mut [u32],
     outbox: &mut Outbox,
-    make_room: MakeRoom,
+    mut make_room: Option<&mut MakeRoom>,
 ) {
     orders.batch().filter_map(Order::slot).for_each(|slot| orders_left[slot as usize] += 1);
     while let Some(order) = orders.pop() {
@@ -79,6 +80,7 @@ fn obey_batch<W: Wire>(
             continue;
         }
         orders.batch().next().into_iter().for_each(|next| endpoint.expect_order(next));
+        let Some(make_room) = &mut make_room else { continue };
         if outbox.is_full() {
             let Some(now) = make_room(outbox) else { continue };
             endpoint.env.cx.now = now;

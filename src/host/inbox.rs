@@ -124,7 +124,7 @@ impl<'a> EventIter<'a> {
                 continue;
             };
             match (tray.event(notice), &notice.news) {
-                (Some(Event::Message(bundle)), News::Message { label, .. }) if label.bundle => {
+                (Some(Event::Message(bundle)), News::Message { label, .. }) if label.members.is_some() => {
                     self.bundle = Some((bundle, Members(bundle.bytes)));
                     return self.next_member().map(Event::Message);
                 }

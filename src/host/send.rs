@@ -1,11 +1,11 @@
 //! Queues messages. Credit is debited here, on the game thread, so "full" is answered at once.
 
 use super::outlet::Outlet;
-use super::roster::State;
+use super::roster::{Queued, State};
 use super::{ConnectionId, Host};
 use crate::bits::{self, Pack};
 use crate::delivery::bundle::MAX_MEMBER;
-use crate::delivery::{CHANNELS, Delivery, GiveUp, Resend, Rules};
+use crate::delivery::{CHANNELS, Delivery, GiveUp, Rules};
 use crate::error::SendError;
 use crate::memory::Buffer;
 
@@ -20,11 +20,22 @@ impl Host {
         delivery: impl Into<Delivery>,
         bytes: &[u8],
     ) -> Result<(), SendError> {
-        let delivery = self.check(delivery.into(), bytes.len())?;
-        check_start(&self.config.rules, bytes)?;
-        match self.bundle(to, &delivery, bytes) {
+        let delivery = delivery.into();
+        check_start(self.config.rules.abilities.least_first_byte, bytes)?;
+        match self.join(to, bytes.len(), |outlet, _, _| outlet.extend_streak(to, delivery, bytes)) {
             Some(()) => Ok(()),
-            None => self.queue(to, delivery, bytes.len(), |outlet| outlet.store(bytes)),
+            None => self.send_anew(to, delivery, bytes),
+        }
+    }
+
+    /// Sends a message that is not like the one before it.
+    fn send_anew(&mut self, to: ConnectionId, delivery: Delivery, bytes: &[u8]) -> Result<(), SendError> {
+        let delivery = self.check(delivery, bytes.len())?;
+        match self
+            .join(to, bytes.len(), |outlet, queued, rules| outlet.bundle(to, queued, delivery, bytes, rules))
+        {
+            Some(()) => Ok(()),
+            None => self.queue(to, delivery, bytes.len(), |outlet| outlet.store(bytes).map(Ok)),
         }
     }
 
@@ -43,11 +54,18 @@ impl Host {
             let len = write(bytes).min(capacity);
             return self.send(to, delivery, &bytes[..len]);
         }
-        let mut write = Some(write);
+        let (mut write, least) = (Some(write), self.config.rules.abilities.least_first_byte);
         self.queue(to, delivery, capacity, |outlet| {
-            write
-                .is_some()
-                .then(|| outlet.store_with(capacity, |bytes| write.take().map_or(0, |write| write(bytes))))?
+            write.as_ref()?;
+            let payload =
+                outlet.store_with(capacity, |bytes| write.take().map_or(0, |write| write(bytes)))?;
+            Some(match check_start(least, outlet.pool.bytes(&payload)) {
+                Ok(()) => Ok(payload),
+                Err(error) => {
+                    outlet.pool.free(payload);
+                    Err(error)
+                }
+            })
         })
     }
 
@@ -63,16 +81,17 @@ impl Host {
         self.send_with(to, delivery, len, |bytes| bits::write(value, bytes).unwrap_or(0))
     }
 
-    #[inline]
-    fn bundle(&mut self, to: ConnectionId, delivery: &Delivery, bytes: &[u8]) -> Option<()> {
+    /// Counts a message of an open connection as queued, if `add` has put it in a bundle.
+    #[inline(always)]
+    fn join(
+        &mut self,
+        to: ConnectionId,
+        len: usize,
+        add: impl FnOnce(&mut Outlet, &Queued, &Rules) -> Option<()>,
+    ) -> Option<()> {
         let queued = &mut self.roster.get_mut(to).filter(|entry| entry.state == State::Open)?.queued;
-        // An every-tick channel's limit may be less than a bundle.
-        let resend = self.config.rules.channel(delivery.stream()).resend;
-        if bytes.len() > MAX_MEMBER || matches!(resend, Resend::EveryTick { .. }) {
-            return None;
-        }
-        self.outlets[to.shard()].bundle(to, queued, delivery, bytes, &self.config.rules)?;
-        queued.add_to_bundle(bytes.len(), self.tick);
+        add(&mut self.outlets[to.shard()], queued, &self.config.rules)?;
+        queued.add_to_bundle(len, self.tick);
         Some(())
     }
 
@@ -113,12 +132,12 @@ impl Host {
         mut on_failure: impl FnMut(ConnectionId, SendError),
     ) -> Result<usize, SendError> {
         let delivery = self.check(delivery, bytes.len())?;
-        check_start(&self.config.rules, bytes)?;
+        check_start(self.config.rules.abilities.least_first_byte, bytes)?;
         // A panic in the caller's closures may have left the last payload behind.
         self.drop_shared();
         let mut queued = 0;
         while let Some(to) = next(self) {
-            match self.queue(to, delivery, bytes.len(), |outlet| outlet.store_shared(bytes)) {
+            match self.queue(to, delivery, bytes.len(), |outlet| outlet.store_shared(bytes).map(Ok)) {
                 Ok(()) => queued += 1,
                 Err(error) => on_failure(to, error),
             }
@@ -156,7 +175,7 @@ impl Host {
         to: ConnectionId,
         delivery: Delivery,
         len: usize,
-        mut store: impl FnMut(&mut Outlet) -> Option<Buffer>,
+        mut store: impl FnMut(&mut Outlet) -> Option<Result<Buffer, SendError>>,
     ) -> Result<(), SendError> {
         self.roster.get_mut(to).filter(|entry| entry.state == State::Open).ok_or(SendError::NotConnected)?;
         let (outlet, channel) = (&mut self.outlets[to.shard()], self.config.rules.channel(delivery.stream()));
@@ -169,18 +188,13 @@ impl Host {
         let payload = loop {
             let has_credit = outlet.has_credit(self.roster.queued_at(to.index()), limit, &delivery, len);
             if let Some(payload) = has_credit.then(|| store(outlet)).flatten() {
-                break payload;
+                break payload?;
             } else if !outlet.has_spent() {
                 outlet.want_room();
                 return Err(SendError::Full);
             }
             outlet.collect_spent(&mut self.roster);
         };
-        // One that was written in place is seen only now.
-        if let Err(error) = check_start(&self.config.rules, outlet.pool.bytes(&payload)) {
-            outlet.pool.free(payload);
-            return Err(error);
-        }
         let queued = self.roster.queued_at(to.index());
         queued.add(payload.len(), self.tick);
         outlet.order_send(to, queued, delivery, payload);
@@ -189,8 +203,8 @@ impl Host {
 }
 
 #[inline]
-fn check_start(rules: &Rules, bytes: &[u8]) -> Result<(), SendError> {
-    match (rules.abilities.least_first_byte, bytes.first()) {
+fn check_start(least_first_byte: Option<u8>, bytes: &[u8]) -> Result<(), SendError> {
+    match (least_first_byte, bytes.first()) {
         (Some(_), None) => Err(SendError::Empty),
         (Some(least), Some(&first)) if first < least => Err(SendError::ReservedByte(first)),
         _ => Ok(()),

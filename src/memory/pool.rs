@@ -175,7 +175,7 @@ impl Pool {
     }
 
     /// Makes a buffer longer by `len` bytes, and returns those.
-    #[inline]
+    #[inline(always)]
     pub fn append<'a>(&'a mut self, buffer: &'a mut Buffer, len: usize) -> Option<&'a mut [u8]> {
         let start = buffer.len();
         if buffer.is_shared() {
@@ -189,6 +189,7 @@ impl Pool {
 
     /// Moves a growable buffer to the larger block. Its length must then be raised to `wanted`,
     /// which is what tells the size of its block.
+    #[inline(never)]
     fn move_to_grow(&mut self, buffer: &mut Buffer, wanted: usize) -> Option<()> {
         let may_grow =
             buffer.len & GROWABLE != 0 && buffer.region == self.reader.0.id && wanted <= Self::GROWTH;

@@ -41,6 +41,7 @@ const OVER_LIMIT: Rejection = Rejection::Fatal(DisconnectReason::LimitExceeded);
 #[derive(Clone, Copy)]
 struct Arrival<'a> {
     part: &'a Part,
+    label: Label,
     bytes: &'a [u8],
     packet: u64,
     total: usize,
@@ -116,8 +117,13 @@ impl Receiver {
         bytes: &[u8],
     ) -> Result<(), Rejection> {
         let total = part.body.total(bytes.len());
+        let mut label = Label { stream: part.stream, key: part.key, members: None };
         let size = match part.body {
-            Body::Whole if part.bundle => bundle::longest_member(bytes).ok_or(VIOLATION)?,
+            Body::Whole if part.bundle => {
+                let survey = bundle::survey(bytes).ok_or(VIOLATION)?;
+                label.members = Some(survey.members);
+                survey.longest
+            }
             // A split bundle is checked once it is whole, and a skip may stand for one.
             Body::Fragment { .. } if part.bundle => (total <= MAX_BUNDLE).then_some(0).ok_or(VIOLATION)?,
             Body::Skip { .. } if total <= MAX_BUNDLE => 0,
@@ -136,7 +142,7 @@ impl Receiver {
                 (self.progress_bytes, self.progress_at) = (0, cx.now);
             }
         }
-        let arrival = Arrival { part, bytes, packet, total };
+        let arrival = Arrival { part, label, bytes, packet, total };
         if part.stream.mode.is_reliable() {
             self.on_reliable(cx, arrival)
         } else {

@@ -22,7 +22,7 @@ fn defer(cx: &Context) -> Rejection {
 impl Receiver {
     #[inline]
     pub(super) fn on_reliable(&mut self, cx: &mut Context, arrival: Arrival) -> Result<(), Rejection> {
-        let Arrival { part, bytes, packet, total } = arrival;
+        let Arrival { part, label, bytes, packet, total } = arrival;
         let ahead = (part.id as u16).wrapping_sub(self.next_ids[part.stream.reliable_index()]);
         if ahead >= ID_WINDOW {
             return Ok(());
@@ -37,7 +37,7 @@ impl Receiver {
             if ahead == 0 && part.body == Body::Whole && !self.is_stale(cx, part, packet) {
                 let buffer = cx.uplink.claim_copy(bytes, Need::Urgent).ok_or_else(|| defer(cx))?;
                 self.credit_seen = self.credit_seen.wrapping_add(credit_cost(total));
-                self.deliver(cx, part.label(), packet, buffer, total);
+                self.deliver(cx, label, packet, buffer, total);
                 self.advance(cx, part.stream);
                 return Ok(());
             }
@@ -182,7 +182,7 @@ impl Receiver {
 
         let stream = held.stream;
         if let (Content::Complete(buffer), true, Some(_)) = (&held.content, held.bundle, offset) {
-            let longest = bundle::longest_member(&cx.uplink.pool.bytes(buffer)[..total]);
+            let longest = bundle::survey(&cx.uplink.pool.bytes(buffer)[..total]).map(|survey| survey.longest);
             if longest.is_none_or(|len| len > cx.rules.received_limit(stream)) {
                 self.vacate(cx, record);
                 return Err(longest.map_or(VIOLATION, |_| OVER_LIMIT));
@@ -199,7 +199,9 @@ impl Receiver {
         match std::mem::take(&mut held.content) {
             Content::Complete(buffer) => {
                 let Held { stream, key, bundle, packet, total, .. } = *held;
-                self.deliver(cx, Label { stream, key, bundle }, packet, buffer, total as usize);
+                let bytes = &cx.uplink.pool.bytes(&buffer)[..total as usize];
+                let members = bundle.then(|| bundle::survey(bytes)).flatten().map(|survey| survey.members);
+                self.deliver(cx, Label { stream, key, members }, packet, buffer, total as usize);
             }
             other => held.content = other,
         }

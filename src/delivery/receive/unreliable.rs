@@ -50,20 +50,20 @@ impl Receiver {
 
     #[inline]
     fn take_whole(&mut self, cx: &mut Context, arrival: Arrival) -> Result<(), Counter> {
-        let Arrival { part, bytes, packet, total } = arrival;
+        let Arrival { part, label, bytes, packet, total } = arrival;
         if self.is_stale(cx, part, packet) {
             return Err(Counter::DroppedStale);
         }
         self.make_room(cx)?;
         let buffer = cx.uplink.claim_copy(bytes, Need::Spare).ok_or(Counter::DroppedNoRoom)?;
         self.unreliable_bytes += total + MESSAGE_OVERHEAD;
-        self.deliver(cx, part.label(), packet, buffer, total);
+        self.deliver(cx, label, packet, buffer, total);
         Ok(())
     }
 
     /// A split unreliable message is known by the packet that it began in.
     fn take_fragment(&mut self, cx: &mut Context, arrival: Arrival, offset: usize) -> Result<(), Counter> {
-        let Arrival { part, bytes, total, .. } = arrival;
+        let Arrival { part, label, bytes, total, .. } = arrival;
         let first_packet = arrival.packet.saturating_sub(part.id.into());
         if self.is_stale(cx, part, first_packet) {
             return Err(Counter::DroppedStale);
@@ -82,7 +82,7 @@ impl Receiver {
         if assembly.is_complete() {
             let buffer = std::mem::take(&mut assembly.buffer);
             self.remove_partial(cx, record);
-            self.deliver(cx, part.label(), first_packet, buffer, total);
+            self.deliver(cx, label, first_packet, buffer, total);
         }
         Ok(())
     }

@@ -11,6 +11,8 @@ use crate::libraries::{Host, Kind};
 
 pub const STREAM_RATE: u32 = 60;
 const WARM_UP: Duration = Duration::from_secs(1);
+/// One client in this many times its events, from when their tick was due.
+const TIMED_EVERY: usize = 7;
 /// How long connecting may make no progress.
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -87,23 +89,25 @@ fn take_turns(
 fn tick(host: &mut dyn Host, job: &Job) -> Outcome {
     let mut inputs_seen = vec![0; job.connections];
     let mut play = |duration: Duration| {
-        let mut messages = 0;
+        let (mut messages, mut latencies) = (0, Vec::new());
         let turns = take_turns(host, (TICK_RATE, duration), Kind::Unreliable, &mut |client, bytes| {
             messages += 1;
             if bytes.len() == SNAPSHOT {
                 inputs_seen[client] = number(bytes);
+            } else if client % TIMED_EVERY == 0 {
+                latencies.push(now().saturating_sub(Duration::from_nanos(number(bytes))));
             }
             false
         });
-        (messages, turns as f64, inputs_seen.iter().sum::<u64>() as f64)
+        (messages, latencies, turns as f64, inputs_seen.iter().sum::<u64>() as f64)
     };
     let (.., inputs_before) = play(WARM_UP);
     println!("ready");
-    let (messages, turns, inputs) = play(job.duration);
+    let (messages, latencies, turns, inputs) = play(job.duration);
     let ticks = job.connections as f64 * f64::from(TICK_RATE) * job.duration.as_secs_f64();
     let downstream = messages as f64 / (ticks + ticks / TICKS_PER_EVENT as f64);
     let delivered = downstream.min((inputs - inputs_before) / ticks).min(1.0);
-    Outcome { messages, delivered, offered: turns / ticks, ..Outcome::default() }
+    Outcome { messages, delivered, offered: turns / ticks, latencies }
 }
 
 fn bounce(host: &mut dyn Host, job: &Job, window: usize, size: usize) -> Outcome {

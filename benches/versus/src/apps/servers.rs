@@ -48,13 +48,14 @@ fn world(host: &mut dyn Host, shared: bool) -> ! {
         if shared {
             host.broadcast(&message::<SNAPSHOT>(inputs.iter().sum::<u64>() / players.len().max(1) as u64));
         }
+        let event = message::<EVENT>(due.as_nanos() as u64);
         for &player in &players {
             // The count of inputs tells the client how many of them arrived.
             if !shared {
                 host.send(player, Kind::Unreliable, &message::<SNAPSHOT>(inputs[player]));
             }
             if (tick + player) % TICKS_PER_EVENT == 0 {
-                host.send(player, Kind::Reliable, &message::<EVENT>(0));
+                host.send(player, Kind::Reliable, &event);
             }
         }
         host.flush();

@@ -1,18 +1,22 @@
 //! Searches for the most clients that one core serves with 99% delivered.
 
-use super::Options;
+use std::time::Duration;
+
 use super::trial::{Sample, Trial};
+use super::{Options, milliseconds, quantile};
 use crate::libraries::{Library, PEERS, SWARM};
 use crate::table::{Table, percent};
 
 const FIRST_GUESS: usize = 2000;
 /// The search ends when its bounds are within one part in this many.
 const PRECISION: usize = 12;
+const SATURATED: f64 = 0.9;
 
 struct Search {
     library: Library,
     held: usize,
     load: f64,
+    delay: Option<Duration>,
     failed: Option<usize>,
     limit: &'static str,
 }
@@ -38,18 +42,22 @@ impl Search {
         }
         if let [_, sample] = &passes[..] {
             (self.held, self.load) = (clients, sample.server_load);
+            self.delay = quantile(&sample.outcome.latencies, sample.outcome.latencies.len(), 0.99);
             return;
         }
         self.failed = Some(clients);
-        self.limit = match &failures[1] {
-            None => "connecting",
-            Some(sample)
-                if sample.outcome.offered < 0.99 || sample.client_load > sample.server_load.max(0.9) =>
-            {
-                "the generator"
-            }
-            Some(_) => "the server",
-        };
+        self.limit = failures[1].as_ref().map_or("connecting", limit_in);
+    }
+}
+
+/// What a failed run ran out of.
+fn limit_in(sample: &Sample) -> &'static str {
+    let is_generator_spent = sample.outcome.offered < 0.99 || sample.client_load > SATURATED;
+    match (sample.server_load > SATURATED, is_generator_spent) {
+        (true, true) => "both cores",
+        (true, false) => "the server's core",
+        (false, true) => "the generator",
+        (false, false) => "loss, with CPU to spare",
     }
 }
 
@@ -58,6 +66,7 @@ pub fn run(options: &Options) -> Table {
         library,
         held: 0,
         load: 0.0,
+        delay: None,
         failed: None,
         limit: "the library's own cap",
     };
@@ -68,9 +77,10 @@ pub fn run(options: &Options) -> Table {
             search.next_guess().into_iter().for_each(|clients| search.try_with(clients, options));
         }
     }
-    let mut table = Table::new("capacity", &["", "clients", "of the server's core", "limited by"]);
-    for Search { library, held, load, limit, .. } in searches {
-        table.row(library, [held.to_string(), percent(load), limit.to_owned()]);
+    let mut table =
+        Table::new("capacity", &["", "clients", "of the server's core", "p99 delay", "limited by"]);
+    for Search { library, held, load, delay, limit, .. } in searches {
+        table.row(library, [held.to_string(), percent(load), milliseconds(delay), limit.to_owned()]);
     }
     table
 }

@@ -191,6 +191,20 @@ impl Uring {
             || !self.unarmed.is_empty()
     }
 
+    /// Has the kernel fill buffers with what has arrived, which it does a few dozen at a time.
+    /// Waiting for them all with a timeout of zero would cost a timer and its interrupt.
+    fn collect(&mut self) -> io::Result<()> {
+        while self.room() > 0 && self.has_pending_work() {
+            let room = self.room();
+            self.rearm()?;
+            self.enter(0, None)?;
+            if self.room() == room {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     fn deliver(&mut self, filled: &Filled, sink: &mut impl Sink) -> Option<usize> {
         // SAFETY: a completion named the buffer, and it is provided again only after this.
         let (head, payload) = unsafe { self.buffers.get(filled.buffer, filled.len as usize) }
@@ -240,11 +254,7 @@ fn bell_fd(bell: &Bell) -> RawFd {
 
 impl Io for Uring {
     fn receive(&mut self, sink: &mut impl Sink) -> io::Result<bool> {
-        if self.filled.len() < self.batching.buffers && self.has_pending_work() {
-            self.rearm()?;
-            // The kernel reads a few dozen at a time, and goes on only while more are wanted.
-            self.enter(self.room().max(1), Some(0))?;
-        }
+        self.collect()?;
         let mut delivered = 0;
         while delivered < self.batching.datagrams {
             let Some(filled) = self.filled.pop_front() else { break };

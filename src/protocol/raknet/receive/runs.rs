@@ -1,6 +1,8 @@
 //! Hands the application a run of small messages as one bundle, which spares most of the work that
 //! each would take alone.
 
+use std::num::NonZeroU16;
+
 use arrayvec::ArrayVec;
 
 use super::Receiver;
@@ -62,7 +64,8 @@ impl Receiver {
         if is_ordered {
             self.pass_ordered(stream.channel, members.len() as u32);
         }
-        self.backlog.deliver(cx, self.slot, Label { stream, key: None, bundle: true }, (buffer, len));
+        let label = Label { members: NonZeroU16::new(members.len() as u16), ..Label::plain(stream) };
+        self.backlog.deliver(cx, self.slot, label, (buffer, len));
         *frames = rest;
         Some(())
     }

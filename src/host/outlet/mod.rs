@@ -1,14 +1,16 @@
 //! The game thread's way to one shard: its orders, and the credit that bounds them.
 
+mod bundling;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use arrayvec::ArrayVec;
+use bundling::Streak;
 
 use super::roster::{ConnectionId, Queued, Roster};
-use crate::delivery::bundle::{MAX_BUNDLE, MAX_MEMBER, SMALL_BUNDLE};
+
 use crate::delivery::{
-    Board, Delivery, Desk, News, OFFER_THRESHOLD, Rules, Slot, Spent, Status, credit_cost, within_share,
+    Board, Delivery, Desk, News, OFFER_THRESHOLD, Slot, Spent, Status, credit_cost, within_share,
 };
 use crate::error::SendError;
 use crate::memory::queue::{Consumer, Producer};
@@ -19,18 +21,6 @@ use crate::protocol::Order;
 /// the connection before it.
 pub(super) const RESERVED_ORDERS: usize = 3;
 
-/// What a bundle leaves of a datagram, for the acks and the credit that may go with it.
-const CONTROL_ROOM: usize = 24;
-const _: () = assert!(MAX_BUNDLE <= Pool::GROWTH);
-
-#[inline]
-fn append(pool: &mut Pool, bundle: &mut Buffer, member: &[u8]) -> Option<()> {
-    let (len, bytes) = pool.append(bundle, 1 + member.len())?.split_first_mut()?;
-    *len = member.len() as u8;
-    bytes.copy_from_slice(member);
-    Some(())
-}
-
 pub(super) struct Outlet {
     pub board: Arc<Board>,
     pub worker: usize,
@@ -39,6 +29,7 @@ pub(super) struct Outlet {
     pub shared: Option<Buffer>,
     orders: Producer<Order>,
     spent: Consumer<Spent>,
+    streak: Option<Streak>,
     /// The index of the shard's first connection.
     first_index: usize,
     reserved_orders: usize,
@@ -71,6 +62,7 @@ impl Outlet {
             shared: None,
             orders,
             spent,
+            streak: None,
             first_index,
             reserved_orders: RESERVED_ORDERS * capacity.slots,
             messages_left: capacity.messages,
@@ -149,53 +141,9 @@ impl Outlet {
         Some(buffer)
     }
 
-    /// Adds a message to the connection's newest, if that has not been flushed and the two can
-    /// travel as a bundle.
-    #[inline]
-    pub fn bundle(
-        &mut self,
-        to: ConnectionId,
-        queued: &Queued,
-        joiner: &Delivery,
-        bytes: &[u8],
-        rules: &Rules,
-    ) -> Option<()> {
-        let (own_slot, bundling) = (self.slot(to), rules.abilities.bundling?);
-        let Order::Send { slot, delivery, payload } =
-            self.orders.unpublished(queued.newest_order as usize)?
-        else {
-            return None;
-        };
-        let is_first = !delivery.is_bundle();
-        let len = payload.len()
-            + usize::from(is_first)
-            + 1
-            + bytes.len()
-            + bundling.overhead * (usize::from(delivery.messages()) + 1);
-        // A split would multiply an unreliable bundle's loss.
-        let may_fill =
-            || !bundling.may_shrink || joiner.mode().is_reliable() && rules.splits(joiner.stream());
-        let fits = len <= SMALL_BUNDLE
-            || may_fill()
-                && len <= MAX_BUNDLE
-                && len + CONTROL_ROOM <= self.board.status(own_slot).unsplit_size();
-        if *slot != own_slot || !joiner.joins(delivery) || !fits {
-            return None;
-        }
-        // Any two fit the first block, so nothing can fail once the first has been rewritten.
-        if is_first {
-            let first = ArrayVec::<u8, MAX_MEMBER>::try_from(self.pool.bytes(payload)).ok()?;
-            let alone = std::mem::replace(payload, self.pool.allocate_growable()?);
-            self.pool.free(alone);
-            append(&mut self.pool, payload, &first);
-        }
-        append(&mut self.pool, payload, bytes)?;
-        delivery.add_to_bundle();
-        Some(())
-    }
-
     #[inline]
     pub fn order_send(&mut self, to: ConnectionId, queued: &mut Queued, delivery: Delivery, payload: Buffer) {
+        self.end_streak();
         queued.newest_order = self.orders.position() as u32;
         self.debit(delivery.is_reportable());
         self.order_reserved(Order::Send { slot: self.slot(to), delivery, payload });
@@ -268,6 +216,7 @@ impl Outlet {
     }
 
     pub fn publish(&mut self) {
+        self.end_streak();
         self.show_room();
         self.urgent |= self.orders.publish();
         self.unflushed = false;
