@@ -100,7 +100,7 @@ impl Crowd {
                 now + member.transmit(now, |delivery, bytes| self.swarm.send(*connection, delivery, bytes));
             while let Some(notice) = member.next_notice() {
                 assert!(!matches!(notice, Notice::Desync { .. } | Notice::Removed(_)), "{notice:?}");
-                self.started += usize::from(matches!(notice, Notice::Started(_)));
+                self.started += usize::from(matches!(notice, Notice::Started { .. }));
             }
         }
     }

@@ -148,7 +148,7 @@ pub(super) enum Reply<'a> {
         received_at: Micros,
         sent_at: Micros,
     },
-    /// Asks the host for the state that the match starts from.
+    /// Asks the leader for the state that the match starts from.
     Prepare,
     /// `start` is on the server's clock, and is left out for a player who comes after it.
     Begin {
@@ -164,8 +164,8 @@ impl<'a> Reply<'a> {
         whole(bytes, |reader| {
             Some(match reader.u8()? {
                 1 => Self::Welcome(Welcome::read(reader)?),
-                2 => Self::Removed { attempt: reader.u8()?, refusal: Refusal::from_code(reader.u8()?)? },
-                3 => Self::Refused(Refusal::from_code(reader.u8()?)?),
+                2 => Self::Removed { attempt: reader.u8()?, refusal: Refusal::from_code(reader.u8()?) },
+                3 => Self::Refused(Refusal::from_code(reader.u8()?)),
                 4 => {
                     let count = reader.u8().filter(|&count| usize::from(count) <= MAX_SEATS)?;
                     Self::Roster((0..count).map(|_| Player::read(reader)).collect::<Option<_>>()?)
@@ -200,8 +200,8 @@ impl Outgoing for Reply<'_> {
     fn write(&self, out: &mut Vec<u8>) {
         match *self {
             Self::Welcome(welcome) => welcome.write(out.u8(1)),
-            Self::Removed { attempt, refusal } => out.extend([2, attempt, refusal as u8]),
-            Self::Refused(refusal) => out.extend([3, refusal as u8]),
+            Self::Removed { attempt, refusal } => out.extend([2, attempt, refusal.code()]),
+            Self::Refused(refusal) => out.extend([3, refusal.code()]),
             Self::Roster(ref players) => {
                 out.extend([4, players.len() as u8]);
                 players.iter().for_each(|player| player.write(out));

@@ -11,7 +11,9 @@ pub enum Refusal {
     #[error("a line of chat needs 1 to 256 bytes, with no control characters")]
     BadText,
     /// A room's settings are out of range.
-    #[error("a room needs 1 to 16 seats, a minimum of players that fits them, and a countdown of 1 to 60 s")]
+    #[error(
+        "a room needs seats that fit the game, a minimum of players that fits them, and a countdown of 1 to 60 s"
+    )]
     BadRoom,
     /// Somebody in the room has the name, in some letter case.
     #[error("somebody in the room has that name")]
@@ -25,7 +27,7 @@ pub enum Refusal {
     /// The room's match has started.
     #[error("the match has already started")]
     InProgress,
-    /// The room, or a save, has another game name, tick rate or input size.
+    /// The room, or a save, has another game name, tick rate or input size, or more seats than the game.
     #[error("that is for another game, or another version of this one")]
     OtherGame,
     /// The server's lobby speaks another version of its messages.
@@ -40,7 +42,7 @@ pub enum Refusal {
     /// The connection is over its chat rate or its request rate.
     #[error("too much at once; wait a moment")]
     TooFast,
-    /// More was waiting for the player than the server holds.
+    /// More was waiting to be sent than the server, or the member, holds.
     #[error("the connection does not keep up")]
     TooSlow,
     /// Another connection has come with the player's ticket.
@@ -50,37 +52,45 @@ pub enum Refusal {
     /// or the channel's size limit.
     #[error("the game's state is larger than the server or the channel allows")]
     SnapshotTooLarge,
-    /// Only the room's host can do that.
-    #[error("only the room's host can do that")]
-    NotHost,
+    /// Only the room's leader can do that.
+    #[error("only the room's leader can do that")]
+    NotLeader,
     /// The room has fewer seats than a save needs.
     #[error("the room has fewer seats than the saved match")]
     TooFewSeats,
+    /// The game did not load a save, and may be left in any state.
+    #[error("the game cannot load the saved state")]
+    BadSave,
+    /// The host does not take the lobby's messages, as one that speaks RakNet or Radon does not.
+    #[error("a lobby needs the native protocol")]
+    WrongProtocol,
+    /// The server gave a reason that this version does not know.
+    #[error("refused, for a reason that this version does not know")]
+    Other,
 }
 
-impl Refusal {
-    /// In the order of their codes.
-    const ALL: [Self; 17] = [
-        Self::BadName,
-        Self::BadText,
-        Self::BadRoom,
-        Self::NameTaken,
-        Self::RoomFull,
-        Self::TooManyRooms,
-        Self::InProgress,
-        Self::OtherGame,
-        Self::WrongVersion,
-        Self::NotInRoom,
-        Self::NoSuchPlayer,
-        Self::TooFast,
-        Self::TooSlow,
-        Self::Replaced,
-        Self::SnapshotTooLarge,
-        Self::NotHost,
-        Self::TooFewSeats,
-    ];
+/// Those that a server sends, by their codes on the wire.
+const CODES: [(u8, Refusal); 12] = [
+    (3, Refusal::NameTaken),
+    (4, Refusal::RoomFull),
+    (5, Refusal::TooManyRooms),
+    (6, Refusal::InProgress),
+    (7, Refusal::OtherGame),
+    (8, Refusal::WrongVersion),
+    (9, Refusal::NotInRoom),
+    (10, Refusal::NoSuchPlayer),
+    (11, Refusal::TooFast),
+    (12, Refusal::TooSlow),
+    (13, Refusal::Replaced),
+    (14, Refusal::SnapshotTooLarge),
+];
 
-    pub(super) fn from_code(code: u8) -> Option<Self> {
-        Self::ALL.into_iter().find(|refusal| *refusal as u8 == code)
+impl Refusal {
+    pub(super) fn from_code(code: u8) -> Self {
+        CODES.into_iter().find(|&(known, _)| known == code).map_or(Self::Other, |(_, refusal)| refusal)
+    }
+
+    pub(super) fn code(self) -> u8 {
+        CODES.into_iter().find(|&(_, known)| known == self).map_or(0, |(code, _)| code)
     }
 }

@@ -13,7 +13,7 @@ use crate::time::{MILLISECOND, Micros, SECOND, micros};
 #[must_use]
 pub struct Room {
     name: String,
-    seats: usize,
+    seats: Option<usize>,
     min_players: Option<usize>,
     late_joins: bool,
     countdown: Duration,
@@ -24,12 +24,12 @@ impl Room {
     /// The room with this name, in any letter case.
     pub fn new(name: impl Into<String>) -> Self {
         let countdown = Duration::from_secs(3);
-        Self { name: name.into(), seats: 8, min_players: None, late_joins: false, countdown, ticket: None }
+        Self { name: name.into(), seats: None, min_players: None, late_joins: false, countdown, ticket: None }
     }
 
-    /// How many players it holds, up to 16. Default: 8.
+    /// How many players it holds, up to [`Game::MAX_SEATS`]. Default: 8, or that if it is less.
     pub fn seats(self, count: usize) -> Self {
-        Self { seats: count, ..self }
+        Self { seats: Some(count), ..self }
     }
 
     /// How many it takes to start. Default: 2, or 1 if there is one seat.
@@ -55,8 +55,9 @@ impl Room {
 
     pub(super) fn application<G: Game>(&self, player: Name, attempt: u8) -> Result<Application, Refusal> {
         let room = Name::new(&self.name).ok_or(Refusal::BadName)?;
-        let min_players = self.min_players.unwrap_or(self.seats.min(2));
-        let rules = Terms::of::<G>(self.seats)
+        let seats = self.seats.unwrap_or(G::MAX_SEATS.min(8));
+        let min_players = self.min_players.unwrap_or(seats.min(2));
+        let rules = Terms::of::<G>(seats)
             .and_then(|terms| Rules::new(terms, min_players, self.late_joins, micros(self.countdown)));
         Ok(Application { attempt, room, player, rules: rules.ok_or(Refusal::BadRoom)?, ticket: self.ticket })
     }

@@ -10,7 +10,7 @@ pub struct Player {
     pub(super) seat: usize,
     pub(super) is_ready: bool,
     pub(super) is_connected: bool,
-    pub(super) is_host: bool,
+    pub(super) is_leader: bool,
 }
 
 impl Player {
@@ -34,25 +34,26 @@ impl Player {
         self.is_connected
     }
 
-    /// Whether the next match starts from its game. The host is whoever has been in the room longest.
-    pub fn is_host(&self) -> bool {
-        self.is_host
+    /// Whether the next match starts from its game. The leader is whoever has been in the room longest.
+    pub fn is_leader(&self) -> bool {
+        self.is_leader
     }
 
     pub(super) fn write(&self, out: &mut Vec<u8>) {
-        let flags = u8::from(self.is_ready) | u8::from(self.is_connected) << 1 | u8::from(self.is_host) << 2;
+        let flags =
+            u8::from(self.is_ready) | u8::from(self.is_connected) << 1 | u8::from(self.is_leader) << 2;
         self.name.write(out.u8(self.seat as u8).u8(flags));
     }
 
     pub(super) fn read(reader: &mut Reader) -> Option<Self> {
         let (seat, flags) = (usize::from(reader.u8()?), reader.u8()?);
-        let [is_ready, is_connected, is_host] = [0, 1, 2].map(|bit| flags >> bit & 1 == 1);
+        let [is_ready, is_connected, is_leader] = [0, 1, 2].map(|bit| flags >> bit & 1 == 1);
         (seat < MAX_SEATS).then_some(Self {
             name: Name::read(reader)?,
             seat,
             is_ready,
             is_connected,
-            is_host,
+            is_leader,
         })
     }
 }

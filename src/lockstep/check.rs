@@ -13,7 +13,7 @@ const ABSENCE: u32 = 10;
 #[non_exhaustive]
 pub enum Flaw {
     /// The game's name or the number of seats is not allowed.
-    #[error("a game needs a printable name of 1 to 32 bytes, and 1 to 16 seats")]
+    #[error("a game needs a printable name of 1 to 32 bytes, and from 1 to `MAX_SEATS` seats")]
     Terms,
     /// An input could not be packed into [`Game::INPUT_BITS`].
     #[error("the input of seat {seat} in tick {tick} is out of its range, or wider than `INPUT_BITS`")]

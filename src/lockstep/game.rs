@@ -19,6 +19,9 @@ pub trait Game {
     const INPUT_BITS: usize;
     /// Ticks per second.
     const TICK_RATE: u32 = 30;
+    /// The most seats that the game has room for. No room or file with more is played, so a seat
+    /// is always less than this.
+    const MAX_SEATS: usize = MAX_SEATS;
 
     /// What one player does in one tick. The default is to do nothing, which also stands in for
     /// an input that does not pack or unpack.
@@ -95,6 +98,7 @@ impl Terms {
             );
         }
         Self::new(super::Name::new(G::NAME)?, G::TICK_RATE, G::INPUT_BITS, seats)
+            .filter(|_| seats <= G::MAX_SEATS)
     }
 
     pub fn are_for<G: Game>(&self) -> bool {

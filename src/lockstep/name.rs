@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use super::{MAX_SEATS, Put};
+use super::Put;
 use crate::bits::Text;
 use crate::bytes::Reader;
 
@@ -19,8 +19,9 @@ fn is_disguise(c: char) -> bool {
     let filler = matches!(c, '\u{115F}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{FFA0}');
     let invisible = matches!(
         c,
-        '\u{AD}' | '\u{34F}' | '\u{180B}'..='\u{180F}' | '\u{200B}'..='\u{200D}' | '\u{2060}'..='\u{2065}'
-            | '\u{FE00}'..='\u{FE0F}' | '\u{FEFF}' | '\u{E0000}'..='\u{E0FFF}'
+        '\u{AD}' | '\u{34F}' | '\u{17B4}' | '\u{17B5}' | '\u{180B}'..='\u{180F}' | '\u{200B}'..='\u{200D}'
+            | '\u{2060}'..='\u{2065}' | '\u{FE00}'..='\u{FE0F}' | '\u{FEFF}' | '\u{FFF0}'..='\u{FFFB}'
+            | '\u{1BCA0}'..='\u{1BCA3}' | '\u{1D173}'..='\u{1D17A}' | '\u{E0000}'..='\u{E0FFF}'
     );
     filler || invisible || (c.is_whitespace() && c != ' ')
 }
@@ -66,43 +67,5 @@ impl Deref for Name {
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
-    }
-}
-
-/// Who has, or last had, each seat.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Seating(Box<[Option<Name>; MAX_SEATS]>);
-
-impl Seating {
-    /// A name has one seat at most.
-    pub fn set(&mut self, seat: usize, name: Name) {
-        self.seat_of(&name).into_iter().for_each(|old| self.0[old] = None);
-        self.0[seat] = Some(name);
-    }
-
-    pub fn is_taken(&self, seat: usize) -> bool {
-        self.0[seat].is_some()
-    }
-
-    pub fn seat_of(&self, name: &Name) -> Option<usize> {
-        self.0.iter().position(|seated| seated.is_some_and(|seated| seated.is_like(name)))
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &Name)> {
-        self.0.iter().enumerate().filter_map(|(seat, name)| Some((seat, name.as_ref()?)))
-    }
-
-    pub fn write(&self, out: &mut Vec<u8>) {
-        out.u8(self.iter().count() as u8);
-        self.iter().for_each(|(seat, name)| name.write(out.u8(seat as u8)));
-    }
-
-    pub fn read(reader: &mut Reader) -> Option<Self> {
-        let mut seating = Self::default();
-        for _ in 0..reader.u8()? {
-            let seat = Some(usize::from(reader.u8()?)).filter(|&seat| seat < MAX_SEATS)?;
-            seating.set(seat, Name::read(reader)?);
-        }
-        Some(seating)
     }
 }

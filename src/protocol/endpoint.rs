@@ -156,14 +156,16 @@ impl<W: Wire> Endpoint<W> {
             let Some(slot) = table.agenda.next_due(env.cx.now) else { return };
             table.agenda.touch(slot);
             match &mut table.occupants[slot as usize] {
-                Occupant::Dialer(dialer) if env.cx.now >= dialer.give_up_at() => {
-                    table.end(env, slot, DisconnectReason::NoAnswer)
+                Occupant::Dialer(dialer) => {
+                    if env.cx.now >= dialer.dialling().give_up_at {
+                        table.end(env, slot, DisconnectReason::NoAnswer);
+                    }
                 }
                 Occupant::Session(session) => match session.connection().phase {
                     Phase::Ended { until } if env.cx.now >= until => table.vacate(env, slot),
                     _ => session.on_timer(env),
                 },
-                _ => {}
+                Occupant::Nobody => {}
             }
         }
     }

@@ -7,6 +7,7 @@ mod admission;
 mod agenda;
 mod any;
 mod connection;
+mod dialling;
 mod endpoint;
 mod kind;
 pub(crate) mod native;

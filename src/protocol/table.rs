@@ -76,7 +76,9 @@ impl<W: Wire> Table<W> {
         self.agenda.touch(slot);
         match &mut self.occupants[slot as usize] {
             Occupant::Nobody => return,
-            Occupant::Dialer(dialer) => env.cx.uplink.give_back_credentials(slot, dialer.take_credentials()),
+            Occupant::Dialer(dialer) => {
+                env.cx.uplink.give_back_credentials(slot, std::mem::take(&mut dialer.dialling().credentials))
+            }
             Occupant::Session(session) => {
                 session.connection().clear(&mut env.cx);
                 session.drop_held(env);

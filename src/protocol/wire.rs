@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::admission::{Admission, Porter};
 use super::connection::Connection;
+use super::dialling::Dialling;
 use super::table::Table;
 use super::{Settings, Target};
 use crate::datagram::{Outbox, Path};
@@ -131,9 +132,7 @@ pub(crate) trait Wire: Sized {
 
 /// The part of a client's handshake that comes before it has a session.
 pub(crate) trait Dialer<S> {
-    fn take_credentials(&mut self) -> Buffer;
-
-    fn give_up_at(&self) -> Micros;
+    fn dialling(&mut self) -> &mut Dialling;
 
     /// As [`Session::transmit`].
     fn transmit(&mut self, env: &mut Env<S>, outbox: &mut Outbox) -> Option<Micros>;

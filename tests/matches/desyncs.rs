@@ -1,10 +1,10 @@
 //! A desync is named at its tick and mended, and nothing else is taken for one.
 
 use tickwire::lobby::{Activity, Member, Notice, Room};
-use tickwire::lockstep::{Incident, Recorder, Replay};
+use tickwire::lockstep::{Recorder, Replay};
 
 use crate::files::scratch;
-use crate::party::{Party, round_trip, secs};
+use crate::party::{Party, incidents, round_trip, secs};
 use crate::tally::Tally;
 
 fn with_slip(seed: u64, players: usize, culprit: usize, tick: u32) -> Party {
@@ -88,7 +88,9 @@ fn a_snapshot_that_does_not_load_is_replaced_by_another_donors() {
     party.crash(2);
     party.connect(2);
     party.run(secs(10));
-    assert!(party[2].notices.contains(&Notice::LoadFailed("too short for a tally".to_owned())));
+    assert!(party[2].notices.iter().any(
+        |notice| matches!(notice, Notice::LoadFailed { cause, .. } if cause == "too short for a tally")
+    ));
     party.assert_in_step();
     party.assert_agreement();
 }
@@ -102,9 +104,51 @@ fn the_culprits_own_replay_names_the_desync_and_plays_true() {
     party[2].member.take_recorder().unwrap().finish().unwrap();
     party.run(secs(1));
     let replay = Replay::open(&path).unwrap();
-    assert!(matches!(replay.incidents()[3..], [(90, Incident::Desync(2)), (91.., Incident::Restored)]));
+    assert!(matches!(incidents(&replay)[3..], [(90, "desync", 2), (91.., "restored", _)]));
     let mut playback = replay.play(Tally::watched()).unwrap();
     while playback.step().unwrap() {}
     assert!(playback.tick() > 400);
     assert!(playback.game().journal().iter().all(|entry| *entry == party[0].journal()[entry.tick as usize]));
+}
+
+#[test]
+fn a_player_who_plays_on_while_a_large_snapshot_comes_catches_up_after_it() {
+    for seed in 0..4 {
+        let mut party = Party::gathered(seed, vec![round_trip(100).loss(0.05); 3]);
+        party[0].member.game_mut().unwrap().ballast = vec![7; 100_000];
+        party[2].member.game_mut().unwrap().slip_at = Some(60);
+        party.start();
+        party.run(secs(20));
+        assert_eq!(party[2].restores(), 1);
+        party.assert_in_step();
+    }
+}
+
+#[test]
+fn a_desync_in_the_last_tick_before_all_finish_is_named() {
+    let mut party = Party::gathered(6, vec![round_trip(40); 3]);
+    party[1].member.game_mut().unwrap().slip_at = Some(64);
+    party.start();
+    for _ in 0..2000 {
+        party.step();
+        let is_done = |guest: &&mut crate::party::Guest| guest.journal().len() > 64;
+        party.guests.iter_mut().filter(is_done).for_each(|guest| guest.member.finish());
+    }
+    assert!(party.guests.iter().all(|guest| guest.desyncs() == [(64, "p1")] && guest.ended_at().is_some()));
+    assert!(matches!(party.activities[1..], [Activity::Desync { .. }, Activity::Ended { .. }]));
+}
+
+#[test]
+fn a_match_ends_when_its_only_snapshot_does_not_load() {
+    let mut party = Party::gathered(7, vec![round_trip(40); 2]);
+    party[1].member.game_mut().unwrap().saves_rubbish = true;
+    party.start();
+    party.run(secs(80));
+    party[1].member.leave();
+    party.run(secs(1));
+    let reached = party[0].stats().tick();
+    party.crash(0);
+    party.connect(0);
+    party.run(secs(5));
+    assert_eq!(party[0].ended_at(), Some(reached));
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
 
 use tickwire::lobby::{Limits, Notice, Refusal, Room};
-use tickwire::lockstep::{FileError, Game, Incident, LoadError, Recorder, Replay, Save, Tick};
+use tickwire::lockstep::{FileError, Game, LoadError, Recorder, Replay, Save, Tick};
 
 use crate::party::{Party, comings_and_goings, round_trip, secs};
 use crate::tally::Tally;
@@ -61,17 +61,20 @@ fn write_fixtures() {
 fn the_files_of_the_first_version_open_and_play() {
     let replay = Replay::open(format!("{FIXTURES}/v1.twreplay")).unwrap();
     assert_eq!(
-        (replay.game(), replay.tick_rate(), replay.ticks(), replay.is_whole()),
+        (replay.game_name(), replay.tick_rate(), replay.ticks(), replay.is_whole()),
         ("tally 1", 30, 0..LAST_TICK, true)
     );
-    let kinds: Vec<Incident> = replay.incidents().into_iter().map(|(_, incident)| incident).collect();
-    use Incident::{Desync, Joined, Left, Restored};
-    assert_eq!(kinds, [Joined(0), Joined(1), Joined(2), Desync(1), Left(2), Restored, Joined(0)]);
+    let kinds: Vec<String> =
+        crate::party::incidents(&replay).iter().map(|(_, kind, seat)| format!("{kind} {seat}")).collect();
+    assert_eq!(kinds, ["joined 0", "joined 1", "joined 2", "desync 1", "left 2", "restored 0", "joined 0"]);
     assert_eq!(play_out(replay).hash, LAST_HASH);
 
     let (save, mut game) = (Save::open(format!("{FIXTURES}/v1.twsave")).unwrap(), Tally::default());
     save.load(&mut game).unwrap();
-    assert_eq!((save.game(), save.tick(), save.seats(), game.hash), ("tally 1", LAST_TICK, 8, LAST_HASH));
+    assert_eq!(
+        (save.game_name(), save.tick(), save.seats(), game.hash),
+        ("tally 1", LAST_TICK, 8, LAST_HASH)
+    );
     assert!(save.players().eq([(0, "p0"), (1, "p1"), (2, "p2")]));
     let mut again: Vec<u8> = Vec::new();
     save.write_to(&mut again).unwrap();
@@ -129,7 +132,7 @@ fn a_flipped_bit_anywhere_is_damage() {
         errors.chain(flips(SAVE).map(|(index, bytes)| (index, Save::from_bytes(&bytes).err())))
     {
         match error {
-            Some(FileError::Foreign(_)) if index < 8 => {}
+            Some(FileError::Foreign { .. }) if index < 8 => {}
             Some(FileError::Damaged { offset, .. }) if offset <= index => {}
             other => panic!("byte {index}: {other:?}"),
         }
@@ -169,9 +172,9 @@ fn foreign_and_newer_files_say_what_they_are() {
         "the file has format version 2, and this program reads up to 1; use a newer one"
     );
     assert!(
-        matches!(Replay::from_bytes(REPLAY).unwrap().play(Other), Err(FileError::OtherGame(game)) if game == "tally 1")
+        matches!(Replay::from_bytes(REPLAY).unwrap().play(Other), Err(FileError::OtherGame { game_name, .. }) if game_name == "tally 1")
     );
-    assert!(matches!(Save::from_bytes(SAVE).unwrap().load(&mut Other), Err(FileError::OtherGame(_))));
+    assert!(matches!(Save::from_bytes(SAVE).unwrap().load(&mut Other), Err(FileError::OtherGame { .. })));
     assert!(matches!(Replay::open(scratch("missing")), Err(FileError::Io(_))));
 }
 
@@ -179,7 +182,7 @@ fn foreign_and_newer_files_say_what_they_are() {
 fn playback_names_the_tick_at_which_a_changed_game_departs() {
     let mut playback =
         Replay::from_bytes(REPLAY).unwrap().play(Tally { slip_at: Some(77), ..Tally::default() }).unwrap();
-    assert!(matches!(playback.seek(100), Err(FileError::Desync(77))));
+    assert!(matches!(playback.seek(100), Err(FileError::Desync { tick: 77, .. })));
 }
 
 #[test]
@@ -204,10 +207,15 @@ fn a_saved_match_resumes_on_another_server_with_its_seats() {
     ["P2", "new", "p0"]
         .into_iter()
         .for_each(|name| _ = party.enter(name, Room::new("again"), round_trip(80)));
-    assert_eq!(party[1].member.resume(save.clone()), Err(Refusal::NotHost));
+    assert_eq!(party[1].member.resume(save.clone()), Err(Refusal::NotLeader));
     party[0].member.resume(save.clone()).unwrap();
     party.guests.iter_mut().for_each(|guest| guest.member.set_ready(true));
-    party.run_until(|party| party[2].notices.contains(&Notice::Started(save.tick())));
+    party.run_until(|party| {
+        party[2]
+            .notices
+            .iter()
+            .any(|notice| matches!(notice, Notice::Started { tick, .. } if *tick == save.tick()))
+    });
     assert_eq!((party[2].member.game().hash, [0, 1, 2].map(|index| party[index].seat())), (hash, [2, 3, 0]));
     party.run(secs(6));
     let changes = [0, 1, 2, 3].map(|seat| comings_and_goings(party[2].journal(), seat));

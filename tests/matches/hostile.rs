@@ -1,6 +1,7 @@
 //! Peers that break the rules, with messages written from the manual.
 
 use tickwire::lobby::{Limits, Lobby, Member, Notice, Refusal, Room};
+use tickwire::lockstep::{Game, LoadError, Tick};
 use tickwire::{ConnectionId, SendError};
 
 use crate::party::{Party, ms, round_trip, secs};
@@ -47,9 +48,7 @@ fn the_lobby_passes_on_no_control_character_and_mixes_no_games() {
 
 #[test]
 fn a_member_passes_on_no_control_character_from_a_server() {
-    let mut member = Member::new("Ada", Tally::default()).unwrap();
-    member.join(Room::new("room")).unwrap();
-    member.connect();
+    let mut member = applicant(Tally::default());
     member.receive(ms(0), &answers(&mut Lobby::default(), 1, &[&join(b"Ada", b"tally 1")])[0]);
     for message in [
         &b"\x05\x00\x02Bo\x1b[2J"[..],
@@ -66,6 +65,47 @@ fn a_member_passes_on_no_control_character_from_a_server() {
     );
 }
 
+fn applicant<G: Game>(game: G) -> Member<G> {
+    let mut member = Member::new("Ada", game).unwrap();
+    member.join(Room::new("room")).unwrap();
+    member.connect();
+    member
+}
+
+#[test]
+fn a_refusal_from_a_later_version_is_still_a_refusal() {
+    let mut member = applicant(Tally::default());
+    member.receive(ms(0), &[2, 0, 200]);
+    assert_eq!(member.next_notice(), Some(Notice::Removed(Refusal::Other)));
+}
+
+#[test]
+fn a_member_says_so_when_its_host_cannot_carry_its_messages() {
+    let mut member = applicant(Tally::default());
+    member.transmit(ms(0), |_, bytes| Err(SendError::ReservedByte(bytes[0])));
+    assert_eq!(member.next_notice(), Some(Notice::Removed(Refusal::WrongProtocol)));
+}
+
+#[test]
+fn a_game_is_kept_out_of_a_room_with_more_seats_than_it_has() {
+    struct Duel;
+    impl Game for Duel {
+        const NAME: &str = "duel";
+        const INPUT_BITS: usize = 16;
+        const MAX_SEATS: usize = 2;
+        type Input = u16;
+        fn step(&mut self, _: &Tick<u16>) {}
+        fn save(&self, _: &mut Vec<u8>) {}
+        fn load(&mut self, _: &[u8]) -> Result<(), LoadError> {
+            Ok(())
+        }
+    }
+    let mut member = applicant(Duel);
+    member.receive(ms(0), &answers(&mut Lobby::default(), 1, &[&join(b"Ada", b"duel")])[0]);
+    assert_eq!(member.next_notice(), Some(Notice::Removed(Refusal::OtherGame)));
+    assert_eq!(member.join(Room::new("room").seats(3)), Err(Refusal::BadRoom));
+}
+
 #[test]
 fn a_full_host_loses_nothing_until_the_backlog_is_over_its_limit() {
     let mut lobby = Lobby::new(Limits::default().max_snapshot(0).chat_rate(1, ms(0)));
@@ -77,7 +117,7 @@ fn a_full_host_loses_nothing_until_the_backlog_is_over_its_limit() {
         lobby.transmit(ms(0), |_, _, _| Err(SendError::Full));
         let answers = answers(&mut lobby, lines, &[]);
         assert_eq!(answers.len(), expected);
-        assert_eq!(answers[0] == [2, 0, Refusal::TooSlow as u8], expected == 1);
+        assert_eq!(answers[0] == [2, 0, 12], expected == 1);
     }
 }
 

@@ -6,7 +6,7 @@ use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
 use tickwire::lobby::{Activity, Limits, Lobby, Member, Notice, Room};
-use tickwire::lockstep::MatchStats;
+use tickwire::lockstep::{Incident, MatchStats, Replay};
 use tickwire::sim::{Link, Simulator};
 use tickwire::{Client, Config, Credentials, Server};
 
@@ -64,8 +64,14 @@ impl Guest {
             .collect()
     }
 
+    pub fn ended_at(&self) -> Option<u32> {
+        self.notices
+            .iter()
+            .find_map(|notice| if let Notice::Ended { tick, .. } = notice { Some(*tick) } else { None })
+    }
+
     pub fn restores(&self) -> usize {
-        self.notices.iter().filter(|notice| matches!(notice, Notice::Restored(_))).count()
+        self.notices.iter().filter(|notice| matches!(notice, Notice::Restored { .. })).count()
     }
 
     /// The times from each tick to the next.
@@ -232,4 +238,15 @@ impl IndexMut<usize> for Party {
 pub fn comings_and_goings(journal: &[Entry], seat: usize) -> Vec<(u32, bool)> {
     let changes = journal.iter().filter(|entry| entry.joined.contains(&seat) || entry.left.contains(&seat));
     changes.map(|entry| (entry.tick, entry.joined.contains(&seat))).collect()
+}
+
+/// A replay's incidents: each one's tick, kind and seat.
+pub fn incidents(replay: &Replay) -> Vec<(u32, &'static str, usize)> {
+    let plain = |(tick, incident)| match incident {
+        Incident::Joined { seat, .. } => (tick, "joined", seat),
+        Incident::Left { seat, .. } => (tick, "left", seat),
+        Incident::Desync { seat, .. } => (tick, "desync", seat),
+        _ => (tick, "restored", 0),
+    };
+    replay.incidents().map(plain).collect()
 }

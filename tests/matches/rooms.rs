@@ -16,7 +16,7 @@ fn news(guest: &mut Guest) -> Vec<String> {
         Notice::Joined(player) => Some(format!("{} joined", player.name())),
         Notice::Left(player) => Some(format!("{} left", player.name())),
         Notice::Changed(player) => {
-            Some(format!("{} ready {} host {}", player.name(), player.is_ready(), player.is_host()))
+            Some(format!("{} ready {} host {}", player.name(), player.is_ready(), player.is_leader()))
         }
         Notice::Chat { from, text, .. } => Some(format!("{from}: {text}")),
         Notice::Whisper { from, text, .. } => Some(format!("{from} whispers: {text}")),
@@ -117,6 +117,10 @@ fn bad_names_texts_and_settings_are_refused_at_once() {
         "a\u{200b}",
         "a\u{a0}b",
         "\u{3164}",
+        "a\u{17b4}",
+        "a\u{fff0}",
+        "a\u{1bca0}",
+        "a\u{1d173}",
     ] {
         assert_eq!(Member::new(name, Tally::default()).err(), Some(Refusal::BadName), "{name:?}");
     }
@@ -194,8 +198,7 @@ fn all_stop_at_one_tick_and_play_again_from_the_hosts_game() {
         party
             .guests
             .iter()
-            .all(|guest| guest.notices.contains(&Notice::Ended(tick))
-                && guest.journal().len() == tick as usize)
+            .all(|guest| guest.ended_at() == Some(tick) && guest.journal().len() == tick as usize)
     );
 
     for guest in &mut party.guests {
@@ -240,4 +243,29 @@ fn rooms_play_side_by_side_and_close_when_empty() {
     party.guests.iter_mut().for_each(|guest| guest.member.leave());
     party.run(secs(1));
     assert_eq!((party.lobby.rooms(), party.lobby.dropped()), (0, 0));
+}
+
+#[test]
+fn a_player_is_still_ready_after_a_reconnect() {
+    let mut party = Party::gathered(1, clean(2));
+    party[0].member.set_ready(true);
+    party.run(secs(2));
+    party.crash(0);
+    party.connect(0);
+    party.run(secs(2));
+    party[1].member.set_ready(true);
+    party.run_until(|party| party.guests.iter().all(|guest| guest.member.stats().is_some()));
+}
+
+#[test]
+fn an_opening_that_the_channel_refuses_leaves_the_room_able_to_start() {
+    let mut party = Party::new(1, Limits::default().max_snapshot(4 << 20));
+    party.enter("p0", Room::new("room").min_players(1), round_trip(40));
+    party[0].member.game_mut().unwrap().ballast = vec![7; 2 << 20];
+    party[0].member.set_ready(true);
+    party.run(secs(3));
+    assert!(party[0].notices.contains(&Notice::Refused(Refusal::SnapshotTooLarge)));
+    assert!(!party[0].member.player().unwrap().is_ready());
+    party[0].member.game_mut().unwrap().ballast.clear();
+    party.start();
 }

@@ -2,7 +2,7 @@
 
 use tickwire::Event;
 use tickwire::lobby::{Activity, Limits, Notice, Refusal, Room, Ticket};
-use tickwire::lockstep::{Incident, Recorder, Replay};
+use tickwire::lockstep::{Recorder, Replay};
 use tickwire::sim::Link;
 
 use crate::files::scratch;
@@ -34,12 +34,10 @@ fn joins_and_leaves_take_effect_on_one_tick_for_all_and_in_the_replay() {
     let replay = Replay::open(&path).unwrap();
     let live = |seat: usize| comings_and_goings(party[0].journal(), seat);
     assert_eq!([0, 1, 2, 3, 4].map(|seat| live(seat).len()), [1, 1, 3, 2, 1]);
-    let incident = |seat: usize| {
-        move |(tick, joined)| (tick, if joined { Incident::Joined(seat) } else { Incident::Left(seat) })
-    };
+    let incident = |seat: usize| move |(tick, joined)| (tick, if joined { "joined" } else { "left" }, seat);
     let mut expected: Vec<_> = (0..5).flat_map(|seat| live(seat).into_iter().map(incident(seat))).collect();
-    expected.sort_by_key(|&(tick, _)| tick);
-    assert_eq!(replay.incidents(), expected);
+    expected.sort_by_key(|&(tick, ..)| tick);
+    assert_eq!(crate::party::incidents(&replay), expected);
     assert!(replay.players().eq(["p0", "p1", "p2", "p3", "late"].into_iter().enumerate()));
     let mut playback = replay.play(Tally::watched()).unwrap();
     while playback.step().unwrap() {}
@@ -98,7 +96,7 @@ fn a_match_survives_all_its_players_dropping() {
     let checkpoint = party[0]
         .notices
         .iter()
-        .find_map(|notice| if let Notice::Restored(tick) = notice { Some(*tick) } else { None });
+        .find_map(|notice| if let Notice::Restored { tick, .. } = notice { Some(*tick) } else { None });
     assert!((2000..2200).contains(&checkpoint.unwrap()), "{checkpoint:?}");
     // It stood still from when the server noticed until they were back.
     assert!((3500..3650).contains(&party[0].stats().tick()), "{:?}", party[0].stats());
@@ -113,7 +111,7 @@ fn checkpoints_are_taken_though_half_the_players_never_vote() {
     party.crash(0);
     party.connect(0);
     party.run(secs(10));
-    assert!(party[0].notices.iter().any(|notice| matches!(notice, Notice::Restored(8000..))));
+    assert!(party[0].notices.iter().any(|notice| matches!(notice, Notice::Restored { tick: 8000.., .. })));
     assert!(party[0].stats().tick() > 9250);
     party.assert_agreement();
 }
@@ -157,7 +155,7 @@ fn a_deserted_match_ends_in_time_or_gives_way_to_a_new_room() {
     party.run(secs(1));
     assert!(
         party[1].member.stats().is_none()
-            && matches!(party[1].notices[..], [.., Notice::Ended(_), Notice::Admitted]),
+            && matches!(party[1].notices[..], [.., Notice::Ended { .. }, Notice::Admitted]),
         "{:?}",
         party[1].notices
     );
@@ -190,4 +188,18 @@ fn a_player_who_drops_in_the_countdown_still_starts() {
     assert_eq!(party[0].journal().last().unwrap().inputs.len(), 3);
     party.assert_in_step();
     party.assert_agreement();
+}
+
+#[test]
+fn a_match_ends_when_nobody_has_its_state() {
+    let mut party = Party::new(1, Limits::default().max_snapshot(100));
+    party.enter("p0", Room::new("room").min_players(1), round_trip(40));
+    party[0].member.game_mut().unwrap().grows = true;
+    party.start();
+    party.run(secs(300));
+    assert_eq!(party[0].ended_at(), None);
+    party.crash(0);
+    party.connect(0);
+    party.run(secs(2));
+    assert!(party[0].ended_at().is_some_and(|tick| tick > 8192));
 }

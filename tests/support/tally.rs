@@ -23,6 +23,8 @@ pub struct Tally {
     pub slip_at: Option<u32>,
     /// Whether `save` gives what `load` refuses.
     pub saves_rubbish: bool,
+    /// Its ballast gains a byte in every tick.
+    pub grows: bool,
 }
 
 impl Tally {
@@ -49,6 +51,7 @@ impl Game for Tally {
         tick.inputs().for_each(|(seat, &input)| self.mix((seat as u64) << 16 | u64::from(input)));
         tick.joined().for_each(|seat| self.mix(1 << 32 | seat as u64));
         tick.left().for_each(|seat| self.mix(2 << 32 | seat as u64));
+        self.ballast.extend(self.grows.then_some(0));
         let checksum = self.checksum();
         if let Some(journal) = &mut self.journal {
             journal.push(Entry {

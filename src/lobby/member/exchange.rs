@@ -7,11 +7,13 @@ use super::notice::differences;
 use super::{Link, Member, Notice};
 use crate::lobby::message::{Reply, Request, Welcome};
 use crate::lobby::{Player, Refusal, push_unread};
-use crate::lockstep::{Game, Outcome, Recorder, Seating, Timing};
+use crate::lockstep::{Game, Outbox, Outcome, Recorder, Seating, Timing};
 use crate::time::{MILLISECOND, Micros, micros};
 use crate::{Delivery, SendError};
 
 const MAX_PATIENCE: Micros = 100 * MILLISECOND;
+/// The largest snapshot, and far more than all else that waits for a server that reads.
+const MAX_UNSENT: usize = 65 << 20;
 
 /// # Without a client
 ///
@@ -47,6 +49,9 @@ impl<G: Game> Member<G> {
                 link.welcome = Some(welcome);
                 self.on_welcome(welcome);
             }
+            (Reply::Welcome(welcome), None) if Some(welcome.attempt) == wanted => {
+                self.give_up(Refusal::OtherGame)
+            }
             (Reply::Removed { attempt, refusal }, _) if Some(attempt) == wanted => {
                 self.forget_room();
                 self.notify(Notice::Removed(refusal));
@@ -77,8 +82,8 @@ impl<G: Game> Member<G> {
         }
     }
 
-    /// Plays the ticks that are due. `input` is called once for each tick, some ticks before that
-    /// is played, so it can clear a key press that it has reported.
+    /// Plays the ticks that are due. `input` is called at most once for a tick, some ticks before
+    /// that is played, so it can clear a key press that it has reported.
     pub fn advance(&mut self, now: Duration, input: impl FnMut(&G) -> G::Input) {
         let Some(link) = &mut self.link else { return };
         // Until the server's clock has been measured, a start is known only to be ahead.
@@ -113,18 +118,36 @@ impl<G: Game> Member<G> {
             link.outbox.push(&Request::Ping { asked_at: now });
         }
         let can_tell = link.welcome.is_some() && link.clock.is_settled() && !self.session.is_in_match();
-        if let Some(is_ready) = self.readiness.take_if(|_| can_tell) {
+        if can_tell && std::mem::take(&mut self.owes_readiness) {
             let round_trip_millis = u16::try_from(link.clock.round_trip / MILLISECOND).unwrap_or(u16::MAX);
-            link.outbox.push(&Request::Ready { is_ready, round_trip_millis });
+            link.outbox.push(&Request::Ready { is_ready: self.is_ready, round_trip_millis });
         }
-        if let Err(SendError::TooLarge { .. }) = link.outbox.transmit(send) {
-            push_unread(&mut self.notices, Notice::Refused(Refusal::SnapshotTooLarge));
-        }
+        let sent = link.outbox.transmit(send);
         let is_busy = !link.outbox.is_empty() || !link.clock.is_settled();
         let longest = if is_busy { EARLY_PATIENCE } else { MAX_PATIENCE };
-        Duration::from_micros(
-            link.next_due.map_or(longest, |due| (due - now as i64).clamp(0, longest as i64) as Micros),
-        )
+        let patience =
+            link.next_due.map_or(longest, |due| (due - now as i64).clamp(0, longest as i64) as Micros);
+        self.on_transmitted(sent);
+        Duration::from_micros(patience)
+    }
+
+    fn on_transmitted(&mut self, sent: Result<(), SendError>) {
+        match (sent, &mut self.link) {
+            (Err(SendError::TooLarge { .. }), _) => {
+                // If that was an opening, the room would wait for it for ever.
+                if !self.session.is_in_match() {
+                    self.set_ready(false);
+                }
+                self.notify(Notice::Refused(Refusal::SnapshotTooLarge));
+            }
+            (Ok(()), Some(link)) if link.outbox.len() > MAX_UNSENT => {
+                link.outbox = Outbox::default();
+                self.give_up(Refusal::TooSlow);
+            }
+            (Ok(()) | Err(SendError::NotConnected), _) => {}
+            (Err(_), _) if self.application.is_some() => self.give_up(Refusal::WrongProtocol),
+            (Err(_), _) => {}
+        }
     }
 
     fn on_welcome(&mut self, welcome: Welcome) {
@@ -133,6 +156,7 @@ impl<G: Game> Member<G> {
         if !welcome.is_return {
             self.end_match();
         }
+        self.owes_readiness = self.is_ready;
         self.notify(Notice::Admitted);
     }
 
@@ -167,8 +191,8 @@ impl<G: Game> Member<G> {
     fn begin(&mut self, welcome: &Welcome, serial: u8, seat: usize) {
         if !self.session.is_in(serial) {
             self.end_match();
+            self.forget_wishes();
         }
-        (self.resumed, self.readiness) = (None, None);
         self.session.enter(welcome.terms, serial, seat);
         self.note_names();
         if self.has_finished {
@@ -179,10 +203,10 @@ impl<G: Game> Member<G> {
     fn on_outcome(&mut self, outcome: Outcome) {
         let notice = match outcome {
             Outcome::Loaded { tick } if std::mem::replace(&mut self.has_started, true) => {
-                Notice::Restored(tick)
+                Notice::Restored { tick }
             }
-            Outcome::Loaded { tick } => Notice::Started(tick),
-            Outcome::LoadFailed(cause) => Notice::LoadFailed(cause.escape_debug().to_string()),
+            Outcome::Loaded { tick } => Notice::Started { tick },
+            Outcome::LoadFailed(cause) => Notice::LoadFailed { cause: cause.escape_debug().to_string() },
             Outcome::TooLargeToDonate => Notice::Refused(Refusal::SnapshotTooLarge),
             Outcome::Desync { tick, seat } => {
                 let Some(&player) = self.roster.iter().find(|player| player.seat == seat) else { return };

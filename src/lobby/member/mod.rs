@@ -10,7 +10,7 @@ use std::fmt;
 use super::message::{Request, Welcome, is_chat};
 use super::room::Application;
 use super::{Player, Refusal, Room, Ticket, push_unread};
-use crate::lockstep::{Game, MatchStats, Name, Outbox, Recorder, Save, Session};
+use crate::lockstep::{FileError, Game, MatchStats, Name, Outbox, Recorder, Save, Session};
 use crate::time::Micros;
 use clock::ServerClock;
 pub use notice::Notice;
@@ -41,8 +41,9 @@ pub struct Member<G> {
     attempts: u8,
     ticket: Option<Ticket>,
     roster: Vec<Player>,
-    /// A change of readiness that has not been sent.
-    readiness: Option<bool>,
+    /// Whether it wants the next match to start, and whether the server has yet to be told.
+    is_ready: bool,
+    owes_readiness: bool,
     /// What to start the next match from, in place of the game as it stands.
     resumed: Option<Save>,
     has_started: bool,
@@ -62,7 +63,8 @@ impl<G: Game> Member<G> {
             attempts: 0,
             ticket: None,
             roster: Vec::new(),
-            readiness: None,
+            is_ready: false,
+            owes_readiness: false,
             resumed: None,
             has_started: false,
             has_finished: false,
@@ -81,22 +83,25 @@ impl<G: Game> Member<G> {
         Ok(())
     }
 
-    /// Leaves the room, and gives up the seat for good.
+    /// Leaves the room, and gives up the seat for good. While it is disconnected the server cannot
+    /// be told, and holds the seat and the name for its [`ticket`](Self::ticket) until the match ends.
     pub fn leave(&mut self) {
         self.forget_room();
         self.request(&Request::Leave);
     }
 
     /// Says whether the player wants the next match to start. The server is told once the member
-    /// is in its room, between matches, and has measured the server's clock.
+    /// is in its room, between matches, and has measured the server's clock. That holds through a
+    /// reconnect, until the member enters a new match.
     pub fn set_ready(&mut self, is_ready: bool) {
-        self.readiness = Some(is_ready);
+        (self.is_ready, self.owes_readiness) = (is_ready, true);
     }
 
     /// Says that the player is done with this match. It plays on until all who are connected have
-    /// said so. Then all get [`Notice::Ended`], and stay in the room.
+    /// said so. Then the match ends, and all stay in the room.
     pub fn finish(&mut self) {
         if self.session.is_in_match() && !std::mem::replace(&mut self.has_finished, true) {
+            self.link.iter_mut().for_each(|link| self.session.flush_checksums(&mut link.outbox));
             self.request(&Request::Finish);
         }
     }
@@ -146,7 +151,7 @@ impl<G: Game> Member<G> {
         &self.session.game
     }
 
-    /// The game, unless a match has it. The host's is what the next match starts from, so set its
+    /// The game, unless a match has it. The leader's is what the next match starts from, so set its
     /// map and its seed before getting ready.
     pub fn game_mut(&mut self) -> Option<&mut G> {
         (!self.session.is_in_match()).then_some(&mut self.session.game)
@@ -163,14 +168,17 @@ impl<G: Game> Member<G> {
     }
 
     /// Has the next match go on from a save, which is loaded into the game. Players get the seats
-    /// that their names had. Only the host can, and it should before it gets ready.
+    /// that their names had. Only the leader can, and it should before it gets ready.
     pub fn resume(&mut self, save: Save) -> Result<(), Refusal> {
         let terms = self.welcome().ok_or(Refusal::NotInRoom)?.terms;
-        self.player().filter(|player| player.is_host).ok_or(Refusal::NotHost)?;
+        self.player().filter(|player| player.is_leader).ok_or(Refusal::NotLeader)?;
         if save.seats() > terms.seats {
             return Err(Refusal::TooFewSeats);
         }
-        save.load(self.game_mut().ok_or(Refusal::InProgress)?).map_err(|_| Refusal::OtherGame)?;
+        save.load(self.game_mut().ok_or(Refusal::InProgress)?).map_err(|error| match error {
+            FileError::OtherGame { .. } => Refusal::OtherGame,
+            _ => Refusal::BadSave,
+        })?;
         self.resumed = Some(save);
         Ok(())
     }
@@ -202,13 +210,24 @@ impl<G: Game> Member<G> {
         let tick = self.session.exit();
         self.has_finished = false;
         if std::mem::take(&mut self.has_started) {
-            self.notify(Notice::Ended(tick));
+            self.notify(Notice::Ended { tick });
         }
+    }
+
+    fn forget_wishes(&mut self) {
+        (self.is_ready, self.owes_readiness, self.resumed) = (false, false, None);
+    }
+
+    /// Leaves the room, for a reason that the server does not know.
+    fn give_up(&mut self, refusal: Refusal) {
+        self.leave();
+        self.notify(Notice::Removed(refusal));
     }
 
     fn forget_room(&mut self) {
         self.end_match();
-        (self.application, self.readiness, self.resumed) = (None, None, None);
+        self.application = None;
+        self.forget_wishes();
         self.link.iter_mut().for_each(|link| link.welcome = None);
         self.roster.clear();
     }

@@ -34,12 +34,24 @@ pub enum Notice {
         /// What was said.
         text: String,
     },
-    /// The game holds a match that goes on from this tick, after the countdown if any is left.
-    Started(u32),
-    /// The game has been put back in step before this tick, after a reconnect or a desync.
-    Restored(u32),
-    /// The game refused a snapshot, for this reason. Another is asked for.
-    LoadFailed(String),
+    /// The game holds a match, which goes on after the countdown if any is left.
+    #[non_exhaustive]
+    Started {
+        /// The next tick.
+        tick: u32,
+    },
+    /// The game has been put back in step, after a reconnect or a desync.
+    #[non_exhaustive]
+    Restored {
+        /// The next tick.
+        tick: u32,
+    },
+    /// The game refused a snapshot. Another is asked for.
+    #[non_exhaustive]
+    LoadFailed {
+        /// The game's reason.
+        cause: String,
+    },
     /// A player's state came out differently from the others'. A snapshot is on its way there.
     #[non_exhaustive]
     Desync {
@@ -48,9 +60,12 @@ pub enum Notice {
         /// Whose it was.
         player: Player,
     },
-    /// The match is over, or the member has left it, before this tick. All who play to its end
-    /// stop at the same one.
-    Ended(u32),
+    /// The match that had started is over, or the member has left it.
+    #[non_exhaustive]
+    Ended {
+        /// The tick after its last. All who play to the end stop at the same one.
+        tick: u32,
+    },
     /// The replay cannot be written any further.
     /// [`Recorder::finish`](crate::lockstep::Recorder::finish) says why.
     RecordingFailed,

@@ -30,7 +30,7 @@ pub enum Activity {
         /// Whose it was.
         player: Player,
     },
-    /// A match has been finished or deserted.
+    /// A match has been finished or deserted, or nobody had its state any more.
     #[non_exhaustive]
     Ended {
         /// The room's name.

@@ -40,7 +40,7 @@ impl Guests {
         self.0.iter().filter(|guest| guest.connection.is_some())
     }
 
-    pub fn host(&self) -> Option<ConnectionId> {
+    pub fn leader(&self) -> Option<ConnectionId> {
         self.0.iter().find_map(|guest| guest.connection)
     }
 
@@ -67,7 +67,7 @@ impl Guests {
             seat: guest.seat,
             is_ready: guest.is_ready,
             is_connected: guest.connection.is_some(),
-            is_host: guest.connection.is_some() && guest.connection == self.host(),
+            is_leader: guest.connection.is_some() && guest.connection == self.leader(),
         };
         let mut roster: Vec<Player> = self.0.iter().map(player).collect();
         roster.sort_by_key(Player::seat);

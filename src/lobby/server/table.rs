@@ -26,7 +26,7 @@ pub(super) struct Table {
     pub name: Name,
     rules: Rules,
     guests: Guests,
-    /// The host that has been asked for an opening, and has not answered.
+    /// The leader that has been asked for an opening, and has not answered.
     asked: Option<ConnectionId>,
     running: Option<Match>,
     /// When the last connected player dropped.
@@ -134,7 +134,7 @@ impl Table {
                 let guest = &mut self.guests.0[index];
                 (guest.is_ready, guest.round_trip) =
                     (is_ready, Micros::from(round_trip_millis) * MILLISECOND);
-                self.asked.take_if(|asked| *asked == from && !is_ready);
+                self.asked.take_if(|asked| *asked == from);
                 self.on_change(now, desk);
             }
             (Request::Opening(seating, snapshot), None) if self.asked == Some(from) => {
@@ -158,16 +158,16 @@ impl Table {
 
     /// Tells everybody the roster, and starts or ends a match if that is now due.
     fn on_change(&mut self, now: Micros, desk: &mut Desk) {
-        let host = self.guests.host();
-        self.deserted_at = host.is_none().then_some(self.deserted_at.unwrap_or(now));
-        if self.is_empty() || (host.is_some() && self.guests.connected().all(|guest| guest.has_finished)) {
+        let leader = self.guests.leader();
+        self.deserted_at = leader.is_none().then_some(self.deserted_at.unwrap_or(now));
+        if self.is_empty() || (leader.is_some() && self.guests.connected().all(|guest| guest.has_finished)) {
             self.end(desk);
         }
         self.guests.publish_roster(desk);
-        self.asked.take_if(|asked| Some(*asked) != host);
-        if let Some(host) = host.filter(|_| self.can_start() && self.asked.is_none()) {
-            self.asked = Some(host);
-            desk.post(host, &Reply::Prepare);
+        self.asked.take_if(|asked| Some(*asked) != leader);
+        if let Some(leader) = leader.filter(|_| self.can_start() && self.asked.is_none()) {
+            self.asked = Some(leader);
+            desk.post(leader, &Reply::Prepare);
         }
     }
 
@@ -206,10 +206,20 @@ impl Table {
     /// Ends the match, if there is one. The seats that were held are free again.
     pub fn end(&mut self, desk: &mut Desk) {
         let Some(Match { conductor, .. }) = self.running.take() else { return };
-        desk.log(Activity::Ended { room: self.name.to_string(), tick: conductor.next_tick() });
-        conductor.end(&mut self.guests.post(desk));
+        let tick = conductor.next_tick();
+        let desyncs: Vec<Desync> = conductor.end(&mut self.guests.post(desk));
+        self.log_desyncs(&desyncs, desk);
+        desk.log(Activity::Ended { room: self.name.to_string(), tick });
         self.guests.0.retain(|guest| guest.connection.is_some());
         self.guests.0.iter_mut().for_each(|guest| guest.has_finished = false);
+    }
+
+    fn log_desyncs(&self, desyncs: &[Desync], desk: &mut Desk) {
+        for &Desync { tick, seat } in desyncs {
+            let players = self.guests.roster().into_iter().filter(|player| player.seat == seat);
+            players
+                .for_each(|player| desk.log(Activity::Desync { room: self.name.to_string(), tick, player }));
+        }
     }
 
     pub fn next_deadline(&self, desk: &Desk) -> Option<Micros> {
@@ -220,14 +230,9 @@ impl Table {
     pub fn update(&mut self, now: Micros, desk: &mut Desk) {
         let Some(Match { conductor, .. }) = &mut self.running else { return };
         let desyncs: Vec<Desync> = conductor.update(now, &mut self.guests.post(desk));
-        for Desync { tick, seat } in desyncs {
-            let players = self.guests.roster().into_iter().filter(|player| player.seat == seat);
-            players
-                .for_each(|player| desk.log(Activity::Desync { room: self.name.to_string(), tick, player }));
-        }
-        if conductor.is_out_of_ticks()
-            || self.deserted_at.is_some_and(|at| now >= at + desk.limits.deserted_timeout)
-        {
+        let cannot_go_on = conductor.is_out_of_ticks() || conductor.has_lost_its_state();
+        self.log_desyncs(&desyncs, desk);
+        if cannot_go_on || self.deserted_at.is_some_and(|at| now >= at + desk.limits.deserted_timeout) {
             self.end(desk);
             self.guests.publish_roster(desk);
         }

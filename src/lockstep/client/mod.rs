@@ -46,6 +46,8 @@ pub(crate) struct Session<G> {
     place: Option<Place>,
     /// `None` while the game does not hold the match's state.
     play: Option<Play>,
+    /// Where it had got to when `play` was last given up.
+    stranded_at: u32,
     /// Whether `play` belongs to the current connection. Otherwise it is kept only to be looked at.
     is_live: bool,
     /// Whether the server has sent its last frame.
@@ -55,7 +57,16 @@ pub(crate) struct Session<G> {
 impl<G: Game> Session<G> {
     pub fn new(game: G) -> Self {
         let seating = Seating::default();
-        Self { game, recorder: None, seating, place: None, play: None, is_live: false, is_ending: false }
+        Self {
+            game,
+            recorder: None,
+            seating,
+            place: None,
+            play: None,
+            stranded_at: 0,
+            is_live: false,
+            is_ending: false,
+        }
     }
 
     pub fn is_in_match(&self) -> bool {
@@ -89,7 +100,7 @@ impl<G: Game> Session<G> {
     pub fn exit(&mut self) -> u32 {
         self.recorder.iter_mut().for_each(Recorder::end);
         (self.place, self.is_ending, self.seating) = (None, false, Seating::default());
-        self.play.take().map_or(0, |play| play.stage.tick)
+        self.play.take().map_or(std::mem::take(&mut self.stranded_at), |play| play.stage.tick)
     }
 
     /// Notes who has a seat, for files. One who has left is remembered until another takes the seat.
@@ -139,6 +150,11 @@ impl<G: Game> Session<G> {
         None
     }
 
+    /// Sends the checksums that wait for a full message.
+    pub fn flush_checksums(&mut self, outbox: &mut Outbox) {
+        self.live_play().into_iter().for_each(|play| play.send_checksums(outbox));
+    }
+
     fn live_play(&mut self) -> Option<&mut Play> {
         self.play.as_mut().filter(|_| self.is_live)
     }
@@ -164,7 +180,7 @@ impl<G: Game> Session<G> {
     }
 
     fn strand(&mut self, outbox: &mut Outbox) {
-        self.play = None;
+        self.stranded_at = self.play.take().map_or(self.stranded_at, |play| play.stage.tick);
         outbox.push(&FromSeat::Stranded);
     }
 

@@ -13,7 +13,7 @@ use crate::lockstep::stage::Stage;
 use crate::lockstep::{FromSeat, Game, LAST_TICK, Moment, Outbox, Recorder};
 
 /// Catching up is spread over updates, so that the game goes on drawing.
-const MAX_TICKS_PER_UPDATE: usize = 128;
+const MAX_PLAYED_PER_UPDATE: usize = 128;
 /// A player that falls further behind than this asks for a snapshot instead.
 const MAX_BUFFERED: u32 = 16_384;
 const CHECKSUMS_PER_MESSAGE: usize = 8;
@@ -96,7 +96,7 @@ impl Play {
     ) {
         self.begin_if_due(timing);
         let (terms, now) = (self.place.terms, timing.now);
-        for _ in 0..MAX_TICKS_PER_UPDATE {
+        for _ in 0..MAX_PLAYED_PER_UPDATE {
             let tick = self.stage.tick;
             if !self.playout.due(tick, &terms).map_or(is_ending, |due| due <= now) {
                 break;

@@ -8,7 +8,7 @@ use crate::lockstep::message::Margin;
 use crate::lockstep::{LAST_TICK, Moment, Terms};
 
 /// No input is taken for a tick that is more than this beyond the last frame.
-const MAX_AHEAD: u32 = 128;
+const MAX_UNFIXED: u32 = 128;
 /// As many as a [`Margin`] tells apart.
 const REMEMBERED: usize = 256;
 
@@ -57,7 +57,7 @@ impl Sampler {
     }
 
     pub fn due(&self, unfixed: u32, terms: &Terms) -> Option<Moment> {
-        let origin = self.origin.filter(|_| self.next < LAST_TICK.min(unfixed + MAX_AHEAD))?;
+        let origin = self.origin.filter(|_| self.next < LAST_TICK.min(unfixed + MAX_UNFIXED))?;
         Some(origin + terms.span(self.next))
     }
 

@@ -22,12 +22,23 @@ pub enum FileError {
     /// The system refused.
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// The file is of another kind than the one named.
-    #[error("this is not a Tickwire {0}")]
-    Foreign(&'static str),
-    /// The file has this format version, which is later than the library's.
-    #[error("the file has format version {0}, and this program reads up to {known}; use a newer one", known = records::VERSION)]
-    Newer(u16),
+    /// The file is of another kind.
+    #[error("this is not a Tickwire {expected}")]
+    #[non_exhaustive]
+    Foreign {
+        /// "save" or "replay".
+        expected: &'static str,
+    },
+    /// The file's format is later than the library's.
+    #[error(
+        "the file has format version {version}, and this program reads up to {}; use a newer one",
+        records::VERSION
+    )]
+    #[non_exhaustive]
+    Newer {
+        /// The file's.
+        version: u16,
+    },
     /// Something in the file has changed since it was written.
     #[error("the file is damaged at byte {offset}: {problem}")]
     #[non_exhaustive]
@@ -40,19 +51,31 @@ pub enum FileError {
     /// A replay was cut short before its first snapshot, so there is nothing to play.
     #[error("the recording stopped before the match began")]
     Empty,
-    /// The file is from the game with this name, and its name, tick rate or input size differs.
-    #[error("the file is from another game or version: {0}")]
-    OtherGame(String),
-    /// The game refused a snapshot in the file.
-    #[error("the game cannot load the file's state: {0}")]
+    /// The game's name, tick rate or input size differs from the file's, or it has too few seats.
+    #[error("the file is from another game or version: {game_name}")]
+    #[non_exhaustive]
+    OtherGame {
+        /// The file's.
+        game_name: String,
+    },
+    /// The game refused a snapshot in the file. Its reason may quote the file, so it is shown escaped.
+    #[error("the game cannot load the file's state: {}", .0.to_string().escape_debug())]
     Load(LoadError),
-    /// After this tick, the game's checksum was not the recorded one.
+    /// The game's checksum was not the recorded one.
     #[error(
-        "tick {0} came out differently from the recording; the game has changed, or is not deterministic"
+        "tick {tick} came out differently from the recording; the game has changed, or is not deterministic"
     )]
-    Desync(u32),
+    #[non_exhaustive]
+    Desync {
+        /// The tick after which it differed.
+        tick: u32,
+    },
 }
 
 fn require_game<G: Game>(terms: &Terms) -> Result<(), FileError> {
-    if terms.are_for::<G>() { Ok(()) } else { Err(FileError::OtherGame(terms.game.to_string())) }
+    if terms.are_for::<G>() {
+        Ok(())
+    } else {
+        Err(FileError::OtherGame { game_name: terms.game.to_string() })
+    }
 }

@@ -36,7 +36,7 @@ impl<G: Game> Playback<G> {
         let patch = run.frames.get(tick..tick + 1).unwrap_or_default();
         let checksum = self.stage.step(&mut self.game, &self.replay.terms, patch);
         match run.checksums.get((tick - run.snapshot.tick()) as usize) {
-            Some(&recorded) if checksum != Some(recorded) => Err(FileError::Desync(tick)),
+            Some(&recorded) if checksum != Some(recorded) => Err(FileError::Desync { tick }),
             _ => Ok(true),
         }
     }

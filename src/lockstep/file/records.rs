@@ -95,12 +95,12 @@ pub(super) struct RecordReader<'a> {
 impl<'a> RecordReader<'a> {
     pub fn start(bytes: &'a [u8], format: Format) -> Result<Self, FileError> {
         if !bytes.starts_with(format.magic) {
-            return Err(FileError::Foreign(format.name));
+            return Err(FileError::Foreign { expected: format.name });
         }
         let mut reader = Self { rest: Reader(bytes), size: bytes.len(), offset: 0, crc: 0 };
         let preamble = reader.sealed(MAGIC + size_of::<u16>())?;
         match preamble.and_then(|preamble| Reader(&preamble[MAGIC..]).u16()) {
-            Some(version) if version > VERSION => Err(FileError::Newer(version)),
+            Some(version) if version > VERSION => Err(FileError::Newer { version }),
             Some(0) => Err(reader.damaged("there is no version 0")),
             _ => Ok(reader),
         }
@@ -113,8 +113,8 @@ impl<'a> RecordReader<'a> {
         let kind = Kind::ALL.into_iter().find(|known| *known as u8 == kind);
         let kind = kind.ok_or(self.damaged("a record is of no known kind"))?;
         let body = self.sealed(u32::from_be_bytes([a, b, c, d]) as usize)?;
-        if kind == Kind::End && !self.rest.0.is_empty() {
-            return Err(self.damaged("there is more after the last record"));
+        if kind == Kind::End && !(self.rest.0.is_empty() && body.is_none_or(<[u8]>::is_empty)) {
+            return Err(self.damaged("there is more after the end"));
         }
         Ok(body.map(|body| (kind, body)))
     }

@@ -11,16 +11,31 @@ use crate::lockstep::history::History;
 use crate::lockstep::put::read_tick;
 use crate::lockstep::{LAST_TICK, Seating, Snapshot, Terms, whole};
 
+/// A run takes far more memory than its smallest record. A match gives at most one in a second.
+const MAX_RUNS: usize = 1 << 16;
+
 /// Something that happened in a recorded match.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Incident {
-    /// The player in this seat joined, or came back.
-    Joined(usize),
-    /// The player in this seat left, or dropped.
-    Left(usize),
-    /// The state of the player in this seat came out differently from the others'.
-    Desync(usize),
+    /// A player joined, or came back.
+    #[non_exhaustive]
+    Joined {
+        /// The player's.
+        seat: usize,
+    },
+    /// A player left, or dropped.
+    #[non_exhaustive]
+    Left {
+        /// The player's.
+        seat: usize,
+    },
+    /// A player's state came out differently from the others'.
+    #[non_exhaustive]
+    Desync {
+        /// The player's.
+        seat: usize,
+    },
     /// The recording goes on from a snapshot, after its maker's own reconnect or desync.
     Restored,
 }
@@ -40,6 +55,18 @@ impl Run {
     fn new(snapshot: Snapshot) -> Self {
         let end = snapshot.tick();
         Self { snapshot, frames: History::starting_at(end), checksums: Vec::new(), end }
+    }
+
+    fn comings_and_goings(&self, terms: &Terms) -> impl Iterator<Item = (u32, Incident)> {
+        let (first, mut frame) = (self.snapshot.tick(), self.snapshot.stage.frame.clone());
+        let mut patches = self.frames.since(first).unwrap_or_default();
+        (first..self.end).flat_map(move |tick| {
+            let before = frame.present();
+            frame.apply(terms, &mut patches);
+            let left = before.without(frame.present()).map(|seat| Incident::Left { seat });
+            let joined = frame.present().without(before).map(|seat| Incident::Joined { seat });
+            left.chain(joined).map(move |incident| (tick, incident))
+        })
     }
 }
 
@@ -79,13 +106,17 @@ impl Replay {
         while let Some((kind, body)) = records.next()? {
             replay.add(kind, body).ok_or(records.damaged("a record is malformed or out of place"))?;
         }
+        replay.desyncs.sort_by_key(|&(tick, _)| tick);
         Ok(replay)
     }
 
     fn add(&mut self, kind: Kind, body: &[u8]) -> Option<()> {
         match kind {
             Kind::Terms => return None,
-            Kind::Seating => self.seating = whole(body, Seating::read)?,
+            Kind::Seating => {
+                self.seating = whole(body, Seating::read).filter(|seating| seating.fits(&self.terms))?
+            }
+            Kind::Snapshot if self.runs.len() == MAX_RUNS => return None,
             Kind::Snapshot => self.add_snapshot(Snapshot::from_bytes(body, &self.terms)?),
             Kind::Ticks => whole(body, |reader| self.add_ticks(reader))?,
             Kind::Desync => whole(body, |reader| self.add_desync(reader))?,
@@ -121,11 +152,11 @@ impl Replay {
         if is_own {
             run.checksums.truncate(tick.saturating_sub(run.snapshot.tick()) as usize);
         }
-        (seat < self.terms.seats).then(|| self.desyncs.push((tick, Incident::Desync(seat))))
+        (seat < self.terms.seats).then(|| self.desyncs.push((tick, Incident::Desync { seat })))
     }
 
     /// The [`Game::NAME`](crate::lockstep::Game::NAME).
-    pub fn game(&self) -> &str {
+    pub fn game_name(&self) -> &str {
         &self.terms.game
     }
 
@@ -149,22 +180,17 @@ impl Replay {
         self.is_whole
     }
 
-    /// What happened, and in which tick, in order.
-    pub fn incidents(&self) -> Vec<(u32, Incident)> {
-        let mut incidents: Vec<(u32, Incident)> = Vec::new();
-        for (index, run) in self.runs.iter().enumerate() {
-            let (first, mut frame) = (run.snapshot.tick(), run.snapshot.stage.frame.clone());
-            incidents.extend((index > 0).then_some((first, Incident::Restored)));
-            let mut patches = run.frames.since(first).unwrap_or_default();
-            for tick in first..run.end {
-                let before = frame.present();
-                frame.apply(&self.terms, &mut patches);
-                incidents.extend(before.without(frame.present()).map(|seat| (tick, Incident::Left(seat))));
-                incidents.extend(frame.present().without(before).map(|seat| (tick, Incident::Joined(seat))));
-            }
-        }
-        incidents.extend(&self.desyncs);
-        incidents.sort_by_key(|&(tick, _)| tick);
-        incidents
+    /// What happened in the recorded ticks, and in which, in order.
+    pub fn incidents(&self) -> impl Iterator<Item = (u32, Incident)> {
+        let of_runs = self.runs.iter().enumerate().flat_map(|(index, run)| {
+            let restored = (index > 0).then_some((run.snapshot.tick(), Incident::Restored));
+            restored.into_iter().chain(run.comings_and_goings(&self.terms))
+        });
+        let (mut of_runs, mut desyncs) = (of_runs.peekable(), self.desyncs.iter().copied().peekable());
+        std::iter::from_fn(move || {
+            let is_first =
+                |&(tick, _): &(u32, Incident)| desyncs.peek().is_none_or(|&(other, _)| tick <= other);
+            of_runs.next_if(is_first).or_else(|| desyncs.next())
+        })
     }
 }

@@ -56,7 +56,7 @@ impl Save {
         let save = whole(terms, Terms::read).and_then(|terms| {
             Some(Self::new(terms, whole(seating, Seating::read)?, Snapshot::from_bytes(snapshot, &terms)?))
         });
-        save.map(Some).ok_or(malformed)
+        save.filter(|save| save.seating.fits(&save.terms)).map(Some).ok_or(malformed)
     }
 
     pub(super) fn records(&self) -> [(Kind, Vec<u8>); 3] {
@@ -90,7 +90,8 @@ impl Save {
         if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
     }
 
-    /// As [`write`](Self::write), on a new thread. Join it once it `is_finished`, for the outcome.
+    /// As [`write`](Self::write), on a new thread. Join it once it `is_finished`, for the outcome,
+    /// and before the next write to that path, which could otherwise be overtaken by this one.
     pub fn write_in_background(self, path: impl Into<PathBuf>) -> io::Result<JoinHandle<io::Result<()>>> {
         let path: PathBuf = path.into();
         std::thread::Builder::new().name("tickwire-save".to_owned()).spawn(move || self.write(path))
@@ -103,7 +104,7 @@ impl Save {
     }
 
     /// The [`Game::NAME`].
-    pub fn game(&self) -> &str {
+    pub fn game_name(&self) -> &str {
         &self.terms.game
     }
 

@@ -21,7 +21,7 @@ const MAX_REPEATED_BYTES: usize = 1200;
 /// The ticks in one reliable message, which is thus at most 130 KiB.
 const BACKLOG_TICKS: u32 = 256;
 /// A server that has stalled catches up by this many ticks in each update.
-const MAX_TICKS_PER_UPDATE: usize = 32;
+const MAX_FIXED_PER_UPDATE: usize = 32;
 
 /// Takes a message for a seat.
 pub(crate) trait Post: FnMut(usize, ToSeat) {}
@@ -45,6 +45,10 @@ struct Seat {
     inputs: Inputs,
     /// The first frame that it may lack. `None` before its first snapshot.
     acked: Option<u32>,
+    /// A snapshot makes a player drop its frames, so what it has acknowledged meanwhile means nothing.
+    acks_are_void: bool,
+    /// The tick of the last snapshot that it could not load.
+    refused: Option<u32>,
     owes_snapshot: bool,
 }
 
@@ -100,7 +104,14 @@ impl Conductor {
 
     fn fill(&mut self, seat: usize, inputs: Inputs) {
         let standing = Standing::Waiting { from: 0 };
-        self.seats[seat] = Some(Seat { standing, inputs, acked: None, owes_snapshot: false });
+        self.seats[seat] = Some(Seat {
+            standing,
+            inputs,
+            acked: None,
+            acks_are_void: false,
+            refused: None,
+            owes_snapshot: false,
+        });
     }
 
     /// The player is absent from the next tick on.
@@ -144,7 +155,7 @@ impl Conductor {
             FromSeat::Inputs { serial, acked, first, inputs } if serial == self.serial => {
                 let mut run = InputRun::new(&self.terms);
                 bits::read_into(&mut run, inputs).ok()?;
-                seat.acked = Some(seat.acked?.max(acked.min(next)));
+                seat.acked = Some(seat.acked?.max(if seat.acks_are_void { 0 } else { acked.min(next) }));
                 let margin = |tick: u32| self.origin + self.terms.span(tick) - now as Moment;
                 seat.inputs.receive(first, &run.inputs, next, margin);
             }
@@ -156,7 +167,7 @@ impl Conductor {
                 (snapshot.size() <= max_snapshot).then(|| self.on_donation(index, &snapshot))?
             }
             FromSeat::Loaded if seat.standing == Standing::Loading => seat.standing = Standing::Playing,
-            FromSeat::Stranded => self.distrust(index, 0),
+            FromSeat::Stranded => self.on_stranded(index),
             // These were on their way when their match ended, or their sender was found out of step.
             FromSeat::Inputs { .. } | FromSeat::Checksums { .. } => {}
             FromSeat::Snapshot(_) | FromSeat::Loaded => return None,
@@ -166,25 +177,32 @@ impl Conductor {
 
     /// Fixes and sends the frames that are due, and returns the desyncs that have come to light.
     pub fn update(&mut self, now: Micros, post: &mut impl Post) -> Vec<Desync> {
-        for _ in 0..MAX_TICKS_PER_UPDATE {
+        for _ in 0..MAX_FIXED_PER_UPDATE {
             if self.next_deadline().is_some_and(|deadline| deadline <= now) {
                 self.fix_frame();
             }
         }
         (0..self.seats.len()).for_each(|seat| self.send_frames(seat, post));
+        let desyncs: Vec<Desync> = self.judge(post);
+        self.tend_snapshots(now, post);
+        desyncs
+    }
+
+    fn judge(&mut self, post: &mut impl Post) -> Vec<Desync> {
         let desyncs: Vec<Desync> = self.jury.deliberate(self.next_tick());
         for &Desync { tick, seat } in &desyncs {
             self.broadcast(ToSeat::Desync { tick, seat: seat as u8 }, post);
             self.distrust(seat, tick + 1);
         }
-        self.tend_snapshots(now, post);
         desyncs
     }
 
-    /// Gives everybody the last frames, so that all stop at one tick.
-    pub fn end(mut self, post: &mut impl Post) {
+    /// Gives everybody the last frames, so that all stop at one tick. Returns the last desyncs.
+    pub fn end(mut self, post: &mut impl Post) -> Vec<Desync> {
         (0..self.seats.len()).for_each(|seat| self.send_backlog(seat, post));
+        let desyncs: Vec<Desync> = self.judge(post);
         self.broadcast(ToSeat::End, post);
+        desyncs
     }
 
     fn broadcast(&self, message: ToSeat, post: &mut impl Post) {
@@ -200,9 +218,17 @@ impl Conductor {
     }
 
     fn send_frames(&mut self, index: usize, post: &mut impl Post) {
-        let Some(Seat { acked: Some(first), inputs, .. }) = &mut self.seats[index] else { return };
+        let Some(Seat { acked: Some(first), acks_are_void, standing, inputs, .. }) = &mut self.seats[index]
+        else {
+            return;
+        };
+        // Once it has loaded and has been sent every frame so far, no old ack can be ahead of them.
+        let has_reloaded = *standing == Standing::Playing && std::mem::take(acks_are_void);
         let (first, patches) = (*first, self.history.since(*first).unwrap_or_default());
-        if self.history.end() - first > MAX_REPEATED_TICKS || patches.len() > MAX_REPEATED_BYTES {
+        if has_reloaded
+            || self.history.end() - first > MAX_REPEATED_TICKS
+            || patches.len() > MAX_REPEATED_BYTES
+        {
             self.send_backlog(index, post);
         } else if !patches.is_empty() {
             post(index, ToSeat::Frames { serial: self.serial, margin: inputs.take_margin(), first, patches });

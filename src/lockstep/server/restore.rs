@@ -55,6 +55,26 @@ impl Conductor {
         self.seats[index].iter_mut().for_each(|seat| seat.standing = Standing::Waiting { from });
     }
 
+    pub(super) fn on_stranded(&mut self, index: usize) {
+        if let Some(seat) = self.seats[index].as_mut().filter(|seat| seat.standing == Standing::Loading) {
+            seat.refused = self.vault.checkpoint.as_ref().map(|checkpoint| checkpoint.tick);
+        }
+        self.distrust(index, 0);
+    }
+
+    /// Whether all who are connected wait for a snapshot, and there is none that they can load.
+    pub fn has_lost_its_state(&self) -> bool {
+        let is_stuck = |seat: &Seat| {
+            matches!(seat.standing, Standing::Waiting { .. })
+                && self
+                    .vault
+                    .checkpoint
+                    .as_ref()
+                    .is_none_or(|checkpoint| seat.refused == Some(checkpoint.tick))
+        };
+        self.seats.iter().any(Option::is_some) && self.seats.iter().flatten().all(is_stuck)
+    }
+
     /// The donor's checksums came first, so a candidate is confirmed or dropped within the jury's patience.
     pub(super) fn on_donation(&mut self, donor: usize, snapshot: &Snapshot) {
         if self.jury.has_heard(donor, snapshot.tick()) && self.history.since(snapshot.tick()).is_some() {
@@ -125,6 +145,7 @@ impl Conductor {
     pub(super) fn restore(&mut self, index: usize, post: &mut impl Post) {
         let (Some(checkpoint), Some(seat)) = (&self.vault.checkpoint, &mut self.seats[index]) else { return };
         post(index, ToSeat::Snapshot(&checkpoint.bytes));
+        seat.acks_are_void = seat.acked.is_some();
         (seat.standing, seat.acked) = (Standing::Loading, Some(checkpoint.tick));
         self.jury.seat(index, checkpoint.tick);
         self.send_backlog(index, post);

@@ -9,6 +9,7 @@ use crate::datagram::{Outbox, Path};
 use crate::delivery::{Counter, DenyReason};
 use crate::memory::Buffer;
 use crate::protocol::connection::Side;
+use crate::protocol::dialling::Dialling;
 use crate::security::noise::{self, Ephemeral, Initiator, Suite};
 use crate::security::{Introduction, Security};
 use crate::time::{MILLISECOND, Micros};
@@ -29,14 +30,10 @@ pub(super) enum Outcome {
 }
 
 pub(crate) struct Dialer {
-    /// Encoded credentials, in the game's pool.
-    credentials: Buffer,
-    path: Path,
+    dialling: Dialling,
     attempt: Attempt,
     stage: Stage,
-    send_at: Micros,
     resend_after: Micros,
-    give_up_at: Micros,
 }
 
 impl From<Unreadable> for Counter {
@@ -51,19 +48,12 @@ impl From<Unreadable> for Counter {
 impl Dialer {
     pub fn new(env: &mut Env, client_id: WireId, path: Path, credentials: Buffer) -> Self {
         Self {
-            credentials,
-            path,
+            dialling: Dialling::new(env, path, credentials),
             // Without randomness the key exchange fails too, so a weak nonce protects nothing less.
             attempt: Attempt { client_id, nonce: env.entropy.u64().unwrap_or(env.cx.now) },
             stage: Stage::Requesting,
-            send_at: env.cx.now,
             resend_after: FIRST_RESEND,
-            give_up_at: env.cx.now + env.settings.connect_timeout,
         }
-    }
-
-    fn introduction<'a>(&'a self, env: &'a Env) -> Introduction<'a> {
-        Introduction::decode(env.cx.uplink.post.payload(&self.credentials)).unwrap_or_default()
     }
 
     fn with_initiator<T>(&self, env: &Env, ephemeral: &Ephemeral, step: impl FnOnce(Initiator) -> T) -> T {
@@ -72,12 +62,12 @@ impl Dialer {
             cipher: env.settings.cipher,
             prologue,
             ephemeral,
-            server: self.introduction(env).server_key,
+            server: self.dialling.introduction(&env.cx).server_key,
         })
     }
 
     fn enter(&mut self, stage: Stage, send_at: Micros) {
-        (self.stage, self.send_at, self.resend_after) = (stage, send_at, FIRST_RESEND);
+        (self.stage, self.dialling.send_at, self.resend_after) = (stage, send_at, FIRST_RESEND);
     }
 
     /// An error is a drop's reason.
@@ -87,18 +77,15 @@ impl Dialer {
         path: &Path,
         datagram: &mut [u8],
     ) -> Result<Outcome, Counter> {
-        let is_candidate =
-            matches!(self.stage, Stage::Requesting) && env.settings.candidates.contains(&path.remote);
-        if path.remote != self.path.remote && !is_candidate {
-            return Err(Counter::DroppedWrongAddress);
-        } else if ToClient::addressee(datagram) != Some(self.attempt) {
+        self.dialling.check_sender(env, path, matches!(self.stage, Stage::Requesting))?;
+        if ToClient::addressee(datagram) != Some(self.attempt) {
             return Err(Counter::DroppedUnknown);
         }
         match (ToClient::parse(datagram, Salt::of(env.settings.protocol_id))?, &mut self.stage) {
             (ToClient::Deny(denial), _) => return Ok(self.on_denial(env, denial)),
             (ToClient::Cookie(cookie), Stage::Requesting) => {
                 let stage = self.after_cookie(env, cookie).ok_or(Counter::DroppedBusy)?;
-                self.path.remote = path.remote;
+                self.dialling.path.remote = path.remote;
                 self.enter(stage, env.cx.now);
             }
             (ToClient::KeyReply(reply), Stage::Offering { cookie, ephemeral, .. }) => {
@@ -137,14 +124,14 @@ impl Dialer {
         let Stage::Joining { protection, .. } = std::mem::replace(&mut self.stage, Stage::Requesting) else {
             return Outcome::Pending;
         };
-        let (path, local_id) = (self.path, self.attempt.client_id);
+        let (path, local_id) = (self.dialling.path, self.attempt.client_id);
         Outcome::Connected(Agreement { side: Side::Client, path, local_id, peer_id, peer_window, protection })
     }
 
     fn on_denial(&mut self, env: &mut Env, denial: Denial) -> Outcome {
         match denial {
             // The key came from the token, so the token is what does not belong here.
-            Denial::Final(DenyReason::WrongKey) if !self.introduction(env).token.is_empty() => {
+            Denial::Final(DenyReason::WrongKey) if !self.dialling.introduction(&env.cx).token.is_empty() => {
                 Outcome::Denied(DenyReason::TokenForeign)
             }
             Denial::Final(reason) => Outcome::Denied(reason),
@@ -157,8 +144,7 @@ impl Dialer {
     }
 
     fn write(&mut self, env: &Env, datagram: &mut [u8]) -> Option<usize> {
-        let Introduction { server_key, hello, token } =
-            Introduction::decode(env.cx.uplink.post.payload(&self.credentials))?;
+        let Introduction { server_key, hello, token } = self.dialling.introduction(&env.cx);
         let settings = &env.settings;
         match &mut self.stage {
             Stage::Requesting => {
@@ -184,27 +170,22 @@ impl Dialer {
 }
 
 impl crate::protocol::wire::Dialer<KeyCache> for Dialer {
-    fn take_credentials(&mut self) -> Buffer {
-        std::mem::take(&mut self.credentials)
-    }
-
-    fn give_up_at(&self) -> Micros {
-        self.give_up_at
+    fn dialling(&mut self) -> &mut Dialling {
+        &mut self.dialling
     }
 
     fn transmit(&mut self, env: &mut Env, outbox: &mut Outbox) -> Option<Micros> {
-        if env.cx.now >= self.send_at {
+        if env.cx.now >= self.dialling.send_at {
             if let Some(len) = self.write(env, outbox.space()?) {
                 env.cx.uplink.count_sent(len);
-                outbox.commit(&self.path, len);
+                outbox.commit(&self.dialling.path, len);
             }
             if matches!(self.stage, Stage::Requesting) {
-                self.path.remote = env.settings.candidate_after(self.path.remote);
+                self.dialling.path.remote = env.settings.candidate_after(self.dialling.path.remote);
             }
-            // The spread keeps a crowd that was dropped together from returning together.
-            self.send_at = env.cx.now + self.resend_after + self.attempt.nonce % (self.resend_after / 4);
+            self.dialling.resend_after(env.cx.now, self.resend_after, self.attempt.nonce);
             self.resend_after = LAST_RESEND.min(self.resend_after * 3 / 2);
         }
-        Some(self.send_at.min(self.give_up_at))
+        Some(self.dialling.deadline())
     }
 }

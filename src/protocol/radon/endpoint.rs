@@ -8,6 +8,7 @@ use crate::datagram::{Outbox, Path};
 use crate::delivery::{Capacity, Context, Counter, DenyReason, Slot};
 use crate::memory::{Budget, Buffer, OutOfMemory};
 use crate::protocol::admission::Porter;
+use crate::protocol::dialling::Dialling;
 use crate::protocol::wire::{Dialer, Door, Role, Wire};
 use crate::time::Micros;
 
@@ -97,11 +98,7 @@ impl Wire for Radon {
 }
 
 impl Dialer<()> for Infallible {
-    fn take_credentials(&mut self) -> Buffer {
-        match *self {}
-    }
-
-    fn give_up_at(&self) -> Micros {
+    fn dialling(&mut self) -> &mut Dialling {
         match *self {}
     }
 

@@ -7,7 +7,8 @@ use super::{Env, MTUS, VERSIONS, largest_mtu};
 use crate::datagram::{Outbox, Path};
 use crate::delivery::{Counter, DenyReason, Slot};
 use crate::memory::Buffer;
-use crate::security::Introduction;
+use crate::protocol::dialling::Dialling;
+
 use crate::time::{MILLISECOND, Micros};
 
 const RESEND: Micros = 200 * MILLISECOND;
@@ -31,16 +32,12 @@ pub(super) enum Outcome {
 }
 
 pub(crate) struct Dialer {
-    /// Encoded credentials, in the game's pool.
-    credentials: Buffer,
-    path: Path,
+    dialling: Dialling,
     guid: u64,
     version: u8,
     stage: Stage,
     /// How often this stage's request has gone.
     rounds: u8,
-    send_at: Micros,
-    give_up_at: Micros,
 }
 
 pub(super) fn denial(id: u8) -> DenyReason {
@@ -55,36 +52,29 @@ pub(super) fn denial(id: u8) -> DenyReason {
 impl Dialer {
     pub fn new(env: &mut Env, path: Path, credentials: Buffer) -> Self {
         Self {
-            credentials,
-            path,
+            dialling: Dialling::new(env, path, credentials),
             guid: env.entropy.u64().unwrap_or(env.cx.now),
             version: env.settings.raknet.preferred_version(),
             stage: Stage::Probing,
             rounds: 0,
-            send_at: env.cx.now,
-            give_up_at: env.cx.now + env.settings.connect_timeout,
         }
     }
 
     fn enter(&mut self, stage: Stage) -> Outcome {
-        (self.stage, self.rounds, self.send_at) = (stage, 0, 0);
+        (self.stage, self.rounds, self.dialling.send_at) = (stage, 0, 0);
         Outcome::Pending
     }
 
     /// An error is a drop's reason.
     pub(super) fn receive(&mut self, env: &Env, path: &Path, answer: ToClient) -> Result<Outcome, Counter> {
-        let is_candidate =
-            matches!(self.stage, Stage::Probing) && env.settings.candidates.contains(&path.remote);
-        if path.remote != self.path.remote && !is_candidate {
-            return Err(Counter::DroppedWrongAddress);
-        }
+        self.dialling.check_sender(env, path, matches!(self.stage, Stage::Probing))?;
         let at_most = |limit: u16, mtu: u16| {
             Some(mtu.min(limit)).filter(|mtu| MTUS.contains(mtu)).ok_or(Counter::DroppedMalformed)
         };
         Ok(match (answer, self.stage) {
             (ToClient::Reply1 { cookie, mtu }, Stage::Probing) => {
                 let mtu = at_most(largest_mtu(&env.settings, path.remote), mtu)?;
-                self.path.remote = path.remote;
+                self.dialling.path.remote = path.remote;
                 self.enter(Stage::Opening { cookie, mtu })
             }
             (ToClient::WrongVersion(version), Stage::Probing) if version != self.version => {
@@ -117,19 +107,20 @@ impl Dialer {
     }
 
     pub(super) fn session(&self, env: &Env, slot: Slot, mtu: u16) -> Session {
-        let password =
-            Introduction::decode(env.cx.uplink.post.payload(&self.credentials)).unwrap_or_default().hello;
-        Session::requesting(&env.cx, slot, &self.path, (self.guid, mtu), password)
+        let password = self.dialling.introduction(&env.cx).hello;
+        Session::requesting(&env.cx, slot, &self.dialling.path, (self.guid, mtu), password)
     }
 
     fn send_round(&mut self, env: &Env, outbox: &mut Outbox) -> Result<(), Counter> {
         let mut send = |request: ToServer| {
-            env.send(outbox, &self.path, |datagram| request.write(datagram, self.path.remote))
+            env.send(outbox, &self.dialling.path, |datagram| {
+                request.write(datagram, self.dialling.path.remote)
+            })
         };
         if let Stage::Opening { cookie, mtu } = self.stage {
             return send(ToServer::Request2 { cookie, mtu, guid: self.guid });
         }
-        let largest = largest_mtu(&env.settings, self.path.remote);
+        let largest = largest_mtu(&env.settings, self.dialling.path.remote);
         let fallbacks = FALLBACKS
             .into_iter()
             .filter(|&(after, mtu)| self.rounds >= after && mtu < largest)
@@ -138,30 +129,25 @@ impl Dialer {
             .into_iter()
             .chain(fallbacks)
             .try_for_each(|mtu| send(ToServer::Request1 { version: self.version, mtu }))?;
-        self.path.remote = env.settings.candidate_after(self.path.remote);
+        self.dialling.path.remote = env.settings.candidate_after(self.dialling.path.remote);
         Ok(())
     }
 }
 
 impl crate::protocol::wire::Dialer<Store> for Dialer {
-    fn take_credentials(&mut self) -> Buffer {
-        std::mem::take(&mut self.credentials)
-    }
-
-    fn give_up_at(&self) -> Micros {
-        self.give_up_at
+    fn dialling(&mut self) -> &mut Dialling {
+        &mut self.dialling
     }
 
     fn transmit(&mut self, env: &mut Env, outbox: &mut Outbox) -> Option<Micros> {
-        if env.cx.now >= self.send_at {
+        if env.cx.now >= self.dialling.send_at {
             if matches!(self.stage, Stage::Opening { .. }) && self.rounds == OPENING_ROUNDS {
                 self.enter(Stage::Probing);
             }
             self.send_round(env, outbox).ok()?;
             self.rounds = self.rounds.saturating_add(1);
-            // The spread keeps a crowd that was dropped together from returning together.
-            self.send_at = env.cx.now + RESEND + self.guid % (RESEND / 4);
+            self.dialling.resend_after(env.cx.now, RESEND, self.guid);
         }
-        Some(self.send_at.min(self.give_up_at))
+        Some(self.dialling.deadline())
     }
 }

@@ -36,7 +36,7 @@ libfuzzer_sys::fuzz_target!(|input: (u8, u32, Vec<Record>, &[u8])| {
         assert_eq!(Save::from_bytes(&again).ok(), Some(save));
     }
     if let Ok(replay) = Replay::from_bytes(&[&file(b"TWREPLAY\0\x01", records()), tail].concat()) {
-        assert!(replay.incidents().is_sorted_by_key(|&(tick, _)| tick));
+        assert!(replay.incidents().is_sorted_by_key(|(tick, _)| tick));
         assert!(!replay.players().any(|(_, name)| name.contains(char::is_control)));
         let ticks = replay.ticks();
         let Ok(mut playback) = replay.play(Tally::default()) else { return };

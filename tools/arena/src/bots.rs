@@ -68,7 +68,7 @@ impl Bot {
                 Notice::Desync { tick, player, .. } => {
                     report(&format!("{name}: {} fell out of step in tick {tick}", player.name()))
                 }
-                Notice::Ended(tick) => {
+                Notice::Ended { tick, .. } => {
                     report(&format!("{name}: ended at tick {tick} with checksum {checksum:08x}"));
                     self.rounds += 1;
                     self.line.member.set_ready(self.rounds < rounds);

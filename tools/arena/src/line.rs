@@ -10,7 +10,7 @@ use crate::game::{Arena, Controls, SEATS};
 
 const REDIAL_PAUSE: Duration = Duration::from_secs(1);
 
-/// Where to play, and what a round is like if this player comes to be the host.
+/// Where to play, and what a round is like if this player comes to be the leader.
 #[derive(Debug, Clone)]
 pub struct Venue {
     pub server: Vec<SocketAddr>,
@@ -62,7 +62,7 @@ impl Line {
     /// Also sets up the next round when one ends.
     pub fn next_notice(&mut self) -> Option<Notice> {
         let notice = self.member.next_notice()?;
-        if let (Notice::Ended(_), Some(arena)) = (&notice, self.member.game_mut()) {
+        if let (Notice::Ended { .. }, Some(arena)) = (&notice, self.member.game_mut()) {
             *arena = Arena::new(self.venue.round_seconds);
         }
         Some(notice)

@@ -54,7 +54,7 @@ struct Common {
     /// The room to join or open
     #[arg(long, default_value = "arena")]
     room: String,
-    /// How long a round lasts, if this is the room's host
+    /// How long a round lasts, if this is the room's leader
     #[arg(long, default_value_t = 90, value_parser = value_parser!(u16).range(1..=1800))]
     seconds: u16,
     /// Record a replay
@@ -75,7 +75,7 @@ struct Play {
     /// Where F5 saves the match
     #[arg(long, default_value = "arena.twsave", value_name = "FILE")]
     save: PathBuf,
-    /// Go on from a save, as the room's host
+    /// Go on from a save, as the room's leader
     #[arg(long, value_name = "FILE")]
     resume: Option<PathBuf>,
 }

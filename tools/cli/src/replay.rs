@@ -21,7 +21,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         opened => opened.context(name)?,
     };
     let (ticks, rate) = (replay.ticks(), replay.tick_rate());
-    say(format!("game     {}", replay.game()))?;
+    say(format!("game     {}", replay.game_name()))?;
     say(format!(
         "file     {}",
         if replay.is_whole() { "whole" } else { "cut short; it plays up to its last whole record" }
@@ -46,9 +46,9 @@ fn clock(ticks: u32, rate: u32) -> String {
 
 fn describe(incident: Incident) -> String {
     match incident {
-        Incident::Joined(seat) => format!("seat {seat} joined"),
-        Incident::Left(seat) => format!("seat {seat} left"),
-        Incident::Desync(seat) => format!("seat {seat} fell out of step"),
+        Incident::Joined { seat, .. } => format!("seat {seat} joined"),
+        Incident::Left { seat, .. } => format!("seat {seat} left"),
+        Incident::Desync { seat, .. } => format!("seat {seat} fell out of step"),
         Incident::Restored => "the recording goes on from a snapshot".to_owned(),
         other => format!("{other:?}"),
     }

@@ -37,8 +37,8 @@ fn a_match_on_the_lobby_server_is_logged_and_recorded() {
             let events = client.wait(Duration::from_millis(2)).unwrap();
             member.update(client, events, |game| game.hash as u16);
             match member.next_notice() {
-                Some(Notice::Restored(_)) => is_mended = true,
-                Some(Notice::Ended(tick)) => ends.push((tick, member.game().hash)),
+                Some(Notice::Restored { .. }) => is_mended = true,
+                Some(Notice::Ended { tick, .. }) => ends.push((tick, member.game().hash)),
                 _ if is_mended => member.finish(),
                 _ => {}
             }

@@ -20,7 +20,8 @@ impl Session {
             let datagram = &mut space[..self.connection.recovery.mtu.current()];
             // An ack right after data leaves in the same segmented send, so it costs little there.
             // Holding it for longer makes rust-raknet's clients dearer to serve.
-            let is_ack_due = self.received.ack_deadline() <= if sent > 0 { NEVER - 1 } else { cx.now };
+            let ack_at = self.received.ack_deadline();
+            let is_ack_due = ack_at <= cx.now || sent > 0 && ack_at != NEVER;
             let len = self
                 .write_pending(cx, datagram)
                 .or_else(|| self.write_data(cx, datagram))

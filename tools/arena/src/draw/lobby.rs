@@ -50,8 +50,8 @@ fn row(canvas: &mut Canvas, seat: usize, player: Option<&Player>) {
     field::hull(canvas, (66.0, middle), 0.0, 0.85, seat_colour(seat));
     let name = canvas.fitting(player.name(), 190.0, Style::new(20.0, TEXT));
     let end = canvas.text((104.0, middle + 7.0), name, Style::new(20.0, TEXT));
-    if player.is_host() {
-        canvas.text((end + 10.0, middle + 7.0), "host", Style::new(13.0, MUTED));
+    if player.is_leader() {
+        canvas.text((end + 10.0, middle + 7.0), "leader", Style::new(13.0, MUTED));
     }
     let (word, colour) = match player {
         _ if !player.is_connected() => ("AWAY", WARNING),

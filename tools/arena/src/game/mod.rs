@@ -138,6 +138,7 @@ impl Arena {
 impl Game for Arena {
     const NAME: &str = "arena 1";
     const INPUT_BITS: usize = 5;
+    const MAX_SEATS: usize = SEATS;
     type Input = Controls;
 
     fn step(&mut self, tick: &Tick<Controls>) {
@@ -154,6 +155,9 @@ impl Game for Arena {
         self.jostle_ships();
         let shots = std::mem::take(&mut self.shots).into_iter().filter(|_| !is_decided);
         self.shots = shots.filter_map(|shot| self.fly_shot(shot)).collect();
+        // Only a forged snapshot gets this far, and what follows from it must still save.
+        self.shots.truncate(packing::MAX_ITEMS);
+        self.bursts.truncate(packing::MAX_ITEMS);
     }
 
     fn save(&self, bytes: &mut Vec<u8>) {

@@ -9,7 +9,7 @@ use super::{Arena, BURST_LIFE, Burst, Pilot, SEATS, SHOT_LIFE, Ship, Shot};
 
 pub const MAX_SIZE: usize = 4096;
 /// More shots, or bursts, than eight ships can make.
-const MAX_ITEMS: usize = 127;
+pub const MAX_ITEMS: usize = 127;
 const MAX_POSITION: Fixed = Fixed::whole(1000);
 const MAX_VELOCITY: Fixed = Fixed::whole(100);
 const LAST_SEAT: u8 = SEATS as u8 - 1;

@@ -49,11 +49,11 @@ impl Chat {
             Notice::Changed(player) if !player.is_connected() => {
                 self.tell(format!("{} has dropped", player.name()))
             }
-            Notice::Restored(tick) => self.tell(format!("Back in step at tick {tick}")),
+            Notice::Restored { tick, .. } => self.tell(format!("Back in step at tick {tick}")),
             Notice::Desync { tick, player, .. } => {
                 self.warn(format!("{} fell out of step in tick {tick}", player.name()))
             }
-            Notice::LoadFailed(cause) => self.warn(format!("A snapshot did not load: {cause}")),
+            Notice::LoadFailed { cause, .. } => self.warn(format!("A snapshot did not load: {cause}")),
             Notice::RecordingFailed => self.warn("The replay cannot be written any further"),
             Notice::Refused(refusal) => self.warn(refusal),
             _ => {}

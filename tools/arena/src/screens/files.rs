@@ -25,8 +25,8 @@ impl Files {
 
     pub(super) fn on_notice(&mut self, notice: &Notice, member: &mut Member<Arena>, chat: &mut Chat) {
         let outcome = match notice {
-            Notice::Started(_) => self.start_recording(member),
-            Notice::Ended(_) => Self::finish_recording(member),
+            Notice::Started { .. } => self.start_recording(member),
+            Notice::Ended { .. } => Self::finish_recording(member),
             _ => Ok(()),
         };
         outcome.unwrap_or_else(|error| chat.warn(format!("Cannot record: {error}")));

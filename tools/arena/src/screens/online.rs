@@ -34,7 +34,7 @@ const CHAT_LINGER: Duration = Duration::from_secs(6);
 pub struct Online {
     line: Line,
     files: Files,
-    /// Called once the player is in the room, and so is its host if it is new.
+    /// Called once the player is in the room, and so is its leader if it is new.
     on_admitted: Option<Box<dyn FnOnce()>>,
     chat: Chat,
     helm: Helm,
@@ -113,7 +113,7 @@ impl Screen for Online {
             match notice {
                 Notice::Removed(refusal) => bail!("cannot play in {}: {refusal}", self.line.venue.room),
                 Notice::Admitted => self.on_admitted.take().into_iter().for_each(|call| call()),
-                Notice::Started(_) => self.is_typing = false,
+                Notice::Started { .. } => self.is_typing = false,
                 _ => {}
             }
             self.files.on_notice(&notice, &mut self.line.member, &mut self.chat);
