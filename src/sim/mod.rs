@@ -275,7 +275,7 @@ impl std::fmt::Debug for Simulator {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Counter, Security};
+    use crate::{Counter, Mode, Security};
 
     #[test]
     fn a_crowd_that_times_out_together_is_spread_over_several_passes() {
@@ -292,5 +292,32 @@ mod tests {
             server.counters().get(Counter::Disconnects)
         });
         assert_eq!(ended, [512, 1024, 1536, 2000]);
+    }
+
+    #[test]
+    fn a_host_that_is_behind_reads_more_than_it_sends_and_joins_the_ticks_that_wait() {
+        let config = Config::default().max_connections(200).security(Security::Checksum);
+        let (address, mut sim) = (([127, 0, 0, 1], 1).into(), Simulator::new(1));
+        let mut server = sim.server(address, config.clone()).unwrap();
+        let mut swarm = sim.swarm(([127, 0, 0, 2], 1).into(), address, config).unwrap();
+        (0..200).for_each(|_| _ = swarm.connect(&Credentials::trust_anyone()).unwrap());
+        swarm.flush();
+        sim.advance(Duration::from_secs(1));
+        drop(server.poll().unwrap());
+        let junk = Datagram { sent_at: sim.now(), from: address, to: address, bytes: vec![0] };
+        (0..4 * BATCH).for_each(|_| sim.nodes[0].deliver(junk.clone()));
+        sim.nodes[0].run(&mut sim.network);
+        sim.capture();
+        let sent = [(); 3].map(|()| {
+            server.broadcast(Mode::UnreliableSequenced, &[7], |_, _| {}).unwrap();
+            server.flush();
+            sim.nodes[0].run(&mut sim.network);
+            sim.capture().len()
+        });
+        sim.advance(Duration::from_millis(1));
+        assert_eq!(
+            (sent, swarm.counters().get(Counter::MessagesReceived)),
+            ([BATCH / 2, BATCH / 2, 200], 600)
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! Small messages that travel as one are still the game's own, one by one.
 
-use tickwire::{Channel, Config, Counter, Credentials, DisconnectReason, Mode};
+use tickwire::{Channel, Config, Counter, Credentials, DisconnectReason, Mode, SendError};
 
 use crate::pair::{CLIENT, Pair, delay, rough};
 use crate::support::{ms, numbered, secs, small};
@@ -96,4 +96,18 @@ fn a_superseded_bundle_breaks_no_size_limit() {
     pair.client.send(Mode::ReliableSequenced, &numbered(9, 10)).unwrap();
     pair.drain(secs(5));
     assert!(pair.at_server.numbers() == [9] && pair.at_server.reasons().is_empty());
+}
+
+#[test]
+fn a_message_is_checked_however_many_like_it_went_just_before() {
+    let limited = Channel::default().max_message_size(Mode::Reliable, 20);
+    let mut pair = Pair::settled(small().all_channels(limited));
+    let id = pair.id();
+    (0..5).for_each(|number| pair.server.send(id, Mode::Reliable, &numbered(number, 20)).unwrap());
+    let too_large = pair.server.send(id, Mode::Reliable, &numbered(5, 21));
+    assert!(matches!(too_large, Err(SendError::TooLarge { size: 21, limit: 20, .. })));
+    pair.server.close(id, 0);
+    assert_eq!(pair.server.send(id, Mode::Reliable, &numbered(5, 20)), Err(SendError::NotConnected));
+    pair.run(ms(100));
+    assert!(pair.at_client.numbers().into_iter().eq(0..5));
 }
