@@ -93,6 +93,10 @@ impl Pump {
         with_endpoint!(&mut self.core.endpoint, endpoint => endpoint.serve_queues(&mut self.outbox));
         let (batches, parts) =
             if self.behind { (BATCHES_WHILE_BEHIND, PARTS_WHILE_BEHIND) } else { (BATCHES_PER_PASS, 1) };
+        if self.behind {
+            // Answers to strangers must not use up the connections' share.
+            self.send(io)?;
+        }
         self.outbox.ration(parts);
         self.transmit(io, clock, batches)?;
         self.outbox.ration(1);

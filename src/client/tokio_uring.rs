@@ -10,6 +10,7 @@ use tokio_uring::net::UdpSocket;
 
 use super::{Transport, dialling, open_for};
 use crate::config::Config;
+use crate::datagram::reachable_from;
 use crate::error::Error;
 use crate::host::Client;
 use crate::io::Sockets;
@@ -25,17 +26,17 @@ impl Async<Client> {
         config: Config,
     ) -> Result<Self, Error> {
         let mut config = dialling(server, config)?;
-        let (socket, is_ipv6) = open_for(&mut config, |address, config| {
-            Ok((Sockets::open_plain(address, config.socket_options())?, address.is_ipv6()))
+        let (socket, local) = open_for(&mut config, |address, config| {
+            Ok((Sockets::open_plain(address, config.socket_options())?, address))
         })?;
         let largest = config.wire.largest_datagram();
         let (client, transport) = Transport::with_client(config, credentials)?;
-        tokio_uring::spawn(drive(transport, UdpSocket::from_std(socket), is_ipv6, largest));
+        tokio_uring::spawn(drive(transport, UdpSocket::from_std(socket), local, largest));
         Self::new(client)?.connected().await
     }
 }
 
-async fn drive(mut transport: Transport, socket: UdpSocket, is_ipv6: bool, largest: usize) {
+async fn drive(mut transport: Transport, socket: UdpSocket, local: SocketAddr, largest: usize) {
     let flushed = Arc::new(Notify::new());
     let flush = flushed.clone();
     transport.on_flush(move || flush.notify_one());
@@ -45,12 +46,8 @@ async fn drive(mut transport: Transport, socket: UdpSocket, is_ipv6: bool, large
     loop {
         let timeout = transport.transmit(|to, datagram| outgoing.push((to, datagram.to_vec())));
         for (to, datagram) in outgoing.drain(..) {
-            let to = match to {
-                SocketAddr::V4(v4) if is_ipv6 => (v4.ip().to_ipv6_mapped(), v4.port()).into(),
-                _ => to,
-            };
             // A datagram that cannot be sent is loss, which the protocol repairs.
-            let _ = socket.send_to(datagram, to).await;
+            let _ = socket.send_to(datagram, reachable_from(local, to)).await;
         }
         if transport.is_finished() {
             return;

@@ -26,7 +26,7 @@ impl Config {
         /// [`Server::set_ping_reply`](crate::Server::set_ping_reply) changes it later. Default: none.
         raknet_ping_reply(reply: &[u8]) { config.admission.ping_reply = reply.to_vec(); }
         /// How long a Radon packet waits for its ack before it goes again. Default: 100 ms.
-        radon_timeout(timeout: Duration) { config.wire.radon.timeout = micros(timeout); }
+        radon_resend_timeout(timeout: Duration) { config.wire.radon.timeout = micros(timeout); }
         /// How often it goes again before [`Event::Lost`](crate::Event::Lost). Default: 3.
         radon_max_resends(count: u8) { config.wire.radon.max_resends = count; }
     }
@@ -52,7 +52,7 @@ impl Config {
         let is_known = wire.raknet.version.is_none_or(|version| raknet::VERSIONS.contains(&version));
         require(is_known, "raknet_version", "it must be 6, 10 or 11")?;
         within("raknet_mtu", wire.raknet.mtu, raknet::MTUS)?;
-        span_within("radon_timeout", wire.radon.timeout, MILLISECOND..=60 * SECOND)?;
+        span_within("radon_resend_timeout", wire.radon.timeout, MILLISECOND..=60 * SECOND)?;
         if !reply.is_empty() {
             self.check_ping_reply(reply)?;
         }
@@ -61,7 +61,7 @@ impl Config {
                 Err(Error::config(setting, format!("{} has no {feature}", wire.protocol)))
             }
             None if wire.protocol == Protocol::Radon => {
-                within("max_message_size", self.largest_message(), 0..=radon::largest_message(wire))
+                within("max_message_size", self.rules.largest(), 0..=radon::largest_message(wire))
             }
             None => Ok(()),
         }

@@ -25,13 +25,9 @@ impl Config {
         (2 * self.slots(0)).next_power_of_two().clamp(32, 256)
     }
 
-    pub(super) fn largest_message(&self) -> usize {
-        (0..CHANNELS as u8).map(|channel| self.rules.largest_on(channel)).fold(0, usize::max)
-    }
-
     /// What one incoming message can need at a time.
-    fn largest_reassembly(&self) -> usize {
-        let largest = self.largest_message().min(self.rules.max_received_size);
+    pub(super) fn largest_reassembly(&self) -> usize {
+        let largest = self.rules.largest().min(self.rules.max_received_size);
         if self.wire.protocol == Protocol::RakNet { raknet::REASSEMBLY_FACTOR * largest } else { largest }
     }
 
@@ -52,7 +48,7 @@ impl Config {
             messages: self
                 .max_queued_messages
                 .unwrap_or((32 * slots).clamp(32_768, 65_536).max(slots + slots / 8)),
-            send_pool: PoolSize { small, large: large(self.largest_message()) },
+            send_pool: PoolSize { small, large: large(self.rules.largest()) },
             receive_pool: PoolSize { small, large: large(self.largest_reassembly()) },
         }
     }
@@ -85,7 +81,8 @@ impl Config {
     }
 
     /// The largest message that `send` takes in this mode and on this channel.
-    pub fn max_message_size(&self, delivery: Delivery) -> usize {
+    pub fn get_max_message_size(&self, delivery: impl Into<Delivery>) -> usize {
+        let delivery: Delivery = delivery.into();
         if usize::from(delivery.channel()) < CHANNELS { self.rules.max_size(delivery.stream()) } else { 0 }
     }
 

@@ -78,7 +78,7 @@ impl Config {
 
     fn validate_channels(&self) -> Result<(), Error> {
         within("channel", self.no_such_channel.unwrap_or(0), 0..=31)?;
-        within("max_message_size", self.largest_message(), 0..=Channel::MAX_MESSAGE_SIZE)?;
+        within("max_message_size", self.rules.largest(), 0..=Channel::MAX_MESSAGE_SIZE)?;
         self.rules.channels.iter().try_for_each(|channel| within("weight", channel.weight, 1..=u8::MAX))
     }
 
@@ -86,10 +86,14 @@ impl Config {
         let capacity = self.capacity(0);
         within("max_queued_messages", capacity.messages, 64..=1 << 24)?;
         within("small_message_pool", capacity.send_pool.small, 64 << 10..=Pool::MAX_PART)?;
-        let least = Self::arena_for(self.largest_message());
+        let least = Self::arena_for(self.rules.largest().max(self.largest_reassembly()));
         let problem =
             format!("the largest allowed message needs it to be from {least} to {} bytes", Pool::MAX_PART);
-        require((least..=Pool::MAX_PART).contains(&capacity.send_pool.large), "large_message_pool", problem)?;
+        require(
+            (least..=Pool::MAX_PART).contains(&capacity.send_pool.large.max(capacity.receive_pool.large)),
+            "large_message_pool",
+            problem,
+        )?;
         within("send_queue_limit", self.send_queue_limit, 1..=1 << 30)?;
         within("receive_window", self.rules.receive_window, 1024..=1 << 28)
     }

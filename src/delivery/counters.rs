@@ -59,7 +59,7 @@ counters! {
     /// Handshake packets answered with a denial.
     Denials = "denials",
     /// Connections that moved to a new address.
-    Migrations = "migrations",
+    Moves = "moves",
     /// System calls made for sockets and for waiting.
     SystemCalls = "system_calls",
     /// Microseconds that the shard has spent working, and not waiting.

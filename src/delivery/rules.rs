@@ -73,6 +73,11 @@ impl Rules {
         Mode::ALL.iter().map(|&mode| self.max_size(Stream { channel, mode })).fold(0, usize::max)
     }
 
+    /// The highest of all size limits.
+    pub fn largest(&self) -> usize {
+        (0..CHANNELS as u8).map(|channel| self.largest_on(channel)).fold(0, usize::max)
+    }
+
     /// Whether a message may take more than one datagram.
     #[inline]
     pub fn splits(&self, stream: Stream) -> bool {

@@ -18,7 +18,8 @@ use crate::time::Micros;
 
 /// The game on one shard. An answer leaves in the same pass as the message that it answers came in.
 ///
-/// `server` has only this shard's connections. While a handler runs its shard serves nobody, so it
+/// `server` has only this shard's connections, and its `block`, `set_token_keys` and `set_admitting`
+/// change only this shard, so call them on each. While a handler runs its shard serves nobody, so it
 /// must not block, and `wait` returns at once.
 pub trait Handler: Send + 'static {
     /// Takes one event.

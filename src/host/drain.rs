@@ -18,7 +18,8 @@ impl Server {
     /// messages are acknowledged, or after `deadline`. Returns when all are gone, at most a second
     /// later than that, with the number that were not closed cleanly.
     ///
-    /// `on_event` gets the last events, among them the messages that were still on their way.
+    /// `on_event` gets the last events, among them the messages that were still on their way. Both
+    /// it and the number leave out the connections that other workers have.
     pub fn drain(
         &mut self,
         code: u32,

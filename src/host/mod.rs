@@ -318,7 +318,8 @@ impl Host {
     }
 
     /// A descriptor for the game's own event loop. After each poll, it becomes readable when the
-    /// next has events. A simulated host has none.
+    /// next has events. A polled client's does not for its timers, so poll that in every frame too.
+    /// Only hosts with shards, and polled clients on Linux's own back end, have one.
     #[cfg(unix)]
     pub fn event_fd(&mut self) -> Option<std::os::fd::BorrowedFd<'_>> {
         self.driver.event_fd()

@@ -253,6 +253,10 @@ impl Roster {
         self.connections.iter().for_each(|id| self.entries[id.index()].state = State::Closing);
     }
 
+    pub fn is_draining(&self) -> bool {
+        self.draining
+    }
+
     pub fn free_ended(&mut self) {
         for id in self.ended.drain(..) {
             let entry = &mut self.entries[id.index()];

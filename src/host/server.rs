@@ -92,8 +92,12 @@ impl Server {
         self.host.close(request, code);
     }
 
-    /// With `false`, new clients are denied as [`Draining`](crate::DenyReason::Draining).
+    /// With `false`, new clients are denied as [`Draining`](crate::DenyReason::Draining), or on RakNet
+    /// as [`Full`](crate::DenyReason::Full). A [`drain`](Self::drain) cannot be undone with it.
     pub fn set_admitting(&mut self, admitting: bool) -> Result<(), Error> {
+        if admitting && self.host.roster.is_draining() {
+            return Err(Error::config("set_admitting", "a server that has been drained admits nobody"));
+        }
         self.announce(&[Policy::Admitting(admitting)])
     }
 

@@ -51,7 +51,7 @@ impl Default for Options {
 
 impl Options {
     /// How long a packet waits for its ack before it goes again. Default: 100 ms.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
+    pub fn resend_timeout(mut self, timeout: Duration) -> Self {
         self.retries.timeout = micros(timeout);
         self
     }
@@ -82,7 +82,7 @@ pub enum Event {
     /// A packet was given up. It may have arrived all the same, if what was lost was its ack.
     Lost(Packet),
     /// A peer has been silent for too long, and is forgotten.
-    Expired(SocketAddr),
+    TimedOut(SocketAddr),
 }
 
 /// A payload, and where it came from or was going.

@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 
 use super::{Event, Options, Packet};
 use crate::protocol::radon::{Flight, HEADER, Header, Link};
-use crate::time::Micros;
+use crate::time::{Micros, SECOND};
 
-/// A peer hears from the socket at least this many times in each of its timeouts.
+/// A peer hears from the socket this many times in each timeout, and often enough for the default one.
 const KEEP_ALIVES: Micros = 5;
+const MAX_SILENCE: Micros = 2 * SECOND;
 
 pub(super) struct Peer {
     pub link: Link<Packet>,
@@ -17,8 +18,8 @@ pub(super) struct Peer {
 }
 
 impl Peer {
-    pub fn new(now: Micros, first: Option<&Header>) -> Self {
-        Self { link: Link::new(now, first), queue: VecDeque::new(), heard_at: now }
+    pub fn new(now: Micros, first: Option<&Header>, unused: u32) -> Self {
+        Self { link: Link::new(now, first, unused), queue: VecDeque::new(), heard_at: now }
     }
 
     fn launch(&mut self, flight: Flight<Packet>, now: Micros, send: &mut impl FnMut(&[u8])) {
@@ -54,7 +55,8 @@ impl Peer {
             }
         }
         self.flush(now, send);
-        if now >= self.link.ack_deadline().min(self.link.spoke_at + options.peer_timeout / KEEP_ALIVES) {
+        let silence = MAX_SILENCE.min(options.peer_timeout / KEEP_ALIVES);
+        if now >= self.link.ack_deadline().min(self.link.spoke_at + silence) {
             let mut datagram = [0; HEADER];
             self.link.ack(now).write(&mut datagram);
             send(&datagram);

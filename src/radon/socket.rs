@@ -28,6 +28,8 @@ pub struct Socket {
     options: Options,
     now: Micros,
     peers: HashMap<SocketAddr, Peer>,
+    /// The last peers that timed out, which may not have forgotten us, each with our next number for it.
+    forgotten: VecDeque<(SocketAddr, u32)>,
     events: VecDeque<Event>,
     counters: Box<SharedCounters>,
 }
@@ -54,6 +56,7 @@ impl Socket {
             options,
             now: 0,
             peers: HashMap::new(),
+            forgotten: VecDeque::new(),
             events: VecDeque::new(),
             counters: Box::default(),
         })
@@ -99,7 +102,10 @@ impl Socket {
         {
             return Err(SendError::Full);
         }
-        let peer = self.peers.entry(to).or_insert_with(|| Peer::new(self.now, None));
+        let peer = self
+            .peers
+            .entry(to)
+            .or_insert_with(|| Peer::new(self.now, None, first_unused(&self.forgotten, to)));
         peer.queue.push_back(Packet { peer: to, stream, bytes: bytes.to_vec() });
         peer.flush(self.now, &mut sender(&self.socket, self.address, to, &self.counters));
         Ok(())
@@ -119,7 +125,9 @@ impl Socket {
                     &mut sender(&self.socket, self.address, address, &self.counters),
                 );
             } else {
-                self.events.extend(peer.abandon().map(Event::Lost).chain([Event::Expired(address)]));
+                self.events.extend(peer.abandon().map(Event::Lost).chain([Event::TimedOut(address)]));
+                self.forgotten.truncate(self.options.max_peers);
+                self.forgotten.push_front((address, peer.link.first_unused()));
             }
             is_alive
         });
@@ -164,7 +172,10 @@ impl Socket {
         if !self.peers.contains_key(&from) && (payload.is_empty() || !has_room) {
             return Err(Counter::DroppedUnknown);
         }
-        let peer = self.peers.entry(from).or_insert_with(|| Peer::new(self.now, Some(&header)));
+        let peer = self
+            .peers
+            .entry(from)
+            .or_insert_with(|| Peer::new(self.now, Some(&header), first_unused(&self.forgotten, from)));
         peer.heard_at = self.now;
         peer.link.on_ack(&header, drop);
         if payload.is_empty() {
@@ -184,6 +195,10 @@ impl Socket {
         }));
         Ok(())
     }
+}
+
+fn first_unused(forgotten: &VecDeque<(SocketAddr, u32)>, peer: SocketAddr) -> u32 {
+    forgotten.iter().find(|&&(address, _)| address == peer).map_or(0, |&(_, number)| number)
 }
 
 /// A send that fails counts as loss.

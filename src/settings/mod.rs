@@ -135,10 +135,14 @@ impl Settings {
         entry.map(|entry| entry.parse(name, entry.only_value(name)?, str::parse)).transpose()
     }
 
-    /// Takes out one of the game's own settings that is a list.
+    /// Takes out one of the game's own settings that is a list. A blank value is an error and not
+    /// an empty list, since it is what a shell makes of a variable that is not set.
     pub fn take_list<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<Vec<T>, SettingsError> {
         self.own_names.push(normalise(name));
         let Some(entry) = self.entries.remove(&normalise(name)) else { return Ok(Vec::new()) };
+        if entry.values.iter().any(|value| value.trim().is_empty()) {
+            return Err(SettingsError::new(&entry.place, format_args!("`{name}` has a blank value")));
+        }
         let items =
             entry.values.iter().flat_map(|value| value.split(',')).filter(|item| !item.trim().is_empty());
         items.map(|item| entry.parse(name, item, str::parse)).collect()

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::value::{Bytes, Size, Value};
 use crate::config::Config;
 use crate::delivery::{CHANNELS, Channel, Mode};
+use crate::protocol::Limit;
 use crate::time::micros;
 
 struct Setting<T> {
@@ -91,11 +92,11 @@ const HOST: &[Setting<Config>] = table! { c, v;
     /// The same for larger messages
     large_message_pool: Option<Size> = c.large_pool.map(Size) => { c.large_pool = v.map(|size| size.0); c };
     /// From one IPv4 address or IPv6 /64; auto is 1024, loopback aside
-    max_connections_per_source: Option<u32> = c.admission.connections_per_source.chosen() => v.into_iter().fold(c, Config::max_connections_per_source);
+    max_connections_per_source: Option<u32> = c.admission.connections_per_source.chosen() => { c.admission.connections_per_source = v.map_or(Config::default().admission.connections_per_source, Limit::Chosen); c };
     /// Per second from one source; auto is 500, loopback aside
-    max_handshakes_per_source: Option<u32> = c.admission.handshakes_per_source.chosen() => v.into_iter().fold(c, Config::max_handshakes_per_source);
+    max_handshakes_per_source: Option<u32> = c.admission.handshakes_per_source.chosen() => { c.admission.handshakes_per_source = v.map_or(Config::default().admission.handshakes_per_source, Limit::Chosen); c };
     /// Per second from one connection; auto is 50000, loopback aside
-    max_packet_rate: Option<u32> = c.wire.packet_rate.chosen() => v.into_iter().fold(c, Config::max_packet_rate);
+    max_packet_rate: Option<u32> = c.wire.packet_rate.chosen() => { c.wire.packet_rate = v.map_or(Config::default().wire.packet_rate, Limit::Chosen); c };
     /// The key agreements that a shard does before it serves its connections again
     handshakes_per_pass: usize = c.admission.handshakes_per_pass => c.handshakes_per_pass(v);
     /// How many used tokens are remembered
@@ -113,7 +114,7 @@ const HOST: &[Setting<Config>] = table! { c, v;
     /// What a RakNet server answers to a ping: text, with %XX for any byte
     raknet_ping_reply: Bytes = Bytes(c.admission.ping_reply.clone()) => c.raknet_ping_reply(&v.0);
     /// How long a Radon packet waits for its ack
-    radon_timeout: Duration = span(c.wire.radon.timeout) => c.radon_timeout(v);
+    radon_resend_timeout: Duration = span(c.wire.radon.timeout) => c.radon_resend_timeout(v);
     /// How often a Radon packet goes again before it is given up
     radon_max_resends: u8 = c.wire.radon.max_resends => c.radon_max_resends(v);
     /// The round trip at which a link turns bad
@@ -190,7 +191,7 @@ impl Found {
         match self.0 {
             Kind::Host(setting) => (setting.get)(config),
             Kind::Channel(index, setting) => (setting.get)(&config.rules.channels[usize::from(index)]),
-            Kind::MaxSize(index, mode) => Size(config.max_message_size(mode.on(index))).to_toml(),
+            Kind::MaxSize(index, mode) => Size(config.get_max_message_size(mode.on(index))).to_toml(),
         }
     }
 
@@ -249,5 +250,20 @@ impl Config {
             };
         }
         text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn auto_undoes_a_limit_that_the_game_has_chosen() {
+        let chosen =
+            Config::default().max_packet_rate(9).max_connections_per_source(9).max_handshakes_per_source(9);
+        let names = ["max_packet_rate", "max_connections_per_source", "max_handshakes_per_source"];
+        let reset =
+            names.iter().fold(chosen, |config, name| find(name).unwrap().set(config, "auto").unwrap());
+        assert_eq!(reset.to_toml(), Config::default().to_toml());
     }
 }

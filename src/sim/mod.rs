@@ -320,4 +320,25 @@ mod tests {
             ([BATCH / 2, BATCH / 2, 200], 600)
         );
     }
+
+    #[test]
+    fn receipts_that_are_handed_back_count_as_room_for_a_sender_that_waits() {
+        let (address, mut sim) = (([127, 0, 0, 1], 1).into(), Simulator::new(1));
+        let _server = sim.server(address, Config::default()).unwrap();
+        let config = Config::default().max_queued_messages(64);
+        let mut client =
+            sim.client(([127, 0, 0, 2], 1).into(), address, &Credentials::trust_anyone(), config).unwrap();
+        sim.advance(Duration::from_secs(1));
+        drop(client.poll().unwrap());
+        let delivery = Mode::Reliable.on(0).with_receipt(0);
+        for _ in 0..64 {
+            client.send(delivery, &[]).unwrap();
+            client.as_host().flush_and_take_room();
+            sim.advance(Duration::from_millis(100));
+        }
+        let receipts = client.poll().unwrap();
+        assert_eq!(client.send(delivery, &[]), Err(crate::SendError::Full));
+        drop(receipts);
+        assert!(client.as_host().flush_and_take_room());
+    }
 }

@@ -276,6 +276,7 @@ fn a_drain_admits_nobody_finishes_what_it_can_and_keeps_its_deadline() {
             .unwrap();
     }
     pair.server.begin_drain(7, secs(5)).unwrap();
+    assert!(pair.server.set_admitting(true).is_err());
     assert_eq!(pair.server.send(pair.id(), Mode::Reliable, b"late"), Err(tickwire::SendError::NotConnected));
     let refusal = pair.join(crate::pair::client_address(2), &Credentials::trust_anyone(), small()).err();
     assert_eq!(refusal, Some(DisconnectReason::Denied(tickwire::DenyReason::Draining)));

@@ -180,5 +180,5 @@ fn copies_of_packets_from_elsewhere_move_nothing_even_if_they_arrive_first() {
         }
     }
     assert!(pair.at_server.numbers().into_iter().eq(0..100));
-    assert!(pair.at_server(Counter::Migrations) == 0 && answered > 0 && answered < stolen);
+    assert!(pair.at_server(Counter::Moves) == 0 && answered > 0 && answered < stolen);
 }

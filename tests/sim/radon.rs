@@ -195,3 +195,31 @@ fn it_refuses_what_it_lacks() {
         sized(1436).is_ok() && sized(1437).is_err() && config().require_approval(true).validate().is_err()
     );
 }
+
+#[test]
+fn a_swarm_that_dials_again_from_one_address_loses_nothing() {
+    let mut bench = Bench::new(config());
+    let mut swarm = bench.sim.swarm(CLIENT, SERVER, config().max_connections(1)).unwrap();
+    for (number, pause) in [(0, 100), (1, 4000), (2, 0)] {
+        let id = swarm.connect(&tickwire::Credentials::trust_anyone()).unwrap();
+        for step in 0..4 {
+            drop(swarm.poll().unwrap());
+            match step {
+                1 => swarm.send(id, Mode::Reliable, &numbered(number, 8)).unwrap(),
+                2 => swarm.close(id, 0),
+                _ => {}
+            }
+            swarm.flush();
+            bench.run(50);
+        }
+        bench.run(pause);
+    }
+    assert_eq!(bench.log.numbers(), [0, 1, 2]);
+}
+
+#[test]
+fn a_message_over_its_channels_limit_is_not_taken() {
+    let mut bench = Bench::new(config().all_channels(Channel::default().max_message_size(Mode::Reliable, 1)));
+    bench.exchange(b"\x6E\x52\0\0\0\0\0\0\0\0\0\0\0\0\0\0hi");
+    assert!(bench.log.messages.is_empty() && bench.server.counters().get(Counter::DroppedMalformed) == 1);
+}

@@ -118,14 +118,14 @@ fn the_radon_socket_delivers_once_and_acknowledges_each_time() {
 
 #[test]
 fn the_radon_socket_bounds_its_peers_and_its_queues() {
-    let mut bench = Bench::new(Options::default().max_peers(1).timeout(secs(60)));
+    let mut bench = Bench::new(Options::default().max_peers(1).resend_timeout(secs(60)));
     let taken = (0..2000).take_while(|_| bench.socket.send(bench.peer, 0, b"x").is_ok()).count();
     assert_eq!((taken, bench.socket.counters().get(Counter::DatagramsSent)), (32 + 1024, 32));
     assert_eq!(bench.socket.send(bench.socket.local_addr(), 0, b"x"), Err(SendError::Full));
     assert_eq!(bench.socket.send(bench.peer, 0, b""), Err(SendError::Empty));
     bench.socket.update(secs(10));
     let events: Vec<Event> = std::iter::from_fn(|| bench.socket.recv()).collect();
-    assert!(events.len() == taken + 1 && events.last() == Some(&Event::Expired(bench.peer)));
+    assert!(events.len() == taken + 1 && events.last() == Some(&Event::TimedOut(bench.peer)));
     assert_eq!(bench.socket.peers().count(), 0);
 }
 
@@ -152,4 +152,23 @@ fn the_radon_socket_talks_to_the_engine() {
     }
     echoes.sort_unstable();
     assert!(echoes.into_iter().eq((0..200).map(|number| (9, number))));
+}
+
+#[test]
+fn a_radon_socket_numbers_on_for_a_peer_that_it_has_timed_out_and_keeps_others_from_doing_so() {
+    let peer = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    peer.set_read_timeout(Some(secs(10))).unwrap();
+    let mut socket =
+        Socket::bind("127.0.0.1:0", Options::default().max_resends(0).peer_timeout(secs(60))).unwrap();
+    let next = || {
+        let mut datagram = [0; 32];
+        (peer.recv(&mut datagram).unwrap(), datagram[4])
+    };
+    socket.send(peer.local_addr().unwrap(), 0, b"a").unwrap();
+    socket.update(secs(2));
+    assert_eq!([next(), next()], [(17, 0), (16, 0)]);
+    socket.update(secs(60));
+    assert_eq!(socket.peers().count(), 0);
+    socket.send(peer.local_addr().unwrap(), 0, b"b").unwrap();
+    assert_eq!(next(), (17, 1));
 }

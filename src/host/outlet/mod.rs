@@ -237,6 +237,7 @@ impl Outlet {
     }
 
     pub fn on_handed_back(&mut self) {
+        self.got_room |= self.lent_receipts > 0 && self.desk().wants_room.0.load(Relaxed);
         self.receipts_left += std::mem::take(&mut self.lent_receipts);
         self.returned_credit = self.returned_credit.saturating_add(std::mem::take(&mut self.lent_credit));
     }

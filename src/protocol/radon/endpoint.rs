@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use super::session::Session;
-use super::{Env, Header, Table};
+use super::{Env, Header, Table, Unused};
 use crate::datagram::{Outbox, Path};
 use crate::delivery::{Capacity, Context, Counter, DenyReason, Slot};
 use crate::memory::{Budget, Buffer, OutOfMemory};
@@ -34,7 +34,7 @@ fn admit<'t>(
 }
 
 impl Wire for Radon {
-    type Store = ();
+    type Store = Unused;
     type Dialer = Infallible;
     type Session = Session;
 
@@ -42,8 +42,8 @@ impl Wire for Radon {
         capacity.slots * Table::SLOT_SIZE
     }
 
-    fn store(_: &Context, _: u64, _: &mut Budget) -> Result<(), OutOfMemory> {
-        Ok(())
+    fn store(cx: &Context, _: u64, budget: &mut Budget) -> Result<Unused, OutOfMemory> {
+        budget.filled(cx.slots, || 0)
     }
 
     fn new(
@@ -97,7 +97,7 @@ impl Wire for Radon {
     fn pronounce(&mut self, _: &mut Env, _: &mut Session, _: Result<(), DenyReason>, _: &mut Outbox) {}
 }
 
-impl Dialer<()> for Infallible {
+impl Dialer<Unused> for Infallible {
     fn dialling(&mut self) -> &mut Dialling {
         match *self {}
     }

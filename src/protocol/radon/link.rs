@@ -33,9 +33,10 @@ pub(crate) struct Link<T> {
 
 impl<T> Link<T> {
     /// `first` is the header that makes the peer known, if it spoke first. A peer that remembers
-    /// an earlier link would drop numbers that it has seen, so these go on from there.
-    pub fn new(now: Micros, first: Option<&Header>) -> Self {
-        let next = first.and_then(Header::after_newest_acked).unwrap_or(0);
+    /// an earlier link would drop numbers that it has seen, so these go on from there, or else from
+    /// `unused`, which is where the earlier link had got to.
+    pub fn new(now: Micros, first: Option<&Header>, unused: u32) -> Self {
+        let next = first.and_then(Header::after_newest_acked).unwrap_or(unused);
         Self {
             oldest: next,
             next,
@@ -51,6 +52,10 @@ impl<T> Link<T> {
     /// A packet more would slide the peer's window past one that may have to go again.
     pub fn is_full(&self) -> bool {
         self.next.wrapping_sub(self.oldest) >= WINDOW
+    }
+
+    pub fn first_unused(&self) -> u32 {
+        self.next
     }
 
     pub fn is_idle(&self) -> bool {

@@ -13,7 +13,10 @@ use super::Settings;
 use crate::delivery::{Abilities, GiveUp, Mode, Splitting};
 use crate::time::{MILLISECOND, Micros};
 
-type Env = super::Env<()>;
+/// By slot, the number that its last connection had got to. A dialling slot keeps its address, so
+/// the server may still remember that one.
+type Unused = Box<[u32]>;
+type Env = super::Env<Unused>;
 type Table = super::table::Table<Radon>;
 
 /// When a packet goes again, and how often.

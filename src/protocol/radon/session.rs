@@ -1,6 +1,6 @@
 //! One peer on the engine.
 
-use super::{Env, Flight, HEADER, Header, Link};
+use super::{Env, Flight, HEADER, Header, Link, Unused};
 use crate::datagram::{Outbox, Path};
 use crate::delivery::{
     Backlog, CHANNELS, Context, Counter, Fit, Label, Mode, Mtu, Need, PacketWriter, Part, Piece, Recovery,
@@ -64,7 +64,7 @@ impl Session {
             connection,
             backlog: Backlog::default(),
             is_known: first.is_some(),
-            link: Link::new(env.cx.now, first),
+            link: Link::new(env.cx.now, first, if first.is_some() { 0 } else { env.store[slot as usize] }),
         }
     }
 
@@ -101,12 +101,12 @@ impl Session {
             .ok()
             .filter(|&channel| usize::from(channel) < CHANNELS)
             .ok_or(Counter::DroppedMalformed)?;
-        if payload.len() > cx.rules.max_received_size {
+        let stream = Stream { channel, mode: Mode::Reliable };
+        if payload.len() > cx.rules.received_limit(stream) {
             return Err(Counter::DroppedMalformed);
         } else if !self.connection.carries_messages() {
             return Err(Counter::DroppedUnknown);
         }
-        let stream = Stream { channel, mode: Mode::Reliable };
         let buffer = self
             .backlog
             .admits(cx, stream.mode, payload.len())
@@ -186,7 +186,7 @@ impl Session {
     }
 }
 
-impl crate::protocol::wire::Session<()> for Session {
+impl crate::protocol::wire::Session<Unused> for Session {
     #[inline]
     fn connection(&mut self) -> &mut Connection {
         &mut self.connection
@@ -215,6 +215,10 @@ impl crate::protocol::wire::Session<()> for Session {
             outbox.commit(&self.connection.path, len);
         }
         None
+    }
+
+    fn forget(&mut self, env: &mut Env) {
+        env.store[self.connection.slot as usize] = self.link.first_unused();
     }
 
     fn drop_held(&mut self, env: &mut Env) {

@@ -88,8 +88,10 @@ impl World {
         let mut rng = self.rng.fork();
         let delivery = choices::delivery(&mut rng, self.protocol);
         let protocol = self.protocol;
-        let (size, count) =
-            choices::burst(&mut rng, self.config.max_message_size(delivery) - model::prefix(protocol).len());
+        let (size, count) = choices::burst(
+            &mut rng,
+            self.config.get_max_message_size(delivery) - model::prefix(protocol).len(),
+        );
         let Some((host, id, conversation)) = self.end(player, side) else { return };
         for _ in 0..count {
             let number = conversation.next_number(side);

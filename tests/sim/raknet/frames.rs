@@ -191,3 +191,26 @@ fn a_disconnect_waits_for_its_turn_and_is_acknowledged() {
     bench.exchange(&[0x15]);
     assert_eq!(bench.poll().reasons(), [DisconnectReason::ClosedByPeer(0)]);
 }
+
+#[test]
+fn a_disconnect_waits_for_the_reliable_messages_of_other_channels() {
+    let mut bench = Bench::connected(config());
+    let [first, second] = [1, 2].map(|mark| bench.raw.frame(2).with(&[0xFE, mark]));
+    let farewell = Frame { order: 1, ..bench.raw.frame(3) }.with(&[0x15]);
+    bench.send(&farewell);
+    assert!(bench.poll().disconnected.is_empty());
+    bench.send(&[first, second].concat());
+    assert_eq!(
+        (bench.take_marks(), bench.log.reasons()),
+        (vec![1, 2], vec![DisconnectReason::ClosedByPeer(0)])
+    );
+}
+
+#[test]
+fn a_message_that_names_no_channel_has_the_highest_limit_of_any() {
+    let raised = tickwire::Channel::default().max_message_size(Mode::Reliable, 2 << 20);
+    let mut pair = crate::pair::Pair::settled(config().channel(1, raised));
+    pair.client.send(Mode::Reliable.on(1), &message(1, 1_500_000)).unwrap();
+    pair.drain(secs(20));
+    assert_eq!(pair.at_server.messages[0].bytes.len(), 1_500_000);
+}

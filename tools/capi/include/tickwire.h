@@ -37,6 +37,9 @@
 // It has `reason`, and `code` for the reasons that carry one.
 #define TICKWIRE_EVENT_DISCONNECTED 8
 
+// No connection has this id, whereas one can have 0.
+#define TICKWIRE_NO_CONNECTION 18446744073709551615ull
+
 #define TICKWIRE_LOG_ERROR 1
 
 #define TICKWIRE_LOG_WARNING 2
@@ -63,35 +66,35 @@
 
 #define TICKWIRE_REASON_PROTOCOL_VIOLATION 9
 
-#define TICKWIRE_REASON_NO_ANSWER 10
+#define TICKWIRE_REASON_NO_ANSWER 100
 
-#define TICKWIRE_REASON_REFUSED 11
+#define TICKWIRE_REASON_REFUSED 101
 
-#define TICKWIRE_REASON_FULL 12
+#define TICKWIRE_REASON_FULL 102
 
-#define TICKWIRE_REASON_DRAINING 13
+#define TICKWIRE_REASON_DRAINING 103
 
-#define TICKWIRE_REASON_WRONG_PROTOCOL_ID 14
+#define TICKWIRE_REASON_WRONG_PROTOCOL_ID 104
 
-#define TICKWIRE_REASON_WRONG_VERSION 15
+#define TICKWIRE_REASON_WRONG_VERSION 105
 
-#define TICKWIRE_REASON_WRONG_SECURITY 16
+#define TICKWIRE_REASON_WRONG_SECURITY 106
 
-#define TICKWIRE_REASON_WRONG_KEY 17
+#define TICKWIRE_REASON_WRONG_KEY 107
 
-#define TICKWIRE_REASON_TOKEN_REQUIRED 18
+#define TICKWIRE_REASON_TOKEN_REQUIRED 108
 
-#define TICKWIRE_REASON_TOKEN_INVALID 19
+#define TICKWIRE_REASON_TOKEN_INVALID 109
 
-#define TICKWIRE_REASON_TOKEN_EXPIRED 20
+#define TICKWIRE_REASON_TOKEN_EXPIRED 110
 
-#define TICKWIRE_REASON_TOKEN_FOREIGN 21
+#define TICKWIRE_REASON_TOKEN_FOREIGN 111
 
-#define TICKWIRE_REASON_TOKEN_REUSED 22
+#define TICKWIRE_REASON_TOKEN_REUSED 112
 
-#define TICKWIRE_REASON_SOURCE_LIMIT 23
+#define TICKWIRE_REASON_SOURCE_LIMIT 113
 
-#define TICKWIRE_REASON_ALREADY_CONNECTED 24
+#define TICKWIRE_REASON_ALREADY_CONNECTED 114
 
 // The delivery modes.
 #define TICKWIRE_UNRELIABLE 0
@@ -150,6 +153,8 @@ typedef struct tickwire_event {
   uint8_t channel;
   bool has_key;
   bool has_tag;
+  // Zero. It fills what would be padding, so that any later field changes the size.
+  uint8_t reserved[3];
 } tickwire_event;
 
 // Whom a client trusts, and what it tells the server. Set exactly one of the first three after `size`.
@@ -182,6 +187,8 @@ typedef struct tickwire_delivery {
   uint64_t tag;
   uint16_t key;
   uint8_t max_resends;
+  // Zero. It fills what would be padding, so that any later field changes the size.
+  uint8_t reserved[5];
 } tickwire_delivery;
 
 // Fills `buffer`, and returns how many bytes it has used. It must not call the host, throw or jump out.
@@ -219,6 +226,8 @@ typedef struct tickwire_stats {
   // The share of recent packets that were lost, from 0 to 1.
   float loss;
   bool link_is_bad;
+  // Zero. It fills what would be padding, so that any later field changes the size.
+  uint8_t reserved[3];
 } tickwire_stats;
 
 // What a matchmaker vouches for.
@@ -233,6 +242,8 @@ typedef struct tickwire_claims {
   size_t user_data_len;
   // How long from now the token can be used.
   uint32_t lifetime_seconds;
+  // Zero. It fills what would be padding, so that any later field changes the size.
+  uint8_t reserved[4];
 } tickwire_claims;
 
 #define TICKWIRE_OK 0
@@ -267,9 +278,9 @@ tickwire_status tickwire_config_create(struct tickwire_config **out);
 // Frees them. Null is allowed.
 void tickwire_config_destroy(struct tickwire_config *config);
 
-// Sets one of the engine settings that `tickwire config` lists: "max_connections" to "5000", "pinning"
-// (the shards' cores) to "2,3", "channel.1.priority" to "1". A wrong name or value is reported when
-// a host starts, or by `tickwire_config_check`.
+// Sets one of the engine settings that `tickwire config` lists, or "public_address": "max_connections"
+// to "5000", "pinning" (the shards' cores) to "2,3", "channel.1.priority" to "1". A wrong name or
+// value is reported when a host starts, or by `tickwire_config_check`.
 tickwire_status tickwire_config_set(struct tickwire_config *config, const char *name, const char *value);
 
 // Reads settings from a TOML file, over those set so far.

@@ -6,7 +6,7 @@ use engine::settings::Settings;
 use engine::{Config, TokenKey};
 
 use crate::pointers::{destroy, exclusive, output, parsed, text};
-use crate::status::{Outcome, guard, tickwire_status};
+use crate::status::{Outcome, TICKWIRE_ERROR_CONFIG, failure, guard, tickwire_status};
 
 /// The settings of a server or a client. A host copies them as it starts.
 pub struct tickwire_config {
@@ -24,7 +24,18 @@ impl tickwire_config {
         } else {
             base.clone().require_tokens(token_keys.clone())
         };
-        Ok(settings.clone().apply(base)?)
+        let mut settings = settings.clone();
+        // These are the command's. Passing over one from the environment would leave a server open.
+        for name in ["key", "token_key", "block"] {
+            if !settings.take_list::<String>(name)?.is_empty() {
+                let problem = format_args!(
+                    "`{name}` is a setting of the `tickwire` command only; use the function for it"
+                );
+                return Err(failure(TICKWIRE_ERROR_CONFIG, problem));
+            }
+        }
+        let base = settings.take("public_address")?.into_iter().fold(base, Config::public_address);
+        Ok(settings.apply(base)?)
     }
 }
 
@@ -47,9 +58,9 @@ pub unsafe extern "C" fn tickwire_config_destroy(config: *mut tickwire_config) {
     destroy(config);
 }
 
-/// Sets one of the engine settings that `tickwire config` lists: "max_connections" to "5000", "pinning"
-/// (the shards' cores) to "2,3", "channel.1.priority" to "1". A wrong name or value is reported when
-/// a host starts, or by `tickwire_config_check`.
+/// Sets one of the engine settings that `tickwire config` lists, or "public_address": "max_connections"
+/// to "5000", "pinning" (the shards' cores) to "2,3", "channel.1.priority" to "1". A wrong name or
+/// value is reported when a host starts, or by `tickwire_config_check`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_config_set(
     config: *mut tickwire_config,

@@ -46,6 +46,8 @@ pub struct tickwire_event {
     pub channel: u8,
     pub has_key: bool,
     pub has_tag: bool,
+    /// Zero. It fills what would be padding, so that any later field changes the size.
+    pub reserved: [u8; 3],
 }
 
 /// The engine's batch, which C takes a part at a time.

@@ -13,6 +13,9 @@ use crate::status::{Outcome, bad_argument, guard, tickwire_status};
 /// Names one connection, and never a later one. Its low 32 bits are an index below `max_connections`.
 pub type tickwire_connection = u64;
 
+/// No connection has this id, whereas one can have 0.
+pub const TICKWIRE_NO_CONNECTION: u64 = 0xFFFF_FFFF_FFFF_FFFF;
+
 pub(crate) enum Role {
     Server(Server),
     Client(Client),

@@ -65,10 +65,15 @@ unsafe fn stated_size<T>(pointer: *const T, name: &str) -> Outcome<usize> {
 /// Reads a growable struct. Fields that a later header has must be zero.
 pub unsafe fn read_sized<T>(pointer: *const T, name: &str) -> Outcome<T> {
     let later = stated_size(pointer, name)? - size_of::<T>();
-    if items(pointer.add(1).cast::<u8>(), later, name)?.iter().any(|&byte| byte != 0) {
+    require_zeros(items(pointer.add(1).cast::<u8>(), later, name)?, name)?;
+    Ok(pointer.read())
+}
+
+pub fn require_zeros(unknown_fields: &[u8], name: &str) -> Outcome {
+    if unknown_fields.iter().any(|&byte| byte != 0) {
         return Err(bad_argument(format_args!("`{name}` uses fields that this version does not have")));
     }
-    Ok(pointer.read())
+    Ok(())
 }
 
 /// Fills a growable struct, and zeroes fields that a later header has.

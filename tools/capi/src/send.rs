@@ -6,7 +6,7 @@ use std::time::Duration;
 use engine::{ConnectionId, Delivery, Mode};
 
 use crate::host::{tickwire_connection, tickwire_host};
-use crate::pointers::{exclusive, items, read_sized};
+use crate::pointers::{exclusive, items, read_sized, require_zeros};
 use crate::status::{Outcome, bad_argument, guard, tickwire_status};
 
 /// The delivery modes.
@@ -35,6 +35,8 @@ pub struct tickwire_delivery {
     pub tag: u64,
     pub key: u16,
     pub max_resends: u8,
+    /// Zero. It fills what would be padding, so that any later field changes the size.
+    pub reserved: [u8; 5],
 }
 
 /// Fills `buffer`, and returns how many bytes it has used. It must not call the host, throw or jump out.
@@ -54,6 +56,7 @@ fn stream(mode: u32, channel: u32) -> Outcome<Delivery> {
 
 unsafe fn read_delivery(delivery: *const tickwire_delivery) -> Outcome<Delivery> {
     let given = read_sized(delivery, "delivery")?;
+    require_zeros(&given.reserved, "delivery")?;
     (0..u32::BITS).map(|bit| given.options & (1 << bit)).try_fold(
         stream(given.mode, given.channel)?,
         |delivery, option| match option {

@@ -39,6 +39,8 @@ pub struct tickwire_stats {
     /// The share of recent packets that were lost, from 0 to 1.
     pub loss: f32,
     pub link_is_bad: bool,
+    /// Zero. It fills what would be padding, so that any later field changes the size.
+    pub reserved: [u8; 3],
 }
 
 fn traffic(traffic: engine::Traffic) -> tickwire_traffic {
@@ -72,6 +74,7 @@ pub unsafe extern "C" fn tickwire_get_stats(
                 suggested_send_rate: stats.suggested_send_rate(),
                 loss: stats.loss(),
                 link_is_bad: stats.quality() == LinkQuality::Bad,
+                reserved: [0; _],
             })
         })
     })

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use engine::{ServerKey, TokenClaims, TokenKey};
 
-use crate::pointers::{items, parsed, read_sized, write_text};
+use crate::pointers::{items, parsed, read_sized, require_zeros, write_text};
 use crate::status::{TICKWIRE_ERROR_SYSTEM, bad_argument, failure, guard, tickwire_status};
 
 /// Enough room for the text of any key, and of any token.
@@ -25,6 +25,8 @@ pub struct tickwire_claims {
     pub user_data_len: usize,
     /// How long from now the token can be used.
     pub lifetime_seconds: u32,
+    /// Zero. It fills what would be padding, so that any later field changes the size.
+    pub reserved: [u8; 4],
 }
 
 /// Writes a new secret key for a server.
@@ -71,6 +73,7 @@ pub unsafe extern "C" fn tickwire_seal_token(
 ) -> tickwire_status {
     guard(|| {
         let given = read_sized(claims, "claims")?;
+        require_zeros(&given.reserved, "claims")?;
         let (address, server_key) =
             (parsed(given.server_address, "server_address")?, parsed(given.server_key, "server_key")?);
         let claims = TokenClaims::new(

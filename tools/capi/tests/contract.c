@@ -53,6 +53,15 @@ static void wrong_arguments(tickwire_host *client, tickwire_connection id) {
     REFUSED(tickwire_send_as(client, id, NULL, "x", 1));
     REFUSED(tickwire_send_as(client, id, &no_option, "x", 1));
     REFUSED(tickwire_send_as(client, id, &no_size, "x", 1));
+    const tickwire_delivery later = {.size = sizeof later, .reserved = {1}};
+    REFUSED(tickwire_send_as(client, id, &later, "x", 1));
+    tickwire_config *config;
+    OK(tickwire_config_create(&config));
+    OK(tickwire_config_set(config, "public_address", "192.0.2.1:7777"));
+    OK(tickwire_config_check(config));
+    OK(tickwire_config_set(config, "token_key", "file"));
+    EXPECT(tickwire_config_check(config) == TICKWIRE_ERROR_CONFIG);
+    tickwire_config_destroy(config);
     REFUSED(tickwire_send_with(client, id, &no_option, 1, NULL, NULL));
     REFUSED(tickwire_poll(client, 0, NULL, sizeof event, 1, &count));
     REFUSED(tickwire_poll(client, 0, &event, 1, 1, &count));
@@ -62,9 +71,9 @@ static void wrong_arguments(tickwire_host *client, tickwire_connection id) {
     REFUSED(tickwire_reason_text(0, text, sizeof text));
     REFUSED(tickwire_client_connect("127.0.0.1:1", &no_trust, NULL, &none));
     EXPECT(none == NULL && strstr(tickwire_last_error(), "exactly one") != NULL);
-    EXPECT(tickwire_send(client, UINT64_MAX, 0, 0, "x", 1) == TICKWIRE_ERROR_NOT_CONNECTED);
-    EXPECT(tickwire_set_user(client, UINT64_MAX, text) == TICKWIRE_ERROR_NOT_CONNECTED);
-    OK(tickwire_close(client, UINT64_MAX, 0));
+    EXPECT(tickwire_send(client, TICKWIRE_NO_CONNECTION, 0, 0, "x", 1) == TICKWIRE_ERROR_NOT_CONNECTED);
+    EXPECT(tickwire_set_user(client, TICKWIRE_NO_CONNECTION, text) == TICKWIRE_ERROR_NOT_CONNECTED);
+    OK(tickwire_close(client, TICKWIRE_NO_CONNECTION, 0));
     tickwire_host_destroy(NULL);
 }
 
@@ -98,7 +107,7 @@ int main(void) {
     tickwire_host *server = start_server(token_key), *client;
     OK(tickwire_server_address(server, address, sizeof address));
     OK(tickwire_server_public_key(server, public_key, sizeof public_key));
-    const tickwire_claims claims = {sizeof claims, 42, address, public_key, "red", 3, 600};
+    const tickwire_claims claims = {sizeof claims, 42, address, public_key, "red", 3, 600, {0}};
     OK(tickwire_seal_token(token_key, &claims, token, sizeof token));
     const tickwire_credentials credentials = {.size = sizeof credentials, .token = token, .hello = "hi", .hello_len = 2};
     OK(tickwire_client_connect_in_background(address, &credentials, NULL, &client));

@@ -104,7 +104,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     if let Some(wanted) = args.mode.filter(|&wanted| wanted != mode) {
         return Err(usage(format_args!("{protocol} has no {wanted} mode")));
     }
-    let (delivery, limit) = (mode.on(args.channel), config.max_message_size(mode.on(args.channel)));
+    let (delivery, limit) = (mode.on(args.channel), config.get_max_message_size(mode.on(args.channel)));
     let mut swarm = Swarm::new(&args.address, config)?;
     let connection = swarm.connect(&credentials)?;
     let (output, on_terminal) = (BufWriter::new(io::stdout().lock()), io::stdout().is_terminal());

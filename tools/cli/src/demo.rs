@@ -1,7 +1,7 @@
 //! `tickwire demo`.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use tickwire::{Counter, Credentials, Protocol, Server};
@@ -57,15 +57,17 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let mut edges = Vec::new();
     let report = std::thread::scope(|scope| {
         let world = scope.spawn(|| World::new(&server, false).run(&mut server, &stop));
-        let played = test.run_watched(|| edges.push(monitor.snapshot()));
+        let played = test.run_watched(|| edges.push((Instant::now(), monitor.snapshot())));
         stop.store(true, Ordering::Relaxed);
         world.join().map_err(|_| anyhow!("the world's thread panicked"))?.and(Ok(played?))
     })?;
     let during =
-        |counter: Counter| (edges[1].counters().get(counter) - edges[0].counters().get(counter)) as f64;
+        |counter: Counter| (edges[1].1.counters().get(counter) - edges[0].1.counters().get(counter)) as f64;
     let datagrams = during(Counter::DatagramsReceived) + during(Counter::DatagramsSent);
-    let (rate, calls) =
-        (datagrams / args.duration.as_secs_f64(), during(Counter::SystemCalls) / datagrams.max(1.0));
+    let (rate, calls) = (
+        datagrams / (edges[1].0 - edges[0].0).as_secs_f64(),
+        during(Counter::SystemCalls) / datagrams.max(1.0),
+    );
     say(format_args!("{report}\nserver       {rate:.0} datagrams/s, {calls:.3} system calls for each"))?;
     check_survival(&report)
 }

@@ -113,7 +113,9 @@ impl Output {
 /// A run that kept no connection has measured nothing.
 pub fn check_survival(report: &Report) -> anyhow::Result<()> {
     match report.last_drop() {
-        Some(reason) if report.dropped_connections() >= report.connections() => {
+        Some(reason)
+            if report.dropped_connections().saturating_sub(report.failed_dials()) >= report.connections() =>
+        {
             bail!("every connection was dropped: {reason}")
         }
         _ => Ok(()),
@@ -219,5 +221,9 @@ pub fn report(args: &ReportArgs) -> anyhow::Result<()> {
             None => merged = Some(report),
         }
     }
-    args.output.give(&merged.context("there are no results")?, &args.output.threshold)
+    let merged = merged.context("there are no results")?;
+    if args.output.json && merged.missing_generators() > 0 {
+        tracing::warn!("the results of {} generator(s) are missing", merged.missing_generators());
+    }
+    args.output.give(&merged, &args.output.threshold)
 }

@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, default_value = "0", value_parser = share, value_name = "P")]
     loss: f64,
     /// Lose them in runs of this average length instead of independently
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=10_000), value_name = "N")]
     burst: Option<u16>,
     /// The share of datagrams that later ones pass
     #[arg(long, default_value = "0", value_parser = share, value_name = "P")]

@@ -94,6 +94,7 @@ fn generators_split_a_scenario_and_their_results_add_up() {
     }
     assert!(whole["clients"] == 9 && whole["modes"]["reliable"]["received"] == 60, "{whole}");
     assert!(std::fs::read_to_string(page).unwrap().contains("<td>&lt;b&gt;</td>"));
+    assert!(whole["missing_generators"] == 0 && parts[0]["missing_generators"] == 1);
     fail(&format!("report {first} {first}"), b"", 2, "twice");
     fail(&format!("report {file}"), b"", 2, "not the output of");
     fail(&format!("report {first} --threshold p50<1ns"), b"", 3, "missed: p50<1ns");
@@ -108,10 +109,35 @@ fn a_search_finds_the_most_clients_that_pass() {
 }
 
 #[test]
-fn an_interrupted_test_still_reports() {
+fn clients_that_are_turned_away_are_not_taken_for_the_loss_of_all() {
+    let server = Daemon::start("serve --max-connections 2");
+    let file = scratch(
+        "ramp.toml",
+        "[[stage]]\nduration = '10ms'\nclients = 8\n[[stage]]\nduration = '3s'\nclients = 8\n[[group]]\nstream = [{ rate = 20, reply = 'none' }]\n",
+    );
+    let report: Value =
+        serde_json::from_slice(&succeed(&format!("load {} --scenario {file} --json", server.address), b""))
+            .unwrap();
+    assert!(report["connections"] == 2 && report["failed_dials"] == 6, "{report}");
+    assert!(report["unsolicited"] == report["received"] && report["expected"] == 0, "{report}");
+}
+
+#[test]
+fn a_blank_list_and_a_lobby_on_raknet_are_refused_before_anything_starts() {
+    fail("config --token-key=", b"", 2, "blank");
+    fail("config --app lobby --protocol raknet", b"", 2, "native");
+    fail("relay 127.0.0.1:9 --listen nonsense", b"", 2, "HOST:PORT");
+}
+
+#[test]
+fn an_interrupted_test_or_search_still_reports() {
+    ["", "--search --threshold dropped==0"].into_iter().for_each(interrupt);
+}
+
+fn interrupt(flags: &str) {
     let server = Daemon::start(SERVE);
     let mut command =
-        tickwire(&format!("load {} --clients 2 --rate 10 --duration 5m --json", server.address));
+        tickwire(&format!("load {} --clients 2 --rate 10 --duration 5m --json {flags}", server.address));
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut clients = Daemon {
         output: std::io::BufReader::new(child.stdout.take().unwrap()),

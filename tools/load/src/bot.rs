@@ -121,7 +121,7 @@ impl Context<'_> {
         self.notes.awaited[usize::from(mode.is_reliable())] += 1;
     }
 
-    /// Counts a message as received, and returns whether it is new. With its number in its mode
+    /// Counts an expected message as received, and returns whether it is new. With its number in its mode
     /// and channel, counted from 0, duplicates and disorder are found too.
     pub fn count(&mut self, message: &Message, number: Option<u32>) -> bool {
         let arrival = number.map_or(Arrival::InOrder, |number| self.record(message, number));
@@ -131,12 +131,23 @@ impl Context<'_> {
             return false;
         }
         counts.misordered += u64::from(arrival == Arrival::Misordered);
-        (counts.received, counts.received_bytes) =
-            (counts.received + 1, counts.received_bytes + message.bytes().len() as u64);
-        self.second.received += 1;
+        self.count_received(message);
         let awaited = &mut self.notes.awaited[usize::from(message.mode().is_reliable())];
         *awaited = awaited.saturating_sub(1);
         true
+    }
+
+    /// Counts a message that nothing has [expected](Self::expect), so that it hides no loss.
+    pub fn count_unsolicited(&mut self, message: &Message) {
+        self.counts(message.mode()).unsolicited += 1;
+        self.count_received(message);
+    }
+
+    fn count_received(&mut self, message: &Message) {
+        let counts = self.counts(message.mode());
+        (counts.received, counts.received_bytes) =
+            (counts.received + 1, counts.received_bytes + message.bytes().len() as u64);
+        self.second.received += 1;
     }
 
     fn record(&mut self, message: &Message, number: u32) -> Arrival {

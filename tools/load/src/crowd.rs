@@ -319,6 +319,7 @@ impl Crowd {
             return;
         }
         self.results.dropped_connections += 1;
+        self.results.failed_dials += u64::from(phase == Phase::Dialling);
         (self.last_drop, self.results.last_drop) = (Some(reason), Some(reason.to_string()));
         self.dropped.extend((self.group.session.is_some() || notes.leaving).then_some((now, member)));
     }

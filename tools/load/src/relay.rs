@@ -100,6 +100,9 @@ impl Relay {
         let found = server.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
         let server =
             found.ok_or_else(|| invalid(format_args!("cannot resolve {server:?}; expected HOST:PORT")))?;
+        listen
+            .to_socket_addrs()
+            .map_err(|_| invalid(format_args!("cannot resolve {listen:?}; expected HOST:PORT")))?;
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC).map_err(io::Error::from)?;
         let listener = open(listen, &epoll, LISTENER)
             .map_err(|cause| io::Error::other(format!("cannot bind {listen}: {cause}")))?;

@@ -146,6 +146,7 @@ impl LoadTest {
     }
 
     /// As [`run`](Self::run), with a call as the first stage begins and another as the last ends.
+    #[doc(hidden)]
     pub fn run_watched(&self, mut on_edge: impl FnMut()) -> Result<Report, Error> {
         if self.part.0 >= self.part.1 {
             return Err(invalid(format_args!(
@@ -167,7 +168,8 @@ impl LoadTest {
 
     /// Finds the most clients, up to `limit` and to within 5%, with which the test meets the
     /// thresholds. It doubles them from the test's own peak, and then halves the gap. Returns that
-    /// run's report, if any run passed. `on_run` sees every report, and whether it passed.
+    /// run's report, if any run passed. `on_run` sees every report, and whether it passed. After an
+    /// interrupt it returns the best so far, or else the unfinished one, marked as interrupted.
     pub fn search(
         &self,
         thresholds: &[Threshold],
@@ -184,7 +186,9 @@ impl LoadTest {
             on_run(clients, outcome.as_ref(), outcome.as_ref().is_ok_and(passes));
             match outcome {
                 Ok(report) if passes(&report) => (best, passed) = (Some(report), clients),
+                Ok(report) if self.is_stopped() => best = best.or(Some(report)),
                 Err(Error::Connect { connected: 1.., .. }) | Ok(_) => failed = Some(clients),
+                Err(Error::Connect { .. }) if best.is_some() => failed = Some(clients),
                 Err(error) => return Err(error),
             }
             clients = match failed {
@@ -193,6 +197,6 @@ impl LoadTest {
                 Some(_) => passed,
             };
         }
-        Ok(best)
+        Ok(best.map(|best| if self.is_stopped() { best.mark_interrupted() } else { best }))
     }
 }

@@ -59,7 +59,7 @@ impl Session {
         }
         self.connection.has_moved |= path.remote != self.connection.path.remote;
         (self.connection.path, self.roaming.candidate, self.ping_due) = (*path, None, true);
-        env.cx.count(Counter::Migrations);
+        env.cx.count(Counter::Moves);
     }
 }
 

@@ -150,6 +150,26 @@ fn the_manual_shows_frames_as_they_are() {
     assert_documented("frames", &frames);
 }
 
+#[test]
+fn the_room_to_grow_is_ignored() {
+    let salt = Salt::of(PROTOCOL_ID);
+    let mut request =
+        written(|buffer| ToServer::write_request(buffer, ATTEMPT, PROTOCOL_ID, Security::Checksum));
+    request[26..60].fill(0xEE);
+    salt.seal(&mut request).unwrap();
+    assert!(matches!(ToServer::parse(&request, salt), Ok((ATTEMPT, ToServer::Request { .. }))));
+    for answer in [ToClient::Cookie(COOKIE), ToClient::Deny(Denial::Retry)] {
+        let mut longer = written(|buffer| answer.write(buffer, salt, ATTEMPT) + 9);
+        salt.seal(&mut longer).unwrap();
+        assert_eq!(ToClient::parse(&longer, salt).ok(), Some(answer));
+    }
+    let (verdict, protection) =
+        (Verdict::Accept { server_id: 5, receive_window: 9 }, |side| Protection::checksum(1, 2, side));
+    let mut longer = [&verdict.seal(ATTEMPT, &mut protection(Side::Server))[..], &[0; 9]].concat();
+    protection(Side::Server).seal(&mut Default::default(), 0, &mut longer, 14).unwrap();
+    assert_eq!(Verdict::open(&mut longer, &mut protection(Side::Client)), Some(verdict));
+}
+
 fn parts() -> impl Strategy<Value = (Part, Vec<u8>)> {
     let size = || (0..=26u32).prop_flat_map(|bits| 0..=1u32 << bits);
     let body = prop_oneof![

@@ -16,7 +16,7 @@ pub(crate) use store::Store;
 use store::{ALL, Content, Key, Record, SIDE};
 use window::{IndexWindow, Standing};
 
-use super::wire::frame::{Frame, Position};
+use super::wire::frame::{Frame, Position, has_order};
 use super::wire::message::{self, Message};
 use crate::delivery::{
     Backlog, CHANNELS, Context, Counter, DisconnectReason, Label, MESSAGE_OVERHEAD, Mode, Need,
@@ -31,8 +31,9 @@ const MAX_WAITING: usize = 8192;
 pub(super) struct Receiver {
     slot: Slot,
     pub backlog: Backlog,
-    /// The peer's disconnect has had its turn.
-    pub is_finished: bool,
+    /// Whether the peer's disconnect has had its turn, and its reliable index if it is an ordered one.
+    has_disconnected: bool,
+    disconnect_index: Option<u32>,
     /// The messages that are incomplete or early, oldest first, but for those on `partial`.
     waiting: List<Record, ALL>,
     /// Those of them that are incomplete, and those that are complete and sequenced.
@@ -57,8 +58,11 @@ fn no_room(cx: &Context, mode: Mode) -> Result<(), Rejection> {
 }
 
 /// Senders change the mode of what they split, so a channel's highest limit holds for all its modes.
-fn size_limit(cx: &Context, position: Position) -> usize {
-    cx.rules.largest_on(position.stream.channel).min(cx.rules.max_received_size)
+/// A mode without an order does not name its channel, which may be any.
+fn size_limit(cx: &Context, Position { stream, .. }: Position) -> usize {
+    let largest =
+        if has_order(stream.mode) { cx.rules.largest_on(stream.channel) } else { cx.rules.largest() };
+    largest.min(cx.rules.max_received_size)
 }
 
 fn part_of(len: usize) -> usize {
@@ -72,7 +76,8 @@ impl Receiver {
         Self {
             slot,
             backlog: Backlog::default(),
-            is_finished: false,
+            has_disconnected: false,
+            disconnect_index: None,
             waiting: List::default(),
             sequenced: List::default(),
             partial: List::default(),
@@ -84,6 +89,12 @@ impl Receiver {
             channels: Default::default(),
             indexes: IndexWindow::default(),
         }
+    }
+
+    /// An ordered disconnect waits for every reliable message before it, on any channel.
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.has_disconnected && self.disconnect_index.is_none_or(|index| self.indexes.has_all_before(index))
     }
 
     /// Whether a reliable frame has been taken before.
@@ -130,6 +141,7 @@ impl Receiver {
         };
         let content = if !message::is_for_application(bytes) {
             if Message::parse(bytes) == Some(Message::Disconnect) {
+                self.disconnect_index = (mode == Mode::ReliableOrdered).then_some(frame.reliable_index);
                 Content::Disconnect
             } else {
                 Content::Nothing
@@ -164,10 +176,10 @@ impl Receiver {
     #[inline]
     fn deliver(&mut self, cx: &mut Context, position: Position, content: Content) {
         match content {
-            Content::Message(buffer, len) if !self.is_finished => {
+            Content::Message(buffer, len) if !self.is_finished() => {
                 self.backlog.deliver(cx, self.slot, Label::plain(position.stream), (buffer, len))
             }
-            Content::Disconnect => self.is_finished = true,
+            Content::Disconnect => self.has_disconnected = true,
             other => other.release(cx),
         }
     }

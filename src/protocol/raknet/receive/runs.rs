@@ -40,6 +40,7 @@ impl Receiver {
         // With nothing waiting, no message can belong between them.
         if !(is_ordered || stream.mode == Mode::Reliable)
             || self.records > 0
+            || self.has_disconnected
             || !follows(first, 0)
             || self.turn(first.position) != Turn::Now
         {

@@ -39,6 +39,10 @@ impl IndexWindow {
         }
     }
 
+    pub fn has_all_before(&self, index: u32) -> bool {
+        lead(index, self.first_missing) <= 0
+    }
+
     /// Takes a new index.
     #[inline]
     pub fn take(&mut self, index: u32) {

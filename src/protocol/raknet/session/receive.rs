@@ -164,7 +164,7 @@ impl Session {
         let taken = self.receiver.on_frame(cx, &mut env.store, frame);
         if let Err(Rejection::Fatal(reason)) = taken {
             self.connection.fail(cx, reason);
-        } else if self.receiver.is_finished {
+        } else if self.receiver.is_finished() {
             self.on_disconnect(cx);
         }
         taken.is_ok()

@@ -11,10 +11,10 @@ use std::sync::atomic::AtomicBool;
 pub use settings::Args;
 use settings::{App, Setup};
 use tickwire::ops::{Agones, MetricsEndpoint};
-use tickwire::{Counter, Protocol, Server};
+use tickwire::{Counter, Server};
 
 use crate::options::{backend_name, stop_flag};
-use crate::{say, usage};
+use crate::say;
 
 /// The close codes: for a server that is going away, and for a client that does not keep up.
 const SHUTTING_DOWN: u32 = 0;
@@ -72,9 +72,7 @@ fn play(setup: &Setup, server: &mut Server, stop: &AtomicBool) -> anyhow::Result
             say(&ready)?;
             app.run(server, stop)
         }
-        App::Lobby if server.protocol() != Protocol::Native => {
-            Err(usage("the lobby needs `--protocol native`"))
-        }
+
         App::Lobby => {
             say(&ready)?;
             lobby::run(server, stop)

@@ -157,7 +157,7 @@ impl Args {
         let (agones, follow_link_quality) = (switch("agones")?, switch("follow_link_quality")?);
         let app = settings.take("app")?.map_or(App::Echo, |Word(app)| app);
         let defaults = Config::default().max_connections(10_000);
-        Ok(Setup {
+        let setup = Setup {
             listen: settings.take("listen")?.map_or("127.0.0.1:7777".to_owned(), |Address(address)| address),
             metrics: settings.take("metrics")?.map(|Address(address)| address),
             drain_timeout: settings
@@ -177,7 +177,11 @@ impl Args {
             app,
             agones,
             follow_link_quality,
-        })
+        };
+        if matches!(app, App::Lobby) && setup.config.get_protocol() != tickwire::Protocol::Native {
+            return Err(crate::usage("the lobby needs `--protocol native`"));
+        }
+        Ok(setup)
     }
 }
 

@@ -100,7 +100,12 @@ impl Report {
         self.total().dropped_connections
     }
 
-    /// Why the last of those ended.
+    /// Those of them that were never made.
+    pub fn failed_dials(&self) -> u64 {
+        self.total().failed_dials
+    }
+
+    /// Why the last dropped connection ended.
     pub fn last_drop(&self) -> Option<String> {
         self.total().last_drop.as_deref().map(crate::printable)
     }
@@ -123,6 +128,15 @@ impl Report {
     /// Whether the test ran to its end and kept every connection.
     pub fn is_whole(&self) -> bool {
         !self.interrupted && self.dropped_connections() == 0
+    }
+
+    /// How many of the test's generators these results are not from.
+    pub fn missing_generators(&self) -> usize {
+        self.generators.saturating_sub(self.parts.len())
+    }
+
+    pub(crate) fn mark_interrupted(self) -> Self {
+        Self { interrupted: true, ..self }
     }
 
     /// Why the figures show the generator's limit and not the server's, if they do.
@@ -176,6 +190,8 @@ impl Report {
             "received": counts.received, "received_bytes": counts.received_bytes,
             "duplicated": counts.duplicated, "misordered": counts.misordered, "corrupt": counts.corrupt,
             "latency_ms": {"p50": p50, "p99": p99, "max": max}, "modes": total.modes,
+            "missing_generators": self.missing_generators(), "failed_dials": total.failed_dials,
+            "unsolicited": counts.unsolicited,
             "interrupted": self.interrupted, "generator_bottleneck": self.generator_bottleneck(),
         });
         // The long part goes last, for people who read it.
@@ -229,6 +245,11 @@ mod tests {
         assert_eq!(first, Report { parts: vec![0, 1], ..part(0, latencies()) });
         assert_eq!(first.clients(), 5);
         assert!(first.merge(&second).unwrap_err().to_string().contains("twice"));
+    }
+
+    #[test]
+    fn what_nothing_expected_hides_no_loss() {
+        assert_eq!(Counts { expected: 10, received: 15, unsolicited: 9, ..Counts::default() }.loss(), 0.4);
     }
 
     #[test]

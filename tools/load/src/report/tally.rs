@@ -20,7 +20,9 @@ pub struct Counts {
     pub expected: u64,
     /// Intact, distinct messages that came.
     pub received: u64,
-    /// Their bytes.
+    /// Those of them that nothing expected, which make up for no loss.
+    pub unsolicited: u64,
+    /// The bytes of all that came.
     pub received_bytes: u64,
     /// Messages that came again.
     pub duplicated: u64,
@@ -33,7 +35,8 @@ pub struct Counts {
 impl Counts {
     /// The share of the expected messages that did not come.
     pub fn loss(&self) -> f64 {
-        self.expected.saturating_sub(self.received) as f64 / self.expected.max(1) as f64
+        self.expected.saturating_sub(self.received.saturating_sub(self.unsolicited)) as f64
+            / self.expected.max(1) as f64
     }
 
     /// The share of the offered messages that were sent.
@@ -47,6 +50,7 @@ impl Counts {
             sent: self.sent.saturating_add(other.sent),
             expected: self.expected.saturating_add(other.expected),
             received: self.received.saturating_add(other.received),
+            unsolicited: self.unsolicited.saturating_add(other.unsolicited),
             received_bytes: self.received_bytes.saturating_add(other.received_bytes),
             duplicated: self.duplicated.saturating_add(other.duplicated),
             misordered: self.misordered.saturating_add(other.misordered),
@@ -95,6 +99,7 @@ pub struct GroupResults {
     pub name: String,
     pub connections: u64,
     pub dropped_connections: u64,
+    pub failed_dials: u64,
     pub last_drop: Option<String>,
     pub modes: Modes,
     pub latency: Spread,
@@ -113,6 +118,7 @@ impl GroupResults {
         let own = [
             &mut self.connections,
             &mut self.dropped_connections,
+            &mut self.failed_dials,
             &mut self.packets_sent,
             &mut self.packets_lost,
             &mut self.resends,
@@ -122,6 +128,7 @@ impl GroupResults {
             [
                 other.connections,
                 other.dropped_connections,
+                other.failed_dials,
                 other.packets_sent,
                 other.packets_lost,
                 other.resends,

@@ -22,7 +22,7 @@ impl Report {
     /// What makes the figures less than the whole truth about the server.
     pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
         let bottleneck = self.generator_bottleneck().map(|signs| format!("The generator was the bottleneck: {signs}. Give it more shards or machines, or fewer clients."));
-        let missing = (self.parts.len() < self.generators).then(|| {
+        let missing = (self.missing_generators() > 0).then(|| {
             format!("These are the results of {} of {} generators.", self.parts.len(), self.generators)
         });
         bottleneck

@@ -196,7 +196,9 @@ impl Bot for Scripted {
         let Some(index) = self.parts.iter().position(is_its) else {
             return match self.parts.iter().any(|part| part.0.reply == Reply::World) {
                 true => self.on_world_message(cx, message),
-                false => _ = (!self.parts.is_empty() && cx.is_measuring()).then(|| cx.count(message, None)),
+                false => {
+                    _ = (!self.parts.is_empty() && cx.is_measuring()).then(|| cx.count_unsolicited(message))
+                }
             };
         };
         let (part, place) = (&self.parts[index], &mut self.places[index]);

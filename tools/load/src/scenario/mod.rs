@@ -104,6 +104,7 @@ impl Scenario {
     }
 
     /// Changes every stream that is echoed: to a schedule of `rate` per second, to another size, or to another mode.
+    #[doc(hidden)]
     pub fn adjust(&mut self, rate: Option<f64>, size: Option<usize>, mode: Option<Mode>) {
         for stream in
             self.groups.iter_mut().flat_map(|group| &mut group.1).filter(|stream| stream.reply == Reply::Echo)
@@ -161,7 +162,7 @@ fn fit(stream: &Stream, config: &Config, leaves: bool) -> Result<Stream, Error> 
     let (protocol, wanted, channel) =
         (config.get_protocol(), stream.delivery.mode(), stream.delivery.channel());
     let (mode, prefix) = (dialect::nearest_mode(protocol, wanted), dialect::prefix(protocol).len());
-    let limit = config.max_message_size(mode.on(channel));
+    let limit = config.get_max_message_size(mode.on(channel));
     // A message that fills the limit makes room for the prefix, so that the same test runs on each protocol.
     let (size, limit) = (
         if stream.size == limit { limit.saturating_sub(prefix) } else { stream.size },
