@@ -29,7 +29,7 @@ pub fn cramped_on(protocol: Protocol) -> Config {
         .max_connections(2)
         .max_queued_messages(64)
         .small_message_pool(64 << 10)
-        .large_message_pool(420 << 10)
+        .large_message_pool(if protocol == Protocol::RakNet { 464 << 10 } else { 420 << 10 })
         .max_blocked(0)
         .max_spent_tokens(1)
 }
