@@ -314,6 +314,7 @@ tickwire_status tickwire_poll(struct tickwire_host *host,
 
 // Gives a descriptor for the game's own event loop, which becomes readable when there are events
 // after a poll that had none. It stays the host's. Only shards and polled clients on Linux have one.
+// A polled client's timers do not show in it, so poll that in every frame too.
 tickwire_status tickwire_event_fd(struct tickwire_host *host, int32_t *out);
 
 // Starts a server with shards, on an address such as "0.0.0.0:7777". `config` may be null. Linux only.

@@ -170,6 +170,7 @@ pub unsafe extern "C" fn tickwire_poll(
 
 /// Gives a descriptor for the game's own event loop, which becomes readable when there are events
 /// after a poll that had none. It stays the host's. Only shards and polled clients on Linux have one.
+/// A polled client's timers do not show in it, so poll that in every frame too.
 #[cfg(unix)]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_event_fd(host: *mut tickwire_host, out: *mut i32) -> tickwire_status {
