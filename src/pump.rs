@@ -91,15 +91,11 @@ impl Pump {
             self.take_from_game(io, clock)?;
         }
         with_endpoint!(&mut self.core.endpoint, endpoint => endpoint.serve_queues(&mut self.outbox));
-        let (batches, parts) =
-            if self.behind { (BATCHES_WHILE_BEHIND, PARTS_WHILE_BEHIND) } else { (BATCHES_PER_PASS, 1) };
         if self.behind {
-            // Answers to strangers must not use up the connections' share.
-            self.send(io)?;
+            self.transmit_a_little(io, clock)?;
+        } else {
+            self.transmit(io, clock, BATCHES_PER_PASS)?;
         }
-        self.outbox.ration(parts);
-        self.transmit(io, clock, batches)?;
-        self.outbox.ration(1);
         self.core.publish(|worker| game.wake(worker));
         Ok(received)
     }
@@ -177,6 +173,15 @@ impl Pump {
             self.outbox.clear();
         }
         Ok(has_datagrams)
+    }
+
+    fn transmit_a_little(&mut self, io: &mut impl Io, clock: &impl Clock) -> io::Result<()> {
+        // Answers to strangers must not use up the connections' share.
+        self.send(io)?;
+        self.outbox.ration(PARTS_WHILE_BEHIND);
+        let sent = self.transmit(io, clock, BATCHES_WHILE_BEHIND);
+        self.outbox.ration(1);
+        sent
     }
 
     fn transmit(&mut self, io: &mut impl Io, clock: &impl Clock, batches: usize) -> io::Result<()> {

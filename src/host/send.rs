@@ -21,7 +21,7 @@ impl Host {
         bytes: &[u8],
     ) -> Result<(), SendError> {
         let delivery = delivery.into();
-        check_start(self.config.rules.abilities.least_first_byte, bytes)?;
+        check_start(&self.config.rules, bytes)?;
         match self.join(to, bytes.len(), |outlet, _, _| outlet.extend_streak(to, delivery, bytes)) {
             Some(()) => Ok(()),
             None => self.send_anew(to, delivery, bytes),
@@ -35,7 +35,7 @@ impl Host {
             .join(to, bytes.len(), |outlet, queued, rules| outlet.bundle(to, queued, delivery, bytes, rules))
         {
             Some(()) => Ok(()),
-            None => self.queue(to, delivery, bytes.len(), |outlet| outlet.store(bytes).map(Ok)),
+            None => self.queue(to, delivery, bytes.len(), |outlet| outlet.store(bytes)),
         }
     }
 
@@ -54,18 +54,10 @@ impl Host {
             let len = write(bytes).min(capacity);
             return self.send(to, delivery, &bytes[..len]);
         }
-        let (mut write, least) = (Some(write), self.config.rules.abilities.least_first_byte);
+        let mut write = Some(write);
         self.queue(to, delivery, capacity, |outlet| {
             write.as_ref()?;
-            let payload =
-                outlet.store_with(capacity, |bytes| write.take().map_or(0, |write| write(bytes)))?;
-            Some(match check_start(least, outlet.pool.bytes(&payload)) {
-                Ok(()) => Ok(payload),
-                Err(error) => {
-                    outlet.pool.free(payload);
-                    Err(error)
-                }
-            })
+            outlet.store_with(capacity, |bytes| write.take().map_or(0, |write| write(bytes)))
         })
     }
 
@@ -132,12 +124,12 @@ impl Host {
         mut on_failure: impl FnMut(ConnectionId, SendError),
     ) -> Result<usize, SendError> {
         let delivery = self.check(delivery, bytes.len())?;
-        check_start(self.config.rules.abilities.least_first_byte, bytes)?;
+        check_start(&self.config.rules, bytes)?;
         // A panic in the caller's closures may have left the last payload behind.
         self.drop_shared();
         let mut queued = 0;
         while let Some(to) = next(self) {
-            match self.queue(to, delivery, bytes.len(), |outlet| outlet.store_shared(bytes).map(Ok)) {
+            match self.queue(to, delivery, bytes.len(), |outlet| outlet.store_shared(bytes)) {
                 Ok(()) => queued += 1,
                 Err(error) => on_failure(to, error),
             }
@@ -175,7 +167,7 @@ impl Host {
         to: ConnectionId,
         delivery: Delivery,
         len: usize,
-        mut store: impl FnMut(&mut Outlet) -> Option<Result<Buffer, SendError>>,
+        mut store: impl FnMut(&mut Outlet) -> Option<Buffer>,
     ) -> Result<(), SendError> {
         self.roster.get_mut(to).filter(|entry| entry.state == State::Open).ok_or(SendError::NotConnected)?;
         let (outlet, channel) = (&mut self.outlets[to.shard()], self.config.rules.channel(delivery.stream()));
@@ -188,13 +180,18 @@ impl Host {
         let payload = loop {
             let has_credit = outlet.has_credit(self.roster.queued_at(to.index()), limit, &delivery, len);
             if let Some(payload) = has_credit.then(|| store(outlet)).flatten() {
-                break payload?;
+                break payload;
             } else if !outlet.has_spent() {
                 outlet.want_room();
                 return Err(SendError::Full);
             }
             outlet.collect_spent(&mut self.roster);
         };
+        // One that was written in place is seen only now.
+        if let Err(error) = check_start(&self.config.rules, outlet.pool.bytes(&payload)) {
+            outlet.pool.free(payload);
+            return Err(error);
+        }
         let queued = self.roster.queued_at(to.index());
         queued.add(payload.len(), self.tick);
         outlet.order_send(to, queued, delivery, payload);
@@ -203,8 +200,8 @@ impl Host {
 }
 
 #[inline]
-fn check_start(least_first_byte: Option<u8>, bytes: &[u8]) -> Result<(), SendError> {
-    match (least_first_byte, bytes.first()) {
+fn check_start(rules: &Rules, bytes: &[u8]) -> Result<(), SendError> {
+    match (rules.abilities.least_first_byte, bytes.first()) {
         (Some(_), None) => Err(SendError::Empty),
         (Some(least), Some(&first)) if first < least => Err(SendError::ReservedByte(first)),
         _ => Ok(()),

@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use bundling::Streak;
 
 use super::roster::{ConnectionId, Queued, Roster};
-
 use crate::delivery::{
     Board, Delivery, Desk, News, OFFER_THRESHOLD, Slot, Spent, Status, credit_cost, within_share,
 };

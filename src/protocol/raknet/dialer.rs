@@ -8,7 +8,6 @@ use crate::datagram::{Outbox, Path};
 use crate::delivery::{Counter, DenyReason, Slot};
 use crate::memory::Buffer;
 use crate::protocol::dialling::Dialling;
-
 use crate::time::{MILLISECOND, Micros};
 
 const RESEND: Micros = 200 * MILLISECOND;

@@ -58,7 +58,7 @@ impl Wire for RakNet {
     }
 
     fn store(cx: &Context, hash_secret: u64, budget: &mut Budget) -> Result<Store, OutOfMemory> {
-        Store::new(&cx.uplink.board.capacity, hash_secret, budget)
+        Store::new(cx, hash_secret, budget)
     }
 
     fn new(

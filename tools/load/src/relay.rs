@@ -97,14 +97,12 @@ impl Drop for RelayThread {
 impl Relay {
     /// Binds `listen`. The seed picks the fate of each datagram.
     pub fn new(listen: &str, server: &str, link: Link, seed: u64) -> Result<Self, Error> {
+        let unresolved = |text: &str| invalid(format_args!("cannot resolve {text:?}; expected HOST:PORT"));
         let found = server.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-        let server =
-            found.ok_or_else(|| invalid(format_args!("cannot resolve {server:?}; expected HOST:PORT")))?;
-        listen
-            .to_socket_addrs()
-            .map_err(|_| invalid(format_args!("cannot resolve {listen:?}; expected HOST:PORT")))?;
+        let server = found.ok_or_else(|| unresolved(server))?;
+        let addresses: Vec<SocketAddr> = listen.to_socket_addrs().map_err(|_| unresolved(listen))?.collect();
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC).map_err(io::Error::from)?;
-        let listener = open(listen, &epoll, LISTENER)
+        let listener = open(&addresses[..], &epoll, LISTENER)
             .map_err(|cause| io::Error::other(format!("cannot bind {listen}: {cause}")))?;
         if listener.local_addr()? == server {
             return Err(invalid("the relay would forward to itself; give --listen another port"));

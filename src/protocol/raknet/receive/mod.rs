@@ -59,9 +59,9 @@ fn no_room(cx: &Context, mode: Mode) -> Result<(), Rejection> {
 
 /// Senders change the mode of what they split, so a channel's highest limit holds for all its modes.
 /// A mode without an order does not name its channel, which may be any.
-fn size_limit(cx: &Context, Position { stream, .. }: Position) -> usize {
+fn size_limit(cx: &Context, store: &Store, Position { stream, .. }: Position) -> usize {
     let largest =
-        if has_order(stream.mode) { cx.rules.largest_on(stream.channel) } else { cx.rules.largest() };
+        if has_order(stream.mode) { cx.rules.largest_on(stream.channel) } else { store.largest_message };
     largest.min(cx.rules.max_received_size)
 }
 
@@ -147,7 +147,7 @@ impl Receiver {
                 Content::Nothing
             }
         } else if bytes.len() > cx.rules.received_limit(position.stream)
-            && bytes.len() > size_limit(cx, position)
+            && bytes.len() > size_limit(cx, store, position)
         {
             return Err(TOO_LARGE);
         } else if let Some(buffer) =

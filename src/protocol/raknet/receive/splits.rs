@@ -6,17 +6,13 @@ use super::store::{Content, Key, Record, Store};
 use super::{Receiver, TOO_LARGE, no_room, part_of, size_limit};
 use crate::delivery::{Context, Counter, DisconnectReason, Need, OFFER_THRESHOLD, OFFER_WINDOW, Rejection};
 use crate::memory::Id;
-use crate::protocol::raknet::wire::frame::{Frame, Position, Split};
+use crate::protocol::raknet::wire::frame::{Frame, Split};
 use crate::protocol::raknet::wire::message;
 
 /// How many of one connection's reliable messages may be incomplete, and as many unreliable ones.
 const MAX_SPLITS: usize = 32;
 /// Even the lowest size limit leaves room for the lengths and the last place of an honest message.
 const SLACK: usize = 256;
-
-fn fits_limit(cx: &Context, position: Position, count: u32, stride: usize) -> bool {
-    Assembly::reservation(count, stride) <= 2 * size_limit(cx, position) + SLACK
-}
 
 impl Receiver {
     pub(super) fn on_piece(
@@ -27,7 +23,9 @@ impl Receiver {
         split: Split,
     ) -> Result<(), Rejection> {
         let &Frame { position, bytes, .. } = frame;
-        if !fits_limit(cx, position, split.count, bytes.len()) {
+        let limit = size_limit(cx, store, position);
+        let max_room = 2 * limit + SLACK;
+        if Assembly::reservation(split.count, bytes.len()) > max_room {
             return Err(TOO_LARGE);
         }
         let known = store.find(self.slot, Key::Split(split.id));
@@ -46,8 +44,7 @@ impl Receiver {
         if bytes.len() > assembly.stride {
             // Doubling keeps a peer from having the pieces moved again and again.
             let (before, doubled) = (assembly.buffer.len(), bytes.len().max(2 * assembly.stride));
-            let largest =
-                (2 * size_limit(cx, position) + SLACK) / split.count as usize - Assembly::reservation(1, 0);
+            let largest = max_room / split.count as usize - Assembly::reservation(1, 0);
             if assembly.widen(&mut cx.uplink, doubled.min(largest), need).is_none() {
                 return no_room(cx, frame.mode());
             }
@@ -55,7 +52,7 @@ impl Receiver {
             self.bytes[part_of(assembly.buffer.len())] += assembly.buffer.len();
         }
         assembly.add(&mut cx.uplink, split.index as usize, bytes);
-        if assembly.len > size_limit(cx, position) {
+        if assembly.len > limit {
             return Err(TOO_LARGE);
         } else if assembly.is_complete() {
             self.finish(cx, store, id);

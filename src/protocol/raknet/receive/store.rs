@@ -1,7 +1,7 @@
 //! The records of incoming messages that must wait, which all the connections of a shard draw from.
 
 use super::assembly::Assembly;
-use crate::delivery::{Capacity, Context, Slot};
+use crate::delivery::{Context, Slot};
 use crate::memory::{Budget, Buffer, HashIndex, Id, OutOfMemory, Slab};
 use crate::protocol::raknet::wire::NUMBER_MASK;
 use crate::protocol::raknet::wire::frame::Position;
@@ -63,13 +63,17 @@ impl Key {
 pub(crate) struct Store {
     pub(super) records: Slab<Record, 2>,
     index: HashIndex,
+    /// The highest size limit of any channel, which takes too long to find for each piece.
+    pub(super) largest_message: usize,
 }
 
 impl Store {
-    pub fn new(capacity: &Capacity, hash_secret: u64, budget: &mut Budget) -> Result<Self, OutOfMemory> {
+    pub fn new(cx: &Context, hash_secret: u64, budget: &mut Budget) -> Result<Self, OutOfMemory> {
+        let capacity = &cx.uplink.board.capacity;
         Ok(Self {
             records: Slab::new(capacity.held(), budget)?,
             index: HashIndex::new(capacity.held(), hash_secret, budget)?,
+            largest_message: cx.rules.largest(),
         })
     }
 

@@ -72,7 +72,6 @@ fn play(setup: &Setup, server: &mut Server, stop: &AtomicBool) -> anyhow::Result
             say(&ready)?;
             app.run(server, stop)
         }
-
         App::Lobby => {
             say(&ready)?;
             lobby::run(server, stop)
