@@ -51,6 +51,7 @@ pub mod settings;
 pub mod sim;
 mod system;
 mod tasks;
+mod text;
 mod time;
 
 pub use client::Transport;
@@ -69,6 +70,7 @@ pub use host::{
 pub use protocol::{ParseProtocolError, Protocol};
 pub use security::{
     Cipher, ConnectToken, Credentials, KeyError, Network, ParseNetworkError, PublicKey, Security, ServerKey,
-    TokenClaims, TokenError, TokenKey,
+    TokenClaims, TokenError, TokenKey, redacted,
 };
 pub use tasks::{Async, Hosted};
+pub use text::escaped;

@@ -8,8 +8,8 @@ use zeroize::Zeroizing;
 
 use super::{Entropy, primitives};
 
-const SERVER_LABEL: &str = "tickwire-server-key:";
-const TOKEN_LABEL: &str = "tickwire-token-key:";
+pub(super) const SERVER_LABEL: &str = "tickwire-server-key:";
+pub(super) const TOKEN_LABEL: &str = "tickwire-token-key:";
 
 /// A key could not be made or read. The message never holds the text that was given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]

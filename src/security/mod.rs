@@ -7,12 +7,14 @@ mod keys;
 mod network;
 pub(crate) mod noise;
 mod primitives;
+mod redact;
 mod token;
 
 pub use cipher::Cipher;
 pub use credentials::Credentials;
 pub use keys::{KeyError, PublicKey, ServerKey, TokenKey};
 pub use network::{Network, ParseNetworkError};
+pub use redact::redacted;
 pub use token::{ConnectToken, TokenClaims, TokenError};
 
 pub(crate) use cipher::{Key, TAG};

@@ -20,6 +20,7 @@
 
 mod file;
 mod table;
+mod units;
 mod value;
 
 use std::collections::BTreeMap;
@@ -29,9 +30,12 @@ use std::str::FromStr;
 
 pub use file::read_text;
 pub use table::Description;
+pub use units::{parse_duration, parse_size};
 
 use crate::config::Config;
 use crate::error::Error;
+use crate::security::redacted;
+use crate::text::escaped;
 
 const PREFIX: &str = "TICKWIRE_";
 
@@ -44,14 +48,9 @@ pub struct SettingsError {
 }
 
 impl SettingsError {
-    /// Both may quote what a user wrote, so control characters are escaped.
+    /// Both may quote what a user wrote.
     fn new(place: impl Display, problem: impl Display) -> Self {
-        let escape = |text: String| -> String {
-            text.chars()
-                .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
-                .collect()
-        };
-        Self { place: escape(place.to_string()), problem: escape(problem.to_string()) }
+        Self { place: escaped(redacted(place)).to_string(), problem: escaped(redacted(problem)).to_string() }
     }
 }
 

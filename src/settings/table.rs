@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::value::{Bytes, Size, Value};
+use super::value::{ByteRate, Bytes, Size, Value};
 use crate::config::Config;
 use crate::delivery::{CHANNELS, Channel, Mode};
 use crate::protocol::Limit;
@@ -74,7 +74,7 @@ const HOST: &[Setting<Config>] = table! { c, v;
     /// How long an unreliable message waits for a full link
     unreliable_expiry: Duration = span(c.rules.unreliable_expiry) => c.unreliable_expiry(v);
     /// The most bytes per second to one peer; auto is no cap
-    max_send_rate: Option<Size> = c.rules.max_send_rate.map(|rate| Size(rate as usize)) => { c.rules.max_send_rate = v.map(|rate| rate.0 as u64); c };
+    max_send_rate: Option<ByteRate> = c.rules.max_send_rate.map(ByteRate) => { c.rules.max_send_rate = v.map(|rate| rate.0); c };
     /// The largest IP packet to probe for
     link_mtu: u16 = c.wire.link_mtu => c.link_mtu(v);
     /// The one datagram size to use; auto probes

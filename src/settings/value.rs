@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::units::{parse_byte_rate, parse_duration, parse_size, whole_number};
 use crate::config::{IoBackend, Pinning};
 use crate::delivery::Resend;
 use crate::protocol::{Limit, Protocol};
@@ -11,11 +12,6 @@ pub(super) trait Value: Sized {
     /// The error says what would be right.
     fn parse(text: &str) -> Result<Self, String>;
     fn to_toml(&self) -> String;
-}
-
-fn whole_number(text: &str) -> Option<i128> {
-    let digits = text.replace('_', "").to_ascii_lowercase();
-    digits.strip_prefix("0x").map_or_else(|| digits.parse().ok(), |hex| i128::from_str_radix(hex, 16).ok())
 }
 
 macro_rules! integers {
@@ -74,8 +70,7 @@ impl Value for bool {
 
 impl Value for Duration {
     fn parse(text: &str) -> Result<Self, String> {
-        humantime::parse_duration(text)
-            .map_err(|_| "expected a duration with its unit, such as \"500ms\", \"10s\" or \"2m\"".to_owned())
+        Ok(parse_duration(text)?)
     }
 
     fn to_toml(&self) -> String {
@@ -87,37 +82,31 @@ impl Value for Duration {
 #[derive(Clone, Copy)]
 pub(super) struct Size(pub usize);
 
-const UNITS: [(&str, usize); 7] = [
-    ("GiB", 1 << 30),
-    ("MiB", 1 << 20),
-    ("KiB", 1 << 10),
-    ("GB", 1_000_000_000),
-    ("MB", 1_000_000),
-    ("kB", 1000),
-    ("B", 1),
-];
-
 impl Value for Size {
     fn parse(text: &str) -> Result<Self, String> {
-        let text = text.to_ascii_lowercase();
-        let in_unit = |(unit, scale): (&str, usize)| {
-            <usize as Value>::parse(text.strip_suffix(&unit.to_ascii_lowercase())?.trim())
-                .ok()?
-                .checked_mul(scale)
-        };
-        UNITS
-            .into_iter()
-            .chain([("", 1)])
-            .find_map(in_unit)
-            .map(Self)
-            .ok_or("expected a size such as 65536, \"256KiB\" or \"4MiB\"".to_owned())
+        Ok(Self(parse_size(text)?))
     }
 
+    /// Never rounded, so that it reads back the same.
     fn to_toml(&self) -> String {
-        match UNITS[..3].iter().find(|&&(_, scale)| self.0 >= scale && self.0.is_multiple_of(scale)) {
+        let units = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
+        match units.into_iter().find(|&(_, scale)| self.0 >= scale && self.0.is_multiple_of(scale)) {
             Some((unit, scale)) => format!("\"{}{unit}\"", self.0 / scale),
             None => self.0.to_string(),
         }
+    }
+}
+
+/// Bytes per second.
+pub(super) struct ByteRate(pub u64);
+
+impl Value for ByteRate {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(Self(parse_byte_rate(text)? as u64))
+    }
+
+    fn to_toml(&self) -> String {
+        Size(self.0 as usize).to_toml()
     }
 }
 
