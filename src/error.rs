@@ -68,6 +68,9 @@ pub enum Error {
         /// Its panic message or I/O error.
         reason: String,
     },
+    /// This is a forked child's copy of its parent's host. It sends nothing, and can only be dropped.
+    #[error("the host was made before a fork, and belongs to the parent; make it after the fork")]
+    Forked,
     /// The [`Events`](crate::Events) of the last poll have not been dropped.
     #[error("the events of the last poll are still held; drop them before polling again")]
     EventsHeld,

@@ -1,15 +1,17 @@
 //! What the drivers on real sockets ask of the system: clocks and names.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::{Instant, SystemTime};
 
 use crate::config::Config;
 use crate::datagram::canonical;
 use crate::error::Error;
-use crate::io::{Portable, SocketOptions};
+pub(crate) use crate::io::thread::{Process, Thread, spawn};
+use crate::io::{Portable, SocketOptions, address_of_self};
+use crate::protocol::Instance;
 use crate::pump::Clock;
-use crate::time::Micros;
+use crate::time::{Micros, unix_micros};
 
 /// The most addresses of one name that a client tries.
 const MAX_ADDRESSES: usize = 8;
@@ -33,6 +35,13 @@ impl Clock for SystemClock {
 
     fn unix_time(&self) -> u64 {
         SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+    }
+}
+
+impl Instance {
+    /// Call it once the address is bound, since an earlier server may have had it until then.
+    pub fn starting_now(address: SocketAddr) -> Self {
+        Self { address, started_at: unix_micros(SystemTime::now()) }
     }
 }
 
@@ -65,13 +74,17 @@ pub(crate) fn resolve_all(address: impl ToSocketAddrs) -> Result<Vec<SocketAddr>
     Ok(ordered)
 }
 
-fn dialable(mut server: SocketAddr) -> Result<SocketAddr, Error> {
+fn dialable(server: SocketAddr) -> Result<SocketAddr, Error> {
     if server.port() == 0 {
         return Err(Error::config("address", "a server's port cannot be 0"));
-    } else if server.ip().is_unspecified() {
-        server.set_ip(if server.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
-    Ok(server)
+    Ok(address_of_self(server))
+}
+
+/// Refuses to use a host in a forked child. Its copy has the parent's socket, keys and packet
+/// numbers, so it would take the parent's datagrams and repeat its nonces.
+pub(crate) fn check_process(owner: Process) -> Result<(), Error> {
+    if owner.is_current() { Ok(()) } else { Err(Error::Forked) }
 }
 
 impl Config {

@@ -1,6 +1,6 @@
 //! Time as the protocol sees it: a count that the driver passes in.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// Microseconds: a span, or an instant on a monotonic clock that began with its host.
 pub(crate) type Micros = u64;
@@ -13,4 +13,9 @@ pub(crate) const NEVER: Micros = Micros::MAX;
 /// Capped at nine years, so that sums and small multiples of spans cannot overflow.
 pub(crate) fn micros(span: Duration) -> Micros {
     span.as_micros().min(1 << 48) as Micros
+}
+
+/// A wall-clock time as microseconds since 1970.
+pub(crate) fn unix_micros(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros().try_into().unwrap_or(u64::MAX)
 }

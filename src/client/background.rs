@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::host::Client;
 use crate::io::{Portable, Sleep};
 use crate::security::Credentials;
+use crate::system::Thread;
 use crate::time::{Micros, SECOND};
 
 /// It looks this often whether its host is gone, in case a firewall has swallowed its alarm.
@@ -37,7 +38,7 @@ impl Client {
                     transport.link.failure.get_or_init(|| error.to_string());
                 }
             };
-            let thread = std::thread::Builder::new().name("tickwire-client".to_owned()).spawn(work);
+            let thread = Thread::spawn("client", work);
             remote.thread = Some(thread.map_err(Error::system("start the client's thread"))?);
             Ok(Box::new(remote))
         })

@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::host::{Client, Driver, Host, Server, assemble, listen};
 use crate::io::dialling_address;
 use crate::memory::Budget;
-use crate::protocol::{Protocol, Role, Target};
+use crate::protocol::{Instance, Protocol, Role, Target};
 use crate::pump::Pump;
 use crate::security::{Credentials, Entropy};
 use crate::system::{resolve_all, resolve_server};
@@ -80,7 +80,8 @@ fn build_server(
 ) -> Result<Server, Error> {
     let config = config.shards(1).workers(1).pinning(Pinning::Off);
     config.validate()?;
-    let admission = listen(&config, &mut Entropy::System, &mut Budget::on_demand())?;
+    let admission =
+        listen(&config, Instance::starting_now(address), &mut Entropy::System, &mut Budget::on_demand())?;
     let public_key = admission.key.public_key();
     Ok(Server::new(build(config, Role::Listen(admission), drive)?, address, public_key, io))
 }

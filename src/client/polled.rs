@@ -1,15 +1,17 @@
 //! Runs a core on the caller's thread, inside `poll`, `wait` and `flush`.
 
 use std::net::ToSocketAddrs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{MAX_PASSES, build_client, build_server, dialling, open_for};
 use crate::config::{Config, IoBackend};
 use crate::error::Error;
-use crate::host::{Client, Driver, Server};
+use crate::host::{Client, Driver, Pulse, Server};
 use crate::io::{Io, Portable, Sleep};
 use crate::pump::{Clock, Pump};
 use crate::security::Credentials;
-use crate::system::{SystemClock, resolve};
+use crate::system::{Process, SystemClock, check_process, resolve};
 use crate::time::Micros;
 
 impl Client {
@@ -58,15 +60,41 @@ trait Watchable: Io + Sleep + Send + 'static {
 
 impl Watchable for Portable {}
 
+/// A polled host reads nothing unless it is called, so it is healthy while the calls keep coming.
+struct Watchdog {
+    clock: SystemClock,
+    stall_timeout: Micros,
+    /// When the last call returned, or will at the latest.
+    called_until: AtomicU64,
+}
+
+impl Pulse for Watchdog {
+    fn is_healthy(&self) -> bool {
+        self.clock.now() <= self.called_until.load(Relaxed) + self.stall_timeout
+    }
+}
+
 struct Polled<I: Watchable> {
     pump: Pump,
     io: I,
     clock: SystemClock,
+    process: Process,
+    watchdog: Arc<Watchdog>,
 }
 
 impl<I: Watchable> Polled<I> {
     fn boxed(pump: Pump, io: I) -> Box<dyn Driver> {
-        Box::new(Self { pump, io, clock: SystemClock::start() })
+        let (clock, stall_timeout) = (SystemClock::start(), pump.core.endpoint.cx().rules.stall_timeout);
+        let watchdog = Arc::new(Watchdog { clock, stall_timeout, called_until: AtomicU64::new(0) });
+        Box::new(Self { pump, io, clock, process: Process::current(), watchdog })
+    }
+
+    fn settle(&mut self) -> Result<(), Error> {
+        self.watchdog.called_until.store(self.now(), Relaxed);
+        self.io.set_waiting(false);
+        self.pump
+            .settle(&mut self.io, &self.clock, MAX_PASSES, &mut |_: usize| {})
+            .map_err(Error::system("use the socket"))
     }
 }
 
@@ -76,25 +104,30 @@ impl<I: Watchable> Driver for Polled<I> {
     }
 
     fn wake(&mut self, _: usize) {
-        // What fails here fails again in the next poll, which can report it.
-        let _ = self.pump.send_ahead(&mut self.io, &self.clock);
-        let _ = self.run();
+        if self.process.is_current() {
+            // What fails here fails again in the next poll, which can report it.
+            let _ = self.pump.send_ahead(&mut self.io, &self.clock);
+            let _ = self.settle();
+        }
     }
 
     fn run(&mut self) -> Result<(), Error> {
-        self.io.set_waiting(false);
-        self.pump
-            .settle(&mut self.io, &self.clock, MAX_PASSES, &mut |_: usize| {})
-            .map_err(Error::system("use the socket"))
+        check_process(self.process)?;
+        self.settle()
     }
 
     fn wait(&mut self, deadline: Micros, ready: &dyn Fn() -> bool) -> Result<(), Error> {
         while !ready() && self.now() < deadline {
+            self.watchdog.called_until.store(deadline, Relaxed);
             let timeout = deadline.min(self.pump.next_deadline()).saturating_sub(self.now());
             self.io.sleep(Some(timeout)).map_err(Error::system("wait for the socket"))?;
-            self.run()?;
+            self.settle()?;
         }
         Ok(())
+    }
+
+    fn pulse(&self) -> Option<Arc<dyn Pulse>> {
+        Some(self.watchdog.clone())
     }
 
     fn remind(&mut self) {
@@ -109,8 +142,10 @@ impl<I: Watchable> Driver for Polled<I> {
 
 impl<I: Watchable> Drop for Polled<I> {
     fn drop(&mut self) {
-        // If the farewell cannot be sent, the peer times the connection out.
-        let _ = self.pump.shut_down(&mut self.io, &self.clock);
+        if self.process.is_current() {
+            // If the farewell cannot be sent, the peer times the connection out.
+            let _ = self.pump.shut_down(&mut self.io, &self.clock);
+        }
     }
 }
 

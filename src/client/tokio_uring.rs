@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::datagram::reachable_from;
 use crate::error::Error;
 use crate::host::Client;
-use crate::io::Sockets;
+use crate::io::{Sockets, address_of_self};
 use crate::security::Credentials;
 use crate::tasks::Async;
 
@@ -27,7 +27,8 @@ impl Async<Client> {
     ) -> Result<Self, Error> {
         let mut config = dialling(server, config)?;
         let (socket, local) = open_for(&mut config, |address, config| {
-            Ok((Sockets::open_plain(address, config.socket_options())?, address))
+            let socket = Sockets::open_plain(address, config.socket_options())?;
+            socket.local_addr().map(|local| (socket, local))
         })?;
         let largest = config.wire.largest_datagram();
         let (client, transport) = Transport::with_client(config, credentials)?;
@@ -50,7 +51,7 @@ async fn drive(mut transport: Transport, socket: UdpSocket, local: SocketAddr, l
             let _ = socket.send_to(datagram, reachable_from(local, to)).await;
         }
         if transport.is_finished() {
-            return;
+            break;
         }
         tokio::select! {
             (outcome, mut buffer) = &mut receiving => {
@@ -61,4 +62,7 @@ async fn drive(mut transport: Transport, socket: UdpSocket, local: SocketAddr, l
             () = tokio::time::sleep(timeout.unwrap_or(Duration::from_secs(60))) => {}
         }
     }
+    // tokio-uring does not cancel a receive that is dropped, and it holds the socket open until it ends.
+    let _ = socket.send_to(vec![0], address_of_self(local)).await;
+    drop(receiving.await);
 }

@@ -5,7 +5,6 @@ use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::task::Waker;
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::{MAX_PASSES, build_client, build_server, dialling};
@@ -16,12 +15,13 @@ use crate::host::{Client, Driver, Server};
 use crate::io::{Io, Sink, Tally};
 use crate::pump::{Clock, Pump};
 use crate::security::Credentials;
-use crate::system::SystemClock;
+use crate::system::{Process, SystemClock, Thread, check_process};
 use crate::time::{Micros, NEVER};
 
 /// What a host and its transport tell each other beside their queues.
 pub(super) struct Link {
     clock: SystemClock,
+    process: Process,
     wake_transport: OnceLock<Box<dyn Fn() + Send + Sync>>,
     /// The game waits on one or the other.
     news: (Mutex<()>, Condvar),
@@ -77,7 +77,7 @@ impl Transport {
         Self::beside(|drive| build_client(config, credentials, drive))
     }
 
-    /// A server. `address` is only what its `local_addr` returns.
+    /// A server. `address` is what its `local_addr` returns, and what tokens for it name.
     pub fn server(address: SocketAddr, config: Config) -> Result<(Server, Self), Error> {
         Self::beside(|drive| build_server(config, address, None, drive))
     }
@@ -93,6 +93,7 @@ impl Transport {
     pub(super) fn new(pump: Pump) -> Self {
         let link = Link {
             clock: SystemClock::start(),
+            process: Process::current(),
             wake_transport: OnceLock::new(),
             news: Default::default(),
             waker: OnceLock::new(),
@@ -124,14 +125,18 @@ impl Transport {
         self.turn(&mut Outgoing(send)).ok().flatten().map(Duration::from_micros)
     }
 
-    /// Whether its host has been dropped and the farewells have been transmitted.
+    /// Whether it has nothing more to transmit: its host has been dropped and the peers have been
+    /// told, or it is a forked child's copy.
     pub fn is_finished(&self) -> bool {
         self.finished
     }
 
     pub(super) fn turn(&mut self, io: &mut impl Io) -> io::Result<Option<Micros>> {
         let link = &*self.link;
-        if link.host_dropped.load(Ordering::Acquire) {
+        if !link.process.is_current() {
+            self.finished = true;
+            return Ok(None);
+        } else if link.host_dropped.load(Ordering::Acquire) {
             return if std::mem::replace(&mut self.finished, true) {
                 Ok(None)
             } else {
@@ -147,8 +152,11 @@ impl Transport {
 
 impl Drop for Transport {
     fn drop(&mut self) {
-        self.link.failure.get_or_init(|| "its transport is gone".to_owned());
-        self.link.wake_game();
+        // In a forked child, the lock may be held by a thread that is not there.
+        if self.link.process.is_current() {
+            self.link.failure.get_or_init(|| "its transport is gone".to_owned());
+            self.link.wake_game();
+        }
     }
 }
 
@@ -179,7 +187,7 @@ impl<F: FnMut(SocketAddr, &[u8])> Io for Outgoing<F> {
 pub(super) struct Remote {
     link: Arc<Link>,
     /// The transport's thread, if it has one of its own.
-    pub thread: Option<JoinHandle<()>>,
+    pub thread: Option<Thread>,
 }
 
 impl Driver for Remote {
@@ -188,10 +196,13 @@ impl Driver for Remote {
     }
 
     fn wake(&mut self, _: usize) {
-        self.link.wake_transport.get().into_iter().for_each(|wake| wake());
+        if let Some(wake) = self.link.wake_transport.get().filter(|_| self.link.process.is_current()) {
+            wake();
+        }
     }
 
     fn run(&mut self) -> Result<(), Error> {
+        check_process(self.link.process)?;
         self.link
             .failure
             .get()
@@ -216,6 +227,5 @@ impl Drop for Remote {
     fn drop(&mut self) {
         self.link.host_dropped.store(true, Ordering::Release);
         self.wake(0);
-        self.thread.take().map(JoinHandle::join);
     }
 }

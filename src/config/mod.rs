@@ -197,7 +197,8 @@ impl Config {
         connect_timeout(patience: Duration) { config.wire.connect_timeout = micros(patience); }
         /// How long `close` waits for reliable messages to be acknowledged. Default: 10 s.
         close_timeout(patience: Duration) { config.wire.close_timeout = micros(patience); }
-        /// How long reliable messages may make no progress with a live peer. Default: 30 s.
+        /// How long reliable messages may make no progress with a live peer, and how long the game may
+        /// leave events unread before the host is unhealthy. Default: 30 s.
         stall_timeout(patience: Duration) { config.rules.stall_timeout = micros(patience); }
         /// How long an unreliable message without a deadline waits for a full link. Default: 1 s.
         unreliable_expiry(patience: Duration) { config.rules.unreliable_expiry = micros(patience); }
@@ -272,7 +273,8 @@ impl Config {
         allow_tokens(keys: impl IntoIterator<Item = TokenKey>) {
             (config.admission.token_keys, config.admission.requires_token) = (keys.into_iter().collect(), false);
         }
-        /// Admits only tokens made for this address. Servers that share a key need it.
+        /// Admits only tokens made for this address. By default a server finds out whether a token's
+        /// address is its own, which fails only behind a port mapping that it cannot reach itself.
         public_address(address: SocketAddr) { config.admission.public_address = Some(crate::datagram::canonical(address)); }
         /// How many used tokens that have not yet expired are remembered. Default: four for each
         /// connection, and at least 65,536.

@@ -76,6 +76,9 @@ pub enum DenyReason {
     /// The token has already admitted a connection.
     #[error("the connect token has already been used")]
     TokenReused,
+    /// The token was made before the server started, so it may have been used before a restart.
+    #[error("the connect token was made before the server started; get a new one")]
+    TokenStale,
     /// The client's address has as many connections as one source may.
     #[error("too many connections from this address")]
     SourceLimit,

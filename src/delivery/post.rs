@@ -5,12 +5,13 @@
 //! two workers ever have events of one connection at the same time.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
 
 use super::{Board, News, Notice, Slot, Spent};
 use crate::memory::queue::Producer;
 use crate::memory::{Budget, Buffer, OutOfMemory, PoolReader};
+use crate::time::Micros;
 
 /// The owner of a connection that is changing hands.
 const NOBODY: u8 = u8::MAX;
@@ -21,6 +22,18 @@ pub(crate) struct Route {
     pub spent: Producer<Spent>,
     /// Reads the worker's pool.
     pub payloads: PoolReader,
+    /// Since when the worker has had notices and handed none back, or `NEVER` if it has none.
+    pub unread_since: Micros,
+    pub was_stalled: bool,
+}
+
+impl Route {
+    fn is_stalled(&mut self, now: Micros, stall_timeout: Micros) -> bool {
+        if self.notices.has_unreclaimed() {
+            self.unread_since = self.unread_since.min(now);
+        }
+        now.saturating_sub(self.unread_since) > stall_timeout
+    }
 }
 
 pub(crate) struct Post {
@@ -93,6 +106,17 @@ impl Post {
         for _ in 0..self.parked.len() {
             let Some(notice) = self.parked.pop_front() else { break };
             self.send_to_owner(notice);
+        }
+    }
+
+    /// Shows which workers have stopped reading.
+    pub fn check_progress(&mut self, board: &Board, now: Micros, stall_timeout: Micros) {
+        for (route, desk) in self.routes.iter_mut().zip(&board.desks) {
+            let is_stalled = route.is_stalled(now, stall_timeout);
+            // The worker writes to this cache line, so it is written here only on a change.
+            if std::mem::replace(&mut route.was_stalled, is_stalled) != is_stalled {
+                desk.is_stalled.store(is_stalled, Relaxed);
+            }
         }
     }
 

@@ -22,6 +22,8 @@ pub(crate) struct Desk {
     /// It was told "full", and wants waking when room comes back.
     pub wants_room: Padded<AtomicBool>,
     pub send_room: Headroom,
+    /// It has left events unread for the stall timeout. The shard sets this.
+    pub is_stalled: AtomicBool,
 }
 
 /// What a shard shows to the game, and the two signals that go the other way.

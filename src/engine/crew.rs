@@ -4,7 +4,6 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
 
 use core_affinity::CoreId;
 
@@ -19,6 +18,7 @@ use crate::memory::Budget;
 use crate::protocol::Role;
 use crate::pump::Pump;
 use crate::security::Entropy;
+use crate::system::Thread;
 
 /// The most datagrams in one receive or send. A connection's share of it must stay well inside
 /// the 512 packets that an ack can cover.
@@ -29,7 +29,7 @@ const COMPLETIONS: u32 = 2048;
 pub(super) struct Crew {
     pub signals: Arc<Signals>,
     pub io: IoBackend,
-    threads: Vec<JoinHandle<()>>,
+    threads: Vec<Thread>,
 }
 
 /// What a shard needs before it runs. `settle` is called on its thread with the game's halves,
@@ -154,7 +154,7 @@ impl Crew {
                 signals.fail(index, format!("it panicked: {}", text.unwrap_or("no message")));
             }
         };
-        let thread = thread::Builder::new().name(format!("tickwire-{index}")).spawn(guarded);
+        let thread = Thread::spawn(&index.to_string(), guarded);
         self.threads.push(thread.map_err(Error::system("start a shard's thread"))?);
         Ok(())
     }
@@ -170,14 +170,15 @@ impl Crew {
     fn stop(&mut self) {
         self.signals.stop.store(true, Ordering::Release);
         self.signals.shard_bells.iter().for_each(|bell| _ = bell.ring());
-        // A thread's panic has been caught inside it.
-        self.threads.drain(..).for_each(|thread| _ = thread.join());
+        self.threads.clear();
     }
 }
 
 impl Drop for Crew {
     fn drop(&mut self) {
-        self.stop();
-        self.signals.fail(0, "its server was dropped".to_owned());
+        if self.signals.process.is_current() {
+            self.stop();
+            self.signals.fail(0, "its server was dropped".to_owned());
+        }
     }
 }

@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::host::{Driver, Pulse};
 use crate::io::Bell;
 use crate::pump::Clock;
+use crate::system::{check_process, spawn};
 use crate::time::Micros;
 
 /// Who listens to the game's bell between its calls.
@@ -49,6 +50,7 @@ impl Driver for Liaison {
     }
 
     fn run(&mut self) -> Result<(), Error> {
+        check_process(self.signals.process)?;
         match self.listener {
             Listener::Nobody => {}
             Listener::EventLoop => self.bell().reset(),
@@ -80,8 +82,7 @@ impl Driver for Liaison {
             }
         };
         self.listener = Listener::Forwarder;
-        let thread = std::thread::Builder::new().name("tickwire-waker".to_owned()).spawn(forward);
-        thread.map(drop).map_err(Error::system("start the waking thread"))
+        spawn("waker", forward).map(drop).map_err(Error::system("start the waking thread"))
     }
 
     fn pulse(&self) -> Option<Arc<dyn Pulse>> {

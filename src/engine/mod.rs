@@ -24,7 +24,7 @@ use crate::host::{Half, Host, Server, Swarm, Worker, listen};
 use crate::io::{Sockets, dialling_address};
 use crate::memory::Budget;
 
-use crate::protocol::{Admission, Role, Target};
+use crate::protocol::{Admission, Instance, Role, Target};
 use crate::security::Entropy;
 use crate::system::{resolve, resolve_server};
 
@@ -88,7 +88,12 @@ impl Listening {
         Ok(Self {
             sockets,
             address,
-            admission: listen(config, &mut Entropy::System, &mut Budget::resident())?,
+            admission: listen(
+                config,
+                Instance::starting_now(address),
+                &mut Entropy::System,
+                &mut Budget::resident(),
+            )?,
         })
     }
 }

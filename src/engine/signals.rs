@@ -8,7 +8,7 @@ use crate::host::Pulse;
 use crate::io::Bell;
 use crate::memory::Padded;
 use crate::pump::Clock;
-use crate::system::SystemClock;
+use crate::system::{Process, SystemClock};
 use crate::time::{Micros, SECOND};
 
 /// The longest that a shard sleeps, so that a silent one is known to be stuck.
@@ -20,6 +20,7 @@ fn new_bell() -> Result<Bell, Error> {
 
 pub(super) struct Signals {
     pub clock: SystemClock,
+    pub process: Process,
     /// One for each shard, and one for each worker.
     pub shard_bells: Box<[Arc<Bell>]>,
     pub game_bells: Box<[Bell]>,
@@ -34,6 +35,7 @@ impl Signals {
     pub fn new(shards: usize, workers: usize) -> Result<Self, Error> {
         Ok(Self {
             clock: SystemClock::start(),
+            process: Process::current(),
             shard_bells: (0..shards).map(|_| new_bell().map(Arc::new)).collect::<Result<_, _>>()?,
             game_bells: (0..workers).map(|_| new_bell()).collect::<Result<_, _>>()?,
             stop: AtomicBool::new(false),

@@ -10,8 +10,9 @@ use crate::config::Config;
 use crate::delivery::{Board, Context, Route, Uplink};
 use crate::error::Error;
 use crate::memory::{Budget, Offset, Pool, queue};
-use crate::protocol::{Admission, AnyEndpoint, Env, Role};
+use crate::protocol::{Admission, AnyEndpoint, Env, Instance, Role};
 use crate::security::{Entropy, ServerKey};
+use crate::time::NEVER;
 
 /// The game's ends of one shard's queues.
 pub(crate) struct Half {
@@ -26,6 +27,7 @@ fn all_slots(config: &Config) -> Vec<usize> {
 /// What the shards of a server share.
 pub(crate) fn listen(
     config: &Config,
+    instance: Instance,
     entropy: &mut Entropy,
     budget: &mut Budget,
 ) -> Result<Arc<Admission>, Error> {
@@ -35,7 +37,7 @@ pub(crate) fn listen(
     };
     Ok(Arc::new(Admission::new(
         config.admission_rules(),
-        key,
+        (key, config.server_key.is_some().then_some(instance)),
         [cookies, hashes],
         &all_slots(config),
         budget,
@@ -61,7 +63,13 @@ pub(crate) fn assemble(
             queue::bounded(capacity.messages + RESERVED_ORDERS * capacity.slots, budget)?;
         let (spent, spent_taker) = queue::bounded(capacity.messages, budget)?;
         let (notices, notice_taker) = queue::bounded(capacity.notices(), budget)?;
-        routes.push(Route { notices, spent, payloads: pool.reader() });
+        routes.push(Route {
+            notices,
+            spent,
+            payloads: pool.reader(),
+            unread_since: NEVER,
+            was_stalled: false,
+        });
         orders.push(order_taker);
         game_ends.push((
             Outlet::new(board.clone(), worker, first_index, pool, (order_sender, spent_taker)),

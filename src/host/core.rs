@@ -4,7 +4,7 @@ use crate::datagram::Outbox;
 use crate::memory::queue::Consumer;
 use crate::memory::{Budget, OutOfMemory};
 use crate::protocol::{AnyEndpoint, Endpoint, Order, Wire, with_endpoint};
-use crate::time::Micros;
+use crate::time::{Micros, NEVER};
 
 /// Sends a full outbox and returns the time, unless the pass has sent its share.
 pub(crate) type MakeRoom<'a> = dyn FnMut(&mut Outbox) -> Option<Micros> + 'a;
@@ -51,9 +51,11 @@ impl Core {
 
     /// Shows the game what has happened, and names each worker that should be woken.
     pub fn publish(&mut self, wake: impl FnMut(usize)) {
-        let uplink = &mut self.endpoint.cx_mut().uplink;
+        let cx = self.endpoint.cx_mut();
+        let uplink = &mut cx.uplink;
         uplink.show_room();
         uplink.post.publish(&uplink.board, wake);
+        uplink.post.check_progress(&uplink.board, cx.now, cx.rules.stall_timeout);
     }
 }
 
@@ -91,6 +93,7 @@ fn obey_batch<W: Wire>(
 
 fn retire_notices<W: Wire>(endpoint: &mut Endpoint<W>, worker: usize) {
     while let Some(notice) = endpoint.env.cx.uplink.post.routes[worker].notices.reclaim() {
+        endpoint.env.cx.uplink.post.routes[worker].unread_since = NEVER;
         endpoint.retire(notice);
     }
 }

@@ -30,10 +30,13 @@ impl Monitor {
         self.boards.chunks(1).map(Snapshot::of)
     }
 
-    /// Whether every shard is running and has finished a pass in the last three seconds. A host
-    /// without threads of its own is always healthy.
+    /// Whether every shard has finished a pass in the last three seconds, and no game thread has left
+    /// its events unread for [`stall_timeout`](crate::Config::stall_timeout). A polled host is healthy
+    /// if it has been polled within that time.
     pub fn is_healthy(&self) -> bool {
+        let mut workers = self.boards.iter().flat_map(|board| &board.desks);
         self.pulse.as_ref().is_none_or(|pulse| pulse.is_healthy())
+            && !workers.any(|worker| worker.is_stalled.load(Relaxed))
     }
 }
 

@@ -3,12 +3,13 @@
 #[cfg(target_os = "linux")]
 mod linux;
 mod portable;
+pub(crate) mod thread;
 
 use std::io;
 
 #[cfg(target_os = "linux")]
 pub(crate) use linux::{Batching, Bell, Mmsg, Sockets, Uring};
-pub(crate) use portable::{Portable, dialling_address};
+pub(crate) use portable::{Portable, address_of_self, dialling_address};
 
 use crate::datagram::{Outbox, Path};
 use crate::time::Micros;

@@ -25,6 +25,14 @@ pub(crate) fn dialling_address(servers: &[SocketAddr]) -> SocketAddr {
     SocketAddr::new(ip, 0)
 }
 
+/// Where this machine reaches a socket that is bound to `bound`, which may be a wildcard.
+pub(crate) fn address_of_self(mut bound: SocketAddr) -> SocketAddr {
+    if bound.ip().is_unspecified() {
+        bound.set_ip(if bound.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    bound
+}
+
 pub(crate) struct Portable {
     socket: UdpSocket,
     address: SocketAddr,
@@ -58,10 +66,8 @@ impl Portable {
 
     /// A function that ends a sleep from any thread, with an empty datagram.
     pub fn alarm(&self) -> io::Result<impl Fn() + Send + Sync + use<>> {
-        let loopback: IpAddr =
-            if self.address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() };
-        let ip = if self.address.ip().is_unspecified() { loopback } else { self.address.ip() };
-        let (socket, target) = (UdpSocket::bind((ip, 0))?, SocketAddr::new(ip, self.address.port()));
+        let target = address_of_self(self.address);
+        let socket = UdpSocket::bind((target.ip(), 0))?;
         // If it is lost, the socket is full, and nobody is asleep on it.
         Ok(move || _ = socket.send_to(&[], target))
     }

@@ -130,6 +130,11 @@ impl<T> Producer<T> {
         self.ring.released.0.load(Ordering::Acquire) == self.written
     }
 
+    /// Whether records have been published and not yet reclaimed.
+    pub fn has_unreclaimed(&self) -> bool {
+        self.reclaimed != self.published
+    }
+
     /// Whether a [`refresh`](Self::refresh) would give something to reclaim.
     pub fn has_released(&self) -> bool {
         self.ring.released.0.load(Ordering::Acquire) != self.reclaimed

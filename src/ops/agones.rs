@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::http::{MAX_HEAD, PATIENCE, read_head};
@@ -11,6 +10,7 @@ use crate::delivery::Resource;
 use crate::error::Error;
 use crate::host::{Monitor, Server};
 use crate::security::PublicKey;
+use crate::system::Thread;
 
 const PORT_VARIABLE: &str = "AGONES_SDK_HTTP_PORT";
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -19,11 +19,12 @@ const INTERVAL: Duration = Duration::from_secs(1);
 /// players it has, in the counter `players`. Dropping it asks Agones to shut the server down.
 ///
 /// The server's public key goes in the annotation `agones.dev/sdk-server-key`, for the matchmaker
-/// to put in its tokens. Health reports stop when a shard does. A sidecar that is not up yet is tried again.
+/// to put in its tokens. Health reports stop while the server is not [healthy](Monitor::is_healthy).
+/// A sidecar that is not up yet is tried again.
 #[derive(Debug)]
 pub struct Agones {
     stop: mpsc::SyncSender<()>,
-    thread: Option<JoinHandle<()>>,
+    thread: Thread,
 }
 
 impl Agones {
@@ -56,15 +57,18 @@ impl Agones {
                 }
             }
         };
-        let thread = std::thread::Builder::new().name("tickwire-agones".to_owned()).spawn(report);
-        Ok(Self { stop, thread: Some(thread.map_err(Error::system("start the Agones thread"))?) })
+        Ok(Self {
+            stop,
+            thread: Thread::spawn("agones", report).map_err(Error::system("start the Agones thread"))?,
+        })
     }
 }
 
 impl Drop for Agones {
     fn drop(&mut self) {
-        let _ = self.stop.send(());
-        self.thread.take().map(JoinHandle::join);
+        if self.thread.is_in_this_process() {
+            let _ = self.stop.send(());
+        }
     }
 }
 

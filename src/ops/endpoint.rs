@@ -4,13 +4,12 @@ use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
 
 use super::Prometheus;
 use super::http::{MAX_HEAD, PATIENCE, read_head};
 use crate::error::Error;
 use crate::host::Monitor;
-use crate::system::{resolve, resolve_server};
+use crate::system::{Thread, resolve, resolve_server};
 
 /// Enough for a page of metrics, so that serving one allocates nothing.
 const PAGE_BYTES: usize = 16 << 10;
@@ -23,7 +22,7 @@ const SHARD_BYTES: usize = 1 << 10;
 pub struct MetricsEndpoint {
     address: SocketAddr,
     stop: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
+    thread: Thread,
 }
 
 impl MetricsEndpoint {
@@ -45,10 +44,9 @@ impl MetricsEndpoint {
                 }
             }
         };
-        let thread = std::thread::Builder::new().name("tickwire-http".to_owned()).spawn(serve);
-        let thread = thread.map_err(Error::system("start the metrics thread"))?;
+        let thread = Thread::spawn("http", serve).map_err(Error::system("start the metrics thread"))?;
         started.wait();
-        Ok(Self { address, stop, thread: Some(thread) })
+        Ok(Self { address, stop, thread })
     }
 
     /// The address that it listens on, with the real port.
@@ -65,7 +63,8 @@ fn answer(mut stream: TcpStream, monitor: &Monitor, body: &mut Vec<u8>) -> io::R
         ("GET" | "HEAD", Some("/metrics")) => write!(body, "{}", Prometheus::new(monitor)).map(|()| "200 OK"),
         ("GET" | "HEAD", Some("/health")) if monitor.is_healthy() => writeln!(body, "ok").map(|()| "200 OK"),
         ("GET" | "HEAD", Some("/health")) => {
-            writeln!(body, "a shard has stopped").map(|()| "503 Service Unavailable")
+            writeln!(body, "a shard has stopped, or the game does not read its events")
+                .map(|()| "503 Service Unavailable")
         }
         _ => writeln!(body, "there are GET /metrics and GET /health").map(|()| "404 Not Found"),
     }?;
@@ -81,10 +80,9 @@ impl Drop for MetricsEndpoint {
     fn drop(&mut self) {
         self.stop.store(true, Ordering::Release);
         // A connection is what ends its wait for one.
-        if resolve_server(self.address)
-            .is_ok_and(|address| TcpStream::connect_timeout(&address, PATIENCE).is_ok())
-        {
-            self.thread.take().map(JoinHandle::join);
+        let connect = |address: SocketAddr| TcpStream::connect_timeout(&address, PATIENCE).is_ok();
+        if self.thread.is_in_this_process() && !resolve_server(self.address).is_ok_and(connect) {
+            self.thread.detach();
         }
     }
 }

@@ -79,7 +79,12 @@ impl fmt::Display for Prometheus<'_> {
         let all = self.0.snapshot();
         describe(f, "connections", "gauge", "Open connections.")?;
         writeln!(f, "tickwire_connections {}", all.used(Resource::Connections))?;
-        describe(f, "healthy", "gauge", "Whether every shard is making progress.")?;
+        describe(
+            f,
+            "healthy",
+            "gauge",
+            "Whether every shard is making progress, and the game reads its events.",
+        )?;
         writeln!(f, "tickwire_healthy {}", u8::from(self.0.is_healthy()))?;
         counters(f, &all)?;
         round_trips(f, &all)?;

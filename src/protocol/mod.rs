@@ -19,7 +19,7 @@ mod table;
 mod throttle;
 mod wire;
 
-pub(crate) use admission::{Admission, AdmissionRules, MAX_PING_REPLY, MAX_TOKEN_KEYS};
+pub(crate) use admission::{Admission, AdmissionRules, Instance, MAX_PING_REPLY, MAX_TOKEN_KEYS};
 pub(crate) use any::{AnyEndpoint, with_endpoint};
 pub(crate) use endpoint::Endpoint;
 pub use kind::{ParseProtocolError, Protocol};

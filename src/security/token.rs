@@ -10,10 +10,11 @@ use data_encoding::BASE64URL_NOPAD as BASE64;
 
 use super::{Cipher, Entropy, Key, PublicKey, TAG, TokenKey, network};
 use crate::bytes::{Reader, Writer};
+use crate::time::{SECOND, unix_micros};
 
-const VERSION: u8 = 1;
-/// The version, the server's key and address, the expiry and the nonce.
-const HEADER: usize = 1 + 32 + 18 + 8 + 12;
+const VERSION: u8 = 2;
+/// The version, the server's key and address, the times of issue and expiry, and the nonce.
+const HEADER: usize = 1 + 32 + 18 + 8 + 4 + 12;
 const MIN_TOKEN: usize = HEADER + 8 + TAG;
 pub(crate) const MAX_TOKEN: usize = MIN_TOKEN + ConnectToken::MAX_USER_DATA;
 
@@ -31,7 +32,7 @@ pub enum TokenError {
     #[error("not a connect token, or one that was cut short")]
     Malformed,
     /// The token has a format version that this library does not know.
-    #[error("the connect token has format version {0}, and this program reads version 1")]
+    #[error("the connect token has format version {0}, and this program reads version {VERSION}")]
     UnknownVersion(u8),
 }
 
@@ -57,25 +58,28 @@ impl<'a> TokenClaims<'a> {
         Self { user_data, ..self }
     }
 
-    /// Makes the token.
+    /// Makes the token. It carries the present time, and a server with a stored key denies tokens
+    /// from before its start, since they may have been used before a restart.
     pub fn seal(&self, key: &TokenKey) -> Result<ConnectToken, TokenError> {
-        self.seal_with_nonce(key, Entropy::System.bytes().ok_or(TokenError::NoRandomness)?)
+        self.seal_at(key, SystemTime::now(), Entropy::System.bytes().ok_or(TokenError::NoRandomness)?)
     }
 
-    pub(crate) fn seal_with_nonce(
+    pub(crate) fn seal_at(
         &self,
         key: &TokenKey,
+        issued_at: SystemTime,
         nonce: [u8; 12],
     ) -> Result<ConnectToken, TokenError> {
         if self.user_data.len() > ConnectToken::MAX_USER_DATA {
             return Err(TokenError::UserDataTooLong(self.user_data.len()));
         }
-        let expires_at = self.expires_at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let expires_at = (unix_micros(self.expires_at) / SECOND).try_into().unwrap_or(u32::MAX);
         let mut bytes = [0; MAX_TOKEN];
         let mut writer = Writer::new(&mut bytes);
         writer.u8(VERSION).bytes(&self.server_key.to_bytes());
         writer.bytes(&network::to_ipv6(self.address.ip()).octets()).u16(self.address.port());
-        writer.u64(expires_at.as_secs()).bytes(&nonce).u64(self.user_id).bytes(self.user_data);
+        writer.u64(unix_micros(issued_at)).u32(expires_at).bytes(&nonce);
+        writer.u64(self.user_id).bytes(self.user_data);
         let len = writer.len() + TAG;
         let (header, body) = bytes[..len].split_at_mut(HEADER);
         let sealed =
@@ -98,6 +102,8 @@ impl fmt::Debug for TokenClaims<'_> {
 pub(crate) struct SealedToken<'a> {
     pub server_key: PublicKey,
     pub address: SocketAddr,
+    /// Microseconds since 1970.
+    pub issued_at: u64,
     /// Seconds since 1970.
     pub expires_at: u64,
     pub nonce: [u8; 12],
@@ -113,7 +119,8 @@ impl<'a> SealedToken<'a> {
         Some(Self {
             server_key: PublicKey::from_bytes(reader.array()?),
             address: SocketAddr::new(Ipv6Addr::from(reader.array::<16>()?).to_canonical(), reader.u16()?),
-            expires_at: reader.u64()?,
+            issued_at: reader.u64()?,
+            expires_at: reader.u32()?.into(),
             nonce: reader.array()?,
             bytes,
         })
@@ -148,7 +155,7 @@ impl ConnectToken {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, TokenError> {
         if let [version, ..] = *bytes
             && version != VERSION
-            && bytes.len() >= MIN_TOKEN
+            && bytes.len() >= HEADER
         {
             return Err(TokenError::UnknownVersion(version));
         }
@@ -184,7 +191,7 @@ impl ConnectToken {
 
     /// When the token stops admitting. A connection that it has admitted goes on.
     pub fn expires_at(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + Duration::from_secs(self.expires_at.min(u32::MAX.into()))
+        SystemTime::UNIX_EPOCH + Duration::from_secs(self.expires_at)
     }
 }
 

@@ -35,6 +35,7 @@ mod link;
 mod network;
 mod node;
 
+use std::collections::HashSet;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -48,9 +49,9 @@ use crate::config::{Config, Pinning};
 use crate::error::Error;
 use crate::host::{Client, Half, Host, Server, Swarm, Worker, assemble, listen};
 use crate::memory::Budget;
-use crate::protocol::{Role, Target};
+use crate::protocol::{Instance, Role, Target};
 use crate::pump::Pump;
-use crate::security::{Credentials, Entropy};
+use crate::security::{Credentials, Entropy, PublicKey};
 use crate::time::{Micros, SECOND, micros};
 use network::Network;
 use node::{BATCH, Node, Passenger, VirtualClock};
@@ -66,6 +67,8 @@ pub struct Simulator {
     now: Arc<AtomicU64>,
     /// The wall clock's seconds at the start of the simulation.
     unix_offset: i64,
+    /// The servers that have been started with a stored key.
+    started: HashSet<(SocketAddr, PublicKey)>,
     nodes: Vec<Node>,
     network: Network,
 }
@@ -78,6 +81,7 @@ impl Simulator {
             rng,
             now: Arc::default(),
             unix_offset: FIRST_UNIX_TIME,
+            started: HashSet::new(),
             nodes: Vec::new(),
             network: Network::default(),
         }
@@ -86,12 +90,21 @@ impl Simulator {
     /// Starts a server at an address.
     pub fn server(&mut self, address: SocketAddr, config: Config) -> Result<Server, Error> {
         let config = Self::check(config)?;
-        let admission = listen(&config, &mut self.entropy(), &mut Budget::on_demand())?;
+        let instance = self.instance(address, &config);
+        let admission = listen(&config, instance, &mut self.entropy(), &mut Budget::on_demand())?;
         let public_key = admission.key.public_key();
         let mut hosts = self.start(address, 1, Role::Listen(admission), config)?;
         let mut server = Server::new(hosts.remove(0), address, public_key, None);
         server.workers = hosts.into_iter().map(Worker).collect();
         Ok(server)
+    }
+
+    /// Tokens are sealed by the real clock, so that is what orders them against a restart. A server's
+    /// first start counts as earlier than any token, which lets a test make its tokens beforehand.
+    fn instance(&mut self, address: SocketAddr, config: &Config) -> Instance {
+        let key = config.server_key.as_ref().map(|key| key.public_key());
+        let is_restart = key.is_some_and(|key| !self.started.insert((address, key)));
+        if is_restart { Instance::starting_now(address) } else { Instance { address, started_at: 0 } }
     }
 
     /// Starts a client at an address, and has it dial a server.

@@ -6,7 +6,7 @@ use tickwire::sim::Simulator;
 use tickwire::{Credentials, LinkQuality, Mode};
 
 use crate::pair::{CLIENT, Pair, SERVER, delay};
-use crate::support::{ms, secs, small};
+use crate::support::{ms, numbered, secs, small};
 
 fn chat(pair: &mut Pair, span: Duration) {
     for _ in 0..span.as_millis() / 33 {
@@ -104,4 +104,26 @@ fn a_client_knows_the_servers_clock_through_jitter_and_loss() {
         drop(client.poll());
         assert!(client.server_clock().unwrap().abs_diff(server.clock()) < ms(6));
     }
+}
+
+#[test]
+fn only_events_that_stay_unread_past_the_stall_timeout_make_a_server_unhealthy() {
+    let mut pair = Pair::plain();
+    let monitor = pair.server.monitor();
+    pair.server_reads = false;
+    pair.run(secs(60));
+    assert!(monitor.is_healthy(), "there was nothing to read");
+    let mut health_after = |seconds, server_reads| {
+        pair.server_reads = server_reads;
+        for _ in 0..seconds {
+            pair.client.send(Mode::Unreliable, &numbered(0, 8)).unwrap();
+            pair.run(secs(1));
+        }
+        monitor.is_healthy()
+    };
+    let spells = [(29, false), (1, true), (29, false), (3, false), (2, true), (60, true)];
+    assert_eq!(
+        spells.map(|(seconds, reads)| health_after(seconds, reads)),
+        [true, true, true, false, true, true]
+    );
 }

@@ -2,13 +2,14 @@
 
 use std::net::SocketAddr;
 
+use tickwire::sim::Simulator;
 use tickwire::{
     Config, ConnectToken, Credentials, DenyReason, DisconnectReason, PublicKey, ServerKey, TokenClaims,
     TokenError, TokenKey,
 };
 
 use crate::pair::{Pair, SERVER, client_address, delay, rough};
-use crate::support::{address, ms, secs, small};
+use crate::support::{Log, address, ms, secs, small};
 
 fn server_key() -> ServerKey {
     ServerKey::from_bytes([0xAB; 32])
@@ -23,7 +24,7 @@ fn guarded() -> Config {
 }
 
 fn mint(key: u8, address: SocketAddr, server_key: PublicKey) -> ConnectToken {
-    let expiry = tickwire::sim::Simulator::new(0).wall_clock() + secs(60);
+    let expiry = Simulator::new(0).wall_clock() + secs(60);
     TokenClaims::new(77, address, server_key, expiry).user_data(&[0xCD; 256]).seal(&token_key(key)).unwrap()
 }
 
@@ -161,5 +162,83 @@ fn debug_shows_no_secret() {
     let token_bytes = format!("{:?}", &token.as_bytes()[72..76]);
     for secret in ["abab", "ABAB", "171, 171", token_bytes.trim_matches(['[', ']'])] {
         assert!(!shown.contains(secret), "{secret} in {shown}");
+    }
+}
+
+/// A server with a stored key and nothing else set.
+fn by_default() -> Config {
+    small().server_key(server_key()).require_tokens([token_key(1)])
+}
+
+#[test]
+fn a_used_token_is_not_admitted_again_after_a_restart() {
+    for config in [guarded(), by_default()] {
+        let (mut pair, used) = (admitted(config.clone()), Credentials::token(token(1)));
+        assert_eq!(denial(&mut pair, used.clone()), None);
+        pair.sim.crash(SERVER);
+        pair.server = pair.sim.server(SERVER, config).unwrap();
+        pair.at_server = Log::default();
+        assert_eq!(denial(&mut pair, used), Some(DenyReason::TokenStale));
+        assert_eq!(denial(&mut pair, Credentials::token(token(1))), None);
+    }
+}
+
+/// Dials `through`, and forwards between that address and `server` as a port mapping would.
+fn dial_mapped(
+    sim: &mut Simulator,
+    [through, server]: [SocketAddr; 2],
+    token: &ConnectToken,
+    is_open_to_server: bool,
+) -> Option<DenyReason> {
+    let (player, credentials) = (client_address(9), Credentials::token(token.clone()));
+    let (mut client, mut log) = (sim.client(player, through, &credentials, small()).unwrap(), Log::default());
+    sim.capture();
+    while log.connected.is_empty() && log.disconnected.is_empty() {
+        log.take(client.poll().unwrap());
+        sim.advance(ms(5));
+        for datagram in sim.capture().into_iter().filter(|_| through != server) {
+            match (datagram.from, datagram.to) {
+                (from, to) if to == through && (from == player || is_open_to_server) => {
+                    sim.inject(address("203.0.113.9:9"), server, &datagram.bytes)
+                }
+                (from, to) if from == server && to.port() == 9 => {
+                    sim.inject(through, player, &datagram.bytes)
+                }
+                _ => {}
+            }
+        }
+    }
+    log.reasons().first().map(|reason| match reason {
+        DisconnectReason::Denied(reason) => *reason,
+        other => panic!("{other}"),
+    })
+}
+
+#[test]
+fn a_second_server_with_the_same_keys_denies_the_first_ones_tokens() {
+    let (mut sim, second) = (Simulator::new(1), address("192.0.2.2:7777"));
+    let _servers = [SERVER, second].map(|address| sim.server(address, by_default()).unwrap());
+    let token = token(1);
+    assert_eq!(dial_mapped(&mut sim, [SERVER; 2], &token, true), None);
+    assert_eq!(dial_mapped(&mut sim, [second; 2], &token, true), Some(DenyReason::TokenForeign));
+    let players_own_relay = address("203.0.113.1:7777");
+    assert_eq!(
+        dial_mapped(&mut sim, [players_own_relay, second], &token, true),
+        Some(DenyReason::TokenForeign)
+    );
+}
+
+#[test]
+fn a_server_behind_a_port_mapping_admits_the_tokens_for_its_outer_address() {
+    let outer = address("203.0.113.1:30001");
+    let fresh_key = small().require_tokens([token_key(1)]);
+    for (config, reaches_itself) in
+        [(by_default(), true), (by_default().public_address(outer), false), (fresh_key, false)]
+    {
+        let mut sim = Simulator::new(1);
+        let server = sim.server(SERVER, config).unwrap();
+        let tokens = [(); 2].map(|()| mint(1, outer, server.public_key()));
+        let outcomes = [0, 0, 1].map(|n| dial_mapped(&mut sim, [outer, SERVER], &tokens[n], reaches_itself));
+        assert_eq!(outcomes, [None, Some(DenyReason::TokenReused), None]);
     }
 }

@@ -120,3 +120,25 @@ fn agones_hears_of_the_key_readiness_health_players_and_shutdown() {
         hear("POST /shutdown {}");
     });
 }
+
+/// Waits until a server's health is as wanted, calling `meanwhile` every few milliseconds.
+fn await_health(server: &mut Server, wanted: bool, mut meanwhile: impl FnMut(&mut Server)) -> bool {
+    (0..4000).any(|_| {
+        meanwhile(server);
+        std::thread::sleep(ms(5));
+        server.monitor().is_healthy() == wanted
+    })
+}
+
+#[test]
+fn a_server_is_unhealthy_while_its_game_leaves_events_unread() {
+    for start in [Server::bind, Server::polled] {
+        let mut server = start("127.0.0.1:0", small().stall_timeout(ms(300))).unwrap();
+        let address = server.local_addr();
+        let (mut client, _) = connect(&mut server, address, small());
+        client.send(Mode::Unreliable, b"anybody there?").unwrap();
+        client.flush();
+        assert!(await_health(&mut server, false, |_| {}));
+        assert!(await_health(&mut server, true, |server| drop(server.poll())));
+    }
+}

@@ -1,6 +1,6 @@
 //! One shard's checks on who is asking: the block list, the rate per source, and tokens.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use arrayvec::ArrayVec;
 
@@ -15,8 +15,9 @@ use crate::time::{Micros, SECOND};
 /// Sources that collide here share a handshake rate.
 const RATE_CELLS: usize = 4096;
 
-/// A genuine token for this server, not yet known to be unused.
+/// A genuine token for this server's key. Its address and its use have yet to be checked.
 pub(crate) struct ValidToken {
+    pub address: SocketAddr,
     pub nonce: [u8; 12],
     pub expires_at: u64,
     /// The user id and the user data.
@@ -110,14 +111,18 @@ impl Guard {
             .flatten()
             .find_map(|key| token.open(key))
             .ok_or(DenyReason::TokenInvalid)?;
-        let for_this_address = rules.public_address.is_none_or(|address| {
-            (address.ip(), address.port()) == (token.address.ip(), token.address.port())
-        });
-        if token.server_key != admission.key.public_key() || !for_this_address {
+        if token.server_key != admission.key.public_key() {
             return Err(DenyReason::TokenForeign);
         } else if unix_time >= token.expires_at {
             return Err(DenyReason::TokenExpired);
+        } else if admission.instance.is_some_and(|instance| token.issued_at < instance.started_at) {
+            return Err(DenyReason::TokenStale);
         }
-        Ok(Some(ValidToken { nonce: token.nonce, expires_at: token.expires_at, contents }))
+        Ok(Some(ValidToken {
+            address: token.address,
+            nonce: token.nonce,
+            expires_at: token.expires_at,
+            contents,
+        }))
     }
 }

@@ -1,6 +1,7 @@
 //! Whom a server admits, on any protocol.
 
 mod guard;
+mod own_addresses;
 mod seats;
 mod shared;
 
@@ -11,8 +12,9 @@ use arrayvec::ArrayVec;
 
 use guard::Guard;
 pub(super) use guard::ValidToken;
+pub(super) use own_addresses::{OwnAddresses, Ownership};
 use seats::Seats;
-pub(crate) use shared::{Admission, AdmissionRules, MAX_PING_REPLY, MAX_TOKEN_KEYS};
+pub(crate) use shared::{Admission, AdmissionRules, Instance, MAX_PING_REPLY, MAX_TOKEN_KEYS};
 
 use super::Policy;
 use crate::delivery::{Context, DenyReason, Need, Slot};

@@ -35,9 +35,20 @@ pub(crate) struct AdmissionRules {
     pub ping_reply: Vec<u8>,
 }
 
+/// What tells a server from others that have, or have had, the same key.
+#[derive(Clone, Copy)]
+pub(crate) struct Instance {
+    /// What it is bound to, which may be a wildcard.
+    pub address: SocketAddr,
+    /// When it got that address, in microseconds since 1970.
+    pub started_at: u64,
+}
+
 pub(crate) struct Admission {
     pub rules: AdmissionRules,
     pub key: ServerKey,
+    /// `None` if the key was made at this start, so that a token which names it is for nobody else.
+    pub instance: Option<Instance>,
     cookie_secret: [u8; 16],
     hash_secret: [u8; 16],
     /// For each shard, how many more connections it takes.
@@ -54,7 +65,7 @@ impl Admission {
     /// `slots` has each shard's number of connections.
     pub fn new(
         rules: AdmissionRules,
-        key: ServerKey,
+        (key, instance): (ServerKey, Option<Instance>),
         [cookie_secret, hash_secret]: [[u8; 16]; 2],
         slots: &[usize],
         budget: &mut Budget,
@@ -69,6 +80,7 @@ impl Admission {
             homes: budget.filled(homes.next_multiple_of(HOME_BUCKET), AtomicU32::default)?,
             rules,
             key,
+            instance,
             cookie_secret,
             hash_secret,
         })
@@ -122,6 +134,20 @@ impl Admission {
 
     pub fn leave_source(&self, client: SocketAddr) {
         self.source(client).fetch_sub(1, Relaxed);
+    }
+
+    /// Whether a token's address is this server's, if that is known without a probe. `local` is where
+    /// the client's datagram arrived.
+    pub fn has_address(&self, named: SocketAddr, local: Option<IpAddr>) -> Option<bool> {
+        // A token has no room for an IPv6 scope.
+        let is_named = |ip: IpAddr, port: u16| (ip, port) == (named.ip(), named.port());
+        match (self.rules.public_address, self.instance) {
+            (Some(public), _) => Some(is_named(public.ip(), public.port())),
+            (None, Some(Instance { address, .. })) => {
+                is_named(local.unwrap_or(address.ip()), address.port()).then_some(true)
+            }
+            (None, None) => Some(true),
+        }
     }
 
     /// Marks a token as used until it expires. With no room to remember it, it is refused.

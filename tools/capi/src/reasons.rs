@@ -33,8 +33,9 @@ pub const TICKWIRE_REASON_TOKEN_FOREIGN: u32 = 111;
 pub const TICKWIRE_REASON_TOKEN_REUSED: u32 = 112;
 pub const TICKWIRE_REASON_SOURCE_LIMIT: u32 = 113;
 pub const TICKWIRE_REASON_ALREADY_CONNECTED: u32 = 114;
+pub const TICKWIRE_REASON_TOKEN_STALE: u32 = 115;
 
-const REASONS: [(u32, DisconnectReason); 24] = [
+const REASONS: [(u32, DisconnectReason); 25] = [
     (TICKWIRE_REASON_CLOSED, DisconnectReason::Closed(0)),
     (TICKWIRE_REASON_CLOSED_BY_PEER, DisconnectReason::ClosedByPeer(0)),
     (TICKWIRE_REASON_CLOSE_TIMED_OUT, DisconnectReason::CloseTimedOut),
@@ -59,6 +60,7 @@ const REASONS: [(u32, DisconnectReason); 24] = [
     (TICKWIRE_REASON_TOKEN_REUSED, DisconnectReason::Denied(DenyReason::TokenReused)),
     (TICKWIRE_REASON_SOURCE_LIMIT, DisconnectReason::Denied(DenyReason::SourceLimit)),
     (TICKWIRE_REASON_ALREADY_CONNECTED, DisconnectReason::Denied(DenyReason::AlreadyConnected)),
+    (TICKWIRE_REASON_TOKEN_STALE, DisconnectReason::Denied(DenyReason::TokenStale)),
 ];
 
 /// The reason's number, and its code.

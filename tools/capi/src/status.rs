@@ -23,7 +23,7 @@ pub const TICKWIRE_ERROR_FULL: tickwire_status = -4;
 pub const TICKWIRE_ERROR_NOT_CONNECTED: tickwire_status = -5;
 /// The message is over its size limit.
 pub const TICKWIRE_ERROR_TOO_LARGE: tickwire_status = -6;
-/// The host has failed, and should be destroyed.
+/// The host has failed, or is a forked child's copy, and should be destroyed.
 pub const TICKWIRE_ERROR_FAILED: tickwire_status = -7;
 
 thread_local! {
@@ -55,7 +55,7 @@ impl From<Error> for Failure {
             Error::Config { .. } => TICKWIRE_ERROR_CONFIG,
             Error::Resolve(_) => TICKWIRE_ERROR_ARGUMENT,
             Error::Full(_) => TICKWIRE_ERROR_FULL,
-            Error::ShardFailed { .. } => TICKWIRE_ERROR_FAILED,
+            Error::ShardFailed { .. } | Error::Forked => TICKWIRE_ERROR_FAILED,
             _ => TICKWIRE_ERROR_SYSTEM,
         };
         failure(status, error)

@@ -1,16 +1,18 @@
 //! The last step of a handshake: from a Join to a connection, or to a sealed denial.
 
+use std::net::SocketAddr;
+
 use super::exchanges::Progress;
 use super::{Caller, Listener};
-use crate::datagram::Outbox;
+use crate::datagram::{Outbox, Path};
 use crate::delivery::{Counter, DenyReason, DisconnectReason, Slot};
 use crate::memory::Buffer;
-use crate::protocol::admission::{Greetings, ValidToken};
+use crate::protocol::admission::{Greetings, Ownership, ValidToken};
 use crate::protocol::connection::Side;
 use crate::protocol::native::protection::Protection;
 use crate::protocol::native::session::{Agreement, Session};
 use crate::protocol::native::wire::handshake::{
-    Attempt, Cookie, Denial, JoinBody, ToClient, Verdict, VerdictPacket,
+    Attempt, Cookie, Denial, JoinBody, ToClient, ToServer, Verdict, VerdictPacket,
 };
 use crate::protocol::native::{Env, Table};
 use crate::security::Security;
@@ -116,12 +118,15 @@ impl Listener {
         &mut self,
         env: &mut Env,
         table: &mut Table,
-        caller: &Caller,
+        caller: &mut Caller,
         body: &JoinBody,
         replaced: Option<Slot>,
     ) -> Result<(Slot, Greetings), Setback> {
         let client = caller.path.remote;
         let token = self.porter.guard.check_token(&self.porter.admission, body.token, env.unix_time)?;
+        if let Some(token) = &token {
+            self.check_address(env, caller, token.address)?;
+        }
         if let Some(denial) = self.obstacle(replaced.is_some()) {
             return Err(Setback::Denied(denial));
         }
@@ -144,6 +149,27 @@ impl Listener {
             return Err(reason.into());
         }
         Ok((slot, greetings))
+    }
+
+    /// A token is good only on the server that its address leads to.
+    fn check_address(&mut self, env: &Env, caller: &mut Caller, named: SocketAddr) -> Result<(), Setback> {
+        let (admission, now) = (&self.porter.admission, env.cx.now);
+        let ownership = match admission.has_address(named, caller.path.local) {
+            Some(true) => Ownership::Own,
+            Some(false) => Ownership::Foreign,
+            None => self.own_addresses.check(named, now, admission.hash((named, now))),
+        };
+        match ownership {
+            Ownership::Own => Ok(()),
+            Ownership::Foreign => Err(DenyReason::TokenForeign.into()),
+            Ownership::Unknown(challenge) => {
+                let probe = |buffer: &mut [u8]| {
+                    ToServer::write_address_probe(buffer, self.salt, self.ids.shard(), challenge)
+                };
+                env.send(caller.outbox, &Path::to(named), probe).map_err(Setback::Dropped)?;
+                Err(Setback::Dropped(Counter::DroppedBusy))
+            }
+        }
     }
 
     fn enter(&self, env: &Env, caller: &Caller, token: Option<&ValidToken>) -> Result<(), DenyReason> {

@@ -16,7 +16,7 @@ use super::{Env, Table};
 use crate::datagram::{Outbox, Path};
 use crate::delivery::{Counter, DenyReason};
 use crate::memory::{Budget, HashIndex, OutOfMemory};
-use crate::protocol::admission::{Admission, Porter};
+use crate::protocol::admission::{Admission, OwnAddresses, Porter};
 use crate::security::Security;
 use crate::security::noise::{self, Ephemeral, Suite};
 use crate::time::{MILLISECOND, Micros, SECOND};
@@ -65,6 +65,7 @@ pub(super) struct Listener {
     joined: Box<[Joined]>,
     by_attempt: HashIndex,
     exchanges: Exchanges,
+    own_addresses: Box<OwnAddresses>,
     /// The cookies that have lately named each shard.
     promises: Box<[u32]>,
     promises_until: Micros,
@@ -84,6 +85,7 @@ impl Listener {
             joined: budget.filled(env.cx.slots, Joined::default)?,
             by_attempt: HashIndex::new(env.cx.slots, hash_secret, budget)?,
             exchanges: Exchanges::new(env.settings.security == Security::Encrypted, hash_secret, budget)?,
+            own_addresses: Box::default(),
             promises: budget.filled(admission.vacancies().count(), || 0)?,
             promises_until: 0,
             porter: Porter::new(admission, ids.shard(), env.cx.slots, hash_secret, budget)?,
@@ -100,7 +102,8 @@ impl Listener {
         outbox: &mut Outbox,
     ) -> Result<(), Counter> {
         let (attempt, packet) = ToServer::parse(datagram, self.salt)?;
-        if self.porter.blocks(path.remote.ip()) {
+        // The port mapping that a probe comes through may be in a blocked network.
+        if packet != ToServer::AddressProbe && self.porter.blocks(path.remote.ip()) {
             return Err(Counter::DroppedBlocked);
         }
         let caller = &mut Caller { path, attempt, outbox };
@@ -113,6 +116,9 @@ impl Listener {
                 self.on_key_offer(env, caller, &cookie, suite, message)
             }
             ToServer::Join { cookie } => self.on_join(env, table, caller, &cookie, datagram),
+            ToServer::AddressProbe => {
+                self.own_addresses.on_challenge(attempt.nonce).then_some(()).ok_or(Counter::DroppedUnknown)
+            }
         }
     }
 

@@ -24,6 +24,7 @@ const KEY_OFFER: u8 = 3;
 const KEY_REPLY: u8 = 4;
 const JOIN: u8 = 5;
 const VERDICT: u8 = 6;
+const ADDRESS_PROBE: u8 = 7;
 
 /// The kind, the destination and the nonce.
 const PREFIX: usize = 13;
@@ -91,7 +92,7 @@ pub(crate) enum Denial {
 }
 
 /// In the order of their codes, which start at 3.
-const PLAIN_REASONS: [DenyReason; 12] = [
+const PLAIN_REASONS: [DenyReason; 13] = [
     DenyReason::WrongVersion,
     DenyReason::WrongProtocolId,
     DenyReason::WrongSecurity,
@@ -104,6 +105,7 @@ const PLAIN_REASONS: [DenyReason; 12] = [
     DenyReason::TokenExpired,
     DenyReason::TokenForeign,
     DenyReason::TokenReused,
+    DenyReason::TokenStale,
 ];
 
 impl Denial {
@@ -182,6 +184,8 @@ pub(crate) enum ToServer<'a> {
     Join {
         cookie: Cookie,
     },
+    /// From a server to an address that may be its own. The nonce is the challenge.
+    AddressProbe,
 }
 
 impl<'a> ToServer<'a> {
@@ -189,7 +193,7 @@ impl<'a> ToServer<'a> {
         let (attempt, packet) = Self::read(datagram).ok_or(Unreadable::Malformed)?;
         let salt = match packet {
             Self::Request { protocol_id, .. } => Salt::of(protocol_id),
-            Self::KeyOffer { .. } => salt,
+            Self::KeyOffer { .. } | Self::AddressProbe => salt,
             Self::Join { .. } => return Ok((attempt, packet)),
         };
         salt.open(datagram).map(|_| (attempt, packet)).ok_or(Unreadable::Corrupt)
@@ -219,6 +223,7 @@ impl<'a> ToServer<'a> {
             (VERSION, JOIN) if datagram.len() <= MIN_DATAGRAM => {
                 Self::Join { cookie: Cookie::read(&mut reader)? }
             }
+            (VERSION, ADDRESS_PROBE) => Self::AddressProbe,
             _ => return None,
         };
         Some((attempt, packet))
@@ -228,6 +233,12 @@ impl<'a> ToServer<'a> {
         write_plain(buffer, Salt::of(protocol_id), (REQUEST, WireId::MAX, attempt.nonce), |writer| {
             writer.u32(attempt.client_id).u64(protocol_id).u8(security_code(security));
             writer.zeros(REQUEST_LEN - CHECKSUM - writer.len());
+        })
+    }
+
+    pub fn write_address_probe(buffer: &mut [u8], salt: Salt, shard: u8, challenge: u64) -> usize {
+        write_plain(buffer, salt, (ADDRESS_PROBE, u32::from(shard) << 24, challenge), |writer| {
+            _ = writer.u32(0)
         })
     }
 

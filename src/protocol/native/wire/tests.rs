@@ -115,7 +115,10 @@ fn the_manual_shows_an_encrypted_connection_and_a_token_as_they_are() {
         TokenClaims::new(42, ([192, 0, 2, 1], 7777).into(), server.public_key(), expiry).user_data(b"red");
     assert_documented(
         "token",
-        claims.seal_with_nonce(&TokenKey::from_bytes([4; 32]), [5; 12]).unwrap().as_bytes(),
+        claims
+            .seal_at(&TokenKey::from_bytes([4; 32]), expiry - Duration::from_secs(60), [5; 12])
+            .unwrap()
+            .as_bytes(),
     );
 }
 
