@@ -12,18 +12,24 @@ use crate::status::{Outcome, TICKWIRE_ERROR_CONFIG, failure, guard, tickwire_sta
 pub struct tickwire_config {
     settings: Settings,
     base: Config,
-    token_keys: Vec<TokenKey>,
+    /// `Some` once a key has been offered, even a bad one, so that the server is never left open.
+    token_keys: Option<Vec<TokenKey>>,
+    has_bad_server_key: bool,
 }
 
 impl tickwire_config {
     /// Null stands for the defaults.
     pub(crate) unsafe fn build(config: *const Self) -> Outcome<Config> {
-        let Some(Self { settings, base, token_keys }) = config.as_ref() else { return Ok(Config::default()) };
-        let base = if token_keys.is_empty() {
-            base.clone()
-        } else {
-            base.clone().require_tokens(token_keys.clone())
+        let Some(Self { settings, base, token_keys, has_bad_server_key }) = config.as_ref() else {
+            return Ok(Config::default());
         };
+        if *has_bad_server_key || token_keys.as_ref().is_some_and(Vec::is_empty) {
+            return Err(failure(
+                TICKWIRE_ERROR_CONFIG,
+                "a server key or token key was refused; give a good one",
+            ));
+        }
+        let base = token_keys.iter().cloned().fold(base.clone(), Config::require_tokens);
         let mut settings = settings.clone();
         // These are the command's. Passing over one from the environment would leave a server open.
         for name in ["key", "token_key", "block"] {
@@ -46,7 +52,8 @@ pub unsafe extern "C" fn tickwire_config_create(out: *mut *mut tickwire_config) 
         output(out, "out")?.write(Box::into_raw(Box::new(tickwire_config {
             settings: Settings::default(),
             base: Config::default(),
-            token_keys: Vec::new(),
+            token_keys: None,
+            has_bad_server_key: false,
         })));
         Ok(())
     })
@@ -98,7 +105,8 @@ pub unsafe extern "C" fn tickwire_config_read_environment(config: *mut tickwire_
     })
 }
 
-/// Gives a server its identity: the text of a key file.
+/// Gives a server its identity: the text of a key file. After an error here, no host starts until a
+/// good key is given.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_config_set_server_key(
     config: *mut tickwire_config,
@@ -106,19 +114,22 @@ pub unsafe extern "C" fn tickwire_config_set_server_key(
 ) -> tickwire_status {
     guard(|| {
         let config = exclusive(config, "config")?;
-        config.base = config.base.clone().server_key(parsed(key, "key")?);
+        let key = parsed(key, "key");
+        config.has_bad_server_key = key.is_err();
+        config.base = config.base.clone().server_key(key?);
         Ok(())
     })
 }
 
-/// Has a server require connect tokens, sealed with this key or with up to three others.
+/// Has a server require connect tokens, sealed with this key or with up to three others. After an
+/// error here, no host starts unless a good key is given too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_config_add_token_key(
     config: *mut tickwire_config,
     key: *const c_char,
 ) -> tickwire_status {
     guard(|| {
-        exclusive(config, "config")?.token_keys.push(parsed(key, "key")?);
+        exclusive(config, "config")?.token_keys.get_or_insert_default().push(parsed(key, "key")?);
         Ok(())
     })
 }

@@ -1,13 +1,10 @@
-//! Polling, in batches.
+//! Events, as C sees them.
 
 use std::ffi::c_void;
-use std::time::Duration;
 
-use engine::{Event, EventIter, Events, LinkQuality, Mode, Peer};
+use engine::{Event, LinkQuality, Mode, Peer};
 
-use crate::host::{tickwire_connection, tickwire_host};
-use crate::pointers::{exclusive, output, write_padded};
-use crate::status::{bad_argument, guard, tickwire_status};
+use crate::connection::tickwire_connection;
 
 /// A client waits for `tickwire_server_accept` or `tickwire_close`. It has the fields of the next kind.
 pub const TICKWIRE_EVENT_REQUEST: u32 = 1;
@@ -27,6 +24,7 @@ pub const TICKWIRE_EVENT_DISCONNECTED: u32 = 8;
 
 /// One event. Skip a kind that you do not know. Its pointers are valid until the next poll of its host.
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct tickwire_event {
     pub kind: u32,
     pub reason: u32,
@@ -50,21 +48,6 @@ pub struct tickwire_event {
     pub reserved: [u8; 3],
 }
 
-/// The engine's batch, which C takes a part at a time.
-pub(crate) struct Batch {
-    /// It borrows from the events, so it is dropped first.
-    rest: std::iter::Peekable<EventIter<'static>>,
-    _events: Events,
-}
-
-impl Batch {
-    fn new(events: Events) -> Self {
-        // SAFETY: the iterator points at what `events` keeps alive on the heap, and goes before it.
-        let rest = unsafe { std::mem::transmute::<EventIter<'_>, EventIter<'static>>(events.iter()) };
-        Self { rest: rest.peekable(), _events: events }
-    }
-}
-
 impl tickwire_event {
     fn of_peer(self, kind: u32, peer: Peer) -> Self {
         let (data, len) = (peer.hello().as_ptr(), peer.hello().len());
@@ -80,10 +63,11 @@ impl tickwire_event {
         Self { kind, mode: mode as u32, channel, ..self }
     }
 
-    fn new(event: Event, user: *mut c_void) -> Self {
+    /// Without its user pointer.
+    pub(crate) fn new(event: Event) -> Self {
         // SAFETY: it is integers, booleans and pointers, for which zero is valid.
         let zeroed: Self = unsafe { std::mem::zeroed() };
-        let blank = Self { connection: event.connection().to_bits(), user, ..zeroed };
+        let blank = Self { connection: event.connection().to_bits(), ..zeroed };
         match event {
             Event::Request(peer) => blank.of_peer(TICKWIRE_EVENT_REQUEST, peer),
             Event::Connected(peer) => blank.of_peer(TICKWIRE_EVENT_CONNECTED, peer),
@@ -118,67 +102,4 @@ impl tickwire_event {
             _ => blank,
         }
     }
-}
-
-impl tickwire_host {
-    fn next_event(&mut self) -> Option<tickwire_event> {
-        let event = self.batch.as_mut()?.rest.next()?;
-        let (id, entry) = (Some(event.connection()), &mut self.users[event.connection().index()]);
-        if entry.0 != id {
-            *entry = (id, std::ptr::null_mut());
-        }
-        Some(tickwire_event::new(event, entry.1))
-    }
-}
-
-/// Writes up to `capacity` events, and their number. Pass `sizeof(tickwire_event)` as `event_size`.
-///
-/// When no events are left from the last call, it flushes, and waits up to `timeout_us` for new ones.
-/// A batch ends after a connected event, so that a user pointer set there is in every later event.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tickwire_poll(
-    host: *mut tickwire_host,
-    timeout_us: u64,
-    events: *mut tickwire_event,
-    event_size: usize,
-    capacity: usize,
-    count: *mut usize,
-) -> tickwire_status {
-    guard(|| {
-        let (count, host) = (output(count, "count")?.write(0), exclusive(host, "host")?);
-        output(events, "events")?;
-        if event_size < size_of::<tickwire_event>() || capacity == 0 {
-            return Err(bad_argument("`event_size` is not sizeof(tickwire_event), or `capacity` is 0"));
-        }
-        if host.batch.as_mut().is_none_or(|batch| batch.rest.peek().is_none()) {
-            host.batch = None;
-            host.batch = Some(Batch::new(host.role.host().wait(Duration::from_micros(timeout_us))?));
-        }
-        while *count < capacity
-            && let Some(event) = host.next_event()
-        {
-            let is_new = event.kind == TICKWIRE_EVENT_CONNECTED;
-            write_padded(events.byte_add(*count * event_size), event_size, event);
-            *count += 1;
-            if is_new {
-                break;
-            }
-        }
-        Ok(())
-    })
-}
-
-/// Gives a descriptor for the game's own event loop, which becomes readable when there are events
-/// after a poll that had none. It stays the host's. Only shards and polled clients on Linux have one.
-/// A polled client's timers do not show in it, so poll that in every frame too.
-#[cfg(unix)]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tickwire_event_fd(host: *mut tickwire_host, out: *mut i32) -> tickwire_status {
-    guard(|| {
-        use std::os::fd::AsRawFd;
-
-        let (out, descriptor) = (output(out, "out")?, exclusive(host, "host")?.role.host().event_fd());
-        out.write(descriptor.ok_or_else(|| bad_argument("this host has no descriptor"))?.as_raw_fd());
-        Ok(())
-    })
 }

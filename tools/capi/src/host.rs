@@ -6,15 +6,10 @@ use std::time::Duration;
 use engine::{Client, ConnectionId, Credentials, Host, Network, SendError, Server};
 
 use crate::config::tickwire_config;
-use crate::events::Batch;
+use crate::connection::tickwire_connection;
+use crate::event_queue::EventQueue;
 use crate::pointers::{destroy, exclusive, items, output, parsed, read_sized, text, write_text};
 use crate::status::{Outcome, bad_argument, guard, tickwire_status};
-
-/// Names one connection, and never a later one. Its low 32 bits are an index below `max_connections`.
-pub type tickwire_connection = u64;
-
-/// No connection has this id, whereas one can have 0.
-pub const TICKWIRE_NO_CONNECTION: u64 = 0xFFFF_FFFF_FFFF_FFFF;
 
 pub(crate) enum Role {
     Server(Server),
@@ -23,10 +18,8 @@ pub(crate) enum Role {
 
 /// A server or a client.
 pub struct tickwire_host {
-    pub(crate) batch: Option<Batch>,
+    pub(crate) events: EventQueue,
     pub(crate) role: Role,
-    /// By connection index.
-    pub(crate) users: Vec<(Option<ConnectionId>, *mut c_void)>,
 }
 
 impl Role {
@@ -48,8 +41,8 @@ impl Role {
 unsafe fn start(out: *mut *mut tickwire_host, make: impl FnOnce() -> Outcome<Role>) -> Outcome {
     let out = output(out, "out")?.write(std::ptr::null_mut());
     let mut role = make()?;
-    let users = vec![(None, std::ptr::null_mut()); role.host().max_connections()];
-    *out = Box::into_raw(Box::new(tickwire_host { batch: None, role, users }));
+    let events = EventQueue::new(role.host().max_connections());
+    *out = Box::into_raw(Box::new(tickwire_host { events, role }));
     Ok(())
 }
 
@@ -308,12 +301,7 @@ pub unsafe extern "C" fn tickwire_set_user(
     user: *mut c_void,
 ) -> tickwire_status {
     guard(|| {
-        let (host, id) = (exclusive(host, "host")?, ConnectionId::from_bits(connection));
-        host.users
-            .get_mut(id.index())
-            .filter(|entry| entry.0 == Some(id))
-            .ok_or(SendError::NotConnected)?
-            .1 = user;
+        exclusive(host, "host")?.events.users.get(connection).ok_or(SendError::NotConnected)?.pointer = user;
         Ok(())
     })
 }

@@ -5,10 +5,13 @@
 #![allow(dead_code, reason = "some constants are there for C alone")]
 
 mod config;
+mod connection;
+mod event_queue;
 mod events;
 mod host;
 mod log;
 mod pointers;
+mod poll;
 mod reasons;
 mod send;
 mod stats;

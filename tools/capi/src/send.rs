@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use engine::{ConnectionId, Delivery, Mode};
 
-use crate::host::{tickwire_connection, tickwire_host};
+use crate::connection::tickwire_connection;
+use crate::host::tickwire_host;
 use crate::pointers::{exclusive, items, read_sized, require_zeros};
 use crate::status::{Outcome, bad_argument, guard, tickwire_status};
 

@@ -4,7 +4,8 @@ use std::ffi::c_char;
 
 use engine::{ConnectionId, LinkQuality, SendError};
 
-use crate::host::{tickwire_connection, tickwire_host};
+use crate::connection::tickwire_connection;
+use crate::host::tickwire_host;
 use crate::pointers::{exclusive, output, text, write_sized};
 use crate::status::{bad_argument, guard, tickwire_status};
 

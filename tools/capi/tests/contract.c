@@ -1,21 +1,10 @@
 // Wrong arguments are errors, structs can grow, and tokens, approval, statistics and the log work.
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include <tickwire.h>
+#include "expect.h"
 
-#define EXPECT(condition) expect(condition, #condition, __LINE__)
-#define OK(call) EXPECT((call) == TICKWIRE_OK)
 #define REFUSED(call) EXPECT((call) == TICKWIRE_ERROR_ARGUMENT)
-
-static void expect(bool holds, const char *text, int line) {
-    if (!holds) {
-        fprintf(stderr, "line %d: %s (%s)\n", line, text, tickwire_last_error());
-        exit(EXIT_FAILURE);
-    }
-}
 
 static void count_warnings(void *context, uint32_t level, const char *message) {
     *(int *)context += level == TICKWIRE_LOG_WARNING && strstr(message, "rmem_max") != NULL;
@@ -77,6 +66,19 @@ static void wrong_arguments(tickwire_host *client, tickwire_connection id) {
     tickwire_host_destroy(NULL);
 }
 
+// A program that overlooks the error must not get a server that is open, or has another identity.
+static void blank_keys(void) {
+    tickwire_status (*const setters[])(tickwire_config *, const char *) = {
+        tickwire_config_add_token_key, tickwire_config_set_server_key};
+    for (size_t index = 0; index < 2; index++) {
+        tickwire_config *config;
+        OK(tickwire_config_create(&config));
+        REFUSED(setters[index](config, ""));
+        EXPECT(tickwire_config_check(config) == TICKWIRE_ERROR_CONFIG);
+        tickwire_config_destroy(config);
+    }
+}
+
 static tickwire_host *start_server(const char *token_key) {
     char key[TICKWIRE_KEY_CAPACITY];
     int warnings = 0;
@@ -119,6 +121,7 @@ int main(void) {
     const tickwire_connection id = await(client, TICKWIRE_EVENT_CONNECTED).connection;
     OK(tickwire_set_user(client, id, address));
     wrong_arguments(client, id);
+    blank_keys();
 
     tickwire_connection recipients[] = {request.connection, 12345}, skipped = 0;
     const tickwire_delivery reliable = {.size = sizeof reliable, .mode = TICKWIRE_RELIABLE};
