@@ -6,9 +6,11 @@ use std::path::Path;
 
 use toml::de::{DeTable, DeValue};
 
-use super::{Entry, SettingsError, normalise};
+use super::{Entry, MAX_NAME, SettingsError, normalise};
 
 const MAX_FILE: u64 = 1 << 20;
+/// Ten times as many as the engine has.
+const MAX_SETTINGS: usize = 4096;
 
 /// Reads a text file of up to 1 MiB in UTF-8, or in UTF-16 with a byte order mark as PowerShell
 /// writes it. The result has no mark, and `\n` for every kind of line end.
@@ -33,12 +35,15 @@ pub fn read_text(path: &Path) -> Result<String, SettingsError> {
 struct Document<'a> {
     name: &'a str,
     text: &'a str,
+    /// The offset of each line's end.
+    line_ends: Vec<usize>,
     entries: BTreeMap<String, Entry>,
 }
 
 /// A key in a table gets the table's name before it: `[channel.3]` and `weight` make `channel_3_weight`.
 pub(super) fn parse(name: &str, text: &str) -> Result<BTreeMap<String, Entry>, SettingsError> {
-    let mut document = Document { name, text, entries: BTreeMap::new() };
+    let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    let mut document = Document { name, text, line_ends, entries: BTreeMap::new() };
     let table = DeTable::parse(text).map_err(|error| {
         let place = document.place(error.span().map_or(0, |span| span.start));
         SettingsError::new(
@@ -52,13 +57,24 @@ pub(super) fn parse(name: &str, text: &str) -> Result<BTreeMap<String, Entry>, S
 
 impl Document<'_> {
     fn place(&self, offset: usize) -> String {
-        format!("{}:{}", self.name, 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count())
+        format!("{}:{}", self.name, 1 + self.line_ends.partition_point(|&end| end < offset))
     }
 
     fn add(&mut self, prefix: &str, table: &DeTable) -> Result<(), SettingsError> {
         for (key, value) in table {
             let (name, place) =
                 (normalise(&format!("{prefix}{}", key.get_ref())), self.place(key.span().start));
+            if name.len() > MAX_NAME {
+                return Err(SettingsError::new(
+                    place,
+                    format_args!("the name is longer than {MAX_NAME} bytes"),
+                ));
+            } else if self.entries.len() == MAX_SETTINGS {
+                return Err(SettingsError::new(
+                    place,
+                    format_args!("there are more than {MAX_SETTINGS} settings"),
+                ));
+            }
             let items = match value.get_ref() {
                 DeValue::Table(inner) => {
                     self.add(&format!("{name}_"), inner)?;

@@ -18,6 +18,7 @@
 //! # Ok::<(), tickwire::settings::SettingsError>(())
 //! ```
 
+mod environment;
 mod file;
 mod table;
 mod units;
@@ -28,6 +29,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::str::FromStr;
 
+use environment::{is_about_security, is_service_link, setting_name};
 pub use file::read_text;
 pub use table::Description;
 pub use units::{parse_duration, parse_size};
@@ -37,7 +39,8 @@ use crate::error::Error;
 use crate::security::redacted;
 use crate::text::escaped;
 
-const PREFIX: &str = "TICKWIRE_";
+/// The longest name of a setting, in bytes.
+const MAX_NAME: usize = 128;
 
 /// A setting is unknown or has a bad value, or its file cannot be read.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -54,12 +57,19 @@ impl SettingsError {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 struct Entry {
     /// One, unless it is a list.
     values: Vec<String>,
     place: String,
     from_environment: bool,
+}
+
+/// A value may be a secret.
+impl std::fmt::Debug for Entry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Entry").field("place", &self.place).finish_non_exhaustive()
+    }
 }
 
 /// Settings as text, each with the place that it came from.
@@ -89,14 +99,17 @@ impl Settings {
 
     /// Adds the variables such as `TICKWIRE_MAX_CONNECTIONS`. Commas separate a list's items.
     ///
-    /// An unknown one is an error only if it looks like a misspelling, because Kubernetes sets
-    /// variables after the names of services.
+    /// Other programs set such variables too, so an unknown one is an error only if it looks like a
+    /// misspelling, or like a security setting such as `TICKWIRE_TOKEN_KEY_FILE`. An empty one counts
+    /// as not set, but for a security setting, where it is an error.
     pub fn environment(mut self) -> Self {
         for (variable, value) in std::env::vars_os() {
             let (place, values) =
                 (variable.to_string_lossy().into_owned(), vec![value.to_string_lossy().into_owned()]);
-            if let Some(name) = place.strip_prefix(PREFIX).filter(|_| !value.is_empty()) {
-                self.entries.insert(normalise(name), Entry { values, place, from_environment: true });
+            if let Some(name) =
+                setting_name(&place).filter(|name| !value.is_empty() || is_about_security(name))
+            {
+                self.entries.insert(name, Entry { values, place, from_environment: true });
             }
         }
         self
@@ -127,24 +140,35 @@ impl Settings {
         Ok(self)
     }
 
-    /// Takes out one of the game's own settings.
+    /// Takes out one of the game's own settings. A blank value is an error if the name is that of a
+    /// security setting, such as `token_key` or `admin_password`.
     pub fn take<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<Option<T>, SettingsError> {
-        self.own_names.push(normalise(name));
-        let entry = self.entries.remove(&normalise(name));
-        entry.map(|entry| entry.parse(name, entry.only_value(name)?, str::parse)).transpose()
+        let Some(entry) = self.take_entry(name) else { return Ok(None) };
+        let value = entry.only_value(name)?;
+        if value.trim().is_empty() && is_about_security(&normalise(name)) {
+            return Err(entry.blank(name));
+        }
+        entry.parse(name, value, str::parse).map(Some)
     }
 
-    /// Takes out one of the game's own settings that is a list. A blank value is an error and not
-    /// an empty list, since it is what a shell makes of a variable that is not set.
+    /// Takes out one of the game's own settings that is a list. A value without items is an error and
+    /// not an empty list, since it is what a shell makes of variables that are not set.
     pub fn take_list<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<Vec<T>, SettingsError> {
-        self.own_names.push(normalise(name));
-        let Some(entry) = self.entries.remove(&normalise(name)) else { return Ok(Vec::new()) };
-        if entry.values.iter().any(|value| value.trim().is_empty()) {
-            return Err(SettingsError::new(&entry.place, format_args!("`{name}` has a blank value")));
+        let Some(entry) = self.take_entry(name) else { return Ok(Vec::new()) };
+        if entry.values.iter().any(|value| items(value).next().is_none()) {
+            return Err(entry.blank(name));
         }
-        let items =
-            entry.values.iter().flat_map(|value| value.split(',')).filter(|item| !item.trim().is_empty());
-        items.map(|item| entry.parse(name, item, str::parse)).collect()
+        entry
+            .values
+            .iter()
+            .flat_map(|value| items(value))
+            .map(|item| entry.parse(name, item, str::parse))
+            .collect()
+    }
+
+    fn take_entry(&mut self, name: &str) -> Option<Entry> {
+        self.own_names.push(normalise(name));
+        self.entries.remove(&normalise(name))
     }
 
     /// Changes `config` by all the settings that are left, and validates it.
@@ -171,18 +195,35 @@ impl Settings {
     }
 
     fn check_unknown(&self, name: &str, entry: &Entry) -> Result<(), SettingsError> {
-        let known = table::names().chain(self.own_names.iter().cloned());
-        let nearest = known.map(|known| (strsim::damerau_levenshtein(name, &known), known)).min();
-        let problem = match nearest {
-            Some((distance, known)) if distance <= 1 + name.len() / 4 => format!("did you mean `{known}`?"),
-            _ if entry.from_environment => return Ok(()),
-            _ => "`tickwire config` lists them all".to_owned(),
+        let problem = match self.nearest_name(name) {
+            _ if entry.from_environment && is_service_link(name) => return Ok(()),
+            Some(known) => format!("did you mean `{known}`?"),
+            None if entry.from_environment && !is_about_security(name) => return Ok(()),
+            None => "`tickwire config` lists them all".to_owned(),
         };
         Err(SettingsError::new(&entry.place, format_args!("there is no setting `{name}`; {problem}")))
     }
+
+    /// The setting that a name is a misspelling of or, for one about security, a longer form of.
+    fn nearest_name(&self, name: &str) -> Option<String> {
+        let known =
+            || table::names().chain(self.own_names.iter().cloned()).filter(|_| name.len() <= MAX_NAME);
+        let nearest = known().map(|known| (strsim::damerau_levenshtein(name, &known), known)).min();
+        let within = || known().filter(|known| is_about_security(known) && name.contains(known));
+        let misspelt = nearest.filter(|(distance, _)| *distance <= 1 + name.len() / 4);
+        misspelt.map(|(_, known)| known).or_else(|| within().max_by_key(String::len))
+    }
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').filter(|item| !item.trim().is_empty())
 }
 
 impl Entry {
+    fn blank(&self, name: &str) -> SettingsError {
+        SettingsError::new(&self.place, format_args!("`{name}` has a blank value; give it one, or remove it"))
+    }
+
     fn only_value(&self, name: &str) -> Result<&str, SettingsError> {
         match &self.values[..] {
             [value] => Ok(value),

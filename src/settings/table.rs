@@ -69,7 +69,7 @@ const HOST: &[Setting<Config>] = table! { c, v;
     connect_timeout: Duration = span(c.wire.connect_timeout) => c.connect_timeout(v);
     /// How long a close waits for reliable messages
     close_timeout: Duration = span(c.wire.close_timeout) => c.close_timeout(v);
-    /// How long reliable messages may make no progress
+    /// How long reliable messages may make no progress, and events may go unread
     stall_timeout: Duration = span(c.rules.stall_timeout) => c.stall_timeout(v);
     /// How long an unreliable message waits for a full link
     unreliable_expiry: Duration = span(c.rules.unreliable_expiry) => c.unreliable_expiry(v);

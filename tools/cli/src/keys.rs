@@ -1,14 +1,13 @@
 //! `tickwire keygen` and `tickwire token`.
 
-use std::fs::OpenOptions;
 use std::io::{ErrorKind, Write};
 use std::net::SocketAddr;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use clap::ValueEnum;
+use tempfile::NamedTempFile;
 use tickwire::{PublicKey, ServerKey, TokenClaims, TokenKey};
 
 use tickwire_load::units::positive_duration;
@@ -48,16 +47,21 @@ pub fn keygen(args: &KeygenArgs) -> anyhow::Result<()> {
     }
 }
 
+/// The file appears whole or not at all. A temporary file is readable by its owner only.
 fn write_secret(path: &Path, text: &str) -> anyhow::Result<()> {
-    let mut file = match OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            return Err(usage(format_args!("{} exists; remove it first to replace the key", path.display())));
-        }
-        opened => opened.with_context(|| format!("cannot create {}", path.display()))?,
+    let write = || -> std::io::Result<()> {
+        let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        writeln!(file, "{text}")?;
+        file.as_file().sync_all()?;
+        file.persist_noclobber(path)?;
+        Ok(())
     };
-    writeln!(file, "{text}")
-        .and_then(|()| file.sync_all())
-        .with_context(|| format!("cannot write {}", path.display()))
+    match write() {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            Err(usage(format_args!("{} exists; remove it first to replace the key", path.display())))
+        }
+        outcome => outcome.with_context(|| format!("cannot write {}", path.display())),
+    }
 }
 
 #[derive(clap::Args)]

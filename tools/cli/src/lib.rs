@@ -5,6 +5,7 @@ mod demo;
 mod doctor;
 mod keys;
 mod load;
+mod log;
 mod options;
 mod relay;
 mod replay;
@@ -16,6 +17,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tickwire::{escaped, redacted};
 use tracing::Level;
 
 /// A reliable-UDP game networking engine: try it, serve with it, and test with it.
@@ -76,9 +78,36 @@ fn say(line: impl Display) -> std::io::Result<()> {
 
 /// Runs the command with these arguments, of which the first is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let cli = Cli::parse_from(arguments);
-    tracing_subscriber::fmt().with_max_level(cli.log).with_target(false).with_writer(std::io::stderr).init();
-    let outcome = match cli.command {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(mistake) if mistake.use_stderr() => return refuse(&mistake),
+        Err(help) => help.exit(),
+    };
+    if let Err(error) = log::start(cli.log) {
+        let _ = writeln!(std::io::stderr(), "error: cannot start the log's thread: {error}");
+        return ExitCode::FAILURE;
+    }
+    let status = dispatch(cli.command).map_or_else(
+        |error| {
+            log::line(redacted(format_args!("error: {error:#}")));
+            exit_status(&error)
+        },
+        |()| 0,
+    );
+    log::flush();
+    ExitCode::from(status)
+}
+
+/// clap quotes the arguments, which may hold a secret or control characters.
+fn refuse(mistake: &clap::Error) -> ExitCode {
+    for line in redacted(mistake.render()).lines() {
+        let _ = writeln!(std::io::stderr(), "{}", escaped(line));
+    }
+    ExitCode::from(2)
+}
+
+fn dispatch(command: Command) -> anyhow::Result<()> {
+    match command {
         Command::Demo(args) => demo::run(&args),
         Command::Serve(args) => serve::run(&args),
         Command::Load(args) => load::run(&args),
@@ -90,10 +119,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Replay(args) => replay::run(&args),
         Command::Keygen(args) => keys::keygen(&args),
         Command::Token(args) => keys::token(&args),
-    };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    eprintln!("error: {error:#}");
-    ExitCode::from(exit_status(&error))
+    }
 }
 
 fn exit_status(error: &anyhow::Error) -> u8 {

@@ -45,6 +45,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     metrics.iter().for_each(|metrics| tracing::info!("metrics on http://{}/metrics", metrics.local_addr()));
     let _agones = setup.agones.then(|| Agones::start(&server)).transpose()?;
     watch::start(monitor)?;
+    // Whoever has seen the ready line finds the key and the metrics address in the log.
+    crate::log::flush();
     play(&setup, &mut server, &stop)?;
 
     tracing::info!("draining {} connection(s)", server.connections().len());

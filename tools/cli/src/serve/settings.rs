@@ -7,8 +7,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueEnum};
-use tickwire::settings::{Description, Settings};
-use tickwire::{Config, Network};
+use tickwire::settings::{Description, Settings, parse_duration};
+use tickwire::{Config, Network, escaped, redacted};
 
 use crate::options::read_secret;
 
@@ -60,6 +60,32 @@ impl FromStr for Address {
     }
 }
 
+/// A duration, read as the library reads its own.
+struct Span(Duration);
+
+impl FromStr for Span {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        parse_duration(text).map(Self)
+    }
+}
+
+/// The path of a key file. `config` prints it, so it must not be the key itself.
+struct KeyFile(PathBuf);
+
+impl FromStr for KeyFile {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let path = PathBuf::from(text);
+        if redacted(text) != text && !path.exists() {
+            return Err("this takes the path of a file that holds the key, not the key itself");
+        }
+        Ok(Self(path))
+    }
+}
+
 /// The command's own settings: each name, what its flag takes, and its help.
 const OWN: [(&str, &str, &str); 11] = [
     ("config", "FILE", "A TOML file with any of these settings; the environment and flags win over it"),
@@ -75,13 +101,16 @@ const OWN: [(&str, &str, &str); 11] = [
     ),
     ("key", "FILE", "The file with the server's key; without it, each start has a new key"),
     ("token_key", "FILE", "Require connect tokens sealed with the key in this file; give up to four"),
-    ("public_address", "ADDR", "Admit only tokens made for this address"),
+    (
+        "public_address",
+        "ADDR",
+        "Admit only tokens made for this address; by default the server finds its own",
+    ),
     ("block", "NETWORK", "Ignore this address or network; give any number"),
 ];
 
 /// Every setting as a flag, kept as text for [`Settings`] to judge.
 pub struct Args {
-    file: Option<PathBuf>,
     flags: Vec<String>,
 }
 
@@ -92,7 +121,8 @@ impl clap::Args for Args {
                 .long(name.replace('_', "-"))
                 .value_name(takes)
                 .help(help)
-                .action(ArgAction::Append);
+                .action(if name == "config" { ArgAction::Set } else { ArgAction::Append })
+                .overrides_with_all((name == "config").then_some(name));
             if takes == "BOOL" || matches!(name, "ipv6_only" | "raknet_cookies") {
                 flag.num_args(0..=1).default_missing_value("true")
             } else {
@@ -112,15 +142,10 @@ impl clap::Args for Args {
 impl clap::FromArgMatches for Args {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let values = |name: &str| matches.get_many::<String>(name).into_iter().flatten();
-        let names =
-            OWN.into_iter().skip(1).map(|own| own.0).chain(Description::all().map(|setting| setting.name()));
+        let names = OWN.into_iter().map(|own| own.0).chain(Description::all().map(|setting| setting.name()));
         let flags = names
             .flat_map(|name| values(name).map(move |value| format!("--{}={value}", name.replace('_', "-"))));
-        let file = values("config")
-            .next_back()
-            .map(PathBuf::from)
-            .or(std::env::var_os("TICKWIRE_CONFIG").map(PathBuf::from));
-        Ok(Self { file, flags: flags.collect() })
+        Ok(Self { flags: flags.collect() })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -135,8 +160,8 @@ pub struct Setup {
     pub drain_timeout: Duration,
     pub agones: bool,
     pub follow_link_quality: bool,
-    key: Option<PathBuf>,
-    token_keys: Vec<PathBuf>,
+    key: Option<KeyFile>,
+    token_keys: Vec<KeyFile>,
     public_address: Option<SocketAddr>,
     pub block: Vec<Network>,
     config: Config,
@@ -144,12 +169,9 @@ pub struct Setup {
 
 impl Args {
     pub fn resolve(&self) -> anyhow::Result<Setup> {
-        let mut settings = self
-            .file
-            .iter()
-            .try_fold(Settings::default(), Settings::file)?
-            .environment()
-            .flags(&self.flags)?;
+        let over = |settings: Settings| settings.environment().flags(&self.flags);
+        let file: Option<PathBuf> = over(Settings::default())?.take("config")?;
+        let mut settings = over(file.iter().try_fold(Settings::default(), Settings::file)?)?;
         settings.take::<String>("config")?;
 
         let mut switch =
@@ -160,9 +182,7 @@ impl Args {
         let setup = Setup {
             listen: settings.take("listen")?.map_or("127.0.0.1:7777".to_owned(), |Address(address)| address),
             metrics: settings.take("metrics")?.map(|Address(address)| address),
-            drain_timeout: settings
-                .take("drain_timeout")?
-                .map_or(Duration::from_secs(10), humantime::Duration::into),
+            drain_timeout: settings.take("drain_timeout")?.map_or(Duration::from_secs(10), |Span(span)| span),
             key: settings.take("key")?,
             token_keys: settings.take_list("token_key")?,
             public_address: settings.take("public_address")?,
@@ -187,7 +207,7 @@ impl Args {
 
 fn quoted(value: impl Display) -> String {
     let escape = |c: char| {
-        if c.is_control() || c == '"' || c == '\\' {
+        if escaped(c).to_string().len() > c.len_utf8() || c == '"' || c == '\\' {
             format!("\\u{:04X}", u32::from(c))
         } else {
             c.to_string()
@@ -204,11 +224,11 @@ impl Setup {
     /// With the keys read from their files.
     pub fn config(&self) -> anyhow::Result<Config> {
         let mut config = self.public_address.into_iter().fold(self.config.clone(), Config::public_address);
-        if let Some(file) = &self.key {
+        if let Some(KeyFile(file)) = &self.key {
             config = config.server_key(read_secret(file)?);
         }
         let token_keys: Vec<_> =
-            self.token_keys.iter().map(|file| read_secret(file)).collect::<Result<_, _>>()?;
+            self.token_keys.iter().map(|KeyFile(file)| read_secret(file)).collect::<Result<_, _>>()?;
         Ok(if token_keys.is_empty() { config } else { config.require_tokens(token_keys) })
     }
 
@@ -220,8 +240,8 @@ impl Setup {
             Some(quoted(humantime::format_duration(self.drain_timeout))),
             Some(self.agones.to_string()),
             Some(self.follow_link_quality.to_string()),
-            self.key.as_ref().map(|path| quoted(path.display())),
-            Some(list(self.token_keys.iter().map(|path| path.display()))),
+            self.key.as_ref().map(|KeyFile(path)| quoted(path.display())),
+            Some(list(self.token_keys.iter().map(|KeyFile(path)| path.display()))),
             self.public_address.map(quoted),
             Some(list(self.block.iter())),
         ];

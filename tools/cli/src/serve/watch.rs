@@ -1,6 +1,5 @@
 //! Warns when the kernel drops datagrams, which no client can tell the operator.
 
-use std::io::Write;
 use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
@@ -21,11 +20,10 @@ pub fn start(monitor: Monitor) -> std::io::Result<()> {
             let dropped = monitor.snapshot().counters().get(Counter::DroppedByKernel);
             let new = dropped - std::mem::replace(&mut reported, dropped);
             if new > 0 && tracing::enabled!(tracing::Level::WARN) {
-                // The logger would allocate.
-                let _ = writeln!(
-                    std::io::stderr(),
+                // `tracing` would allocate.
+                crate::log::line(format_args!(
                     "warning: the kernel dropped {new} datagram(s) at a full socket; raise `socket_buffer` and net.core.rmem_max, or add `shards`"
-                );
+                ));
             }
             std::thread::sleep(if new > 0 { QUIET } else { INTERVAL });
         }
