@@ -14,6 +14,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// No connection has this id, whereas one can have 0.
+#define TICKWIRE_NO_CONNECTION 18446744073709551615ull
+
 // A client waits for `tickwire_server_accept` or `tickwire_close`. It has the fields of the next kind.
 #define TICKWIRE_EVENT_REQUEST 1
 
@@ -36,9 +39,6 @@
 
 // It has `reason`, and `code` for the reasons that carry one.
 #define TICKWIRE_EVENT_DISCONNECTED 8
-
-// No connection has this id, whereas one can have 0.
-#define TICKWIRE_NO_CONNECTION 18446744073709551615ull
 
 #define TICKWIRE_LOG_ERROR 1
 
@@ -96,6 +96,8 @@
 
 #define TICKWIRE_REASON_ALREADY_CONNECTED 114
 
+#define TICKWIRE_REASON_TOKEN_STALE 115
+
 // The delivery modes.
 #define TICKWIRE_UNRELIABLE 0
 
@@ -130,8 +132,26 @@ typedef struct tickwire_host tickwire_host;
 // `TICKWIRE_OK`, or one of the `TICKWIRE_ERROR` constants. Later versions may add errors.
 typedef int32_t tickwire_status;
 
+// Whom a client trusts, and what it tells the server. Set exactly one of the first three after `size`.
+typedef struct tickwire_credentials {
+  size_t size;
+  // The server's public key, as 64 hex digits.
+  const char *server_key;
+  // A connect token, as text.
+  const char *token;
+  // 1 trusts whoever answers, for development.
+  uint32_t trust_anyone;
+  // Up to 128 bytes that the server's game sees first.
+  const void *hello;
+  size_t hello_len;
+} tickwire_credentials;
+
 // Names one connection, and never a later one. Its low 32 bits are an index below `max_connections`.
 typedef uint64_t tickwire_connection;
+
+// Takes one line, which is valid during the call. Calls come one at a time, from any thread but a
+// shard's. It must not call the library, throw or jump out.
+typedef void (*tickwire_logger)(void *context, uint32_t level, const char *message);
 
 // One event. Skip a kind that you do not know. Its pointers are valid until the next poll of its host.
 typedef struct tickwire_event {
@@ -156,24 +176,6 @@ typedef struct tickwire_event {
   // Zero. It fills what would be padding, so that any later field changes the size.
   uint8_t reserved[3];
 } tickwire_event;
-
-// Whom a client trusts, and what it tells the server. Set exactly one of the first three after `size`.
-typedef struct tickwire_credentials {
-  size_t size;
-  // The server's public key, as 64 hex digits.
-  const char *server_key;
-  // A connect token, as text.
-  const char *token;
-  // 1 trusts whoever answers, for development.
-  uint32_t trust_anyone;
-  // Up to 128 bytes that the server's game sees first.
-  const void *hello;
-  size_t hello_len;
-} tickwire_credentials;
-
-// Takes one line, which is valid during the call. Calls come one at a time, from any thread but a
-// shard's. It must not call the library, throw or jump out.
-typedef void (*tickwire_logger)(void *context, uint32_t level, const char *message);
 
 // A message's mode, channel and options.
 typedef struct tickwire_delivery {
@@ -265,7 +267,7 @@ typedef struct tickwire_claims {
 // The message is over its size limit.
 #define TICKWIRE_ERROR_TOO_LARGE -6
 
-// The host has failed, and should be destroyed.
+// The host has failed, or is a forked child's copy, and should be destroyed.
 #define TICKWIRE_ERROR_FAILED -7
 
 #ifdef __cplusplus
@@ -289,10 +291,12 @@ tickwire_status tickwire_config_read_file(struct tickwire_config *config, const 
 // Reads the `TICKWIRE_` environment variables, over the settings so far.
 tickwire_status tickwire_config_read_environment(struct tickwire_config *config);
 
-// Gives a server its identity: the text of a key file.
+// Gives a server its identity: the text of a key file. After an error here, no host starts until a
+// good key is given.
 tickwire_status tickwire_config_set_server_key(struct tickwire_config *config, const char *key);
 
-// Has a server require connect tokens, sealed with this key or with up to three others.
+// Has a server require connect tokens, sealed with this key or with up to three others. After an
+// error here, no host starts unless a good key is given too.
 tickwire_status tickwire_config_add_token_key(struct tickwire_config *config, const char *key);
 
 // Has a server ask about each client, with `TICKWIRE_EVENT_REQUEST`.
@@ -300,22 +304,6 @@ tickwire_status tickwire_config_require_approval(struct tickwire_config *config,
 
 // Checks the settings as starting a host would. Null stands for the defaults.
 tickwire_status tickwire_config_check(const struct tickwire_config *config);
-
-// Writes up to `capacity` events, and their number. Pass `sizeof(tickwire_event)` as `event_size`.
-//
-// When no events are left from the last call, it flushes, and waits up to `timeout_us` for new ones.
-// A batch ends after a connected event, so that a user pointer set there is in every later event.
-tickwire_status tickwire_poll(struct tickwire_host *host,
-                              uint64_t timeout_us,
-                              struct tickwire_event *events,
-                              size_t event_size,
-                              size_t capacity,
-                              size_t *count);
-
-// Gives a descriptor for the game's own event loop, which becomes readable when there are events
-// after a poll that had none. It stays the host's. Only shards and polled clients on Linux have one.
-// A polled client's timers do not show in it, so poll that in every frame too.
-tickwire_status tickwire_event_fd(struct tickwire_host *host, int32_t *out);
 
 // Starts a server with shards, on an address such as "0.0.0.0:7777". `config` may be null. Linux only.
 tickwire_status tickwire_server_bind(const char *address,
@@ -388,6 +376,24 @@ tickwire_status tickwire_set_user(struct tickwire_host *host, tickwire_connectio
 // Sets the one log function of the process. Null turns logging off. When this returns, the old
 // function is not running and will not be called again.
 tickwire_status tickwire_set_logger(tickwire_logger logger, void *context);
+
+// Writes as many events as there are and fit in `capacity`, and their number. Pass
+// `sizeof(tickwire_event)` as `event_size`.
+//
+// Those left from the last call come first. If there is room for more it flushes, and if there are none
+// it waits up to `timeout_us`. A connection's events after its connected one wait for the next call, so
+// that a user pointer set at the connected event is in all of them.
+tickwire_status tickwire_poll(struct tickwire_host *host,
+                              uint64_t timeout_us,
+                              struct tickwire_event *events,
+                              size_t event_size,
+                              size_t capacity,
+                              size_t *count);
+
+// Gives a descriptor for the game's own event loop, which becomes readable when there are events
+// after a poll that had none. It stays the host's. Only shards and polled clients on Linux have one.
+// A polled client's timers do not show in it, so poll that in every frame too.
+tickwire_status tickwire_event_fd(struct tickwire_host *host, int32_t *out);
 
 // Describes a disconnected event's reason. 128 bytes are enough.
 tickwire_status tickwire_reason_text(uint32_t reason, char *buffer, size_t capacity);
