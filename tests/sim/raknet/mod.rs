@@ -3,6 +3,7 @@
 mod delivery;
 mod frames;
 mod handshake;
+mod receipts;
 
 use tickwire::sim::Simulator;
 use tickwire::{Config, Protocol, Server};

@@ -117,6 +117,13 @@ impl Session {
         debug_assert!(queued.is_ok(), "a handshake has one step under way");
     }
 
+    /// Whether a client's confirmation is unacknowledged. It is first in channel 0's order, so until
+    /// then the server may be holding messages that it has acknowledged and cannot deliver.
+    #[inline]
+    fn is_confirming(&self) -> bool {
+        self.pending.iter().any(|pending| matches!(pending.message, Message::Confirmed { .. }))
+    }
+
     /// Some peers time out on what they hear even while they are the ones who send, so a host that
     /// only withholds its acks must speak too.
     fn keep_alive_at(&self, env: &Env) -> Micros {

@@ -69,6 +69,10 @@ impl Session {
             }
         }
         self.pending.retain(|pending| !pending.is_acknowledged_by(ranges.clone()));
+        if self.is_confirming() {
+            // A receipt or a close would come too soon. A later ack, or a resend, settles these.
+            return;
+        }
         self.for_each_span(cx, ranges, |connection, cx, ack| {
             _ = connection.recovery.on_ack(cx, &mut connection.sender, ack)
         });
@@ -158,8 +162,11 @@ impl Session {
             // The client would not send this before it had been accepted, so its confirmation was lost.
             self.connection.open(cx);
         }
-        if self.connection.is_over() || !is_own && !self.connection.carries_messages() {
-            return is_own || !frame.mode().is_reliable();
+        if is_own && self.connection.is_over() {
+            // What waited for a confirmation has been dropped, so its sender must not take it for delivered.
+            return !matches!(Message::parse(frame.bytes), Some(Message::Confirmed { .. }));
+        } else if !is_own && !self.connection.carries_messages() {
+            return !frame.mode().is_reliable();
         }
         let taken = self.receiver.on_frame(cx, &mut env.store, frame);
         if let Err(Rejection::Fatal(reason)) = taken {

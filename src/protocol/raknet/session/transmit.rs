@@ -84,12 +84,11 @@ impl Session {
     }
 
     fn say_farewell(&mut self, reason: DisconnectReason) {
+        let is_in_order = matches!(reason, DisconnectReason::Closed(_)) && !self.is_confirming();
         match self.pending.iter_mut().find(|pending| pending.message == Message::Disconnect) {
             Some(pending) => pending.send_at = 0,
-            None if matches!(reason, DisconnectReason::Closed(_)) => {
-                self.say(Message::Disconnect, Mode::ReliableOrdered)
-            }
-            // Ordered messages may have been dropped, and it must not wait for them.
+            None if is_in_order => self.say(Message::Disconnect, Mode::ReliableOrdered),
+            // Ordered messages may have been dropped, or the confirmation lost, and it must not wait for them.
             None => self.say(Message::Disconnect, Mode::Reliable),
         }
     }
