@@ -2,7 +2,7 @@
 
 use super::Sender;
 use super::store::{Lane, Outgoing, Piece, PieceKind, Place, State};
-use crate::delivery::{Context, Counter, GiveUp, News, OFFER_THRESHOLD, PROGRESS_BYTES, Spent};
+use crate::delivery::{Context, Counter, GiveUp, Mode, News, OFFER_THRESHOLD, PROGRESS_BYTES, Spent};
 use crate::memory::{Id, List};
 use crate::time::{MILLISECOND, Micros, NEVER};
 
@@ -31,12 +31,33 @@ impl Sender {
                 PieceKind::Offer => false,
             };
             if complete {
-                if message.is_live() && message.delivery.receipt().is_some() {
-                    self.report(cx, piece.message, true);
-                }
-                self.settle(cx, piece.message);
+                self.on_complete(cx, piece.message);
             }
             self.drop_piece(cx, id);
+        }
+    }
+
+    /// The peer has all of a message, or its skip. An ordered message's receipt waits for those before
+    /// it, since the peer drops what is out of turn when the connection ends. The caller's piece keeps
+    /// the lane alive.
+    #[inline]
+    fn on_complete(&mut self, cx: &mut Context, id: Id<Outgoing>) {
+        let message = &mut cx.outgoing.messages[id];
+        let (lane, has_receipt) = (message.lane, message.is_live() && message.delivery.receipt().is_some());
+        if has_receipt && message.delivery.mode() == Mode::ReliableOrdered {
+            message.state = State::Acked;
+            cx.outgoing.place(id, Place::Nowhere);
+        } else {
+            if has_receipt {
+                self.report(cx, id, true);
+            }
+            self.settle(cx, id);
+        }
+        while let Some(oldest) = cx.outgoing.lanes[lane].window.front()
+            && cx.outgoing.messages[oldest].state == State::Acked
+        {
+            self.report(cx, oldest, true);
+            self.settle(cx, oldest);
         }
     }
 
@@ -62,7 +83,7 @@ impl Sender {
             let store = &mut cx.outgoing;
             next = pieces.after(&store.pieces, id);
             let message = &store.messages[store.pieces[id].message];
-            if message.is_reliable() && message.state != State::Settled {
+            if message.is_reliable() && !matches!(message.state, State::Acked | State::Settled) {
                 pieces.remove(&mut store.pieces, id);
                 overdue.push_back(&mut store.pieces, id);
             }
@@ -246,7 +267,7 @@ impl Sender {
 
     fn forget_message(&mut self, cx: &mut Context, id: Id<Outgoing>) {
         let message = &cx.outgoing.messages[id];
-        if message.is_live() {
+        if message.is_live() || message.state == State::Acked {
             cx.count_each(Counter::DroppedClosed, &message.delivery);
         }
         if message.state != State::Settled {

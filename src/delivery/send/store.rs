@@ -20,6 +20,8 @@ pub(super) enum State {
     Sending,
     /// It was given up after it got an id, which the peer must be told to pass over.
     Skipping,
+    /// The peer has it, but cannot deliver it before an earlier one, so its receipt waits.
+    Acked,
     /// Only pieces that are still in flight keep the record.
     Settled,
 }
@@ -111,7 +113,7 @@ impl Outgoing {
 
     /// Whether its fate is still open.
     pub(super) fn is_live(&self) -> bool {
-        !matches!(self.state, State::Skipping | State::Settled)
+        !matches!(self.state, State::Skipping | State::Acked | State::Settled)
     }
 
     /// Whether its pieces are followed to their ack or loss.
