@@ -45,6 +45,10 @@ pub(crate) struct Abilities {
     pub max_resends: Option<u8>,
     /// Whether a channel's ordered and sequenced messages share one order.
     pub orders_by_channel: bool,
+    /// Whether a receiver is told which messages have receipts, and withholds its ack of one that it
+    /// drops. Otherwise it acknowledges a sequenced message that is stale, and the pieces of an
+    /// unreliable one that it never completes.
+    pub marks_receipts: bool,
     /// If set, a message needs a first byte, and lower ones are the protocol's own.
     pub least_first_byte: Option<u8>,
     /// How much delay a round trip can show with no queue on the path.

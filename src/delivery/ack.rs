@@ -117,6 +117,10 @@ impl ReceivedPackets {
             .is_none_or(|age| age < PacketSet::SPAN && !self.seen.contains(age))
     }
 
+    pub fn is_accepted(&self, number: u64) -> bool {
+        self.newest_accepted.checked_sub(number).is_some_and(|age| self.accepted.contains(age))
+    }
+
     /// Returns whether the packet was the one expected next.
     pub fn mark_seen(&mut self, number: u64) -> bool {
         let in_order = number == self.newest_seen + 1;

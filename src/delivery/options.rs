@@ -64,6 +64,9 @@ impl Delivery {
 
     /// Asks for [`Event::Delivered`](crate::Event::Delivered) or [`Event::Lost`](crate::Event::Lost),
     /// which will carry `tag`. The tag is not sent.
+    ///
+    /// RakNet's acks cannot vouch for a sequenced message, or for an unreliable one that is split,
+    /// so there `send` refuses those.
     #[must_use]
     pub const fn with_receipt(self, tag: u64) -> Self {
         Self { tag, ..self.add(RECEIPT) }

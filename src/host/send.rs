@@ -156,6 +156,8 @@ impl Host {
             Err(SendError::TooLarge { size, limit: rules.max_size(stream) })
         } else if !rules.allows_key(stream, delivery.key()) {
             Err(SendError::NoSuchKey(delivery.key().unwrap_or_default()))
+        } else if stream.mode.is_sequenced() && has_unmarked_receipt(rules, &delivery) {
+            Err(SendError::Unsupported("receipts for sequenced messages"))
         } else {
             with_limits(rules, delivery)
         }
@@ -171,9 +173,7 @@ impl Host {
     ) -> Result<(), SendError> {
         self.roster.get_mut(to).filter(|entry| entry.state == State::Open).ok_or(SendError::NotConnected)?;
         let (outlet, channel) = (&mut self.outlets[to.shard()], self.config.rules.channel(delivery.stream()));
-        if !self.config.rules.splits(delivery.stream()) && len > outlet.status(to).unsplit_size() {
-            return Err(SendError::TooLarge { size: len, limit: outlet.status(to).unsplit_size() });
-        }
+        check_split(&self.config.rules, &delivery, len, || outlet.status(to).unsplit_size())?;
         // A channel of raised priority has room beyond what a download can fill.
         let limit = self.config.send_queue_limit
             + if channel.priority > 0 { self.config.send_queue_limit / 4 } else { 0 };
@@ -205,6 +205,30 @@ fn check_start(rules: &Rules, bytes: &[u8]) -> Result<(), SendError> {
         (Some(_), None) => Err(SendError::Empty),
         (Some(least), Some(&first)) if first < least => Err(SendError::ReservedByte(first)),
         _ => Ok(()),
+    }
+}
+
+/// Whether the message asks for a receipt that its receiver will not know of.
+#[inline]
+fn has_unmarked_receipt(rules: &Rules, delivery: &Delivery) -> bool {
+    !rules.abilities.marks_receipts && delivery.receipt().is_some()
+}
+
+/// Refuses a message that would have to be split, and may not be.
+#[inline]
+fn check_split(
+    rules: &Rules,
+    delivery: &Delivery,
+    size: usize,
+    unsplit_size: impl Fn() -> usize,
+) -> Result<(), SendError> {
+    if !rules.splits(delivery.stream()) && size > unsplit_size() {
+        Err(SendError::TooLarge { size, limit: unsplit_size() })
+    } else if has_unmarked_receipt(rules, delivery) && !delivery.mode().is_reliable() && size > unsplit_size()
+    {
+        Err(SendError::Unsupported("receipts for unreliable messages that are split"))
+    } else {
+        Ok(())
     }
 }
 

@@ -26,6 +26,7 @@ pub(crate) const ABILITIES: Abilities = Abilities {
     give_up: GiveUp::Skip,
     max_resends: None,
     orders_by_channel: false,
+    marks_receipts: true,
     least_first_byte: None,
     // Acks say how long they were held, which leaves batching and scheduling at both ends.
     ack_noise: 5 * MILLISECOND,

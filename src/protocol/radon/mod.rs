@@ -48,6 +48,7 @@ pub(super) fn abilities(settings: &Settings) -> Abilities {
         give_up: GiveUp::Silently,
         max_resends: Some(settings.radon.max_resends),
         orders_by_channel: false,
+        marks_receipts: false,
         least_first_byte: Some(0),
         ack_noise: 0,
     }

@@ -68,6 +68,7 @@ pub(super) fn abilities(settings: &super::Settings) -> Abilities {
         give_up: GiveUp::Never,
         max_resends: None,
         orders_by_channel: true,
+        marks_receipts: false,
         least_first_byte: Some(wire::message::FIRST_USER_ID),
         // Peers hold their acks for some 10 ms, and do not say so.
         ack_noise: 15 * MILLISECOND,

@@ -99,10 +99,13 @@ pub fn burst(rng: &mut Rng, limit: usize) -> (usize, usize) {
 
 /// Also returns whether the message may be given up. Those always ask for a receipt, to be known by.
 pub fn options(rng: &mut Rng, delivery: Delivery, number: u32, protocol: Protocol) -> (Delivery, bool) {
-    let tagged = delivery.with_receipt(number.into());
+    let has_receipts = protocol != Protocol::RakNet || !delivery.mode().is_sequenced();
+    let tagged = if has_receipts { delivery.with_receipt(number.into()) } else { delivery };
     match rng.u8(..10) {
         0 | 1 if protocol == Protocol::RakNet && delivery.mode().is_reliable() => (tagged, false),
         2.. if protocol == Protocol::Radon => (tagged, true),
+        // Its `Lost` would have no tag.
+        0 | 1 if !has_receipts => (delivery, false),
         0 => (tagged.with_deadline(ms(pick(rng, &[0, 30, 300]))), true),
         1 => (tagged.with_max_resends(rng.u8(..3)), true),
         2..5 => (tagged, false),

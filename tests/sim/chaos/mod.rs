@@ -11,7 +11,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use tickwire::sim::{Link, Simulator};
-use tickwire::{Client, Config, ConnectionId, Credentials, Event, Host, Protocol, SendError, Server};
+use tickwire::{Client, Config, ConnectionId, Credentials, Event, Host, Mode, Protocol, SendError, Server};
 
 use crate::pair::{SERVER, client_address};
 use crate::support::{ms, numbered, secs};
@@ -101,6 +101,9 @@ impl World {
                 Ok(()) => conversation.on_sent(side, delivery, size, bounded),
                 // The limit of what RakNet does not split follows the MTU.
                 Err(SendError::TooLarge { .. }) if protocol == Protocol::RakNet => {}
+                // Nor has it receipts for an unreliable message that it splits.
+                Err(SendError::Unsupported(_))
+                    if protocol == Protocol::RakNet && delivery.mode() == Mode::Unreliable => {}
                 Err(error) => assert!(matches!(error, SendError::Full | SendError::NotConnected), "{error}"),
             }
         }

@@ -120,6 +120,11 @@ impl Conversation {
 
     /// Once nothing is in motion any more.
     pub fn check_complete(&self) {
+        // A receipt is true however the connection has ended, unless its receiver crashed.
+        for (side, end) in self.ends.iter().enumerate().filter(|&(side, _)| !self.has_crashed(1 - side)) {
+            let misreported = end.sent.iter().find(|sent| sent.receipt == Some(true) && !sent.arrived);
+            assert!(misreported.is_none(), "side {side} has a false receipt: {misreported:?}");
+        }
         for (side, end) in self.ends.iter().enumerate().filter(|_| !self.crashed) {
             if self.is_open() || matches!(end.ended, Some(DisconnectReason::Closed(_))) {
                 (0..end.sent.len()).for_each(|number| end.check_fate(side, number, self.protocol));
@@ -196,12 +201,6 @@ impl End {
             sent.receipt.is_some(),
             sent.delivery.receipt().is_some(),
             "side {side}: {number}: {sent:?}"
-        );
-        // RakNet acknowledges what it drops as stale or unreliable.
-        let may_be_dropped = protocol == Protocol::RakNet && (mode.is_sequenced() || !mode.is_reliable());
-        assert!(
-            sent.arrived || sent.receipt != Some(true) || may_be_dropped,
-            "side {side}: {number} has a false receipt: {sent:?}"
         );
     }
 }

@@ -51,10 +51,16 @@ pub(super) struct Receiver {
     indexes: IndexWindow,
 }
 
+/// Whether a frame that is not kept may be acknowledged all the same. In any other mode its sender
+/// must send it again, or may have asked for a receipt.
+pub(super) fn is_expendable(mode: Mode) -> bool {
+    mode == Mode::UnreliableSequenced
+}
+
 /// What becomes of a frame that there is no room for.
 fn no_room(cx: &Context, mode: Mode) -> Result<(), Rejection> {
     cx.count(if mode.is_reliable() { Counter::Deferred } else { Counter::DroppedNoRoom });
-    if mode.is_reliable() { Err(Rejection::Withhold) } else { Ok(()) }
+    if is_expendable(mode) { Ok(()) } else { Err(Rejection::Withhold) }
 }
 
 /// Senders change the mode of what they split, so a channel's highest limit holds for all its modes.

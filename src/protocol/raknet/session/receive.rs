@@ -6,6 +6,7 @@ use crate::delivery::{Ack, Context, Counter, DenyReason, DisconnectReason, Mode,
 use crate::protocol::connection::{Connection, Phase, Side};
 use crate::protocol::raknet::Env;
 use crate::protocol::raknet::dialer::denial;
+use crate::protocol::raknet::receive::is_expendable;
 use crate::protocol::raknet::wire::frame::{Frame, Frames};
 use crate::protocol::raknet::wire::message::{self, Message};
 use crate::protocol::raknet::wire::offline::{self, ToClient};
@@ -130,6 +131,8 @@ impl Session {
                     || self.connection.carries_messages()
                         && self.receiver.take_run(&mut env.cx, &frame, &mut frames).is_some();
             withheld |= !is_done && !self.on_frame(env, &frame);
+            // The first copy's unreliable message may be why that got no ack.
+            withheld |= !is_fresh && frame.mode() == Mode::Unreliable && !self.received.is_accepted(number);
         }
         if !withheld {
             self.received.accept(number, now);
@@ -166,7 +169,7 @@ impl Session {
             // What waited for a confirmation has been dropped, so its sender must not take it for delivered.
             return !matches!(Message::parse(frame.bytes), Some(Message::Confirmed { .. }));
         } else if !is_own && !self.connection.carries_messages() {
-            return !frame.mode().is_reliable();
+            return is_expendable(frame.mode());
         }
         let taken = self.receiver.on_frame(cx, &mut env.store, frame);
         if let Err(Rejection::Fatal(reason)) = taken {
