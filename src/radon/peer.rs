@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 
+use fastrand::Rng;
+
 use super::{Event, Options, Packet};
-use crate::protocol::radon::{Flight, HEADER, Header, Link};
+use crate::protocol::radon::{Flight, HEADER, Header, Link, Resumption};
 use crate::time::{Micros, SECOND};
 
 /// A peer hears from the socket this many times in each timeout, and often enough for the default one.
@@ -18,8 +20,8 @@ pub(super) struct Peer {
 }
 
 impl Peer {
-    pub fn new(now: Micros, first: Option<&Header>, unused: u32) -> Self {
-        Self { link: Link::new(now, first, unused), queue: VecDeque::new(), heard_at: now }
+    pub fn new(now: Micros, first: Option<&Header>, earlier: Option<Resumption>, rng: Rng) -> Self {
+        Self { link: Link::new(now, first, earlier, rng), queue: VecDeque::new(), heard_at: now }
     }
 
     fn launch(&mut self, flight: Flight<Packet>, now: Micros, send: &mut impl FnMut(&[u8])) {

@@ -5,12 +5,15 @@ use std::io::ErrorKind;
 use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
 use std::time::Duration;
 
+use fastrand::Rng;
+
 use super::peer::Peer;
 use super::{Event, Options, Packet};
 use crate::datagram::{canonical, reachable_from};
 use crate::delivery::{Counter, Counters, SharedCounters};
 use crate::error::{Error, SendError};
-use crate::protocol::radon::{HEADER, Header};
+use crate::protocol::radon::{HEADER, Header, Resumption};
+use crate::security::Entropy;
 use crate::system::resolve;
 use crate::time::{Micros, micros};
 
@@ -28,8 +31,10 @@ pub struct Socket {
     options: Options,
     now: Micros,
     peers: HashMap<SocketAddr, Peer>,
-    /// The last peers that timed out, which may not have forgotten us, each with our next number for it.
-    forgotten: VecDeque<(SocketAddr, u32)>,
+    /// The last peers that timed out, which may not have forgotten us.
+    forgotten: VecDeque<(SocketAddr, Resumption)>,
+    /// Chooses where each peer's numbers start.
+    rng: Rng,
     events: VecDeque<Event>,
     counters: Box<SharedCounters>,
 }
@@ -57,6 +62,7 @@ impl Socket {
             now: 0,
             peers: HashMap::new(),
             forgotten: VecDeque::new(),
+            rng: Rng::with_seed(Entropy::System.u64().ok_or_else(Error::no_randomness)?),
             events: VecDeque::new(),
             counters: Box::default(),
         })
@@ -105,7 +111,7 @@ impl Socket {
         let peer = self
             .peers
             .entry(to)
-            .or_insert_with(|| Peer::new(self.now, None, first_unused(&self.forgotten, to)));
+            .or_insert_with(|| Peer::new(self.now, None, resumption(&self.forgotten, to), self.rng.fork()));
         peer.queue.push_back(Packet { peer: to, stream, bytes: bytes.to_vec() });
         peer.flush(self.now, &mut sender(&self.socket, self.address, to, &self.counters));
         Ok(())
@@ -127,7 +133,7 @@ impl Socket {
             } else {
                 self.events.extend(peer.abandon().map(Event::Lost).chain([Event::TimedOut(address)]));
                 self.forgotten.truncate(self.options.max_peers);
-                self.forgotten.push_front((address, peer.link.first_unused()));
+                self.forgotten.push_front((address, peer.link.resumption()));
             }
             is_alive
         });
@@ -172,22 +178,20 @@ impl Socket {
         if !self.peers.contains_key(&from) && (payload.is_empty() || !has_room) {
             return Err(Counter::DroppedUnknown);
         }
-        let peer = self
-            .peers
-            .entry(from)
-            .or_insert_with(|| Peer::new(self.now, Some(&header), first_unused(&self.forgotten, from)));
+        let peer = self.peers.entry(from).or_insert_with(|| {
+            Peer::new(self.now, Some(&header), resumption(&self.forgotten, from), self.rng.fork())
+        });
         peer.heard_at = self.now;
-        peer.link.on_ack(&header, drop);
+        peer.link.on_header(&header, drop);
         if payload.is_empty() {
             return Ok(());
-        } else if !peer.link.is_new(header.number) {
-            peer.link.on_duplicate();
+        } else if !peer.link.on_packet(&header, payload, self.now) {
             return Err(Counter::DroppedDuplicate);
         } else if !has_room {
             return Err(Counter::Deferred);
         }
         // The ack leaves in the next update, if no packet takes it before.
-        peer.link.accept(header.number, self.now, 0);
+        peer.link.accept(&header, payload, self.now, 0);
         self.events.push_back(Event::Received(Packet {
             peer: from,
             stream: header.stream,
@@ -197,8 +201,8 @@ impl Socket {
     }
 }
 
-fn first_unused(forgotten: &VecDeque<(SocketAddr, u32)>, peer: SocketAddr) -> u32 {
-    forgotten.iter().find(|&&(address, _)| address == peer).map_or(0, |&(_, number)| number)
+fn resumption(forgotten: &VecDeque<(SocketAddr, Resumption)>, peer: SocketAddr) -> Option<Resumption> {
+    forgotten.iter().find(|&&(address, _)| address == peer).map(|&(_, resumption)| resumption)
 }
 
 /// A send that fails counts as loss.

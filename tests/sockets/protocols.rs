@@ -54,6 +54,10 @@ fn every_shard_answers_a_ping_alike_and_silence_is_an_error() {
     assert!(raknet::ping(deaf.local_addr().unwrap(), ms(20)).is_err());
 }
 
+fn number_of(datagram: &[u8]) -> u32 {
+    u32::from_le_bytes(*datagram[4..].first_chunk().unwrap())
+}
+
 /// A Radon socket, with the test as its peer.
 struct Bench {
     socket: Socket,
@@ -88,8 +92,10 @@ impl Bench {
 fn the_radon_socket_resends_by_its_frames_and_reports_what_it_gives_up() {
     let mut bench = Bench::new(Options::default());
     bench.socket.send(bench.peer, 0x1234, b"hi").unwrap();
+    let mut first = None;
     for sent in 1..=4 {
-        assert_eq!(bench.hear(), radon(0x1234, 0, 0, 0, b"hi"));
+        let datagram = bench.hear();
+        assert_eq!(datagram, radon(0x1234, *first.get_or_insert(number_of(&datagram)), 0, 0, b"hi"));
         bench.socket.update(ms(99));
         assert_eq!((bench.socket.counters().get(Counter::DatagramsSent), bench.socket.recv()), (sent, None));
         bench.socket.update(ms(1));
@@ -98,7 +104,7 @@ fn the_radon_socket_resends_by_its_frames_and_reports_what_it_gives_up() {
         matches!(bench.socket.recv(), Some(Event::Lost(packet)) if packet.bytes() == b"hi" && packet.peer() == bench.peer)
     );
     bench.socket.send(bench.peer, 0, b"ho").unwrap();
-    bench.say(&radon(0, 0, 0, 0b10, b""));
+    bench.say(&radon(0, 0, first.unwrap(), 0b10, b""));
     assert!(bench.socket.is_idle());
 }
 
@@ -162,13 +168,66 @@ fn a_radon_socket_numbers_on_for_a_peer_that_it_has_timed_out_and_keeps_others_f
         Socket::bind("127.0.0.1:0", Options::default().max_resends(0).peer_timeout(secs(60))).unwrap();
     let next = || {
         let mut datagram = [0; 32];
-        (peer.recv(&mut datagram).unwrap(), datagram[4])
+        (peer.recv(&mut datagram).unwrap(), number_of(&datagram))
     };
     socket.send(peer.local_addr().unwrap(), 0, b"a").unwrap();
     socket.update(secs(2));
-    assert_eq!([next(), next()], [(17, 0), (16, 0)]);
+    let (len, first) = next();
+    assert_eq!((len, next()), (17, (16, first)));
     socket.update(secs(60));
     assert_eq!(socket.peers().count(), 0);
     socket.send(peer.local_addr().unwrap(), 0, b"b").unwrap();
-    assert_eq!(next(), (17, 1));
+    assert_eq!(next(), (17, first + 1));
+}
+
+/// Runs both until the sender has settled everything, and returns how much arrived.
+fn settle(sender: &mut Socket, receiver: &mut Socket) -> usize {
+    let (deadline, mut arrived) = (std::time::Instant::now() + secs(60), 0);
+    while !sender.is_idle() {
+        assert!(std::time::Instant::now() < deadline, "never acknowledged");
+        // No time passes, so nothing is resent or given up.
+        sender.update(Duration::ZERO);
+        receiver.update(Duration::ZERO);
+        arrived += std::iter::from_fn(|| receiver.recv()).count();
+    }
+    arrived
+}
+
+#[test]
+fn either_radon_socket_restarts_on_its_port_and_loses_nothing() {
+    for count in [1, 2, 33, 100] {
+        let ports = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+        let start =
+            |side: usize| Socket::from_std(ports[side].try_clone().unwrap(), Options::default()).unwrap();
+        let mut sockets = [start(0), start(1)];
+        for restarting in [0, 0, 1, 1, 0] {
+            for _ in 0..2 {
+                let [sender, receiver] = &mut sockets;
+                (0..count).for_each(|_| sender.send(receiver.local_addr(), 0, b"same").unwrap());
+                assert_eq!(settle(sender, receiver), count);
+                sockets.reverse();
+            }
+            sockets[restarting] = start(restarting);
+        }
+    }
+}
+
+#[test]
+fn the_radon_socket_tells_a_peer_that_starts_at_0_again_by_its_bytes() {
+    let mut bench = Bench::new(Options::default());
+    for payload in [b"one", b"two", b"two", b"one"] {
+        bench.say(&radon(0, 0, 0, 0, payload));
+    }
+    let events: Vec<Event> = std::iter::from_fn(|| bench.socket.recv()).collect();
+    assert!(matches!(&events[..], [Event::Received(_), Event::Received(second)] if second.bytes() == b"two"));
+}
+
+#[test]
+fn the_radon_socket_does_not_deliver_a_resend_again_after_a_timeout() {
+    let (mut bench, packet) = (Bench::new(Options::default()), radon(0, 1 << 29, 0, 0, b"once"));
+    bench.say(&packet);
+    bench.socket.update(secs(10));
+    bench.say(&packet);
+    let events: Vec<Event> = std::iter::from_fn(|| bench.socket.recv()).collect();
+    assert!(matches!(events[..], [Event::Received(_), Event::TimedOut(_)]), "{events:?}");
 }

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use super::session::Session;
-use super::{Env, Header, Table, Unused};
+use super::{Env, Header, Resumption, Store, Table};
 use crate::datagram::{Outbox, Path};
 use crate::delivery::{Capacity, Context, Counter, DenyReason, Slot};
 use crate::memory::{Budget, Buffer, OutOfMemory};
@@ -34,16 +34,16 @@ fn admit<'t>(
 }
 
 impl Wire for Radon {
-    type Store = Unused;
+    type Store = Store;
     type Dialer = Infallible;
     type Session = Session;
 
     fn memory_needed(capacity: &Capacity) -> usize {
-        capacity.slots * Table::SLOT_SIZE
+        capacity.slots * (Table::SLOT_SIZE + size_of::<Option<Resumption>>())
     }
 
-    fn store(cx: &Context, _: u64, budget: &mut Budget) -> Result<Unused, OutOfMemory> {
-        budget.filled(cx.slots, || 0)
+    fn store(cx: &Context, _: u64, budget: &mut Budget) -> Result<Store, OutOfMemory> {
+        budget.filled(cx.slots, || None)
     }
 
     fn new(
@@ -97,7 +97,7 @@ impl Wire for Radon {
     fn pronounce(&mut self, _: &mut Env, _: &mut Session, _: Result<(), DenyReason>, _: &mut Outbox) {}
 }
 
-impl Dialer<Unused> for Infallible {
+impl Dialer<Store> for Infallible {
     fn dialling(&mut self) -> &mut Dialling {
         match *self {}
     }

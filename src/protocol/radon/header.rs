@@ -36,6 +36,11 @@ impl Header {
         }
     }
 
+    #[inline]
+    pub fn acknowledges(&self, number: u32) -> bool {
+        self.history.checked_shr(number.wrapping_sub(self.ack)).is_some_and(|bits| bits & 1 == 1)
+    }
+
     /// One more than the newest number that it acknowledges, if it acknowledges any.
     pub fn after_newest_acked(&self) -> Option<u32> {
         self.history.checked_ilog2().map(|bit| self.ack.wrapping_add(bit + 1))

@@ -1,10 +1,18 @@
 //! The two windows between a pair of peers, for the engine and for the stand-alone socket.
 
+use std::ops::Range;
+
+use fastrand::Rng;
+
 use super::Header;
+use super::received::Received;
+use super::window::{MAX_DISTANCE, WINDOW, Window};
 use crate::delivery::sequence::lead;
 use crate::time::{Micros, NEVER};
 
-const WINDOW: u32 = u32::BITS;
+/// How far past the start of the peer's window a sequence begins. Any peer takes such numbers as
+/// new, and it is all but certain that no earlier process at this address has used them.
+const START_OFFSETS: Range<u32> = 2 * MAX_DISTANCE..1 << 30;
 /// An ack waits this share of the resend timeout for a packet to ride in, or until this many are owed one.
 const ACK_DELAY_DIVISOR: Micros = 10;
 const MAX_UNACKED: u32 = WINDOW / 2;
@@ -17,45 +25,70 @@ pub(crate) struct Flight<T> {
     pub resends: u8,
 }
 
+/// What is kept of a link that has ended, since the peer may go on as if it had not.
+#[derive(Clone, Copy)]
+pub(crate) struct Resumption {
+    next: u32,
+    settled: u32,
+    window: Option<Window>,
+}
+
 pub(crate) struct Link<T> {
     /// The oldest number that is unacknowledged, and the next to be used.
     oldest: u32,
     next: u32,
-    window_start: u32,
-    history: u32,
+    /// A number that the peer would not take as new.
+    settled: u32,
+    /// The start of the peer's window, while that is ahead of all our numbers.
+    window_ahead: Option<u32>,
+    rng: Rng,
     unacked: u32,
     ack_at: Micros,
     /// When a header last left.
     pub spoke_at: Micros,
     /// By number, as a ring.
     flights: [Option<Flight<T>>; WINDOW as usize],
+    received: Received,
 }
 
 impl<T> Link<T> {
-    /// `first` is the header that makes the peer known, if it spoke first. A peer that remembers
-    /// an earlier link would drop numbers that it has seen, so these go on from there, or else from
-    /// `unused`, which is where the earlier link had got to.
-    pub fn new(now: Micros, first: Option<&Header>, unused: u32) -> Self {
-        let next = first.and_then(Header::after_newest_acked).unwrap_or(unused);
-        Self {
-            oldest: next,
-            next,
-            window_start: 0,
-            history: 0,
+    /// `first` is the header that makes the peer known, if it spoke first.
+    pub fn new(now: Micros, first: Option<&Header>, earlier: Option<Resumption>, rng: Rng) -> Self {
+        let mut link = Self {
+            oldest: 0,
+            next: 0,
+            settled: 0,
+            window_ahead: None,
+            rng,
             unacked: 0,
             ack_at: NEVER,
             spoke_at: now,
             flights: std::array::from_fn(|_| None),
+            received: Received::new(earlier.and_then(|earlier| earlier.window)),
+        };
+        match earlier {
+            Some(Resumption { next, settled, .. }) => {
+                (link.oldest, link.next, link.settled) = (next, next, settled)
+            }
+            None => link.start_sequence(first.map_or(0, |header| header.ack)),
         }
+        link
     }
 
-    /// A packet more would slide the peer's window past one that may have to go again.
+    /// The link is idle.
+    fn start_sequence(&mut self, peer_window: u32) {
+        self.next = peer_window.wrapping_add(self.rng.u32(START_OFFSETS));
+        (self.oldest, self.settled) = (self.next, peer_window.wrapping_sub(1));
+    }
+
+    pub fn resumption(&self) -> Resumption {
+        Resumption { next: self.next, settled: self.settled, window: self.received.lasting_window() }
+    }
+
+    /// A packet more would slide the peer's window past one that may have to go again, or would be
+    /// dropped as too old. Those in flight keep their numbers, since they may have arrived.
     pub fn is_full(&self) -> bool {
-        self.next.wrapping_sub(self.oldest) >= WINDOW
-    }
-
-    pub fn first_unused(&self) -> u32 {
-        self.next
+        self.next.wrapping_sub(self.oldest) >= if self.window_ahead.is_some() { 1 } else { WINDOW }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -64,6 +97,9 @@ impl<T> Link<T> {
 
     /// Numbers a new packet. The link is not full.
     pub fn begin(&mut self, load: T) -> Flight<T> {
+        if let Some(peer_window) = self.window_ahead.take() {
+            self.start_sequence(peer_window);
+        }
         let number = self.next;
         self.next = number.wrapping_add(1);
         Flight { number, load, sent_at: 0, resends: 0 }
@@ -78,12 +114,13 @@ impl<T> Link<T> {
 
     /// A header to send alone. Its number is a settled one, in case the peer does not ignore it.
     pub fn ack(&mut self, now: Micros) -> Header {
-        self.header(0, self.oldest.wrapping_sub(1), now)
+        self.header(0, self.settled, now)
     }
 
     fn header(&mut self, stream: u16, number: u32, now: Micros) -> Header {
         (self.unacked, self.ack_at, self.spoke_at) = (0, NEVER, now);
-        Header { stream, number, ack: self.window_start, history: self.history }
+        let (ack, history) = self.received.acks();
+        Header { stream, number, ack, history }
     }
 
     fn open_flights(&self) -> impl Iterator<Item = &Flight<T>> {
@@ -99,50 +136,51 @@ impl<T> Link<T> {
 
     /// Moves the window past the packets that have been taken out for good.
     pub fn settle(&mut self) {
-        let oldest_open = self.open_flights().next().map(|flight| flight.number);
-        self.oldest = oldest_open.unwrap_or(self.next);
+        let oldest = self.open_flights().next().map_or(self.next, |flight| flight.number);
+        if std::mem::replace(&mut self.oldest, oldest) != oldest {
+            self.settled = oldest.wrapping_sub(1);
+        }
     }
 
     /// Takes out the packets that a header acknowledges. One that names a number that was never
     /// sent is about an earlier link, and acknowledges nothing.
     #[inline]
-    pub fn on_ack(&mut self, header: &Header, mut on_acked: impl FnMut(Flight<T>)) {
-        if header.after_newest_acked().is_none_or(|end| lead(end, self.next) > 0) {
+    pub fn on_header(&mut self, header: &Header, mut on_acked: impl FnMut(Flight<T>)) {
+        self.received.on_header(header);
+        let end = header.after_newest_acked().unwrap_or(header.ack);
+        self.window_ahead = (lead(end, self.next) > 0).then_some(header.ack);
+        if self.window_ahead.is_some() {
             return;
         }
         for number in (0..self.next.wrapping_sub(self.oldest)).map(|step| self.oldest.wrapping_add(step)) {
-            if header.history.checked_shr(number.wrapping_sub(header.ack)).is_some_and(|bits| bits & 1 == 1) {
+            if header.acknowledges(number) {
                 self.flights[(number % WINDOW) as usize].take().into_iter().for_each(&mut on_acked);
             }
         }
         self.settle();
     }
 
-    /// Whether a number is neither before the window nor marked in it.
+    /// Returns whether a packet is new. If so, deliver it and [`accept`](Self::accept) it, or do neither.
     #[inline]
-    pub fn is_new(&self, number: u32) -> bool {
-        u32::try_from(lead(number, self.window_start))
-            .is_ok_and(|place| place >= WINDOW || self.history >> place & 1 == 0)
+    pub fn on_packet(&mut self, header: &Header, payload: &[u8], now: Micros) -> bool {
+        let is_new = self.received.is_new(header, payload, now);
+        if !is_new {
+            // Its ack may have been lost.
+            self.ack_at = 0;
+        }
+        is_new
     }
 
-    /// Marks a new number, after sliding the window just far enough to hold it.
+    /// Marks a new packet, and schedules its ack.
     #[inline]
-    pub fn accept(&mut self, number: u32, now: Micros, resend_timeout: Micros) {
-        let slide = number.wrapping_sub(self.window_start).saturating_sub(WINDOW - 1);
-        self.window_start = self.window_start.wrapping_add(slide);
-        self.history =
-            self.history.checked_shr(slide).unwrap_or(0) | 1 << number.wrapping_sub(self.window_start);
+    pub fn accept(&mut self, header: &Header, payload: &[u8], now: Micros, resend_timeout: Micros) {
+        self.received.insert(header, payload);
         self.unacked += 1;
         self.ack_at = self.ack_at.min(if self.unacked < MAX_UNACKED {
             now + resend_timeout / ACK_DELAY_DIVISOR
         } else {
             now
         });
-    }
-
-    /// A packet has come again, so its ack may have been lost.
-    pub fn on_duplicate(&mut self) {
-        self.ack_at = 0;
     }
 
     /// When an ack must leave even if nothing else does.

@@ -3,20 +3,23 @@
 mod endpoint;
 mod header;
 mod link;
+mod received;
+mod restart;
 mod session;
+mod window;
 
 pub(crate) use endpoint::Radon;
 pub(crate) use header::{HEADER, Header};
-pub(crate) use link::{Flight, Link};
+pub(crate) use link::{Flight, Link, Resumption};
 
 use super::Settings;
 use crate::delivery::{Abilities, GiveUp, Mode, Splitting};
 use crate::time::{MILLISECOND, Micros};
 
-/// By slot, the number that its last connection had got to. A dialling slot keeps its address, so
-/// the server may still remember that one.
-type Unused = Box<[u32]>;
-type Env = super::Env<Unused>;
+/// By slot, what is kept of its last connection. A dialling slot keeps its address, so the server
+/// may still remember that one.
+type Store = Box<[Option<Resumption>]>;
+type Env = super::Env<Store>;
 type Table = super::table::Table<Radon>;
 
 /// When a packet goes again, and how often.

@@ -1,6 +1,6 @@
 //! One peer on the engine.
 
-use super::{Env, Flight, HEADER, Header, Link, Unused};
+use super::{Env, Flight, HEADER, Header, Link, Store};
 use crate::datagram::{Outbox, Path};
 use crate::delivery::{
     Backlog, CHANNELS, Context, Counter, Fit, Label, Mode, Mtu, Need, PacketWriter, Part, Piece, Recovery,
@@ -60,11 +60,13 @@ impl Session {
         let mut connection =
             Connection::new(&env.cx, (slot, side, path), recovery, Sender::new(slot, 0), HEADER);
         connection.open(&mut env.cx);
+        let earlier = env.store[slot as usize].filter(|_| side == Side::Client);
+        let rng = fastrand::Rng::with_seed(env.entropy.u64().unwrap_or(env.cx.now));
         Self {
             connection,
             backlog: Backlog::default(),
             is_known: first.is_some(),
-            link: Link::new(env.cx.now, first, if first.is_some() { 0 } else { env.store[slot as usize] }),
+            link: Link::new(env.cx.now, first, earlier, rng),
         }
     }
 
@@ -75,7 +77,7 @@ impl Session {
         connection.admit_packet(cx, &env.settings, HEADER + payload.len())?;
         if connection.carries_messages() {
             connection.heard_at = cx.now;
-            self.link.on_ack(header, |Flight { load, sent_at, resends, .. }| {
+            self.link.on_header(header, |Flight { load, sent_at, resends, .. }| {
                 // After a resend there is no telling which copy was acknowledged.
                 connection.recovery.observe_ack(cx, (resends == 0).then_some(cx.now - sent_at));
                 connection.sender.on_acked(cx, load);
@@ -84,12 +86,11 @@ impl Session {
         }
         if payload.is_empty() {
             Ok(())
-        } else if self.link.is_new(header.number) {
+        } else if self.link.on_packet(header, payload, cx.now) {
             self.deliver(cx, header.stream, payload)?;
-            self.link.accept(header.number, cx.now, env.settings.radon.timeout);
+            self.link.accept(header, payload, cx.now, env.settings.radon.timeout);
             Ok(())
         } else {
-            self.link.on_duplicate();
             Err(Counter::DroppedDuplicate)
         }
     }
@@ -186,7 +187,7 @@ impl Session {
     }
 }
 
-impl crate::protocol::wire::Session<Unused> for Session {
+impl crate::protocol::wire::Session<Store> for Session {
     #[inline]
     fn connection(&mut self) -> &mut Connection {
         &mut self.connection
@@ -218,7 +219,7 @@ impl crate::protocol::wire::Session<Unused> for Session {
     }
 
     fn forget(&mut self, env: &mut Env) {
-        env.store[self.connection.slot as usize] = self.link.first_unused();
+        env.store[self.connection.slot as usize] = Some(self.link.resumption());
     }
 
     fn drop_held(&mut self, env: &mut Env) {

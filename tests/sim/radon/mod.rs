@@ -1,5 +1,7 @@
 //! Radon on the engine: its bytes, its windows and its one mode.
 
+mod restarts;
+
 use tickwire::sim::Simulator;
 use tickwire::{Channel, Config, Counter, DisconnectReason, Mode, Protocol, SendError, Server};
 
@@ -8,6 +10,11 @@ use crate::support::{Log, assert_keeps_promise, ms, numbered, radon, secs, small
 
 fn config() -> Config {
     small().protocol(Protocol::Radon)
+}
+
+/// A datagram's number, ack and history.
+fn fields(datagram: &[u8]) -> [u32; 3] {
+    [4, 8, 12].map(|offset| u32::from_le_bytes(*datagram[offset..].first_chunk().unwrap()))
 }
 
 /// A server, with the test as its peer.
@@ -49,7 +56,9 @@ fn the_header_has_these_bytes() {
     assert_eq!(answers, [b"\x6E\x52\0\0\xFF\xFF\xFF\xFF\x02\x01\x00\x00\x00\x00\x00\x80"]);
     assert!(bench.log.messages[0].bytes == b"hi" && bench.log.messages[0].delivery == Mode::Reliable.on(7));
     bench.send(b"ho");
-    assert_eq!(bench.run(1), [b"\x6E\x52\x03\x00\0\0\0\0\x02\x01\x00\x00\x00\x00\x00\x80ho"]);
+    let [sent] = &bench.run(1)[..] else { panic!("not one datagram") };
+    assert_eq!([&sent[..4], &sent[8..]].concat(), b"\x6E\x52\x03\x00\x02\x01\x00\x00\x00\x00\x00\x80ho");
+    assert!(fields(sent)[0] < 1 << 31, "a window that starts at 0 takes it as new");
 }
 
 #[test]
@@ -94,9 +103,10 @@ fn a_packet_is_resent_under_its_number_and_then_given_up() {
     let mut bench = Bench::new(config());
     bench.exchange(&radon(0, 0, 0, 0, b"x"));
     bench.send(b"ho");
-    assert_eq!(bench.run(50), [radon(3, 0, 0, 1, b"ho")]);
+    let first = bench.run(50);
+    assert_eq!(first, [radon(3, fields(&first[0])[0], 0, 1, b"ho")]);
     for _ in 0..3 {
-        assert!(bench.run(100) == [radon(3, 0, 0, 1, b"ho")] && bench.log.lost.is_empty());
+        assert!(bench.run(100) == first && bench.log.lost.is_empty());
     }
     assert!(bench.run(100).is_empty() && bench.log.lost == [None]);
 }
@@ -106,21 +116,26 @@ fn unacknowledged_packets_never_span_more_than_the_window() {
     let mut bench = Bench::new(config());
     bench.exchange(&radon(0, 0, 0, 0, b"x"));
     (0..50).for_each(|_| bench.send(b"y"));
-    assert_eq!(bench.run(1).len(), 32);
-    assert!(bench.exchange(&radon(0, 0, 0, !1, b"")).is_empty(), "number 0 is still open");
+    let numbers: Vec<u32> = bench.run(1).iter().map(|datagram| fields(datagram)[0]).collect();
+    let first = numbers[0];
+    assert!(numbers.into_iter().eq(first..first + 32));
+    assert!(bench.exchange(&radon(0, 0, first, !1, b"")).is_empty(), "the first is still open");
     assert!(
-        bench.exchange(&radon(0, 0, 0xFFFF_FFFF, 0, b"")).is_empty()
-            && bench.exchange(&radon(0, 0, 9, !0, b"")).is_empty()
+        bench.exchange(&radon(0, 0, first - 1, 0, b"")).is_empty()
+            && bench.exchange(&radon(0, 0, first + 9, !0, b"")).is_empty()
     );
-    assert_eq!(bench.exchange(&radon(0, 0, 0, 1, b"")).len(), 18);
+    assert_eq!(bench.exchange(&radon(0, 0, first, 1, b"")).len(), 18);
 }
 
 #[test]
 fn a_peer_that_remembers_an_earlier_connection_gets_numbers_that_it_takes() {
-    let mut bench = Bench::new(config());
-    bench.exchange(&radon(0, 500, 70, 0b1011, b"x"));
-    bench.send(b"y");
-    assert_eq!(bench.run(1), [radon(3, 74, 469, 1 << 31, b"y")]);
+    for window in [70, 1 << 30, 1 << 31, u32::MAX] {
+        let mut bench = Bench::new(config());
+        bench.exchange(&radon(0, 500, window, 0b1011, b"x"));
+        bench.send(b"y");
+        let [number, ack, history] = fields(&bench.run(1)[0]);
+        assert!(number.wrapping_sub(window) as i32 >= 32 && (ack, history) == (469, 1 << 31));
+    }
 }
 
 #[test]
