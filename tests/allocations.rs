@@ -127,10 +127,13 @@ impl Rig {
         let (id, protocol) =
             (self.swarm.connect(&Credentials::trust_anyone()).unwrap(), self.swarm.protocol());
         self.run_until(|rig| rig.at_swarm.connects == round);
+        let mut receipts = self.at_swarm.receipts;
         for (&mode, size) in
             protocol.modes().iter().cycle().take(5).flat_map(|mode| [(mode, 20), (mode, 1340)])
         {
-            self.swarm.send(id, mode.on(1).with_receipt(1), &LARGE[..size]).unwrap();
+            let delivery = if mode.is_sequenced() { mode.on(1) } else { mode.on(1).with_receipt(1) };
+            self.swarm.send(id, delivery, &LARGE[..size]).unwrap();
+            receipts += usize::from(delivery.receipt().is_some());
         }
         let splits = self.swarm.send(id, Mode::ReliableOrdered, &LARGE).is_ok();
         assert_eq!(
@@ -138,7 +141,7 @@ impl Rig {
             protocol == Protocol::RakNet && self.server.set_ping_reply(&LARGE[..round]).is_ok()
         );
         self.run_until(|rig| {
-            rig.at_swarm.receipts == 10 * round && (!splits || rig.at_swarm.large_messages == round)
+            rig.at_swarm.receipts == receipts && (!splits || rig.at_swarm.large_messages == round)
         });
         if round == 2 {
             self.relay.period = 1;
