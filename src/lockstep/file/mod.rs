@@ -3,6 +3,7 @@
 mod playback;
 mod recorder;
 mod records;
+mod replacement;
 mod replay;
 mod save;
 

@@ -1,6 +1,5 @@
 //! Writes a replay on a thread of its own, so that no tick waits for a disk.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -8,6 +7,7 @@ use std::thread::JoinHandle;
 
 use super::Save;
 use super::records::{Kind, REPLAY, RecordWriter};
+use super::replacement::Replacement;
 use crate::lockstep::{Put, Seating};
 
 /// What a crash can cost, while the disk keeps up.
@@ -34,14 +34,15 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Creates or empties the file. That much happens at once, so that a bad path is an error here.
+    /// Records to a file. One that is there is replaced once the match's first snapshot is on disk,
+    /// and of two recorders the one created later has it. A path that cannot be written is an error here.
     pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
-        let file = File::create(path)?;
-        Self::spawn(move |records| {
-            write_all(&file, records)?;
-            // A pipe or a device has nothing to make durable.
-            if file.metadata()?.is_file() { file.sync_all() } else { Ok(()) }
-        })
+        let replacement = Replacement::new(path.as_ref())?;
+        if let Some(special) = replacement.open_special()? {
+            return Self::new(special);
+        }
+        replacement.check()?;
+        Self::spawn(move |records| write_file(replacement, records))
     }
 
     /// Records to anything that takes bytes. Each record is one write, and a flush.
@@ -137,6 +138,23 @@ impl Drop for Recorder {
 }
 
 fn write_all(sink: impl Write, records: Receiver<Record>) -> io::Result<()> {
-    let mut writer = RecordWriter::start(sink, REPLAY)?;
-    records.iter().try_for_each(|(kind, body)| writer.write(kind, &body))
+    append(RecordWriter::start(sink, REPLAY)?, records).map(drop)
+}
+
+/// The old file stays until the new one can be played, and for good if no match comes.
+fn write_file(replacement: Replacement, records: Receiver<Record>) -> io::Result<()> {
+    let opening: Vec<Record> = records.iter().take(Save::RECORDS).collect();
+    if opening.is_empty() {
+        return Ok(());
+    }
+    let (file, writer) = replacement.install(|draft| append(RecordWriter::start(draft, REPLAY)?, opening))?;
+    append(writer, records)?;
+    file.sync_all()
+}
+
+fn append<W: Write>(
+    mut writer: RecordWriter<W>,
+    records: impl IntoIterator<Item = Record>,
+) -> io::Result<RecordWriter<W>> {
+    records.into_iter().try_for_each(|(kind, body)| writer.write(kind, &body)).map(|()| writer)
 }

@@ -1,12 +1,11 @@
 //! A match between two ticks, as a file.
 
-use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::JoinHandle;
 
 use super::records::{Kind, RecordReader, RecordWriter, SAVE};
+use super::replacement::Replacement;
 use super::{FileError, require_game};
 use crate::lockstep::{Game, Seating, Snapshot, Terms, whole};
 
@@ -22,6 +21,9 @@ pub struct Save {
 }
 
 impl Save {
+    /// How many records both kinds of file begin with.
+    pub(super) const RECORDS: usize = 3;
+
     pub(crate) fn new(terms: Terms, seating: Seating, snapshot: Snapshot) -> Self {
         Self { terms, seating, snapshot }
     }
@@ -59,7 +61,7 @@ impl Save {
         save.filter(|save| save.seating.fits(&save.terms)).map(Some).ok_or(malformed)
     }
 
-    pub(super) fn records(&self) -> [(Kind, Vec<u8>); 3] {
+    pub(super) fn records(&self) -> [(Kind, Vec<u8>); Self::RECORDS] {
         let (mut terms, mut seating) = (Vec::new(), Vec::new());
         self.terms.write(&mut terms);
         self.seating.write(&mut seating);
@@ -77,24 +79,26 @@ impl Save {
         writer.write(Kind::End, &[])
     }
 
-    /// Replaces the file at `path`, which after a crash holds either the old save or the new. It
-    /// waits for the disk, so in a match use [`write_in_background`](Self::write_in_background).
+    /// Replaces the file at `path`, which after an error or a crash holds either the old save or the
+    /// new. It waits for the disk, so in a match use [`write_in_background`](Self::write_in_background).
     pub fn write(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        let (path, draft) = (path.as_ref(), draft_of(path.as_ref()));
-        let file = File::create_new(&draft)?;
-        let written = self.write_to(&file).and_then(|()| file.sync_all());
-        drop(file);
-        written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))?;
-        // The rename is durable once its folder is. Only Unix can ask for that.
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+        self.write_as(Replacement::new(path.as_ref())?)
     }
 
-    /// As [`write`](Self::write), on a new thread. Join it once it `is_finished`, for the outcome,
-    /// and before the next write to that path, which could otherwise be overtaken by this one.
+    /// As [`write`](Self::write), on a new thread. Join it for the outcome once it `is_finished`, and
+    /// before the process exits. Of a process's writes to one file, the one called last stays.
     pub fn write_in_background(self, path: impl Into<PathBuf>) -> io::Result<JoinHandle<io::Result<()>>> {
-        let path: PathBuf = path.into();
-        std::thread::Builder::new().name("tickwire-save".to_owned()).spawn(move || self.write(path))
+        let replacement = Replacement::new(&path.into());
+        std::thread::Builder::new()
+            .name("tickwire-save".to_owned())
+            .spawn(move || self.write_as(replacement?))
+    }
+
+    fn write_as(&self, replacement: Replacement) -> io::Result<()> {
+        match replacement.open_special()? {
+            Some(special) => self.write_to(special),
+            None => replacement.install(|draft| self.write_to(draft)).map(drop),
+        }
     }
 
     /// Puts a game in the saved state, without a match.
@@ -122,12 +126,4 @@ impl Save {
     pub fn players(&self) -> impl Iterator<Item = (usize, &str)> {
         self.seating.iter().map(|(seat, name)| (seat, &**name))
     }
-}
-
-/// A path beside `path` that no other writer uses, nor any that crashed.
-fn draft_of(path: &Path) -> PathBuf {
-    static DRAFTS: AtomicU64 = AtomicU64::new(0);
-    let draft =
-        || path.with_added_extension(format!("{}-{}.tmp", std::process::id(), DRAFTS.fetch_add(1, Relaxed)));
-    std::iter::repeat_with(draft).take(1000).find(|draft| !draft.exists()).unwrap_or_else(draft)
 }
