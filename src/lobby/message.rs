@@ -8,7 +8,7 @@ use crate::lockstep::{
 };
 use crate::time::Micros;
 
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
 pub(super) fn is_chat(text: &str) -> bool {
     (1..=MAX_CHAT).contains(&text.len()) && is_printable(text)

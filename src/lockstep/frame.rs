@@ -3,7 +3,7 @@
 //! A frame travels as a patch to the frame before it. Where a patch ends follows from the terms
 //! alone, so a receiver can skip those that it has.
 
-use super::{MAX_INPUT_BITS, MAX_SEATS, Terms};
+use super::{Game, MAX_INPUT_BITS, MAX_SEATS, Terms};
 use crate::bits::{self, Pack, Stream};
 
 const INPUT_BYTES: usize = MAX_INPUT_BITS / 8;
@@ -123,11 +123,31 @@ impl Pack for Patch<'_> {
     }
 }
 
+/// An input as its player gave it. The server has no game, so the player says what carries over.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Sample {
+    pub input: PackedInput,
+    /// What stands in for the inputs after it, while those are late.
+    pub carried: PackedInput,
+}
+
+impl Sample {
+    pub fn of<G: Game>(input: G::Input) -> Self {
+        let carried = PackedInput::pack(G::carry_over(&input), G::INPUT_BITS).unwrap_or_default();
+        PackedInput::pack(input, G::INPUT_BITS).map_or_else(Self::default, |input| Self { input, carried })
+    }
+
+    /// Whether some of it happens once, and so is not made good by a newer input.
+    pub fn has_press(&self) -> bool {
+        self.input != self.carried
+    }
+}
+
 /// One player's inputs for consecutive ticks, each as a change from the one before.
 #[derive(Default)]
 pub(super) struct InputRun {
     width: usize,
-    pub inputs: bits::List<PackedInput, { Self::MAX }>,
+    pub samples: bits::List<Sample, { Self::MAX }>,
 }
 
 impl InputRun {
@@ -140,13 +160,28 @@ impl InputRun {
 }
 
 impl Pack for InputRun {
+    /// Only the last input can need a stand-in after it, so the others just say whether they have a press.
     fn pack(&mut self, stream: &mut impl Stream) -> bits::Result {
-        let mut before = PackedInput::default();
-        stream.list(&mut self.inputs, |stream, input| {
+        let (mut before, nothing) = Default::default();
+        stream.list(&mut self.samples, |stream, sample| {
+            let mut has_press = sample.has_press();
             if stream.is_reading() {
-                *input = before;
+                sample.input = before;
             }
-            input.pack_change(&before, self.width, stream).map(|()| before = *input)
+            sample.input.pack_change(&before, self.width, stream)?;
+            stream.bool(&mut has_press)?;
+            if stream.is_reading() {
+                sample.carried = if has_press { nothing } else { sample.input };
+            }
+            before = sample.input;
+            Ok(())
+        })?;
+        let last = self.samples.last_mut();
+        last.map_or(Ok(()), |last| {
+            if stream.is_reading() {
+                last.carried = nothing;
+            }
+            last.carried.pack_change(&nothing, self.width, stream)
         })
     }
 }

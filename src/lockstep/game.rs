@@ -27,6 +27,22 @@ pub trait Game {
     /// an input that does not pack or unpack.
     type Input: Pack + Default;
 
+    /// The part of an input that lasts, such as keys that are held. While a player's next inputs are
+    /// late, it stands in for them, for half a second at most. The rest of an input is a press, which
+    /// runs once. By default nothing lasts.
+    ///
+    /// ```
+    /// #[derive(Default)]
+    /// struct Keys { walk: bool, jump: bool }
+    ///
+    /// fn carry_over(keys: &Keys) -> Keys {
+    ///     Keys { walk: keys.walk, ..Keys::default() }
+    /// }
+    /// ```
+    fn carry_over(_input: &Self::Input) -> Self::Input {
+        Self::Input::default()
+    }
+
     /// Plays one tick.
     fn step(&mut self, tick: &Tick<Self::Input>);
 

@@ -45,6 +45,8 @@ pub(crate) enum ToSeat<'a> {
     Frames {
         serial: u8,
         margin: Option<Margin>,
+        /// The tick after the newest input that has come. It travels as a byte, relative to `first`.
+        unheard: u32,
         first: u32,
         patches: &'a [u8],
     },
@@ -106,13 +108,13 @@ impl Outgoing for FromSeat<'_> {
 impl<'a> ToSeat<'a> {
     pub fn read(kind: u8, reader: &mut Reader<'a>) -> Option<Self> {
         Some(match kind {
-            16 => Self::Frames {
-                serial: reader.u8()?,
-                margin: Some(Margin { tick: reader.u8()?, millis: reader.u16()? as i16 })
-                    .filter(|margin| margin.millis != NO_MARGIN),
-                first: read_tick(reader)?,
-                patches: reader.rest(),
-            },
+            16 => {
+                let (serial, tick, millis) = (reader.u8()?, reader.u8()?, reader.u16()? as i16);
+                let margin = (millis != NO_MARGIN).then_some(Margin { tick, millis });
+                let first = read_tick(reader)?;
+                let unheard = first.saturating_add_signed((reader.u8()? as i8).into());
+                Self::Frames { serial, margin, unheard, first, patches: reader.rest() }
+            }
             17 => Self::Backlog { first: read_tick(reader)?, patches: reader.rest() },
             18 => Self::Snapshot(reader.rest()),
             19 => Self::Donate,
@@ -130,9 +132,10 @@ impl Outgoing for ToSeat<'_> {
 
     fn write(&self, out: &mut Vec<u8>) {
         match *self {
-            Self::Frames { serial, margin, first, patches } => {
+            Self::Frames { serial, margin, unheard, first, patches } => {
                 let Margin { tick, millis } = margin.unwrap_or(Margin { tick: 0, millis: NO_MARGIN });
-                out.u8(16).u8(serial).u8(tick).u16(millis as u16).u32(first).bytes(patches)
+                let lead = (i64::from(unheard) - i64::from(first)).clamp(i8::MIN.into(), i8::MAX.into());
+                out.u8(16).u8(serial).u8(tick).u16(millis as u16).u32(first).u8(lead as u8).bytes(patches)
             }
             Self::Backlog { first, patches } => out.u8(17).u32(first).bytes(patches),
             Self::Snapshot(snapshot) => out.u8(18).bytes(snapshot),

@@ -7,10 +7,10 @@ use tickwire::{ConnectionId, SendError};
 use crate::party::{Party, ms, round_trip, secs};
 use crate::tally::Tally;
 
-/// Version 1, attempt 0, eight seats of 16 bits at 30 Hz, two to start, late joins, a 3 s countdown.
+/// Version 2, attempt 0, eight seats of 16 bits at 30 Hz, two to start, late joins, a 3 s countdown.
 fn join(name: &[u8], game: &[u8]) -> Vec<u8> {
     [
-        b"\x01\x01\x00\x04room",
+        b"\x01\x02\x00\x04room",
         &[name.len() as u8][..],
         name,
         &[game.len() as u8],
@@ -43,7 +43,7 @@ fn the_lobby_passes_on_no_control_character_and_mixes_no_games() {
         answers(lobby, 1, &[b"\x04\x1b[2J", b"\x05\x03Ada\x07", "\x04\u{9b}".as_bytes(), &long, b"\x04hi"]);
     assert_eq!((chat, lobby.dropped()), (vec![b"\x05\x00\x03Adahi".to_vec()], 8));
     assert_eq!(answers(lobby, 2, &[&join(b"Bo", b"other")]), [[2, 0, 7]]);
-    assert_eq!(answers(lobby, 2, &[b"\x01\x02\x09 from the future"]), [[2, 9, 8]]);
+    assert_eq!(answers(lobby, 2, &[b"\x01\x01\x08 old", b"\x01\x03\x09 new"]), [[2, 8, 8], [2, 9, 8]]);
 }
 
 #[test]
@@ -135,9 +135,8 @@ fn a_seated_player_who_sends_rubbish_harms_nobody() {
         let near = |rng: &mut fastrand::Rng| (tick + rng.u32(..100)).saturating_sub(20).to_be_bytes();
         let mut message: Vec<u8> = vec![rng.choice([3, 6, 7, 8, 16, 16, 16, 17, 18, 19, 20, 99]).unwrap()];
         match message[0] {
-            16 => {
-                message.extend([&[1][..], &near(rng), &near(rng), &[0x21, rng.u8(..), rng.u8(..64)]].concat())
-            }
+            16 => message
+                .extend([&[1][..], &near(rng), &near(rng), &[0x21, rng.u8(..), rng.u8(..128)]].concat()),
             17 | 18 => message.extend(near(rng)),
             _ => {}
         }

@@ -7,6 +7,7 @@ mod desyncs;
 mod figures;
 mod files;
 mod hostile;
+mod inputs;
 mod overwriting;
 mod pacing;
 mod party;

@@ -133,8 +133,8 @@ impl<G: Game> Session<G> {
     ) -> Option<Outcome> {
         let place = self.place?;
         match message {
-            ToSeat::Frames { serial, margin, first, patches } if serial == place.serial => {
-                self.live_play()?.on_frames(now, margin, first, patches)
+            ToSeat::Frames { serial, margin, unheard, first, patches } if serial == place.serial => {
+                self.live_play()?.on_frames(now, margin, unheard, first, patches)
             }
             ToSeat::Frames { .. } => {}
             ToSeat::Backlog { first, patches } => self.live_play()?.on_backlog(first, patches),

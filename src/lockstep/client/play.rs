@@ -6,7 +6,7 @@ use super::pacing::Playout;
 use super::sampler::Sampler;
 use super::{MatchStats, Place, Timing};
 use crate::bits;
-use crate::lockstep::frame::{Frame, PackedInput};
+use crate::lockstep::frame::{Frame, Sample};
 use crate::lockstep::history::History;
 use crate::lockstep::message::Margin;
 use crate::lockstep::stage::Stage;
@@ -65,8 +65,16 @@ impl Play {
         self.stage.tick == self.frames.end()
     }
 
-    pub fn on_frames(&mut self, now: Moment, margin: Option<Margin>, first: u32, patches: &[u8]) {
+    pub fn on_frames(
+        &mut self,
+        now: Moment,
+        margin: Option<Margin>,
+        unheard: u32,
+        first: u32,
+        patches: &[u8],
+    ) {
         margin.into_iter().for_each(|margin| self.sampler.on_margin(margin));
+        self.sampler.on_acknowledged(unheard);
         let wanted = self.frames.end();
         self.on_backlog(first, patches);
         if self.frames.end() > wanted {
@@ -147,12 +155,11 @@ impl Play {
         self.align_sampler(timing);
         let mut has_news = self.sampler.origin.is_none() && self.owes_ack;
         while self.sampler.due(unfixed, &terms).is_some_and(|due| due <= timing.now) {
-            self.sampler.push(PackedInput::pack(input(), terms.input_bits).unwrap_or_default(), &terms);
+            self.sampler.push(Sample::of::<G>(input()), &terms);
             has_news = true;
         }
         if has_news {
-            let ((first, mut run), mut buffer) =
-                (self.sampler.unacknowledged(unfixed, &terms), [0; MAX_MESSAGE]);
+            let ((first, mut run), mut buffer) = (self.sampler.unacknowledged(&terms), [0; MAX_MESSAGE]);
             let len = bits::write(&mut run, &mut buffer).unwrap_or(0);
             outbox.push(&FromSeat::Inputs {
                 serial: self.place.serial,

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::pacing::{Peak, allowance, glide};
-use crate::lockstep::frame::{InputRun, PackedInput};
+use crate::lockstep::frame::{InputRun, PackedInput, Sample};
 use crate::lockstep::message::Margin;
 use crate::lockstep::{LAST_TICK, Moment, Terms};
 
@@ -19,14 +19,16 @@ pub(super) struct Sampler {
     /// The tick of the next input.
     next: u32,
     /// The inputs before that one, each with the origin that it was taken at.
-    taken: VecDeque<(PackedInput, Moment)>,
+    taken: VecDeque<(Sample, Moment)>,
+    /// The tick after the newest input that the server has.
+    unheard: u32,
     /// Of the origins at which inputs would have come just in time, negated.
     needs: Peak,
 }
 
 impl Sampler {
     pub fn new() -> Self {
-        Self { origin: None, next: 0, taken: VecDeque::new(), needs: Peak::new() }
+        Self { origin: None, next: 0, taken: VecDeque::new(), unheard: 0, needs: Peak::new() }
     }
 
     pub fn on_margin(&mut self, margin: Margin) {
@@ -34,6 +36,10 @@ impl Sampler {
         if let Some((_, origin)) = self.taken.iter().nth_back(age) {
             self.needs.add(-(origin + 1000 * Moment::from(margin.millis)));
         }
+    }
+
+    pub fn on_acknowledged(&mut self, unheard: u32) {
+        self.unheard = self.unheard.max(unheard);
     }
 
     /// Skips the ticks before `unfixed`, which it is too late for. `frames` is the origin that
@@ -61,12 +67,12 @@ impl Sampler {
         Some(origin + terms.span(self.next))
     }
 
-    pub fn push(&mut self, input: PackedInput, terms: &Terms) {
+    pub fn push(&mut self, sample: Sample, terms: &Terms) {
         let Some(origin) = &mut self.origin else { return };
         if self.taken.len() == REMEMBERED {
             self.taken.pop_front();
         }
-        self.taken.push_back((input, *origin));
+        self.taken.push_back((sample, *origin));
         self.next += 1;
         // Nobody sees this clock, so it can hurry when inputs are missing their ticks.
         *origin += match self.needs.get().map_or(0, |peak| -peak - allowance(terms) - *origin) {
@@ -76,14 +82,16 @@ impl Sampler {
     }
 
     pub fn get(&self, tick: u32) -> Option<PackedInput> {
-        self.taken.iter().nth_back(self.next.checked_sub(tick + 1)? as usize).map(|&(input, _)| input)
+        self.taken.iter().nth_back(self.next.checked_sub(tick + 1)? as usize).map(|(sample, _)| sample.input)
     }
 
-    /// The inputs whose frames have not come, and the tick of the first.
-    pub fn unacknowledged(&self, unfixed: u32, terms: &Terms) -> (u32, InputRun) {
-        let count = (self.next.saturating_sub(unfixed) as usize).min(self.taken.len()).min(InputRun::MAX);
+    /// The inputs that the server may lack, and the tick of the first. Those that have missed their
+    /// ticks count too, since their presses can still run.
+    pub fn unacknowledged(&self, terms: &Terms) -> (u32, InputRun) {
+        let count =
+            (self.next.saturating_sub(self.unheard) as usize).min(self.taken.len()).min(InputRun::MAX);
         let mut run = InputRun::new(terms);
-        self.taken.range(self.taken.len() - count..).for_each(|&(input, _)| _ = run.inputs.push(input));
+        self.taken.range(self.taken.len() - count..).for_each(|&(sample, _)| _ = run.samples.push(sample));
         (self.next - count as u32, run)
     }
 }

@@ -51,7 +51,7 @@ impl MatchStats {
         self.waits
     }
 
-    /// Those of them that had a stand-in for this player's input, which was late and differed from it.
+    /// Those of them that ran something other than this player's input for them, because of a late input.
     pub fn late_inputs(&self) -> u64 {
         self.late_inputs
     }

@@ -1,21 +1,34 @@
 //! One player's inputs, as they wait for their ticks.
+//!
+//! Each runs once at most, and in order. A late press runs late and holds up those behind it, until
+//! inputs without a press have been skipped to make up the time.
 
 use std::collections::VecDeque;
 
-use crate::lockstep::frame::PackedInput;
+use crate::lockstep::frame::{PackedInput, Sample};
 use crate::lockstep::message::Margin;
 use crate::lockstep::{Moment, Terms};
 
 /// Inputs for ticks further ahead than this are ignored.
 const MAX_AHEAD: u32 = 64;
 
+#[derive(Debug)]
+struct Waiting {
+    tick: u32,
+    sample: Sample,
+    /// Whether it gives way, once a newer input is due too.
+    can_be_skipped: bool,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Inputs {
-    waiting: VecDeque<(u32, PackedInput)>,
+    waiting: VecDeque<Waiting>,
     /// The tick after the newest that has come.
     unheard: u32,
+    /// How many inputs in a row, up to the newest, have had a press.
+    presses: u32,
     /// What stands in for a late input. `None` while the player is absent.
-    held: Option<PackedInput>,
+    carried: Option<PackedInput>,
     /// For how many ticks it has stood in.
     stale_for: u32,
     /// The narrowest since the player was last told.
@@ -25,39 +38,61 @@ pub(super) struct Inputs {
 impl Inputs {
     /// For a player who is there before its first input.
     pub fn present() -> Self {
-        Self { held: Some(PackedInput::default()), ..Self::default() }
+        Self { carried: Some(PackedInput::default()), ..Self::default() }
     }
 
     /// `next` is the next tick to be fixed, and `margin` says how long it is until a tick's deadline.
-    pub fn receive(&mut self, first: u32, inputs: &[PackedInput], next: u32, margin: impl Fn(u32) -> Moment) {
+    pub fn receive(
+        &mut self,
+        first: u32,
+        samples: &[Sample],
+        next: u32,
+        terms: &Terms,
+        margin: impl Fn(u32) -> Moment,
+    ) {
         let news = self.unheard..next + MAX_AHEAD;
-        for (tick, &input) in (first..).zip(inputs).filter(|(tick, _)| news.contains(tick)) {
+        for (tick, &sample) in (first..).zip(samples).filter(|(tick, _)| news.contains(tick)) {
             let margins = self.margin.into_iter().chain([Margin::new(tick, margin(tick))]);
             self.margin = margins.min_by_key(|margin| margin.millis);
             self.unheard = tick + 1;
-            if tick < next {
-                // It has missed its tick, but is the best guess for the next.
-                (self.held, self.stale_for) = (Some(input), 0);
+            self.presses = if sample.has_press() { self.presses + 1 } else { 0 };
+            if tick + terms.tick_rate < next {
+                // A press that ran over a second late would surprise its player.
+                (self.carried, self.stale_for) = (Some(sample.carried), 0);
             } else {
-                self.waiting.push_back((tick, input));
+                // Unbroken presses are a held key or a stick, and would keep the player behind for good.
+                let can_be_skipped = !(1..=half_second(terms)).contains(&self.presses);
+                self.waiting.push_back(Waiting { tick, sample, can_be_skipped });
             }
         }
     }
 
-    /// The player's input for a tick, or its last one. After half a second of that, it does nothing.
+    /// The input to run in a tick, or else what carries over from the last, for half a second.
     pub fn take(&mut self, tick: u32, terms: &Terms) -> Option<PackedInput> {
-        match self.waiting.pop_front_if(|(due, _)| *due == tick) {
-            Some((_, input)) => (self.held, self.stale_for) = (Some(input), 0),
-            None => self.stale_for += 1,
+        while self.waiting.get(1).is_some_and(|newer| newer.tick <= tick) && self.waiting[0].can_be_skipped {
+            self.waiting.pop_front();
         }
-        self.held.map(|input| if self.is_silent(terms) { PackedInput::default() } else { input })
+        if let Some(Waiting { sample, .. }) = self.waiting.pop_front_if(|oldest| oldest.tick <= tick) {
+            (self.carried, self.stale_for) = (Some(sample.carried), 0);
+            return Some(sample.input);
+        }
+        self.stale_for += 1;
+        self.carried.map(|carried| if self.is_silent(terms) { PackedInput::default() } else { carried })
     }
 
     pub fn is_silent(&self, terms: &Terms) -> bool {
-        self.stale_for > terms.tick_rate.div_ceil(2)
+        self.stale_for > half_second(terms)
+    }
+
+    pub fn unheard(&self) -> u32 {
+        self.unheard
     }
 
     pub fn take_margin(&mut self) -> Option<Margin> {
         self.margin.take()
     }
+}
+
+fn half_second(terms: &Terms) -> u32 {
+    terms.tick_rate.div_ceil(2)
 }

@@ -157,7 +157,7 @@ impl Conductor {
                 bits::read_into(&mut run, inputs).ok()?;
                 seat.acked = Some(seat.acked?.max(if seat.acks_are_void { 0 } else { acked.min(next) }));
                 let margin = |tick: u32| self.origin + self.terms.span(tick) - now as Moment;
-                seat.inputs.receive(first, &run.inputs, next, margin);
+                seat.inputs.receive(first, &run.samples, next, &self.terms, margin);
             }
             FromSeat::Checksums { first, checksums } if seat.standing == Standing::Playing => {
                 self.jury.hear(index, first, checksums, next)?
@@ -231,7 +231,8 @@ impl Conductor {
         {
             self.send_backlog(index, post);
         } else if !patches.is_empty() {
-            post(index, ToSeat::Frames { serial: self.serial, margin: inputs.take_margin(), first, patches });
+            let (margin, unheard) = (inputs.take_margin(), inputs.unheard());
+            post(index, ToSeat::Frames { serial: self.serial, margin, unheard, first, patches });
         }
     }
 

@@ -141,6 +141,11 @@ impl Game for Arena {
     const MAX_SEATS: usize = SEATS;
     type Input = Controls;
 
+    /// A ship keeps its course through a hiccup, but neither fires nor dashes again.
+    fn carry_over(controls: &Controls) -> Controls {
+        Controls { fire: false, dash: false, ..*controls }
+    }
+
     fn step(&mut self, tick: &Tick<Controls>) {
         self.clock = self.clock.saturating_sub(1);
         self.bursts.iter_mut().for_each(|burst| burst.age += 1);
