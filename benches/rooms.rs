@@ -99,7 +99,13 @@ impl Crowd {
             *due =
                 now + member.transmit(now, |delivery, bytes| self.swarm.send(*connection, delivery, bytes));
             while let Some(notice) = member.next_notice() {
-                assert!(!matches!(notice, Notice::Desync { .. } | Notice::Removed(_)), "{notice:?}");
+                assert!(
+                    !matches!(
+                        notice,
+                        Notice::Desync { .. } | Notice::UndecidedDesync { .. } | Notice::Removed(_)
+                    ),
+                    "{notice:?}"
+                );
                 self.started += usize::from(matches!(notice, Notice::Started { .. }));
             }
         }

@@ -51,7 +51,7 @@ impl PackedInput {
 
 /// A set of seats.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Seats(u16);
+pub(crate) struct Seats(pub(super) u16);
 
 impl Seats {
     pub fn is_empty(self) -> bool {
@@ -62,8 +62,16 @@ impl Seats {
         self.0 >> seat & 1 == 1
     }
 
+    pub fn with(self, seat: usize) -> Self {
+        Self(self.0 | 1 << seat)
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        (0..MAX_SEATS).filter(move |&seat| self.contains(seat))
+    }
+
     pub fn without(self, other: Self) -> impl Iterator<Item = usize> {
-        (0..MAX_SEATS).filter(move |&seat| self.contains(seat) && !other.contains(seat))
+        Self(self.0 & !other.0).iter()
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! What depends on the terms stays bytes here: inputs, patches and snapshots.
 
+use super::frame::Seats;
 use super::put::read_tick;
 use super::{Outgoing, Put};
 use crate::bytes::Reader;
@@ -39,6 +40,17 @@ impl Margin {
     }
 }
 
+/// The checksums of a tick differed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Desync {
+    /// The first tick after which they did.
+    pub tick: u32,
+    /// The players whose state is given up.
+    pub seats: Seats,
+    /// Whether theirs had as many votes as the one that is kept, and so may be the right one.
+    pub is_undecided: bool,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ToSeat<'a> {
     /// Every frame that has not been acknowledged.
@@ -58,10 +70,7 @@ pub(crate) enum ToSeat<'a> {
     Snapshot(&'a [u8]),
     /// Asks for a snapshot.
     Donate,
-    Desync {
-        tick: u32,
-        seat: u8,
-    },
+    Desync(Desync),
     /// The match has no more frames.
     End,
 }
@@ -118,7 +127,11 @@ impl<'a> ToSeat<'a> {
             17 => Self::Backlog { first: read_tick(reader)?, patches: reader.rest() },
             18 => Self::Snapshot(reader.rest()),
             19 => Self::Donate,
-            20 => Self::Desync { tick: read_tick(reader)?, seat: reader.u8()? },
+            20 => Self::Desync(Desync {
+                tick: read_tick(reader)?,
+                seats: Seats(reader.u16()?),
+                is_undecided: reader.u8()? != 0,
+            }),
             21 => Self::End,
             _ => return None,
         })
@@ -140,7 +153,9 @@ impl Outgoing for ToSeat<'_> {
             Self::Backlog { first, patches } => out.u8(17).u32(first).bytes(patches),
             Self::Snapshot(snapshot) => out.u8(18).bytes(snapshot),
             Self::Donate => out.u8(19),
-            Self::Desync { tick, seat } => out.u8(20).u32(tick).u8(seat),
+            Self::Desync(Desync { tick, seats, is_undecided }) => {
+                out.u8(20).u32(tick).u16(seats.0).u8(is_undecided.into())
+            }
             Self::End => out.u8(21),
         };
     }

@@ -60,12 +60,12 @@ pub use file::{FileError, Incident, Playback, Recorder, Replay, Save};
 pub use game::{Game, LoadError, Tick};
 
 pub(crate) use client::{Outcome, Session, Timing};
-pub(crate) use message::{FromSeat, ToSeat};
+pub(crate) use message::{Desync, FromSeat, ToSeat};
 pub(crate) use name::{Name, is_printable};
 pub(crate) use outbox::{CHANNELS, Outbox, Outgoing};
 pub(crate) use put::{Put, whole};
 pub(crate) use seating::Seating;
-pub(crate) use server::{Conductor, Desync};
+pub(crate) use server::Conductor;
 pub(crate) use stage::Snapshot;
 pub(crate) use terms::Terms;
 

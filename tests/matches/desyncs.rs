@@ -25,7 +25,7 @@ fn a_long_round_trip_raises_no_false_desync() {
 
 #[test]
 fn a_planted_desync_is_named_at_its_tick_and_mended() {
-    for (players, culprit, tick) in [(3, 0, 0), (3, 2, 101), (8, 5, 207), (2, 1, 64)] {
+    for (players, culprit, tick) in [(3, 0, 0), (3, 2, 101), (8, 5, 207)] {
         let mut party = with_slip(tick.into(), players, culprit, tick);
         party.start();
         party.run(secs(20));
@@ -151,4 +151,39 @@ fn a_match_ends_when_its_only_snapshot_does_not_load() {
     party.connect(0);
     party.run(secs(5));
     assert_eq!(party[0].ended_at(), Some(reached));
+}
+
+#[test]
+fn a_tie_blames_nobody_and_is_mended() {
+    for (players, culprits) in [(2, &[0][..]), (2, &[1]), (4, &[0, 1]), (4, &[1, 3])] {
+        let mut party = with_slip(8, players, culprits[0], 64);
+        culprits.iter().for_each(|&index| party[index].member.game_mut().unwrap().slip_at = Some(64));
+        party.start();
+        party.run(secs(20));
+        for guest in &party.guests {
+            assert_eq!((guest.desyncs(), guest.undecided_desyncs()), (vec![], vec![64]), "{culprits:?}");
+        }
+        assert!(matches!(party.activities[1..], [Activity::UndecidedDesync { tick: 64, .. }]));
+        assert_eq!(party.guests.iter().map(|guest| guest.restores()).sum::<usize>(), players / 2);
+        party.assert_in_step();
+    }
+}
+
+#[test]
+fn both_replays_of_a_tie_call_it_undecided_and_end_as_the_match_did() {
+    for culprit in 0..2 {
+        let mut party = with_slip(9, 2, culprit, 64);
+        let paths = [0, 1].map(|index| scratch(&format!("tie-{index}.twreplay")));
+        (0..2).for_each(|index| party[index].member.record(Recorder::create(&paths[index]).unwrap()));
+        party.start();
+        party.run(secs(15));
+        for (guest, path) in party.guests.iter_mut().zip(paths) {
+            guest.member.take_recorder().unwrap().finish().unwrap();
+            let replay = Replay::open(path).unwrap();
+            assert!(matches!(incidents(&replay)[2..], [(64, "undecided", _), (65.., "restored", _)]));
+            let mut playback = replay.play(Tally::default()).unwrap();
+            while playback.step().unwrap() {}
+            assert_eq!(playback.game().hash, guest.member.game().hash);
+        }
+    }
 }

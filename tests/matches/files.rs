@@ -78,7 +78,7 @@ fn the_files_of_the_first_version_open_and_play() {
     assert!(save.players().eq([(0, "p0"), (1, "p1"), (2, "p2")]));
     let mut again: Vec<u8> = Vec::new();
     save.write_to(&mut again).unwrap();
-    assert_eq!(again, SAVE);
+    assert_eq!(Save::from_bytes(&again).unwrap(), save);
 }
 
 #[test]
@@ -166,10 +166,10 @@ fn foreign_and_newer_files_say_what_they_are() {
     assert_eq!([SAVE, b"", b"\x89PNG\r\n\x1a\n...."].map(problem), ["this is not a Tickwire replay"; 3]);
     assert_eq!(Save::from_bytes(REPLAY).unwrap_err().to_string(), "this is not a Tickwire save");
     let newer =
-        [&b"TWREPLAY\0\x02"[..], &crc32fast::hash(b"TWREPLAY\0\x02").to_be_bytes(), b"anything"].concat();
+        [&b"TWREPLAY\0\x03"[..], &crc32fast::hash(b"TWREPLAY\0\x03").to_be_bytes(), b"anything"].concat();
     assert_eq!(
         problem(&newer),
-        "the file has format version 2, and this program reads up to 1; use a newer one"
+        "the file has format version 3, and this program reads up to 2; use a newer one"
     );
     assert!(
         matches!(Replay::from_bytes(REPLAY).unwrap().play(Other), Err(FileError::OtherGame { game_name, .. }) if game_name == "tally 1")

@@ -5,10 +5,10 @@ use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
-use tickwire::lobby::{Activity, Limits, Lobby, Member, Notice, Room};
+use tickwire::lobby::{Activity, Limits, Lobby, Member, Notice, Refusal, Room};
 use tickwire::lockstep::{Incident, MatchStats, Replay};
 use tickwire::sim::{Link, Simulator};
-use tickwire::{Client, Config, Credentials, Server};
+use tickwire::{Client, Config, Credentials, Server, TokenClaims, TokenKey};
 
 use crate::tally::{Entry, Tally};
 
@@ -28,10 +28,16 @@ pub fn round_trip(milliseconds: u64) -> Link {
     Link::default().delay(ms(milliseconds) / 2)
 }
 
+fn token_key() -> TokenKey {
+    TokenKey::from_bytes([7; 32])
+}
+
 pub struct Guest {
     pub member: Member<Tally>,
     pub client: Option<Client>,
     pub address: SocketAddr,
+    /// With one, each of its connections has a token, whose user data is `room`.
+    pub user_id: Option<u64>,
     pub notices: Vec<Notice>,
     /// When each tick in the game's journal was played.
     pub played_at: Vec<Duration>,
@@ -62,6 +68,25 @@ impl Guest {
                 _ => None,
             })
             .collect()
+    }
+
+    pub fn undecided_desyncs(&self) -> Vec<u32> {
+        let tick = |notice: &Notice| {
+            if let Notice::UndecidedDesync { tick, .. } = notice { Some(*tick) } else { None }
+        };
+        self.notices.iter().filter_map(tick).collect()
+    }
+
+    pub fn started_at(&self) -> Option<u32> {
+        self.notices
+            .iter()
+            .find_map(|notice| if let Notice::Started { tick, .. } = notice { Some(*tick) } else { None })
+    }
+
+    pub fn removal(&self) -> Option<Refusal> {
+        self.notices
+            .iter()
+            .find_map(|notice| if let Notice::Removed(refusal) = notice { Some(*refusal) } else { None })
     }
 
     pub fn ended_at(&self) -> Option<u32> {
@@ -105,8 +130,17 @@ pub struct Party {
 
 impl Party {
     pub fn new(seed: u64, limits: Limits) -> Self {
+        Self::on(Config::default(), seed, limits)
+    }
+
+    /// Its server takes players with tokens, and without.
+    pub fn with_tokens(seed: u64) -> Self {
+        Self::on(Config::default().allow_tokens([token_key()]), seed, Limits::default())
+    }
+
+    fn on(config: Config, seed: u64, limits: Limits) -> Self {
         let mut sim = Simulator::new(seed);
-        let server = sim.server(SERVER, Config::default().max_connections(32)).unwrap();
+        let server = sim.server(SERVER, config.max_connections(32)).unwrap();
         let (lobby, rng) = (Lobby::seeded(limits, seed), fastrand::Rng::with_seed(seed));
         Self { sim, server, lobby, guests: Vec::new(), activities: Vec::new(), step: ms(4), rng }
     }
@@ -128,6 +162,10 @@ impl Party {
 
     /// Adds a player, and runs until its join has been answered.
     pub fn enter(&mut self, name: &str, room: Room, link: Link) -> usize {
+        self.enter_as(None, name, room, link)
+    }
+
+    pub fn enter_as(&mut self, user_id: Option<u64>, name: &str, room: Room, link: Link) -> usize {
         let index = self.guests.len();
         let (mut member, address) =
             (Member::new(name, Tally::watched()).unwrap(), ([198, 51, 100, index as u8], 4000).into());
@@ -138,6 +176,7 @@ impl Party {
             member,
             client: None,
             address,
+            user_id,
             notices,
             played_at,
             inputs,
@@ -159,8 +198,12 @@ impl Party {
     }
 
     pub fn connect(&mut self, index: usize) {
-        let client =
-            self.sim.client(self[index].address, SERVER, &Credentials::trust_anyone(), Config::default());
+        let credentials = self[index].user_id.map_or_else(Credentials::trust_anyone, |user_id| {
+            let expiry = self.sim.wall_clock() + secs(60);
+            let claims = TokenClaims::new(user_id, SERVER, self.server.public_key(), expiry);
+            Credentials::token(claims.user_data(b"room").seal(&token_key()).unwrap())
+        });
+        let client = self.sim.client(self[index].address, SERVER, &credentials, Config::default());
         self[index].client = Some(client.unwrap());
     }
 
@@ -202,7 +245,11 @@ impl Party {
         for entry in self.guests.iter().flat_map(Guest::journal) {
             assert_eq!(*ticks.entry(entry.tick).or_insert(entry), entry);
         }
-        assert!(self.guests.iter().all(|guest| guest.desyncs().is_empty()));
+        assert!(
+            self.guests
+                .iter()
+                .all(|guest| guest.desyncs().is_empty() && guest.undecided_desyncs().is_empty())
+        );
     }
 
     /// All who are connected are at about the same tick, and agree on one that all have just played.
@@ -246,6 +293,7 @@ pub fn incidents(replay: &Replay) -> Vec<(u32, &'static str, usize)> {
         Incident::Joined { seat, .. } => (tick, "joined", seat),
         Incident::Left { seat, .. } => (tick, "left", seat),
         Incident::Desync { seat, .. } => (tick, "desync", seat),
+        Incident::UndecidedDesync => (tick, "undecided", 0),
         _ => (tick, "restored", 0),
     };
     replay.incidents().map(plain).collect()

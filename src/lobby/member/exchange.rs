@@ -7,7 +7,7 @@ use super::notice::differences;
 use super::{Link, Member, Notice};
 use crate::lobby::message::{Reply, Request, Welcome};
 use crate::lobby::{Player, Refusal, push_unread};
-use crate::lockstep::{Game, Outbox, Outcome, Recorder, Seating, Timing};
+use crate::lockstep::{Desync, Game, Outbox, Outcome, Recorder, Seating, Timing};
 use crate::time::{MILLISECOND, Micros, micros};
 use crate::{Delivery, SendError};
 
@@ -208,9 +208,12 @@ impl<G: Game> Member<G> {
             Outcome::Loaded { tick } => Notice::Started { tick },
             Outcome::LoadFailed(cause) => Notice::LoadFailed { cause: cause.escape_debug().to_string() },
             Outcome::TooLargeToDonate => Notice::Refused(Refusal::SnapshotTooLarge),
-            Outcome::Desync { tick, seat } => {
-                let Some(&player) = self.roster.iter().find(|player| player.seat == seat) else { return };
-                Notice::Desync { tick, player }
+            Outcome::Desync(Desync { tick, is_undecided: true, .. }) => Notice::UndecidedDesync { tick },
+            Outcome::Desync(Desync { tick, seats, .. }) => {
+                for &player in self.roster.iter().filter(|player| seats.contains(player.seat)) {
+                    push_unread(&mut self.notices, Notice::Desync { tick, player });
+                }
+                return;
             }
         };
         self.notify(notice);

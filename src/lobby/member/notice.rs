@@ -52,7 +52,7 @@ pub enum Notice {
         /// The game's reason.
         cause: String,
     },
-    /// A player's state came out differently from the others'. A snapshot is on its way there.
+    /// A player's state came out differently from the one that most have. A snapshot is on its way there.
     #[non_exhaustive]
     Desync {
         /// The first tick after which it differed.
@@ -69,6 +69,13 @@ pub enum Notice {
     /// The replay cannot be written any further.
     /// [`Recorder::finish`](crate::lockstep::Recorder::finish) says why.
     RecordingFailed,
+    /// The players' states came out differently, and the vote was tied, as it always is between two.
+    /// Nobody can be blamed. One state is kept, and a snapshot of it is on its way to the others.
+    #[non_exhaustive]
+    UndecidedDesync {
+        /// The first tick after which they differed.
+        tick: u32,
+    },
 }
 
 /// What has changed from one roster to the next.

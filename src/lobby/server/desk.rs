@@ -20,7 +20,7 @@ pub enum Activity {
         /// Who plays.
         players: Vec<Player>,
     },
-    /// A player's state came out differently from the others'.
+    /// A player's state came out differently from the one that most have.
     #[non_exhaustive]
     Desync {
         /// The room's name.
@@ -36,6 +36,14 @@ pub enum Activity {
         /// The room's name.
         room: String,
         /// The tick after its last.
+        tick: u32,
+    },
+    /// The players' states came out differently, and the vote was tied, so nobody can be blamed.
+    #[non_exhaustive]
+    UndecidedDesync {
+        /// The room's name.
+        room: String,
+        /// The first tick after which they differed.
         tick: u32,
     },
 }

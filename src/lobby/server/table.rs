@@ -215,10 +215,14 @@ impl Table {
     }
 
     fn log_desyncs(&self, desyncs: &[Desync], desk: &mut Desk) {
-        for &Desync { tick, seat } in desyncs {
-            let players = self.guests.roster().into_iter().filter(|player| player.seat == seat);
-            players
-                .for_each(|player| desk.log(Activity::Desync { room: self.name.to_string(), tick, player }));
+        for &Desync { tick, seats, is_undecided } in desyncs {
+            let room = || self.name.to_string();
+            if is_undecided {
+                desk.log(Activity::UndecidedDesync { room: room(), tick });
+            } else {
+                let players = self.guests.roster().into_iter().filter(|player| seats.contains(player.seat));
+                players.for_each(|player| desk.log(Activity::Desync { room: room(), tick, player }));
+            }
         }
     }
 

@@ -7,7 +7,7 @@ mod stats;
 
 use super::stage::Stage;
 use super::{
-    FromSeat, Game, LoadError, Moment, Name, Outbox, Recorder, Save, Seating, Snapshot, Terms, ToSeat,
+    Desync, FromSeat, Game, LoadError, Moment, Name, Outbox, Recorder, Save, Seating, Snapshot, Terms, ToSeat,
 };
 use play::Play;
 pub use stats::MatchStats;
@@ -27,7 +27,7 @@ pub(crate) enum Outcome {
     Loaded { tick: u32 },
     LoadFailed(String),
     TooLargeToDonate,
-    Desync { tick: u32, seat: usize },
+    Desync(Desync),
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -140,14 +140,24 @@ impl<G: Game> Session<G> {
             ToSeat::Backlog { first, patches } => self.live_play()?.on_backlog(first, patches),
             ToSeat::Snapshot(bytes) => return Some(self.load(place, bytes, outbox)),
             ToSeat::Donate => return self.donate(place, max_snapshot, outbox),
-            ToSeat::Desync { tick, seat } => {
-                let seat = Some(usize::from(seat)).filter(|&seat| seat < place.terms.seats)?;
-                self.recorder.iter_mut().for_each(|recorder| recorder.desync(tick, seat, seat == place.seat));
-                return Some(Outcome::Desync { tick, seat });
+            ToSeat::Desync(desync) if desync.seats.iter().all(|seat| seat < place.terms.seats) => {
+                self.record_desync(desync, place.seat);
+                return Some(Outcome::Desync(desync));
             }
+            ToSeat::Desync(_) => {}
             ToSeat::End => self.is_ending = true,
         }
         None
+    }
+
+    fn record_desync(&mut self, desync: Desync, own_seat: usize) {
+        // The state that a tie keeps may be one that the inputs do not lead to, so the replay needs it.
+        let is_kept = desync.is_undecided && !desync.seats.contains(own_seat) && self.recorder.is_some();
+        let kept = is_kept.then(|| self.save()).flatten();
+        if let Some(recorder) = &mut self.recorder {
+            recorder.desync(desync, own_seat);
+            kept.iter().for_each(|save| recorder.snapshot(save));
+        }
     }
 
     /// Sends the checksums that wait for a full message.

@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use super::Save;
 use super::records::{Kind, REPLAY, RecordWriter};
 use super::replacement::Replacement;
-use crate::lockstep::{Put, Seating};
+use crate::lockstep::{Desync, Put, Seating};
 
 /// What a crash can cost, while the disk keeps up.
 const TICKS_PER_RECORD: usize = 32;
@@ -92,10 +92,15 @@ impl Recorder {
         }
     }
 
-    pub(crate) fn desync(&mut self, tick: u32, seat: usize, is_own: bool) {
-        let mut body: Vec<u8> = Vec::new();
-        body.u32(tick).u8(seat as u8).u8(is_own.into());
-        self.record(Kind::Desync, body);
+    pub(crate) fn desync(&mut self, Desync { tick, seats, is_undecided }: Desync, own_seat: usize) {
+        if is_undecided {
+            return self.record(Kind::UndecidedDesync, tick.to_be_bytes().to_vec());
+        }
+        for seat in seats.iter() {
+            let mut body: Vec<u8> = Vec::new();
+            body.u32(tick).u8(seat as u8).u8((seat == own_seat).into());
+            self.record(Kind::Desync, body);
+        }
     }
 
     /// A match has ended. A recorder that saw none of it waits for the next.

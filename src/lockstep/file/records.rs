@@ -11,7 +11,7 @@ use super::FileError;
 use crate::bytes::Reader;
 use crate::lockstep::Put;
 
-pub(super) const VERSION: u16 = 1;
+pub(super) const VERSION: u16 = 2;
 const MAX_FILE: u64 = 1 << 30;
 const MAGIC: usize = 8;
 const HEAD: usize = 5;
@@ -33,10 +33,19 @@ pub(super) enum Kind {
     Ticks,
     Desync,
     End,
+    UndecidedDesync,
 }
 
 impl Kind {
-    const ALL: [Self; 6] = [Self::Terms, Self::Seating, Self::Snapshot, Self::Ticks, Self::Desync, Self::End];
+    const ALL: [Self; 7] = [
+        Self::Terms,
+        Self::Seating,
+        Self::Snapshot,
+        Self::Ticks,
+        Self::Desync,
+        Self::End,
+        Self::UndecidedDesync,
+    ];
 }
 
 impl Format {

@@ -30,14 +30,16 @@ pub enum Incident {
         /// The player's.
         seat: usize,
     },
-    /// A player's state came out differently from the others'.
+    /// A player's state came out differently from the one that most had.
     #[non_exhaustive]
     Desync {
         /// The player's.
         seat: usize,
     },
-    /// The recording goes on from a snapshot, after its maker's own reconnect or desync.
+    /// The recording goes on from a snapshot, after its maker's own reconnect or desync, or an undecided one.
     Restored,
+    /// The players' states came out differently, and none had more votes than every other.
+    UndecidedDesync,
 }
 
 /// A snapshot, and the ticks that follow on from it.
@@ -45,7 +47,7 @@ pub enum Incident {
 pub(super) struct Run {
     pub snapshot: Snapshot,
     pub frames: History,
-    /// One for each frame, but none from where the recording's maker was out of step.
+    /// One for each frame, but none from where the recording's maker was, or may have been, out of step.
     pub checksums: Vec<u32>,
     /// Where the next run takes over, if that is before the last frame.
     pub end: u32,
@@ -55,6 +57,10 @@ impl Run {
     fn new(snapshot: Snapshot) -> Self {
         let end = snapshot.tick();
         Self { snapshot, frames: History::starting_at(end), checksums: Vec::new(), end }
+    }
+
+    fn forget_checksums_from(&mut self, tick: u32) {
+        self.checksums.truncate(tick.saturating_sub(self.snapshot.tick()) as usize);
     }
 
     fn comings_and_goings(&self, terms: &Terms) -> impl Iterator<Item = (u32, Incident)> {
@@ -120,6 +126,7 @@ impl Replay {
             Kind::Snapshot => self.add_snapshot(Snapshot::from_bytes(body, &self.terms)?),
             Kind::Ticks => whole(body, |reader| self.add_ticks(reader))?,
             Kind::Desync => whole(body, |reader| self.add_desync(reader))?,
+            Kind::UndecidedDesync => self.add_undecided_desync(whole(body, read_tick)?)?,
             Kind::End => self.is_whole = true,
         }
         Some(())
@@ -148,11 +155,15 @@ impl Replay {
 
     fn add_desync(&mut self, reader: &mut Reader) -> Option<()> {
         let (tick, seat, is_own) = (read_tick(reader)?, usize::from(reader.u8()?), reader.u8()? != 0);
-        let run = self.runs.last_mut()?;
         if is_own {
-            run.checksums.truncate(tick.saturating_sub(run.snapshot.tick()) as usize);
+            self.runs.last_mut()?.forget_checksums_from(tick);
         }
         (seat < self.terms.seats).then(|| self.desyncs.push((tick, Incident::Desync { seat })))
+    }
+
+    fn add_undecided_desync(&mut self, tick: u32) -> Option<()> {
+        self.desyncs.push((tick, Incident::UndecidedDesync));
+        self.runs.last_mut().map(|run| run.forget_checksums_from(tick))
     }
 
     /// The [`Game::NAME`](crate::lockstep::Game::NAME).

@@ -5,19 +5,13 @@
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 
-use crate::lockstep::Terms;
+use crate::lockstep::frame::Seats;
+use crate::lockstep::{Desync, Terms};
 
 /// How long a tick without a majority waits for more votes.
 const PATIENCE_SECONDS: u32 = 10;
 /// A checksum that comes more ticks than this after its verdict is not compared.
 const VERDICTS_KEPT: usize = 4096;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Desync {
-    /// The first tick after which the player's state differed.
-    pub tick: u32,
-    pub seat: usize,
-}
 
 #[derive(Debug)]
 struct Juror {
@@ -33,16 +27,23 @@ impl Juror {
     }
 }
 
+#[derive(Debug, Clone, Copy)]
+struct Verdict {
+    checksum: u32,
+    /// Whether it has more votes than any other has, or would have with one late vote alone.
+    is_clear: bool,
+}
+
 #[derive(Debug)]
 struct Verdicts {
     /// The first tick without one.
     end: u32,
     /// For the ticks before that. `None` where nobody voted.
-    recent: VecDeque<Option<u32>>,
+    recent: VecDeque<Option<Verdict>>,
 }
 
 impl Verdicts {
-    fn push(&mut self, verdict: Option<u32>) {
+    fn push(&mut self, verdict: Option<Verdict>) {
         if self.recent.len() == VERDICTS_KEPT {
             self.recent.pop_front();
         }
@@ -50,10 +51,11 @@ impl Verdicts {
         self.end += 1;
     }
 
-    fn refute(&self, tick: u32, checksum: u32) -> bool {
+    /// The tick's verdict, if it has one for another checksum.
+    fn against(&self, tick: u32, checksum: u32) -> Option<Verdict> {
         let verdict =
             self.end.checked_sub(tick + 1).and_then(|age| *self.recent.iter().nth_back(age as usize)?);
-        verdict.is_some_and(|verdict| verdict != checksum)
+        verdict.filter(|verdict| verdict.checksum != checksum)
     }
 }
 
@@ -95,7 +97,7 @@ impl Jury {
 
     /// Whether the state before a tick is known to have had another checksum.
     pub fn refutes(&self, tick: u32, checksum: u32) -> bool {
-        tick.checked_sub(1).is_some_and(|last| self.verdicts.refute(last, checksum))
+        tick.checked_sub(1).is_some_and(|last| self.verdicts.against(last, checksum).is_some())
     }
 
     /// `None` unless the checksums follow on from the last ones, and are for ticks before `end`.
@@ -126,8 +128,10 @@ impl Jury {
             while juror.tick < self.verdicts.end
                 && let Some(checksum) = juror.checksums.pop_front()
             {
-                if self.verdicts.refute(juror.tick, checksum) {
-                    desyncs.push(Desync { tick: juror.tick, seat: juror.seat });
+                if let Some(verdict) = self.verdicts.against(juror.tick, checksum) {
+                    let same_tick = desyncs.pop_if(|desync| desync.tick == juror.tick);
+                    let seats = same_tick.map_or(Seats::default(), |desync| desync.seats).with(juror.seat);
+                    desyncs.push(Desync { tick: juror.tick, seats, is_undecided: !verdict.is_clear });
                     return false;
                 }
                 juror.tick += 1;
@@ -137,12 +141,15 @@ impl Jury {
     }
 
     /// The leading checksum of the first undecided tick, and whether no vote to come can change that.
-    fn count_votes(&self) -> (Option<u32>, bool) {
+    fn count_votes(&self) -> (Option<Verdict>, bool) {
         let voters = || self.jurors.iter().filter(|juror| juror.tick <= self.verdicts.end);
         let votes = || voters().filter_map(|juror| juror.checksums.front().copied());
         let support = |checksum: u32| votes().filter(|&vote| vote == checksum).count();
         let leader = votes().min_by_key(|&vote| Reverse(support(vote)));
-        (leader, 2 * leader.map_or(0, support) > voters().count() || votes().count() == voters().count())
+        let most = leader.map_or(0, support);
+        let is_clear = most > 1 && votes().all(|vote| Some(vote) == leader || support(vote) < most);
+        let is_settled = 2 * most > voters().count() || votes().count() == voters().count();
+        (leader.map(|checksum| Verdict { checksum, is_clear }), is_settled)
     }
 }
 
@@ -159,7 +166,7 @@ mod tests {
 
     fn vote(jury: &mut Jury, seat: usize, checksum: u8, end: u32) -> Vec<usize> {
         jury.hear(seat, 0, &[[checksum; 4]], end).unwrap();
-        jury.deliberate(end).iter().map(|desync| desync.seat).collect()
+        jury.deliberate(end).iter().flat_map(|desync| desync.seats.iter()).collect()
     }
 
     #[test]
@@ -173,6 +180,29 @@ mod tests {
     fn a_tie_goes_to_whoever_was_seated_first() {
         let jury = &mut jury(2);
         assert_eq!([vote(jury, 1, 1, 1), vote(jury, 0, 2, 1)], [vec![], vec![1]]);
+    }
+
+    #[test]
+    fn only_a_checksum_with_the_most_votes_decides() {
+        for (checksums, is_undecided) in [
+            (&[1, 2][..], true),
+            (&[1, 2, 3], true),
+            (&[1, 2, 2, 1], true),
+            (&[1, 2, 2], false),
+            (&[1, 2, 3, 2], false),
+        ] {
+            let jury = &mut jury(checksums.len());
+            (0..).zip(checksums).for_each(|(seat, &sum)| jury.hear(seat, 0, &[[sum; 4]], 1).unwrap());
+            assert!(matches!(jury.deliberate(1)[..], [desync] if desync.is_undecided == is_undecided));
+        }
+    }
+
+    #[test]
+    fn a_late_vote_against_a_lone_one_is_a_tie() {
+        let jury = &mut jury(2);
+        vote(jury, 0, 1, 300);
+        jury.hear(1, 0, &[[2; 4]], 300).unwrap();
+        assert!(matches!(jury.deliberate(300)[..], [Desync { is_undecided: true, .. }]));
     }
 
     #[test]

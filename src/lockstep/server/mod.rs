@@ -7,11 +7,10 @@ mod restore;
 
 use super::frame::{Frame, InputRun};
 use super::history::History;
-use super::{FromSeat, LAST_TICK, Moment, Snapshot, Terms, ToSeat};
+use super::{Desync, FromSeat, LAST_TICK, Moment, Snapshot, Terms, ToSeat};
 use crate::bits;
 use crate::time::Micros;
 use inputs::Inputs;
-pub(crate) use jury::Desync;
 use jury::Jury;
 use restore::Vault;
 
@@ -190,9 +189,9 @@ impl Conductor {
 
     fn judge(&mut self, post: &mut impl Post) -> Vec<Desync> {
         let desyncs: Vec<Desync> = self.jury.deliberate(self.next_tick());
-        for &Desync { tick, seat } in &desyncs {
-            self.broadcast(ToSeat::Desync { tick, seat: seat as u8 }, post);
-            self.distrust(seat, tick + 1);
+        for &desync in &desyncs {
+            self.broadcast(ToSeat::Desync(desync), post);
+            desync.seats.iter().for_each(|seat| self.distrust(seat, desync.tick + 1));
         }
         desyncs
     }

@@ -68,6 +68,9 @@ impl Bot {
                 Notice::Desync { tick, player, .. } => {
                     report(&format!("{name}: {} fell out of step in tick {tick}", player.name()))
                 }
+                Notice::UndecidedDesync { tick, .. } => {
+                    report(&format!("{name}: out of step in tick {tick}; undecided who was right"))
+                }
                 Notice::Ended { tick, .. } => {
                     report(&format!("{name}: ended at tick {tick} with checksum {checksum:08x}"));
                     self.rounds += 1;

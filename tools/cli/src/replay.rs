@@ -49,6 +49,7 @@ fn describe(incident: Incident) -> String {
         Incident::Joined { seat, .. } => format!("seat {seat} joined"),
         Incident::Left { seat, .. } => format!("seat {seat} left"),
         Incident::Desync { seat, .. } => format!("seat {seat} fell out of step"),
+        Incident::UndecidedDesync => "the players fell out of step; undecided who was right".to_owned(),
         Incident::Restored => "the recording goes on from a snapshot".to_owned(),
         other => format!("{other:?}"),
     }

@@ -53,6 +53,9 @@ impl Chat {
             Notice::Desync { tick, player, .. } => {
                 self.warn(format!("{} fell out of step in tick {tick}", player.name()))
             }
+            Notice::UndecidedDesync { tick, .. } => {
+                self.warn(format!("Out of step in tick {tick}; undecided who was right"))
+            }
             Notice::LoadFailed { cause, .. } => self.warn(format!("A snapshot did not load: {cause}")),
             Notice::RecordingFailed => self.warn("The replay cannot be written any further"),
             Notice::Refused(refusal) => self.warn(refusal),

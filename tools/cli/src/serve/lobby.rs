@@ -32,6 +32,11 @@ fn log(activity: Activity) {
                 player.seat()
             )
         }
+        Activity::UndecidedDesync { room, tick, .. } => {
+            tracing::warn!(
+                "room {room:?}: the players fell out of step in tick {tick}; undecided who was right"
+            )
+        }
         Activity::Ended { room, tick, .. } => tracing::info!("room {room:?}: the match ended at tick {tick}"),
         _ => {}
     }
