@@ -16,6 +16,9 @@ impl Lobby {
     pub fn update(&mut self, server: &mut Host, events: impl Borrow<Events>) -> Duration {
         for event in events.borrow() {
             match event {
+                Event::Connected(peer) if let Some(user_id) = peer.user_id() => {
+                    self.identify(peer.connection(), user_id, peer.user_data())
+                }
                 Event::Message(message) if CHANNELS.contains(&message.channel()) => {
                     self.receive(message.arrived_at(), message.connection(), message.bytes())
                 }

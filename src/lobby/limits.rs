@@ -71,7 +71,8 @@ impl Limits {
         Self { requests: Rate { burst, interval: micros(interval) }, ..self }
     }
 
-    /// How long a match stands still for its players once all have dropped. Default: 60 s.
+    /// How long a match stands still for its players once all have dropped, and a room waits for a
+    /// leader who has dropped after choosing a save. Default: 60 s.
     pub fn deserted_timeout(self, patience: Duration) -> Self {
         Self { deserted_timeout: micros(patience), ..self }
     }

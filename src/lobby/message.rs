@@ -41,9 +41,11 @@ pub(super) enum Request<'a> {
     Ping {
         asked_at: Micros,
     },
-    /// The answer to [`Reply::Prepare`], with the seats of the save that it resumes.
-    Opening(Seating, &'a [u8]),
+    /// The answer to [`Reply::Prepare`], with the seats of the save if it resumes one.
+    Opening(Option<Seating>, &'a [u8]),
     Finish,
+    /// The leader has chosen a save, which has these seats.
+    Resume(Seating),
     Match(FromSeat<'a>),
 }
 
@@ -60,8 +62,12 @@ impl<'a> Request<'a> {
                 4 => Self::Say(read_chat(reader)?),
                 5 => Self::Whisper(Name::read(reader)?, read_chat(reader)?),
                 6 => Self::Ping { asked_at: read_time(reader)? },
-                7 => Self::Opening(Seating::read(reader)?, reader.rest()),
+                7 => match reader.u8()? {
+                    0 => Self::Opening(None, reader.rest()),
+                    _ => Self::Opening(Some(Seating::read(reader)?), reader.rest()),
+                },
                 8 => Self::Finish,
+                9 => Self::Resume(Seating::read(reader)?),
                 kind => Self::Match(FromSeat::read(kind, reader)?),
             })
         })
@@ -91,11 +97,13 @@ impl Outgoing for Request<'_> {
                 out.bytes(text.as_bytes());
             }
             Self::Ping { asked_at } => _ = out.u8(6).u64(asked_at),
-            Self::Opening(ref seating, snapshot) => {
-                seating.write(out.u8(7));
+            Self::Opening(ref saved, snapshot) => {
+                out.extend([7, saved.is_some().into()]);
+                saved.iter().for_each(|saved| saved.write(out));
                 out.bytes(snapshot);
             }
             Self::Finish => out.push(8),
+            Self::Resume(ref saved) => saved.write(out.u8(9)),
             Self::Match(message) => message.write(out),
         }
     }
@@ -107,7 +115,7 @@ pub(super) struct Welcome {
     pub terms: Terms,
     pub ticket: Ticket,
     pub max_snapshot: usize,
-    /// Whether the ticket has given the player back its seat in a running match.
+    /// Whether the player has its seat back in a running match.
     pub is_return: bool,
 }
 
@@ -154,8 +162,12 @@ pub(super) enum Reply<'a> {
     Begin {
         serial: u8,
         seat: u8,
+        /// The seats of the save that the match resumes.
+        saved: Seating,
         start: Option<Micros>,
     },
+    /// The room will not go on from its leader's save, and nobody is ready any more.
+    ResumeCancelled,
     Match(ToSeat<'a>),
 }
 
@@ -181,7 +193,13 @@ impl<'a> Reply<'a> {
                     sent_at: read_time(reader)?,
                 },
                 7 => Self::Prepare,
-                8 => Self::Begin { serial: reader.u8()?, seat: reader.u8()?, start: read_time(reader) },
+                8 => Self::Begin {
+                    serial: reader.u8()?,
+                    seat: reader.u8()?,
+                    saved: Seating::read(reader)?,
+                    start: read_time(reader),
+                },
+                9 => Self::ResumeCancelled,
                 kind => Self::Match(ToSeat::read(kind, reader)?),
             })
         })
@@ -214,9 +232,11 @@ impl Outgoing for Reply<'_> {
                 _ = out.u8(6).u64(asked_at).u64(received_at).u64(sent_at)
             }
             Self::Prepare => out.push(7),
-            Self::Begin { serial, seat, start } => {
-                out.u8(8).u8(serial).u8(seat).extend(start.iter().flat_map(|start| start.to_be_bytes()))
+            Self::Begin { serial, seat, ref saved, start } => {
+                saved.write(out.u8(8).u8(serial).u8(seat));
+                out.extend(start.iter().flat_map(|start| start.to_be_bytes()));
             }
+            Self::ResumeCancelled => out.push(9),
             Self::Match(message) => message.write(out),
         }
     }

@@ -60,7 +60,7 @@ pub use member::{Member, Notice};
 pub use refusal::Refusal;
 pub use room::{Room, Ticket};
 pub use roster::Player;
-pub use server::{Activity, Lobby};
+pub use server::{Activity, JoinRequest, Lobby};
 
 /// The most bytes in a line of chat.
 pub const MAX_CHAT: usize = 256;

@@ -15,10 +15,11 @@ pub enum Refusal {
         "a room needs seats that fit the game, a minimum of players that fits them, and a countdown of 1 to 60 s"
     )]
     BadRoom,
-    /// Somebody in the room has the name, in some letter case.
+    /// Somebody in the room has the name, in some letter case, or another user had it in the save
+    /// that the room resumes.
     #[error("somebody in the room has that name")]
     NameTaken,
-    /// Every seat is taken, or held for a player who has dropped.
+    /// Every seat is taken, or kept for a player who has dropped or is in the resumed save.
     #[error("the room is full")]
     RoomFull,
     /// The server has as many rooms as it allows.
@@ -45,7 +46,7 @@ pub enum Refusal {
     /// More was waiting to be sent than the server, or the member, holds.
     #[error("the connection does not keep up")]
     TooSlow,
-    /// Another connection has come with the player's ticket.
+    /// Another connection has come with the player's ticket or user id.
     #[error("the seat was taken over from another connection")]
     Replaced,
     /// The game's state is over [`Limits::max_snapshot`](super::Limits::max_snapshot),
@@ -67,10 +68,14 @@ pub enum Refusal {
     /// The server gave a reason that this version does not know.
     #[error("refused, for a reason that this version does not know")]
     Other,
+    /// The server's game does not let the player into the room. See
+    /// [`Lobby::admit_if`](super::Lobby::admit_if).
+    #[error("the server does not let this player into that room")]
+    NotAllowed,
 }
 
 /// Those that a server sends, by their codes on the wire.
-const CODES: [(u8, Refusal); 12] = [
+const CODES: [(u8, Refusal); 13] = [
     (3, Refusal::NameTaken),
     (4, Refusal::RoomFull),
     (5, Refusal::TooManyRooms),
@@ -83,6 +88,7 @@ const CODES: [(u8, Refusal); 12] = [
     (12, Refusal::TooSlow),
     (13, Refusal::Replaced),
     (14, Refusal::SnapshotTooLarge),
+    (15, Refusal::NotAllowed),
 ];
 
 impl Refusal {

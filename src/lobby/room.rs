@@ -49,6 +49,7 @@ impl Room {
     }
 
     /// Claims the seat that an earlier process had. If that is no longer held, it is a plain join.
+    /// A player with a user id needs no ticket.
     pub fn ticket(self, ticket: Ticket) -> Self {
         Self { ticket: Some(ticket), ..self }
     }

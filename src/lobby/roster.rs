@@ -1,12 +1,12 @@
 //! Who is in a room.
 
 use crate::bytes::Reader;
-use crate::lockstep::{MAX_SEATS, Name, Put};
+use crate::lockstep::{Identity, MAX_SEATS, Put};
 
 /// One line of a room's roster.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Player {
-    pub(super) name: Name,
+    pub(super) identity: Identity,
     pub(super) seat: usize,
     pub(super) is_ready: bool,
     pub(super) is_connected: bool,
@@ -16,7 +16,12 @@ pub struct Player {
 impl Player {
     /// Its name, which is safe to print and which nobody else in the room has.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.identity.name
+    }
+
+    /// The user id in its connect token, if it had one. Unlike its name, it cannot choose that.
+    pub fn user_id(&self) -> Option<u64> {
+        self.identity.user_id
     }
 
     /// The number that the game knows it by. It can change when a saved match is resumed.
@@ -29,7 +34,7 @@ impl Player {
         self.is_ready
     }
 
-    /// `false` while its seat is held for it, after it dropped in mid-match.
+    /// `false` while its seat is held for it, after it dropped in mid-match or as a leader with a save.
     pub fn is_connected(&self) -> bool {
         self.is_connected
     }
@@ -42,14 +47,14 @@ impl Player {
     pub(super) fn write(&self, out: &mut Vec<u8>) {
         let flags =
             u8::from(self.is_ready) | u8::from(self.is_connected) << 1 | u8::from(self.is_leader) << 2;
-        self.name.write(out.u8(self.seat as u8).u8(flags));
+        self.identity.write(out.u8(self.seat as u8).u8(flags));
     }
 
     pub(super) fn read(reader: &mut Reader) -> Option<Self> {
         let (seat, flags) = (usize::from(reader.u8()?), reader.u8()?);
         let [is_ready, is_connected, is_leader] = [0, 1, 2].map(|bit| flags >> bit & 1 == 1);
         (seat < MAX_SEATS).then_some(Self {
-            name: Name::read(reader)?,
+            identity: Identity::read(reader)?,
             seat,
             is_ready,
             is_connected,

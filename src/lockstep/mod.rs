@@ -64,7 +64,7 @@ pub(crate) use message::{Desync, FromSeat, ToSeat};
 pub(crate) use name::{Name, is_printable};
 pub(crate) use outbox::{CHANNELS, Outbox, Outgoing};
 pub(crate) use put::{Put, whole};
-pub(crate) use seating::Seating;
+pub(crate) use seating::{Identity, Seating};
 pub(crate) use server::Conductor;
 pub(crate) use stage::Snapshot;
 pub(crate) use terms::Terms;

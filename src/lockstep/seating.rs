@@ -1,29 +1,79 @@
-//! Which name goes with which seat.
+//! Which player goes with which seat.
 
 use super::{MAX_SEATS, Name, Put, Terms};
 use crate::bytes::Reader;
 
+/// Who a player is. It chooses its name, and its connect token proves its user id.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Identity {
+    pub name: Name,
+    pub user_id: Option<u64>,
+}
+
+impl Identity {
+    pub fn is_same_user(&self, other: &Self) -> bool {
+        self.user_id.is_some() && self.user_id == other.user_id
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>) {
+        self.name.write(out);
+        out.u8(self.user_id.is_some().into()).extend(self.user_id.iter().flat_map(|id| id.to_be_bytes()));
+    }
+
+    pub fn read(reader: &mut Reader) -> Option<Self> {
+        let name = Name::read(reader)?;
+        Some(Self { name, user_id: if reader.u8()? != 0 { Some(reader.u64()?) } else { None } })
+    }
+}
+
 /// Who has, or last had, each seat.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Seating(Box<[Option<Name>; MAX_SEATS]>);
+pub(crate) struct Seating(Box<[Option<Identity>; MAX_SEATS]>);
 
 impl Seating {
-    /// A name has one seat at most.
-    pub fn set(&mut self, seat: usize, name: Name) {
-        self.seat_of(&name).into_iter().for_each(|old| self.0[old] = None);
-        self.0[seat] = Some(name);
+    /// A name has one seat at most, and so has a user.
+    pub fn set(&mut self, seat: usize, player: Identity) {
+        for seated in self.0.iter_mut() {
+            seated.take_if(|seated| seated.name.is_like(&player.name) || seated.is_same_user(&player));
+        }
+        self.0[seat] = Some(player);
     }
 
-    pub fn is_taken(&self, seat: usize) -> bool {
-        self.0[seat].is_some()
+    pub fn clear(&mut self, seat: usize) {
+        self.0[seat] = None;
     }
 
-    pub fn seat_of(&self, name: &Name) -> Option<usize> {
-        self.0.iter().position(|seated| seated.is_some_and(|seated| seated.is_like(name)))
+    pub fn forget_user_ids(&mut self) {
+        self.0.iter_mut().flatten().for_each(|seated| seated.user_id = None);
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &Name)> {
-        self.0.iter().enumerate().filter_map(|(seat, name)| Some((seat, name.as_ref()?)))
+    pub fn get(&self, seat: usize) -> Option<&Identity> {
+        self.0.get(seat)?.as_ref()
+    }
+
+    /// A seat with a user id is that user's. Only one without goes by name.
+    pub fn seat_of(&self, player: &Identity) -> Option<usize> {
+        let by_user = self.iter().find(|(_, seated)| seated.is_same_user(player));
+        let by_name = || self.named(&player.name).filter(|(_, seated)| seated.user_id.is_none());
+        by_user.or_else(by_name).map(|(seat, _)| seat)
+    }
+
+    /// Whether the name that a player has chosen is another user's.
+    pub fn is_impersonated_by(&self, player: &Identity) -> bool {
+        self.named(&player.name)
+            .is_some_and(|(_, seated)| seated.user_id.is_some() && !seated.is_same_user(player))
+    }
+
+    fn named(&self, name: &Name) -> Option<(usize, &Identity)> {
+        self.iter().find(|(_, seated)| seated.name.is_like(name))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Identity)> {
+        self.0.iter().enumerate().filter_map(|(seat, player)| Some((seat, player.as_ref()?)))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.iter().map(|(seat, player)| (seat, &*player.name))
     }
 
     pub fn fits(&self, terms: &Terms) -> bool {
@@ -32,14 +82,23 @@ impl Seating {
 
     pub fn write(&self, out: &mut Vec<u8>) {
         out.u8(self.iter().count() as u8);
-        self.iter().for_each(|(seat, name)| name.write(out.u8(seat as u8)));
+        self.iter().for_each(|(seat, player)| player.write(out.u8(seat as u8)));
     }
 
     pub fn read(reader: &mut Reader) -> Option<Self> {
+        Self::read_with(reader, Identity::read)
+    }
+
+    /// Reads the layout of version 1 files, which has no user ids.
+    pub fn read_names(reader: &mut Reader) -> Option<Self> {
+        Self::read_with(reader, |reader| Some(Identity { name: Name::read(reader)?, user_id: None }))
+    }
+
+    fn read_with(reader: &mut Reader, player: fn(&mut Reader) -> Option<Identity>) -> Option<Self> {
         let mut seating = Self::default();
         for _ in 0..reader.u8()? {
             let seat = Some(usize::from(reader.u8()?)).filter(|&seat| seat < MAX_SEATS)?;
-            seating.set(seat, Name::read(reader)?);
+            seating.set(seat, player(reader)?);
         }
         Some(seating)
     }

@@ -1,6 +1,7 @@
 //! One seed picks what players do and suffer. Once that stops, all must come to play in step.
 
 use tickwire::lobby::{Limits, Room};
+use tickwire::lockstep::Save;
 
 use crate::party::{Party, ms, round_trip, secs};
 
@@ -16,7 +17,7 @@ fn join_again(party: &mut Party, index: usize) {
 }
 
 fn disturb(party: &mut Party) {
-    let (index, choice, number) = (party.rng.usize(..PLAYERS), party.rng.u8(..12), party.rng.u32(..300));
+    let (index, choice, number) = (party.rng.usize(..PLAYERS), party.rng.u8(..13), party.rng.u32(..300));
     match choice {
         0 => party.crash(index),
         1..=3 => {
@@ -29,6 +30,7 @@ fn disturb(party: &mut Party) {
         7 | 8 => party.guests.iter_mut().for_each(|guest| guest.member.set_ready(true)),
         9 => party[index].is_stalled ^= true,
         10 => party[index].member.game_mut().into_iter().for_each(|game| game.slip_at = Some(number)),
+        11 => _ = party[index].member.resume(Save::from_bytes(include_bytes!("fixtures/v2.twsave")).unwrap()),
         _ => party.set_link(index, round_trip(2 * u64::from(number)).loss(f64::from(number % 4) / 10.0)),
     }
 }
@@ -57,9 +59,18 @@ fn heal(party: &mut Party) {
 fn whatever_happens_all_come_to_play_in_step() {
     for seed in 0..30 {
         println!("seed {seed}");
-        let mut party = Party::new(seed, Limits::default());
+        let mut party =
+            if seed % 2 == 1 { Party::with_tokens(seed) } else { Party::new(seed, Limits::default()) };
         party.step = ms(16);
-        (0..PLAYERS).for_each(|index| _ = party.enter(&format!("p{index}"), room(), round_trip(80)));
+        for index in 0..PLAYERS as u64 {
+            // In every other run, the user ids are those of the save.
+            party.enter_as(
+                (seed % 2 == 1).then_some(100 + index),
+                &format!("p{index}"),
+                room(),
+                round_trip(80),
+            );
+        }
         for _ in 0..60 {
             disturb(&mut party);
             let pause = party.rng.choice([0, 20, 100, 500, 3000]).unwrap();

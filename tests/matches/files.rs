@@ -1,4 +1,4 @@
-//! Saves and replays: whole, cut short, damaged, and from the first version of their format.
+//! Saves and replays: whole, cut short, damaged, and from each version of their format.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -30,9 +30,13 @@ fn play_out(replay: Replay) -> Tally {
     playback.game().clone()
 }
 
-/// Seat 0 records a match with every kind of record in it.
-fn eventful_match(replay: &Path) -> Party {
-    let mut party = Party::gathered(1, vec![round_trip(60); 3]);
+/// Seat 0 records a match with every kind of record in it, if it has a `tie_at` in its last seconds.
+fn eventful_match(replay: &Path, tie_at: Option<u32>) -> Party {
+    let mut party = Party::with_tokens(1);
+    for (user_id, name) in [(Some(100), "p0"), (Some(101), "p1"), (None, "p2")] {
+        party.enter_as(user_id, name, Room::new("room"), round_trip(60));
+    }
+    party[0].member.game_mut().unwrap().slip_at = tie_at;
     party[0].member.record(Recorder::create(replay).unwrap());
     party[1].member.game_mut().unwrap().slip_at = Some(20);
     party.start();
@@ -42,7 +46,7 @@ fn eventful_match(replay: &Path) -> Party {
     party.crash(0);
     party.run(secs(1));
     party.connect(0);
-    party.run(secs(3));
+    party.run(secs(5));
     party[0].member.take_recorder().unwrap().finish().unwrap();
     party
 }
@@ -51,7 +55,7 @@ fn eventful_match(replay: &Path) -> Party {
 #[test]
 #[ignore = "it writes the fixtures, and those of a released version must never change"]
 fn write_fixtures() {
-    let party = eventful_match(&Path::new(FIXTURES).join("new.twreplay"));
+    let party = eventful_match(&Path::new(FIXTURES).join("new.twreplay"), Some(200));
     party[0].member.save().unwrap().write(format!("{FIXTURES}/new.twsave")).unwrap();
     println!("tick {}, hash {:#x}", party[0].stats().tick(), party[0].member.game().hash);
 }
@@ -82,12 +86,31 @@ fn the_files_of_the_first_version_open_and_play() {
 }
 
 #[test]
+fn the_files_of_the_second_version_open_and_play() {
+    let (last_tick, last_hash) = (302, 0x6cd2_2315_9e4d_db86);
+    let replay = Replay::open(format!("{FIXTURES}/v2.twreplay")).unwrap();
+    assert_eq!((replay.ticks(), replay.is_whole()), (0..last_tick, true));
+    let kinds: Vec<&str> = crate::party::incidents(&replay).iter().map(|&(_, kind, _)| kind).collect();
+    assert_eq!(kinds[3..], ["desync", "left", "restored", "joined", "undecided", "restored"]);
+    assert_eq!(play_out(replay).hash, last_hash);
+
+    let (save, mut game) = (Save::open(format!("{FIXTURES}/v2.twsave")).unwrap(), Tally::default());
+    save.load(&mut game).unwrap();
+    assert_eq!((save.tick(), game.hash), (last_tick, last_hash));
+    assert!(save.players().eq([(0, "p0"), (1, "p1"), (2, "p2")]));
+    assert_eq!([0, 1, 2].map(|seat| save.user_id(seat)), [Some(100), Some(101), None]);
+    let mut again: Vec<u8> = Vec::new();
+    save.write_to(&mut again).unwrap();
+    assert_eq!(again, include_bytes!("fixtures/v2.twsave"));
+}
+
+#[test]
 fn a_replay_matches_tick_for_tick_in_a_new_process() {
     if let Some(path) = std::env::var_os(CHILD) {
         return println!("{:?}", play_out(Replay::open(path).unwrap()).journal());
     }
     let path = scratch("child.twreplay");
-    let party = eventful_match(&path);
+    let party = eventful_match(&path, None);
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
     let output =
         child.args(["tick_for_tick_in_a_new_process", "--nocapture"]).env(CHILD, &path).output().unwrap();

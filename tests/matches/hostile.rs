@@ -37,7 +37,7 @@ fn the_lobby_passes_on_no_control_character_and_mixes_no_games() {
     assert!(
         answers(lobby, 1, &[&join(b"\x1b[2J", b"g"), &join(b"\xff", b"g"), b"\x04early", b""]).is_empty()
     );
-    assert_eq!(answers(lobby, 1, &[&join(b"Ada", b"g")])[1], b"\x04\x01\x00\x06\x03Ada");
+    assert_eq!(answers(lobby, 1, &[&join(b"Ada", b"g")])[1], b"\x04\x01\x00\x06\x03Ada\x00");
     let long = [&b"\x04"[..], &[b'x'; 257]].concat();
     let chat =
         answers(lobby, 1, &[b"\x04\x1b[2J", b"\x05\x03Ada\x07", "\x04\u{9b}".as_bytes(), &long, b"\x04hi"]);
@@ -53,7 +53,7 @@ fn a_member_passes_on_no_control_character_from_a_server() {
     for message in [
         &b"\x05\x00\x02Bo\x1b[2J"[..],
         b"\x05\x01\x02B\x07hi",
-        b"\x04\x01\x00\x06\x02B\n",
+        b"\x04\x01\x00\x06\x02B\n\x00",
         b"\x05\x00\x02Bohi",
     ] {
         member.receive(ms(0), message);
@@ -133,7 +133,7 @@ fn a_seated_player_who_sends_rubbish_harms_nobody() {
     for _ in 0..5000 {
         let (rng, tick) = (&mut party.rng, party.guests[0].stats().tick());
         let near = |rng: &mut fastrand::Rng| (tick + rng.u32(..100)).saturating_sub(20).to_be_bytes();
-        let mut message: Vec<u8> = vec![rng.choice([3, 6, 7, 8, 16, 16, 16, 17, 18, 19, 20, 99]).unwrap()];
+        let mut message: Vec<u8> = vec![rng.choice([3, 6, 7, 8, 9, 16, 16, 16, 17, 18, 19, 20, 99]).unwrap()];
         match message[0] {
             16 => message
                 .extend([&[1][..], &near(rng), &near(rng), &[0x21, rng.u8(..), rng.u8(..128)]].concat()),

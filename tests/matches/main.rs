@@ -11,7 +11,9 @@ mod inputs;
 mod overwriting;
 mod pacing;
 mod party;
+mod resuming;
 mod rooms;
 mod seats;
 #[path = "../support/tally.rs"]
 mod tally;
+mod users;

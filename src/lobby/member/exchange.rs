@@ -46,7 +46,7 @@ impl<G: Game> Member<G> {
             (Reply::Welcome(welcome), None)
                 if Some(welcome.attempt) == wanted && welcome.terms.are_for::<G>() =>
             {
-                link.welcome = Some(welcome);
+                (link.welcome, link.must_confirm_resume) = (Some(welcome), !welcome.is_return);
                 self.on_welcome(welcome);
             }
             (Reply::Welcome(welcome), None) if Some(welcome.attempt) == wanted => {
@@ -58,6 +58,7 @@ impl<G: Game> Member<G> {
             }
             (Reply::Refused(refusal), Some(_)) => self.notify(Notice::Refused(refusal)),
             (Reply::Roster(roster), Some(_)) => self.on_roster(roster),
+            (Reply::ResumeCancelled, Some(_)) => self.cancel_resume(),
             (Reply::Chat { from, is_whisper, text }, Some(_)) => {
                 let (from, text) = (from.to_string(), text.to_owned());
                 self.notify(if is_whisper {
@@ -67,11 +68,11 @@ impl<G: Game> Member<G> {
                 });
             }
             (Reply::Prepare, Some(welcome)) => self.prepare(&welcome),
-            (Reply::Begin { serial, seat, start }, Some(welcome))
-                if usize::from(seat) < welcome.terms.seats =>
+            (Reply::Begin { serial, seat, saved, start }, Some(welcome))
+                if usize::from(seat) < welcome.terms.seats && saved.fits(&welcome.terms) =>
             {
                 link.start = start;
-                self.begin(&welcome, serial, seat.into());
+                self.begin(&welcome, serial, seat.into(), saved);
             }
             (Reply::Match(message), Some(welcome)) => {
                 let outcome =
@@ -92,6 +93,7 @@ impl<G: Game> Member<G> {
             .map(|start| link.clock.to_local(start).unwrap_or(micros(now + Duration::from_secs(1)) as i64));
         let timing = Timing { now: micros(now) as i64, start, round_trip: link.clock.round_trip as i64 };
         link.next_due = self.session.advance(&timing, input, &mut link.outbox);
+        self.resumed.take_if(|_| self.session.stats().is_some_and(|stats| stats.played() > 0));
         if self.session.is_over() {
             self.end_match();
         }
@@ -117,7 +119,8 @@ impl<G: Game> Member<G> {
         if needs_clock && link.clock.take_turn(now) {
             link.outbox.push(&Request::Ping { asked_at: now });
         }
-        let can_tell = link.welcome.is_some() && link.clock.is_settled() && !self.session.is_in_match();
+        let is_in_room = link.welcome.is_some() && !link.must_confirm_resume;
+        let can_tell = is_in_room && link.clock.is_settled() && !self.session.is_in_match();
         if can_tell && std::mem::take(&mut self.owes_readiness) {
             let round_trip_millis = u16::try_from(link.clock.round_trip / MILLISECOND).unwrap_or(u16::MAX);
             link.outbox.push(&Request::Ready { is_ready: self.is_ready, round_trip_millis });
@@ -164,37 +167,57 @@ impl<G: Game> Member<G> {
         differences(&self.roster, &roster).for_each(|notice| push_unread(&mut self.notices, notice));
         self.roster = roster;
         if self.session.is_in_match() {
-            self.note_names();
+            self.note_players();
+        }
+        if self.link.as_mut().is_some_and(|link| std::mem::take(&mut link.must_confirm_resume)) {
+            self.confirm_resume();
         }
     }
 
-    fn note_names(&mut self) {
-        self.roster.iter().for_each(|player| self.session.set_name(player.seat, player.name));
+    /// The room may have stopped waiting, or be a new one of the same name.
+    fn confirm_resume(&mut self) {
+        match &self.resumed {
+            Some(save) if self.check_resume(save).is_ok() => {
+                self.request(&Request::Resume(save.seating.clone()))
+            }
+            Some(_) => self.cancel_resume(),
+            None => {}
+        }
+    }
+
+    fn note_players(&mut self) {
+        self.roster.iter().for_each(|player| self.session.set_player(player.seat, player.identity));
     }
 
     fn prepare(&mut self, welcome: &Welcome) {
-        let Some(link) = self.link.as_mut().filter(|link| !link.outbox.is_backed_up()) else {
+        // The request may have crossed word that the member is not ready after all.
+        let Some(link) = self.link.as_mut().filter(|link| self.is_ready && !link.outbox.is_backed_up())
+        else {
             return self.set_ready(false);
         };
-        let (seating, snapshot) = match self.resumed.clone() {
-            Some(save) => (save.seating, save.snapshot),
-            None => (Seating::default(), self.session.opening()),
+        let (saved, snapshot) = match self.resumed.clone() {
+            Some(save) => (Some(save.seating), save.snapshot),
+            None => (None, self.session.opening()),
         };
         if snapshot.size() <= welcome.max_snapshot {
-            link.outbox.push(&Request::Opening(seating, &snapshot.to_bytes(&welcome.terms)));
+            self.has_offered_save = saved.is_some();
+            link.outbox.push(&Request::Opening(saved, &snapshot.to_bytes(&welcome.terms)));
         } else {
             self.set_ready(false);
             self.notify(Notice::Refused(Refusal::SnapshotTooLarge));
         }
     }
 
-    fn begin(&mut self, welcome: &Welcome, serial: u8, seat: usize) {
+    fn begin(&mut self, welcome: &Welcome, serial: u8, seat: usize, saved: Seating) {
         if !self.session.is_in(serial) {
             self.end_match();
-            self.forget_wishes();
+            if self.resumed.is_some() && !self.has_offered_save {
+                self.cancel_resume();
+            }
+            (self.is_ready, self.owes_readiness) = (false, false);
         }
-        self.session.enter(welcome.terms, serial, seat);
-        self.note_names();
+        self.session.enter(welcome.terms, serial, seat, saved);
+        self.note_players();
         if self.has_finished {
             self.request(&Request::Finish);
         }

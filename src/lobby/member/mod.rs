@@ -26,6 +26,8 @@ struct Link {
     start: Option<Micros>,
     /// When the match next has a tick to play or an input to take.
     next_due: Option<i64>,
+    /// Whether the member has come back with a save, and has yet to see if it still leads.
+    must_confirm_resume: bool,
 }
 
 /// One player: its place in a room, and its copy of the game.
@@ -44,8 +46,11 @@ pub struct Member<G> {
     /// Whether it wants the next match to start, and whether the server has yet to be told.
     is_ready: bool,
     owes_readiness: bool,
-    /// What to start the next match from, in place of the game as it stands.
+    /// What to start the next match from, in place of the game as it stands. It is kept until a
+    /// tick has been played, since a start can come to nothing.
     resumed: Option<Save>,
+    /// Whether that has been sent as an opening.
+    has_offered_save: bool,
     has_started: bool,
     has_finished: bool,
     knows_recording_failed: bool,
@@ -66,6 +71,7 @@ impl<G: Game> Member<G> {
             is_ready: false,
             owes_readiness: false,
             resumed: None,
+            has_offered_save: false,
             has_started: false,
             has_finished: false,
             knows_recording_failed: false,
@@ -133,7 +139,7 @@ impl<G: Game> Member<G> {
 
     /// The member's own line of the roster.
     pub fn player(&self) -> Option<&Player> {
-        self.roster.iter().find(|player| player.name == self.name)
+        self.roster.iter().find(|player| player.identity.name == self.name)
     }
 
     /// The ticket of its last admission, for [`Room::ticket`].
@@ -168,19 +174,32 @@ impl<G: Game> Member<G> {
     }
 
     /// Has the next match go on from a save, which is loaded into the game. Players get the seats
-    /// that their names had. Only the leader can, and it should before it gets ready.
+    /// that they had, by user id where the save has one and otherwise by name. Only the leader can,
+    /// and it should before it gets ready.
+    ///
+    /// The choice holds through a reconnect. If it cannot, [`Notice::ResumeCancelled`] says so.
     pub fn resume(&mut self, save: Save) -> Result<(), Refusal> {
-        let terms = self.welcome().ok_or(Refusal::NotInRoom)?.terms;
-        self.player().filter(|player| player.is_leader).ok_or(Refusal::NotLeader)?;
-        if save.seats() > terms.seats {
-            return Err(Refusal::TooFewSeats);
-        }
+        self.check_resume(&save)?;
         save.load(self.game_mut().ok_or(Refusal::InProgress)?).map_err(|error| match error {
             FileError::OtherGame { .. } => Refusal::OtherGame,
             _ => Refusal::BadSave,
         })?;
-        self.resumed = Some(save);
+        self.request(&Request::Resume(save.seating.clone()));
+        (self.resumed, self.has_offered_save) = (Some(save), false);
         Ok(())
+    }
+
+    fn check_resume(&self, save: &Save) -> Result<(), Refusal> {
+        let welcome = self.welcome().ok_or(Refusal::NotInRoom)?;
+        self.player().filter(|player| player.is_leader).ok_or(Refusal::NotLeader)?;
+        (save.seats() <= welcome.terms.seats).then_some(()).ok_or(Refusal::TooFewSeats)?;
+        (save.snapshot.size() <= welcome.max_snapshot).then_some(()).ok_or(Refusal::SnapshotTooLarge)
+    }
+
+    fn cancel_resume(&mut self) {
+        self.resumed = None;
+        self.set_ready(false);
+        self.notify(Notice::ResumeCancelled);
     }
 
     /// Records the rest of this match, or all of the next.
@@ -207,15 +226,15 @@ impl<G: Game> Member<G> {
     }
 
     fn end_match(&mut self) {
+        let was_to_resume = self.session.is_in_match() && self.resumed.is_some();
         let tick = self.session.exit();
         self.has_finished = false;
         if std::mem::take(&mut self.has_started) {
             self.notify(Notice::Ended { tick });
         }
-    }
-
-    fn forget_wishes(&mut self) {
-        (self.is_ready, self.owes_readiness, self.resumed) = (false, false, None);
+        if was_to_resume {
+            self.cancel_resume();
+        }
     }
 
     /// Leaves the room, for a reason that the server does not know.
@@ -225,9 +244,9 @@ impl<G: Game> Member<G> {
     }
 
     fn forget_room(&mut self) {
+        (self.is_ready, self.owes_readiness, self.resumed) = (false, false, None);
         self.end_match();
         self.application = None;
-        self.forget_wishes();
         self.link.iter_mut().for_each(|link| link.welcome = None);
         self.roster.clear();
     }

@@ -10,7 +10,8 @@ pub enum Notice {
     Admitted,
     /// The member was not let in, or has been put out. It is in no room now.
     Removed(Refusal),
-    /// The server did not take a line of chat or a change of readiness, or a snapshot could not be sent.
+    /// The server did not take a line of chat or a change of readiness, a snapshot could not be sent,
+    /// or a save leaves the leader no name or no seat.
     Refused(Refusal),
     /// A player is on the roster now. Those who were there first, and the member itself, count too.
     Joined(Player),
@@ -76,12 +77,17 @@ pub enum Notice {
         /// The first tick after which they differed.
         tick: u32,
     },
+    /// The next match will not go on from the save that was chosen with
+    /// [`resume`](super::Member::resume), and the member is not ready any more. To play, get ready
+    /// again. The leader can first choose a save again.
+    ResumeCancelled,
 }
 
 /// What has changed from one roster to the next.
 pub(super) fn differences<'a>(old: &'a [Player], new: &'a [Player]) -> impl Iterator<Item = Notice> + 'a {
-    let find =
-        |roster: &[Player], player: &Player| roster.iter().find(|other| other.name == player.name).copied();
+    let find = |roster: &[Player], player: &Player| {
+        roster.iter().find(|other| other.name() == player.name()).copied()
+    };
     let left = old.iter().filter(move |player| find(new, player).is_none()).copied().map(Notice::Left);
     left.chain(new.iter().filter_map(move |player| match find(old, player) {
         None => Some(Notice::Joined(*player)),

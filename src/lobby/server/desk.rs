@@ -51,6 +51,8 @@ pub enum Activity {
 pub(super) struct Desk {
     pub limits: Limits,
     pub activities: VecDeque<Activity>,
+    /// Whether any connection has had a user id. Until then nobody could claim a saved seat by one.
+    pub has_user_ids: bool,
     entropy: Entropy,
     matches: u8,
     outboxes: HashMap<ConnectionId, Outbox>,
@@ -61,7 +63,7 @@ pub(super) struct Desk {
 impl Desk {
     pub fn new(limits: Limits, entropy: Entropy) -> Self {
         let (activities, outboxes) = Default::default();
-        Self { limits, activities, entropy, matches: 0, outboxes, addressed: Vec::new() }
+        Self { limits, activities, has_user_ids: false, entropy, matches: 0, outboxes, addressed: Vec::new() }
     }
 
     pub fn log(&mut self, activity: Activity) {

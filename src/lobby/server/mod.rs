@@ -1,7 +1,9 @@
 //! The server's side: it knows connections, holds each to its rates, and passes it to its room.
 
+mod admission;
 mod desk;
 mod guests;
+mod resume;
 mod table;
 mod tables;
 
@@ -16,6 +18,8 @@ use super::{Limits, Refusal};
 use crate::security::Entropy;
 use crate::time::{MILLISECOND, Micros, SECOND, micros};
 use crate::{ConnectionId, Delivery, SendError};
+use admission::Admission;
+pub use admission::JoinRequest;
 pub use desk::Activity;
 use desk::Desk;
 use tables::{TableId, Tables};
@@ -23,9 +27,11 @@ use tables::{TableId, Tables};
 /// How soon to try again when the host was full.
 const RETRY: Micros = 10 * MILLISECOND;
 
-/// A connection that has sent something.
-#[derive(Debug, Default)]
+/// A connection that has a user id, or has sent something.
+#[derive(Default)]
 struct Visitor {
+    user_id: Option<u64>,
+    user_data: Box<[u8]>,
     /// The room that it joined last, and the join's number.
     table: Option<TableId>,
     attempt: u8,
@@ -54,6 +60,7 @@ pub struct Lobby {
     visitors: HashMap<ConnectionId, Visitor>,
     tables: Tables,
     desk: Desk,
+    admission: Admission,
     /// Each with its sender's time and its own arrival, to be answered as the answer leaves.
     pings: Vec<(ConnectionId, Micros, Micros)>,
     dropped: u64,
@@ -78,7 +85,20 @@ impl Lobby {
     }
 
     fn over(desk: Desk) -> Self {
-        Self { visitors: HashMap::new(), tables: Tables::default(), desk, pings: Vec::new(), dropped: 0 }
+        let (visitors, tables, pings) = Default::default();
+        Self { visitors, tables, desk, admission: Box::new(|_| true), pings, dropped: 0 }
+    }
+
+    /// Sets the rule for who may enter which room, under which name. It is asked at every join, a
+    /// return included, and a player whom it refuses gets [`Refusal::NotAllowed`]. By default all may.
+    ///
+    /// ```
+    /// let mut lobby = tickwire::lobby::Lobby::default();
+    /// // The matchmaker names each player's room in the token.
+    /// lobby.admit_if(|join| join.room().as_bytes() == join.user_data());
+    /// ```
+    pub fn admit_if(&mut self, rule: impl FnMut(&JoinRequest) -> bool + Send + Sync + 'static) {
+        self.admission = Box::new(rule);
     }
 
     /// The oldest activity that has not been taken. The last 1,024 are kept.
@@ -101,6 +121,15 @@ impl Lobby {
 ///
 /// [`update`](Self::update) is made of these. Times are on any one clock that never steps.
 impl Lobby {
+    /// Says whose a connection is, for its joins from here on. `update` takes that from the token
+    /// in a `Connected` event, so call it for a connection that has been handed over, or whose
+    /// player has logged in some other way.
+    pub fn identify(&mut self, connection: ConnectionId, user_id: u64, user_data: &[u8]) {
+        let visitor = self.visitors.entry(connection).or_default();
+        (visitor.user_id, visitor.user_data) = (Some(user_id), user_data.into());
+        self.desk.has_user_ids = true;
+    }
+
     /// Takes a message from a member.
     pub fn receive(&mut self, arrived_at: Duration, from: ConnectionId, bytes: &[u8]) {
         let taken = Request::read(bytes).and_then(|request| self.dispatch(micros(arrived_at), from, request));
@@ -141,7 +170,7 @@ impl Lobby {
         let (visitor, limits) = (self.visitors.entry(from).or_default(), &self.desk.limits);
         let is_admitted = match request {
             Request::Say(_) | Request::Whisper(..) => limits.chat.admits(now, &mut visitor.chat_paid_until),
-            Request::Join(_) | Request::Ready { .. } => {
+            Request::Join(_) | Request::Ready { .. } | Request::Resume(_) => {
                 limits.requests.admits(now, &mut visitor.requests_paid_until)
             }
             Request::Ping { .. } => Rate::PINGS.admits(now, &mut visitor.pings_paid_until),
@@ -168,13 +197,19 @@ impl Lobby {
     /// A join leaves the last room, whatever comes of it.
     fn join(&mut self, now: Micros, from: ConnectionId, attempt: u8, wish: Result<&Application, Refusal>) {
         self.part(now, from, false);
+        let visitor = self.visitors.entry(from).or_default();
+        let (user_id, user_data) = (visitor.user_id, &visitor.user_data);
         let joined = wish.and_then(|application| {
+            let (room, name) = (&application.room.key(), &application.player);
+            if !(self.admission)(&JoinRequest { connection: from, room, name, user_id, user_data }) {
+                return Err(Refusal::NotAllowed);
+            }
             let id = self.tables.find_or_open(application, &mut self.desk)?;
-            let outcome =
-                self.tables.visit(id, &mut self.desk, |table, desk| table.join(now, from, application, desk));
+            let outcome = self
+                .tables
+                .visit(id, &mut self.desk, |table, desk| table.join(now, from, user_id, application, desk));
             outcome.unwrap_or(Err(Refusal::NotInRoom)).map(|()| id)
         });
-        let visitor = self.visitors.entry(from).or_default();
         (visitor.table, visitor.attempt) = (joined.ok(), attempt);
         if let Err(refusal) = joined {
             self.turn_away(from, refusal);

@@ -33,7 +33,7 @@ impl Tables {
             // Otherwise one player could fill the server by deserting one match after another.
             let deserted = self.tables.iter().filter_map(|(&id, table)| Some((table.deserted_at?, id)));
             let (_, oldest) = deserted.min().ok_or(Refusal::TooManyRooms)?;
-            self.visit(oldest, desk, Table::end);
+            self.visit(oldest, desk, Table::abandon);
         }
         self.opened += 1;
         let id = TableId(self.opened);

@@ -7,7 +7,8 @@ mod stats;
 
 use super::stage::Stage;
 use super::{
-    Desync, FromSeat, Game, LoadError, Moment, Name, Outbox, Recorder, Save, Seating, Snapshot, Terms, ToSeat,
+    Desync, FromSeat, Game, Identity, LoadError, Moment, Outbox, Recorder, Save, Seating, Snapshot, Terms,
+    ToSeat,
 };
 use play::Play;
 pub use stats::MatchStats;
@@ -86,8 +87,12 @@ impl<G: Game> Session<G> {
         Stage::default().snapshot(&self.game)
     }
 
-    /// Enters a match, or returns to one. A snapshot follows.
-    pub fn enter(&mut self, terms: Terms, serial: u8, seat: usize) {
+    /// Enters a match, or returns to one. A snapshot follows. `saved` has the seats of the save that
+    /// the match resumes, so that the next save still has those whose players are absent.
+    pub fn enter(&mut self, terms: Terms, serial: u8, seat: usize, saved: Seating) {
+        if !self.is_in(serial) {
+            self.seating = saved;
+        }
         (self.place, self.is_live, self.is_ending) = (Some(Place { terms, serial, seat }), false, false);
     }
 
@@ -104,9 +109,9 @@ impl<G: Game> Session<G> {
     }
 
     /// Notes who has a seat, for files. One who has left is remembered until another takes the seat.
-    pub fn set_name(&mut self, seat: usize, name: Name) {
-        if self.seating.seat_of(&name) != Some(seat) {
-            self.seating.set(seat, name);
+    pub fn set_player(&mut self, seat: usize, player: Identity) {
+        if self.seating.get(seat) != Some(&player) {
+            self.seating.set(seat, player);
             self.recorder.iter_mut().for_each(|recorder| recorder.seating(&self.seating));
         }
     }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use super::FileError;
 use crate::bytes::Reader;
-use crate::lockstep::Put;
+use crate::lockstep::{Put, Seating, whole};
 
 pub(super) const VERSION: u16 = 2;
 const MAX_FILE: u64 = 1 << 30;
@@ -99,6 +99,7 @@ pub(super) struct RecordReader<'a> {
     /// Where the last record starts.
     offset: usize,
     crc: u32,
+    version: u16,
 }
 
 impl<'a> RecordReader<'a> {
@@ -106,12 +107,13 @@ impl<'a> RecordReader<'a> {
         if !bytes.starts_with(format.magic) {
             return Err(FileError::Foreign { expected: format.name });
         }
-        let mut reader = Self { rest: Reader(bytes), size: bytes.len(), offset: 0, crc: 0 };
+        let mut reader = Self { rest: Reader(bytes), size: bytes.len(), offset: 0, crc: 0, version: VERSION };
         let preamble = reader.sealed(MAGIC + size_of::<u16>())?;
         match preamble.and_then(|preamble| Reader(&preamble[MAGIC..]).u16()) {
             Some(version) if version > VERSION => Err(FileError::Newer { version }),
             Some(0) => Err(reader.damaged("there is no version 0")),
-            _ => Ok(reader),
+            Some(version) => Ok(Self { version, ..reader }),
+            None => Ok(reader),
         }
     }
 
@@ -144,6 +146,11 @@ impl<'a> RecordReader<'a> {
         }
         self.rest.rest();
         Ok(None)
+    }
+
+    /// Reads the one body whose layout depends on the file's version.
+    pub fn seating(&self, body: &[u8]) -> Option<Seating> {
+        whole(body, if self.version == 1 { Seating::read_names } else { Seating::read })
     }
 
     pub fn damaged(&self, problem: &'static str) -> FileError {

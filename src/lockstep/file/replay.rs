@@ -110,17 +110,19 @@ impl Replay {
         let mut replay =
             Self { terms, seating, runs: vec![Run::new(snapshot)], desyncs: Vec::new(), is_whole: false };
         while let Some((kind, body)) = records.next()? {
-            replay.add(kind, body).ok_or(records.damaged("a record is malformed or out of place"))?;
+            replay
+                .add(kind, body, &records)
+                .ok_or(records.damaged("a record is malformed or out of place"))?;
         }
         replay.desyncs.sort_by_key(|&(tick, _)| tick);
         Ok(replay)
     }
 
-    fn add(&mut self, kind: Kind, body: &[u8]) -> Option<()> {
+    fn add(&mut self, kind: Kind, body: &[u8], records: &RecordReader) -> Option<()> {
         match kind {
             Kind::Terms => return None,
             Kind::Seating => {
-                self.seating = whole(body, Seating::read).filter(|seating| seating.fits(&self.terms))?
+                self.seating = records.seating(body).filter(|seating| seating.fits(&self.terms))?
             }
             Kind::Snapshot if self.runs.len() == MAX_RUNS => return None,
             Kind::Snapshot => self.add_snapshot(Snapshot::from_bytes(body, &self.terms)?),
@@ -178,7 +180,7 @@ impl Replay {
 
     /// Each seat that was taken, and who had it last.
     pub fn players(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.seating.iter().map(|(seat, name)| (seat, &**name))
+        self.seating.names()
     }
 
     /// From the first tick to the last. Those that its maker missed while disconnected are not recorded.

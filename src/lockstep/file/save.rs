@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use super::records::{Kind, RecordReader, RecordWriter, SAVE};
 use super::replacement::Replacement;
 use super::{FileError, require_game};
-use crate::lockstep::{Game, Seating, Snapshot, Terms, whole};
+use crate::lockstep::{Game, Identity, Seating, Snapshot, Terms, whole};
 
 /// A match between two ticks: the game's state, and who had which seat.
 ///
@@ -56,7 +56,7 @@ impl Save {
             return Err(malformed);
         };
         let save = whole(terms, Terms::read).and_then(|terms| {
-            Some(Self::new(terms, whole(seating, Seating::read)?, Snapshot::from_bytes(snapshot, &terms)?))
+            Some(Self::new(terms, records.seating(seating)?, Snapshot::from_bytes(snapshot, &terms)?))
         });
         save.filter(|save| save.seating.fits(&save.terms)).map(Some).ok_or(malformed)
     }
@@ -124,6 +124,20 @@ impl Save {
 
     /// Each seat that was taken, and by whom.
     pub fn players(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.seating.iter().map(|(seat, name)| (seat, &**name))
+        self.seating.names()
+    }
+
+    /// The user whose seat it is. A seat without one, as in a save from a server without tokens or
+    /// of format version 1, goes by name.
+    pub fn user_id(&self, seat: usize) -> Option<u64> {
+        self.seating.get(seat)?.user_id
+    }
+
+    /// Gives one of the [`players`](Self::players)' seats, and its name, to a user, who loses any
+    /// other. With `None` it goes by name. A seat that nobody had stays as it is.
+    pub fn set_user_id(&mut self, seat: usize, user_id: Option<u64>) {
+        if let Some(&player) = self.seating.get(seat) {
+            self.seating.set(seat, Identity { user_id, ..player });
+        }
     }
 }

@@ -10,6 +10,9 @@ use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use tally::Tally;
 use tickwire::ConnectionId;
 use tickwire::lobby::{Limits, Lobby, Member, Notice, Room};
+use tickwire::lockstep::Save;
+
+const SAVE: &[u8] = include_bytes!("../../matches/fixtures/v2.twsave");
 
 #[derive(Debug, Arbitrary)]
 enum Action<'a> {
@@ -23,6 +26,8 @@ enum Action<'a> {
     Ready,
     Finish,
     Slip,
+    Identify(u8),
+    Resume,
 }
 
 struct Party {
@@ -67,6 +72,8 @@ impl Party {
                 if matches!(action, Action::Drop) { member.disconnect() } else { member.connect() }
             }
             Action::Ready => member.set_ready(true),
+            Action::Identify(user_id) => self.lobby.identify(connection, user_id.into(), &[]),
+            Action::Resume => _ = member.resume(Save::from_bytes(SAVE).expect("it is a fixture")),
             Action::Finish => member.finish(),
             Action::Slip => member.game_mut().into_iter().for_each(|game| game.slip_at = Some(3)),
         }

@@ -1,0 +1,55 @@
+//! The game's say in who enters a room.
+
+use std::fmt;
+
+use crate::ConnectionId;
+
+/// Whether to let a player in. It is `Sync` so that a lobby is.
+pub(super) type Admission = Box<dyn FnMut(&JoinRequest) -> bool + Send + Sync>;
+
+/// A player who asks to enter a room, as [`Lobby::admit_if`](super::Lobby::admit_if) shows it.
+#[derive(Clone, Copy)]
+pub struct JoinRequest<'a> {
+    pub(super) connection: ConnectionId,
+    pub(super) room: &'a str,
+    pub(super) name: &'a str,
+    pub(super) user_id: Option<u64>,
+    pub(super) user_data: &'a [u8],
+}
+
+impl<'a> JoinRequest<'a> {
+    /// The connection that it came by.
+    pub fn connection(&self) -> ConnectionId {
+        self.connection
+    }
+
+    /// The room's name in lower case, so that no other spelling of it gets past a rule.
+    pub fn room(&self) -> &'a str {
+        self.room
+    }
+
+    /// What the player calls itself, in the letter case that it chose.
+    pub fn name(&self) -> &'a str {
+        self.name
+    }
+
+    /// The user id in its connect token, if it had one.
+    pub fn user_id(&self) -> Option<u64> {
+        self.user_id
+    }
+
+    /// The user data in its connect token.
+    pub fn user_data(&self) -> &'a [u8] {
+        self.user_data
+    }
+}
+
+impl fmt::Debug for JoinRequest<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinRequest")
+            .field("room", &self.room)
+            .field("name", &self.name)
+            .field("user_id", &self.user_id)
+            .finish_non_exhaustive()
+    }
+}
