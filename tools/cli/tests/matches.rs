@@ -19,13 +19,13 @@ fn describe(path: &str) -> String {
     String::from_utf8(succeed(&format!("replay {path}"), b"")).unwrap()
 }
 
-#[test]
-fn a_match_on_the_lobby_server_is_logged_and_recorded() {
+/// Plays and records a match until a desync has been mended, and returns the server's log.
+fn log_of_match<const N: usize>(players: [(&str, Option<u32>); N]) -> String {
     let (mut server, path) =
-        (Daemon::start("serve --app lobby --max-connections 16"), scratch("live.twreplay", ""));
-    let mut players = [("Ada", None), ("Bo", None), ("Cy", Some(5))].map(|(name, slip_at)| {
+        (Daemon::start("serve --app lobby --max-connections 16"), scratch(&format!("live-{N}.twreplay"), ""));
+    let mut players = players.map(|(name, slip_at)| {
         let mut member = Member::new(name, Tally { slip_at, ..Tally::default() }).unwrap();
-        member.join(Room::new("hall").min_players(3).countdown(Duration::from_secs(1))).unwrap();
+        member.join(Room::new("hall").min_players(N).countdown(Duration::from_secs(1))).unwrap();
         member.set_ready(true);
         (Client::connect(&server.address, &Credentials::trust_anyone(), Config::default()).unwrap(), member)
     });
@@ -44,12 +44,23 @@ fn a_match_on_the_lobby_server_is_logged_and_recorded() {
             }
         }
     }
-    assert_eq!(ends, [ends[0]; 3]);
+    assert_eq!(ends, [ends[0]; N]);
     players[0].1.take_recorder().unwrap().finish().unwrap();
     let description = describe(&path);
     assert!(description.contains(&format!("ticks 0 to {} at 30 Hz", ends[0].0)), "{description}");
     drop(players);
-    let (_, log) = server.terminate();
+    server.terminate().1
+}
+
+#[test]
+fn a_tie_on_the_lobby_server_is_logged_as_undecided() {
+    let log = log_of_match([("Ada", Some(5)), ("Bo", None)]);
+    assert!(log.contains("in tick 5; undecided") && !log.contains("in seat"), "{log}");
+}
+
+#[test]
+fn a_match_on_the_lobby_server_is_logged_and_recorded() {
+    let log = log_of_match([("Ada", None), ("Bo", None), ("Cy", Some(5))]);
     for words in
         ["a match starts with 3 player(s)", "\"Cy\" in seat", "out of step in tick 5", "the match ended"]
     {
@@ -76,6 +87,13 @@ fn replay_describes_a_whole_or_cut_short_file() {
     for len in [10, 40, REPLAY.len() / 2, REPLAY.len() - 1] {
         assert!(describe(&scratch("cut.twreplay", &REPLAY[..len])).contains("file     cut short"));
     }
+}
+
+#[test]
+fn replay_blames_nobody_for_a_tie() {
+    let replay = include_bytes!("../../../tests/matches/fixtures/v2.twreplay");
+    let description = describe(&scratch("tie.twreplay", replay));
+    assert!(description.contains("tick 200: the players fell out of step; undecided"), "{description}");
 }
 
 #[test]
