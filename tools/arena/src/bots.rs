@@ -6,10 +6,11 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use tickwire::DisconnectReason;
 use tickwire::lobby::{Notice, Refusal};
-use tickwire::lockstep::{Game, Recorder};
+use tickwire::lockstep::Game;
 
 use crate::autopilot;
 use crate::line::{Line, Venue};
+use crate::recording::Recording;
 
 const NAMES: [&str; 8] = ["Ampere", "Baud", "Coulomb", "Doppler", "Erlang", "Farad", "Gauss", "Hertz"];
 const FRAME: Duration = Duration::from_millis(8);
@@ -17,6 +18,7 @@ const FRAME: Duration = Duration::from_millis(8);
 struct Bot {
     line: Line,
     rounds: u32,
+    recording: Recording,
 }
 
 /// Plays until each bot has finished so many rounds, and passes a line about each to `report`.
@@ -31,23 +33,22 @@ pub fn run(
     let mut names =
         (0..).map(|number: usize| format!("{} {}", NAMES[number % NAMES.len()], number / NAMES.len() + 1));
     let mut enter = || Line::new(names.next().unwrap_or_default().trim_end_matches(" 1"), venue.clone());
-    let mut bots: Vec<Bot> =
-        (0..count).map(|_| Ok(Bot { line: enter()?, rounds: 0 })).collect::<anyhow::Result<_>>()?;
+    let mut bots: Vec<Bot> = (0..count)
+        .map(|_| Ok(Bot { line: enter()?, rounds: 0, recording: Recording::default() }))
+        .collect::<anyhow::Result<_>>()?;
     if let Some((path, bot)) = replay.zip(bots.first_mut()) {
-        bot.line.member.record(Recorder::create(path).with_context(|| format!("cannot create {path:?}"))?);
+        bot.recording = Recording::to(path)?;
     }
     while bots.iter().any(|bot| bot.rounds < rounds) {
         for bot in &mut bots {
             if !bot.update(rounds, &report)? {
-                let recorder = bot.line.member.take_recorder();
                 bot.line = enter()?;
-                recorder.into_iter().for_each(|recorder| bot.line.member.record(recorder));
             }
         }
         std::thread::sleep(FRAME);
     }
     bots.iter_mut().try_for_each(|bot| bot.line.leave())?;
-    Ok(bots.iter_mut().filter_map(|bot| bot.line.member.take_recorder()).try_for_each(Recorder::finish)?)
+    Ok(bots.iter_mut().try_for_each(|bot| Recording::finish(&mut bot.line.member))?)
 }
 
 impl Bot {
@@ -60,10 +61,11 @@ impl Bot {
         let name = self.line.member.player().map_or(String::new(), |player| player.name().to_owned());
         let checksum = self.line.member.game().checksum();
         while let Some(notice) = self.line.next_notice() {
+            self.recording.on_notice(&notice, &mut self.line.member).context("cannot record")?;
             match notice {
                 Notice::Removed(Refusal::NameTaken) => return Ok(false),
                 Notice::Removed(refusal) => bail!("a bot cannot play: {refusal}"),
-                Notice::Admitted => self.line.member.set_ready(true),
+                Notice::Admitted | Notice::ResumeCancelled => self.line.member.set_ready(true),
                 Notice::Whisper { from, .. } => _ = self.line.member.whisper(&from, "I only fly."),
                 Notice::Desync { tick, player, .. } => {
                     report(&format!("{name}: {} fell out of step in tick {tick}", player.name()))

@@ -6,6 +6,7 @@ mod draw;
 mod game;
 mod line;
 mod local;
+mod recording;
 mod screens;
 mod window;
 
@@ -19,6 +20,7 @@ use tickwire::lockstep::{self, Game, Playback, Replay, Save};
 
 use game::{Arena, SEATS};
 use line::{Line, Venue};
+use recording::Recording;
 use screens::{Files, Online, Viewer};
 
 /// Fly, shoot and bounce, in lockstep. With no arguments, play against bots on this machine.
@@ -57,7 +59,7 @@ struct Common {
     /// How long a round lasts, if this is the room's leader
     #[arg(long, default_value_t = 90, value_parser = value_parser!(u16).range(1..=1800))]
     seconds: u16,
-    /// Record a replay
+    /// Record each round as a replay. Those after the first get a number
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
 }
@@ -121,8 +123,9 @@ fn main() -> anyhow::Result<()> {
 
 fn play(args: Play) -> anyhow::Result<()> {
     let open_save = |path: &PathBuf| Save::open(path).with_context(|| format!("cannot resume {path:?}"));
-    let files =
-        Files::new(args.save, args.common.record.clone(), args.resume.as_ref().map(open_save).transpose()?);
+    let to_resume = args.resume.as_ref().map(open_save).transpose()?;
+    let recording = args.common.record.as_deref().map(Recording::to).transpose()?.unwrap_or_default();
+    let files = Files::new(args.save, recording, to_resume);
     let bots = args.bots.unwrap_or(if args.common.server.is_some() { 0 } else { 3 });
     let venue = args.common.venue(if args.common.server.is_some() || bots > 0 { 2 } else { 1 })?;
     let mut screen = Online::new(Line::new(&args.name, venue.clone())?, files, move || {

@@ -30,6 +30,20 @@ fn bots_end_a_round_alike_and_so_does_its_replay_in_another_process() {
     );
 }
 
+#[test]
+fn bots_record_every_round_and_never_over_a_save() {
+    let stem = format!("{}/{}-rounds", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let path = format!("{stem}.twreplay");
+    let report = succeed(&["bots", "--count", "1", "--seconds", "1", "--rounds", "2", "--record", &path]);
+    let ending = succeed(&["verify", &format!("{stem}.2.twreplay")]);
+    assert!(report.ends_with(&ending), "{report}{ending}");
+
+    let save = include_bytes!("../../../tests/matches/fixtures/v1.twsave");
+    std::fs::write(&path, save).unwrap();
+    assert!(!arena(&["bots", "--seconds", "1", "--record", &path]).status.success());
+    assert_eq!(std::fs::read(&path).unwrap(), save);
+}
+
 /// A release build recorded it. If the rules change, change `Arena::NAME` and record it again.
 #[test]
 fn a_round_from_another_build_profile_matches_tick_for_tick() {

@@ -176,3 +176,14 @@ impl Game for Arena {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steering_carries_over_and_shots_and_dashes_do_not() {
+        let carried = Arena::carry_over(&Controls { turn: -1, thrust: true, fire: true, dash: true });
+        assert_eq!(carried, Controls { turn: -1, thrust: true, fire: false, dash: false });
+    }
+}

@@ -57,6 +57,9 @@ impl Chat {
                 self.warn(format!("Out of step in tick {tick}; undecided who was right"))
             }
             Notice::LoadFailed { cause, .. } => self.warn(format!("A snapshot did not load: {cause}")),
+            Notice::ResumeCancelled => {
+                self.warn("The save will not be resumed. Get ready again for a new round")
+            }
             Notice::RecordingFailed => self.warn("The replay cannot be written any further"),
             Notice::Refused(refusal) => self.warn(refusal),
             _ => {}

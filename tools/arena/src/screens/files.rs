@@ -5,30 +5,26 @@ use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 use tickwire::lobby::{Member, Notice};
-use tickwire::lockstep::{Recorder, Save};
+use tickwire::lockstep::Save;
 
 use super::chat::Chat;
 use crate::game::Arena;
+use crate::recording::Recording;
 
 pub struct Files {
     save_path: PathBuf,
-    replay_path: Option<PathBuf>,
+    recording: Recording,
     to_resume: Option<Save>,
-    writing: Option<JoinHandle<io::Result<()>>>,
-    rounds: u32,
+    writing: Vec<JoinHandle<io::Result<()>>>,
 }
 
 impl Files {
-    pub fn new(save_path: PathBuf, replay_path: Option<PathBuf>, to_resume: Option<Save>) -> Self {
-        Self { save_path, replay_path, to_resume, writing: None, rounds: 0 }
+    pub fn new(save_path: PathBuf, recording: Recording, to_resume: Option<Save>) -> Self {
+        Self { save_path, recording, to_resume, writing: Vec::new() }
     }
 
     pub(super) fn on_notice(&mut self, notice: &Notice, member: &mut Member<Arena>, chat: &mut Chat) {
-        let outcome = match notice {
-            Notice::Started { .. } => self.start_recording(member),
-            Notice::Ended { .. } => Self::finish_recording(member),
-            _ => Ok(()),
-        };
+        let outcome = self.recording.on_notice(notice, member);
         outcome.unwrap_or_else(|error| chat.warn(format!("Cannot record: {error}")));
         if let Some(save) = self.to_resume.take_if(|_| member.player().is_some()) {
             let tick = save.tick();
@@ -39,45 +35,26 @@ impl Files {
         }
     }
 
-    /// Rounds after the first get their number before the extension.
-    fn start_recording(&mut self, member: &mut Member<Arena>) -> io::Result<()> {
-        let Some(path) = &self.replay_path else { return Ok(()) };
-        self.rounds += 1;
-        let path = if self.rounds == 1 {
-            path.clone()
-        } else {
-            path.with_extension(format!("{}.twreplay", self.rounds))
-        };
-        Recorder::create(path).map(|recorder| member.record(recorder))
-    }
-
-    fn finish_recording(member: &mut Member<Arena>) -> io::Result<()> {
-        member.take_recorder().map_or(Ok(()), Recorder::finish)
-    }
-
     pub(super) fn save(&mut self, member: &Member<Arena>, chat: &mut Chat) {
-        match member
-            .save()
-            .filter(|_| self.writing.is_none())
-            .map(|save| save.write_in_background(&self.save_path))
-        {
-            Some(Ok(thread)) => self.writing = Some(thread),
+        match member.save().map(|save| save.write_in_background(&self.save_path)) {
+            Some(Ok(thread)) => self.writing.push(thread),
             Some(Err(error)) => chat.warn(format!("Cannot save: {error}")),
             None => {}
         }
     }
 
     pub(super) fn update(&mut self, chat: &mut Chat) {
-        match self.writing.take_if(|thread| thread.is_finished()).map(joined) {
-            Some(Ok(())) => chat.tell(format!("Saved to {}", self.save_path.display())),
-            Some(Err(error)) => chat.warn(format!("Cannot save to {}: {error}", self.save_path.display())),
-            None => {}
+        for outcome in self.writing.extract_if(.., |thread| thread.is_finished()).map(joined) {
+            match outcome {
+                Ok(()) => chat.tell(format!("Saved to {}", self.save_path.display())),
+                Err(error) => chat.warn(format!("Cannot save to {}: {error}", self.save_path.display())),
+            }
         }
     }
 
     /// Waits for what is still being written.
     pub(super) fn close(&mut self, member: &mut Member<Arena>) -> io::Result<()> {
-        self.writing.take().map_or(Ok(()), joined).and(Self::finish_recording(member))
+        self.writing.drain(..).map(joined).fold(Recording::finish(member), Result::and)
     }
 }
 
