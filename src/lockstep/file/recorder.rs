@@ -9,6 +9,7 @@ use super::Save;
 use super::records::{Kind, REPLAY, RecordWriter};
 use super::replacement::Replacement;
 use crate::lockstep::{Desync, Put, Seating};
+use crate::system;
 
 /// What a crash can cost, while the disk keeps up.
 const TICKS_PER_RECORD: usize = 32;
@@ -52,8 +53,7 @@ impl Recorder {
 
     fn spawn(work: impl FnOnce(Receiver<Record>) -> io::Result<()> + Send + 'static) -> io::Result<Self> {
         let (queue, records) = sync_channel(MAX_BACKLOG);
-        let thread =
-            std::thread::Builder::new().name("tickwire-replay".to_owned()).spawn(|| work(records))?;
+        let thread = system::spawn("replay", || work(records))?;
         let (queue, thread) = (Some(queue), Some(thread));
         Ok(Self { queue, thread, has_begun: false, has_failed: false, ticks: Vec::new(), count: 0 })
     }

@@ -89,9 +89,7 @@ impl Save {
     /// before the process exits. Of a process's writes to one file, the one called last stays.
     pub fn write_in_background(self, path: impl Into<PathBuf>) -> io::Result<JoinHandle<io::Result<()>>> {
         let replacement = Replacement::new(&path.into());
-        std::thread::Builder::new()
-            .name("tickwire-save".to_owned())
-            .spawn(move || self.write_as(replacement?))
+        crate::system::spawn("save", move || self.write_as(replacement?))
     }
 
     fn write_as(&self, replacement: Replacement) -> io::Result<()> {
