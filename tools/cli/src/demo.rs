@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use tickwire::{Counter, Credentials, Protocol, Server};
+use tickwire_load::limits::{MAX_CLIENTS, MAX_SHARDS};
 use tickwire_load::units::positive_duration;
 use tickwire_load::{Preset, Progress, Scenario};
 
-use crate::load::check_survival;
+use crate::load::{count_up_to, require_pass};
 use crate::options::{Wire, backend_name};
 use crate::say;
 use crate::serve::world::World;
@@ -16,20 +17,20 @@ use crate::serve::world::World;
 #[derive(clap::Args)]
 pub struct Args {
     /// How many clients
-    #[arg(long, default_value_t = 2000, value_parser = clap::value_parser!(u32).range(1..), value_name = "N")]
-    clients: u32,
+    #[arg(long, default_value_t = 2000, value_parser = count_up_to(MAX_CLIENTS), value_name = "N")]
+    clients: usize,
     /// How long they play
     #[arg(long, default_value = "5s", value_parser = positive_duration, value_name = "T")]
     duration: Duration,
     /// The number of the server's network threads
-    #[arg(long, default_value_t = 1, value_name = "N")]
+    #[arg(long, default_value_t = 1, value_parser = count_up_to(MAX_SHARDS), value_name = "N")]
     shards: usize,
     #[command(flatten)]
     wire: Wire,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let clients = args.clients as usize;
+    let clients = args.clients;
     let config = args.wire.config();
     let (protocol, is_encrypted) = (config.get_protocol(), config.is_encrypted());
     // Only the native protocol deals clients evenly over the shards.
@@ -69,5 +70,5 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         during(Counter::SystemCalls) / datagrams.max(1.0),
     );
     say(format_args!("{report}\nserver       {rate:.0} datagrams/s, {calls:.3} system calls for each"))?;
-    check_survival(&report)
+    require_pass(&report)
 }

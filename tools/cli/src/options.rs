@@ -3,8 +3,6 @@
 use std::fmt::Display;
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use clap::ValueEnum;
 use tickwire::{Config, Credentials, IoBackend, Protocol, PublicKey, Security};
@@ -73,16 +71,6 @@ impl Wire {
 
 pub fn backend_name(backend: Option<IoBackend>) -> &'static str {
     if backend == Some(IoBackend::Uring) { "io_uring" } else { "recvmmsg/sendmmsg" }
-}
-
-/// A flag that SIGINT and SIGTERM set. A second signal ends the process at once.
-pub fn stop_flag() -> std::io::Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, 1, stop.clone())?;
-        signal_hook::flag::register(signal, stop.clone())?;
-    }
-    Ok(stop)
 }
 
 /// Reads a key or a token. The error names the file, and never quotes it.

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use tickwire::sim::Link;
-use tickwire_load::units::{bit_rate, duration, positive_duration, share};
-use tickwire_load::{Relay, raise_file_limit};
+use tickwire_load::units::{bit_rate, duration, positive_duration, share, with_loss};
+use tickwire_load::{Relay, raise_file_limit, stop_flag};
 
-use crate::options::stop_flag;
-use crate::say;
+use crate::{say, usage};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,7 +47,7 @@ pub struct Args {
     #[arg(long, default_value = "100ms", value_parser = duration, value_name = "T")]
     buffer: Duration,
     /// Silently drop datagrams with a larger UDP payload
-    #[arg(long, value_name = "B")]
+    #[arg(long, value_parser = tickwire::settings::parse_size, value_name = "B")]
     max_datagram: Option<usize>,
     /// Have all clients share one link instead of each having its own
     #[arg(long)]
@@ -62,7 +61,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn link(&self) -> Link {
+    fn link(&self) -> anyhow::Result<Link> {
         let link = Link::default()
             .delay(self.delay)
             .jitter(self.jitter)
@@ -71,16 +70,13 @@ impl Args {
             .corruption(self.corrupt)
             .bandwidth(self.bandwidth.unwrap_or(0), self.buffer)
             .max_datagram(self.max_datagram.unwrap_or(usize::MAX));
-        match self.burst {
-            Some(length) => link.burst_loss(self.loss, length.into()),
-            None => link.loss(self.loss),
-        }
+        with_loss(link, self.loss, self.burst.map(f64::from)).map_err(usage)
     }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     raise_file_limit();
-    let (mut relay, stop) = (Relay::new(&args.listen, &args.server, args.link(), args.seed)?, stop_flag()?);
+    let (mut relay, stop) = (Relay::new(&args.listen, &args.server, args.link()?, args.seed)?, stop_flag()?);
     if args.shared {
         relay.share_link();
     }

@@ -6,6 +6,8 @@ use tickwire::{ConnectionId, Delivery, Message, Mode, Protocol, SendError, Swarm
 
 use crate::ledger::{Arrival, Ledger};
 use crate::report::{Counts, GroupResults, Second};
+use crate::session::Notes;
+use crate::stall::StallDetector;
 
 /// One client of a load test. Each connection gets a new one.
 pub trait Bot {
@@ -19,16 +21,6 @@ pub trait Bot {
     }
 }
 
-/// What the test keeps for a bot.
-#[derive(Default)]
-pub(crate) struct Notes {
-    pub wake_at: Option<Duration>,
-    pub leaving: bool,
-    /// Answers that have not come, by whether they are reliable.
-    pub awaited: [u64; 2],
-    ledgers: Vec<((Mode, u8), Ledger)>,
-}
-
 /// A bot's connection, its alarm clock and its part of the report. Times count from the test's start.
 pub struct Context<'a> {
     pub(crate) swarm: &'a mut Swarm,
@@ -36,6 +28,7 @@ pub struct Context<'a> {
     pub(crate) notes: &'a mut Notes,
     pub(crate) group: &'a mut GroupResults,
     pub(crate) second: &'a mut Second,
+    pub(crate) stalls: &'a mut StallDetector,
     pub(crate) client: usize,
     pub(crate) clients: usize,
     pub(crate) due: Duration,
@@ -43,6 +36,10 @@ pub struct Context<'a> {
     pub(crate) end: Duration,
     /// Whether the session is still on.
     pub(crate) may_send: bool,
+    /// Whether the bot will be woken no more.
+    pub(crate) is_over: bool,
+    /// Whether `due` is after the last stage.
+    pub(crate) is_after_test: bool,
     /// The generator fell behind, and is only finding out what it should have sent.
     pub(crate) too_late: bool,
 }
@@ -115,25 +112,34 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// Notes that one more message should come. Loss is what was expected and not counted.
+    /// Notes that one more message should come. What this client expects in a mode and never counts is lost.
     pub fn expect(&mut self, mode: Mode) {
+        self.count_expected(mode);
+        self.notes.owed[mode as usize] += 1;
+    }
+
+    pub(crate) fn count_expected(&mut self, mode: Mode) {
         self.counts(mode).expected += 1;
-        self.notes.awaited[usize::from(mode.is_reliable())] += 1;
+        self.stalls.on_expected(self.now, mode);
     }
 
     /// Counts an expected message as received, and returns whether it is new. With its number in its mode
-    /// and channel, counted from 0, duplicates and disorder are found too.
+    /// and channel, counted from 0, duplicates, disorder and superseded messages are found too.
     pub fn count(&mut self, message: &Message, number: Option<u32>) -> bool {
-        let arrival = number.map_or(Arrival::InOrder, |number| self.record(message, number));
-        let counts = self.counts(message.mode());
-        if arrival == Arrival::Duplicate {
-            counts.duplicated += 1;
-            return false;
+        let mode = message.mode();
+        if let Some(number) = number {
+            let passed_over = number.saturating_sub(self.ledger(message).next());
+            if !self.check_number(message, number) {
+                return false;
+            } else if mode == Mode::ReliableSequenced {
+                let owed = &mut self.notes.owed[mode as usize];
+                let superseded = i64::from(passed_over).min(*owed - 1).max(0);
+                *owed -= superseded;
+                self.counts(mode).superseded += superseded.unsigned_abs();
+            }
         }
-        counts.misordered += u64::from(arrival == Arrival::Misordered);
         self.count_received(message);
-        let awaited = &mut self.notes.awaited[usize::from(message.mode().is_reliable())];
-        *awaited = awaited.saturating_sub(1);
+        self.notes.owed[mode as usize] -= 1;
         true
     }
 
@@ -143,20 +149,31 @@ impl Context<'_> {
         self.count_received(message);
     }
 
-    fn count_received(&mut self, message: &Message) {
+    pub(crate) fn count_received(&mut self, message: &Message) {
+        let is_late = self.is_after_test;
         let counts = self.counts(message.mode());
-        (counts.received, counts.received_bytes) =
-            (counts.received + 1, counts.received_bytes + message.bytes().len() as u64);
-        self.second.received += 1;
+        counts.received += 1;
+        counts.received_bytes += message.bytes().len() as u64;
+        counts.late += u64::from(is_late);
+        self.second.received += u64::from(!is_late);
     }
 
-    fn record(&mut self, message: &Message, number: u32) -> Arrival {
+    /// Counts a duplicate or disorder, and returns whether the number is new.
+    pub(crate) fn check_number(&mut self, message: &Message, number: u32) -> bool {
+        let arrival = self.ledger(message).record(number, message.mode());
+        let counts = self.counts(message.mode());
+        counts.duplicated += u64::from(arrival == Arrival::Duplicate);
+        counts.misordered += u64::from(arrival == Arrival::Misordered);
+        arrival != Arrival::Duplicate
+    }
+
+    fn ledger(&mut self, message: &Message) -> &mut Ledger {
         let (stream, ledgers) = ((message.mode(), message.channel()), &mut self.notes.ledgers);
         let place = ledgers.iter().position(|(known, _)| *known == stream).unwrap_or(ledgers.len());
         if place == ledgers.len() {
             ledgers.push((stream, Ledger::default()));
         }
-        ledgers[place].1.record(number, message.mode())
+        &mut ledgers[place].1
     }
 
     /// Counts a message as damaged.

@@ -5,13 +5,16 @@ use std::collections::{BTreeSet, BinaryHeap};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use tickwire::{ConnectionId, Counter, DisconnectReason, Event, Pinning, Swarm};
+use tickwire::{Counter, DisconnectReason, Event, Message, Mode, Pinning, Protocol, Swarm};
 
-use crate::bot::{Bot, Context, Notes};
+use crate::bot::Context;
 use crate::group::Issuer;
+use crate::limits::MAX_RELAYED_CLIENTS;
 use crate::relay::{Relay, RelayThread};
 use crate::report::{GroupResults, Spread, Timeline};
-use crate::{Error, Group, LoadTest};
+use crate::session::{Conditions, Phase, Session, SessionBot};
+use crate::stall::{Sample, StallDetector};
+use crate::{Error, Group, LoadTest, invalid};
 
 /// The most handshakes under way at once, so that none times out in the server's queue.
 const MAX_DIALLING: usize = 256;
@@ -19,8 +22,8 @@ const MAX_DIALLING: usize = 256;
 const MAX_CLOSING: usize = 4096;
 /// The most alarms between two polls.
 const MAX_WAKES: usize = 10_000;
-/// How long a leaving client waits for an unreliable answer, and for a reliable one.
-const PATIENCE: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(10)];
+/// Datagrams that hold more than this on average are taken for fragments, and not acks.
+const FRAGMENT_BYTES: u64 = 512;
 /// How long a client that was dropped stays away.
 const REDIAL: Duration = Duration::from_secs(1);
 
@@ -31,6 +34,7 @@ pub struct Stage {
     pub end: Duration,
     pub timeline: Timeline,
     pub lateness: Spread<2>,
+    pub stalls: StallDetector,
     /// The most clients of all generators together.
     pub clients: usize,
 }
@@ -39,26 +43,6 @@ impl Stage {
     pub fn now(&self) -> Duration {
         self.origin.elapsed()
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Phase {
-    Dialling,
-    Playing,
-    /// It sends no more, and waits for its last answers.
-    Leaving,
-    Closing,
-}
-
-struct Session {
-    connection: ConnectionId,
-    /// Its place among the group's clients.
-    member: usize,
-    phase: Phase,
-    bot: Box<dyn Bot>,
-    notes: Notes,
-    ends_at: Duration,
-    heard_at: Duration,
 }
 
 pub struct Crowd {
@@ -78,6 +62,12 @@ pub struct Crowd {
     leaving: Vec<usize>,
     dialling: usize,
     closing: usize,
+    /// The datagrams and bytes sent, and those received, at the last sample.
+    traffic: [u64; 4],
+    transferred_at: Duration,
+    pub fastest_handshake: Option<Duration>,
+    /// How many connections it has closed in a way that a live server answers.
+    pub closes: u64,
     pub live: usize,
     pub last_drop: Option<DisconnectReason>,
     pub results: GroupResults,
@@ -85,6 +75,12 @@ pub struct Crowd {
 
 impl Crowd {
     pub fn new(test: &LoadTest, group: &Group, clients: Vec<usize>) -> Result<Self, Error> {
+        if group.link.is_some() && clients.len() > MAX_RELAYED_CLIENTS {
+            return Err(invalid(format_args!(
+                "`{}` has a link, so one generator can run at most {MAX_RELAYED_CLIENTS} of its clients",
+                group.name
+            )));
+        }
         let relay = group
             .link
             .clone()
@@ -112,6 +108,10 @@ impl Crowd {
             leaving: Vec::new(),
             dialling: 0,
             closing: 0,
+            traffic: [0; 4],
+            transferred_at: Duration::ZERO,
+            fastest_handshake: None,
+            closes: 0,
             live: 0,
             last_drop: None,
             results: GroupResults::new(&group.name),
@@ -127,7 +127,8 @@ impl Crowd {
     }
 
     /// Moves towards having the clients with a number below `limit` connected, and no others.
-    pub fn populate(&mut self, limit: usize, now: Duration) -> Result<(), Error> {
+    pub fn populate(&mut self, limit: usize, stage: &Stage) -> Result<(), Error> {
+        let now = stage.now();
         let wanted = self.members.partition_point(|member| member.0 < limit);
         self.absent.extend((self.wanted..wanted).filter(|&member| self.members[member].1.is_none()));
         for member in wanted..self.wanted {
@@ -137,7 +138,7 @@ impl Crowd {
         self.wanted = wanted;
         let returning = self.dropped.extract_if(.., |(at, _)| now >= *at + REDIAL).map(|(_, member)| member);
         self.absent.extend(returning.filter(|&member| member < wanted && self.members[member].1.is_none()));
-        self.close_finished(now);
+        self.close_finished(now, stage.stalls.is_silent());
         self.dial(now)
     }
 
@@ -150,16 +151,8 @@ impl Crowd {
             && let Some(member) = self.absent.pop_first()
         {
             let connection = self.swarm.connect(&(self.issuer)(self.members[member].0)?)?;
-            let (bot, notes) = ((self.group.make_bot)(), Notes::default());
-            self.sessions[connection.index()] = Some(Session {
-                connection,
-                member,
-                phase: Phase::Dialling,
-                bot,
-                notes,
-                ends_at: Duration::MAX,
-                heard_at: now,
-            });
+            self.sessions[connection.index()] =
+                Some(Session::new(connection, member, (self.group.make_bot)(), now));
             (self.members[member].1, self.dialling, self.live) =
                 (Some(connection.index()), self.dialling + 1, self.live + 1);
         }
@@ -174,22 +167,27 @@ impl Crowd {
         }
     }
 
-    fn close_finished(&mut self, now: Duration) {
+    fn close_finished(&mut self, now: Duration, is_silent: bool) {
+        let conditions = Conditions {
+            slowest_answer: self.results.latency.max(),
+            is_silent,
+            transferred_at: self.transferred_at,
+        };
+        let is_radon = self.swarm.protocol() == Protocol::Radon;
         self.leaving.retain(|&index| {
             let Some(session) =
                 self.sessions[index].as_mut().filter(|session| session.phase == Phase::Leaving)
             else {
                 return false;
             };
-            let waits = session
-                .notes
-                .awaited
-                .iter()
-                .zip(PATIENCE)
-                .any(|(&count, patience)| count > 0 && now < session.heard_at + patience);
-            if waits || self.closing == MAX_CLOSING {
+            if self.closing == MAX_CLOSING || session.is_waiting(now, conditions) {
                 return true;
             }
+            if is_radon && self.group.is_idle {
+                // Radon's close tells the server nothing, so only a message shows that it is still there.
+                let _ = self.swarm.send(session.connection, Mode::Reliable, &[0]);
+            }
+            self.closes += u64::from(!is_radon || self.group.is_idle);
             self.swarm.close(session.connection, 0);
             (session.phase, self.closing) = (Phase::Closing, self.closing + 1);
             false
@@ -198,6 +196,7 @@ impl Crowd {
 
     /// The first stage begins, for those that are already there.
     pub fn begin(&mut self, now: Duration) {
+        self.sample(now, &mut Sample::default());
         (0..self.sessions.len()).for_each(|index| self.start_playing(index, now));
     }
 
@@ -243,22 +242,26 @@ impl Crowd {
         index: usize,
         (due, now): (Duration, Duration),
         too_late: bool,
-        act: impl FnOnce(&mut dyn Bot, &mut Context),
+        act: impl FnOnce(&mut dyn SessionBot, &mut Context),
     ) {
         let Some(session) = &mut self.sessions[index] else { return };
-        let (alarm, awaited) = (session.notes.wake_at, session.notes.awaited);
+        let (alarm, is_over) = (session.notes.wake_at, session.phase != Phase::Playing);
+        let awaited = is_over.then(|| session.awaited());
         let cx = &mut Context {
             swarm: &mut self.swarm,
             connection: session.connection,
             notes: &mut session.notes,
             group: &mut self.results,
             second: stage.timeline.at(due.min(stage.end.saturating_sub(Duration::from_nanos(1)))),
+            stalls: &mut stage.stalls,
             client: self.members[session.member].0,
             clients: stage.clients,
             due,
             now,
             end: stage.end.min(session.ends_at),
-            may_send: session.phase == Phase::Playing && now < stage.end,
+            may_send: !is_over && now < stage.end,
+            is_over,
+            is_after_test: due >= stage.end,
             too_late,
         };
         act(&mut *session.bot, cx);
@@ -266,7 +269,7 @@ impl Crowd {
         self.alarms.extend(
             session.notes.wake_at.filter(|&time| Some(time) != alarm).map(|time| Reverse((time, index))),
         );
-        if session.notes.awaited < awaited {
+        if awaited.is_some_and(|before| session.awaited() < before) {
             session.heard_at = now;
         }
         if session.notes.leaving {
@@ -281,14 +284,8 @@ impl Crowd {
             let index = event.connection().index();
             match event {
                 Event::Message(message) => {
-                    if let Some(arrived_at) = now
-                        .checked_sub(clock.saturating_sub(message.arrived_at()))
-                        .filter(|_| !stage.end.is_zero())
-                    {
-                        self.call(stage, index, (arrived_at, now), false, |bot, cx| {
-                            bot.message(cx, &message)
-                        });
-                    }
+                    let arrived_at = now.checked_sub(clock.saturating_sub(message.arrived_at()));
+                    self.on_message(stage, &message, arrived_at.filter(|_| !stage.end.is_zero()), now);
                 }
                 Event::Connected(_) => self.on_connected(index, stage, now),
                 Event::Disconnected(_, reason) => self.on_disconnected(index, reason, now),
@@ -298,9 +295,30 @@ impl Crowd {
         Ok(())
     }
 
+    /// A message that came before the first stage has no time.
+    fn on_message(
+        &mut self,
+        stage: &mut Stage,
+        message: &Message,
+        arrived_at: Option<Duration>,
+        now: Duration,
+    ) {
+        let index = message.connection().index();
+        let Some(session) = &mut self.sessions[index] else { return };
+        // The two clocks are not read at one instant, which must not put a later message before the start.
+        let Some(arrived_at) = arrived_at.or(session.has_messages.then_some(Duration::ZERO)) else {
+            return session.bot.early_message(message);
+        };
+        session.has_messages = true;
+        stage.stalls.on_message(arrived_at);
+        self.call(stage, index, (arrived_at, now), false, |bot, cx| bot.message(cx, message));
+    }
+
     fn on_connected(&mut self, index: usize, stage: &Stage, now: Duration) {
         let Some(session) = &mut self.sessions[index] else { return };
         (session.phase, self.dialling) = (Phase::Playing, self.dialling - 1);
+        session.handshake = now.saturating_sub(session.heard_at);
+        self.fastest_handshake = Some(session.handshake.min(self.fastest_handshake.unwrap_or(Duration::MAX)));
         self.results.connections += 1;
         if session.member >= self.wanted {
             self.send_home(index, now);
@@ -310,11 +328,14 @@ impl Crowd {
     }
 
     fn on_disconnected(&mut self, index: usize, reason: DisconnectReason, now: Duration) {
-        let Some(Session { member, phase, notes, .. }) = self.sessions[index].take() else { return };
+        let Some(session) = self.sessions[index].take() else { return };
+        let is_dropped = !matches!(reason, DisconnectReason::Closed(_));
+        session.settle(&mut self.results.modes, is_dropped);
+        let Session { member, phase, notes, .. } = session;
         (self.members[member].1, self.live) = (None, self.live - 1);
         self.dialling -= usize::from(phase == Phase::Dialling);
         self.closing -= usize::from(phase == Phase::Closing);
-        if matches!(reason, DisconnectReason::Closed(_)) {
+        if !is_dropped {
             self.absent.extend((member < self.wanted).then_some(member));
             return;
         }
@@ -322,6 +343,27 @@ impl Crowd {
         self.results.failed_dials += u64::from(phase == Phase::Dialling);
         (self.last_drop, self.results.last_drop) = (Some(reason), Some(reason.to_string()));
         self.dropped.extend((self.group.session.is_some() || notes.leaving).then_some((now, member)));
+    }
+
+    /// Adds what its sockets have done since the last sample.
+    pub fn sample(&mut self, now: Duration, sample: &mut Sample) {
+        let counters = self.swarm.counters();
+        let totals =
+            [Counter::DatagramsSent, Counter::BytesSent, Counter::DatagramsReceived, Counter::BytesReceived]
+                .map(|counter| counters.get(counter));
+        let before = std::mem::replace(&mut self.traffic, totals);
+        let [sent, bytes_sent, received, bytes_received] =
+            std::array::from_fn(|place| totals[place] - before[place]);
+        let is_large = self.group.has_large_messages();
+        let is_uploading = is_large && received > 0 && bytes_sent > FRAGMENT_BYTES * sent;
+        let is_transferring = is_uploading || bytes_received > FRAGMENT_BYTES * received;
+        if is_large && is_transferring {
+            self.transferred_at = now;
+        }
+        sample.has_sent |= sent > 0;
+        sample.has_received |= received > 0;
+        sample.is_transferring |= is_transferring;
+        sample.has_connections |= !self.swarm.connections().is_empty();
     }
 
     /// Whether it has no client, and none that would come back.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tickwire::sim::Link;
 use tickwire::{Config, Credentials};
 
+use crate::session::{Custom, SessionBot};
 use crate::{Bot, Error};
 
 /// Clients that run one kind of bot, on a swarm of their own.
@@ -13,13 +14,15 @@ use crate::{Bot, Error};
 #[must_use]
 pub struct Group {
     pub(crate) name: String,
-    pub(crate) make_bot: Rc<dyn Fn() -> Box<dyn Bot>>,
+    pub(crate) make_bot: Rc<dyn Fn() -> Box<dyn SessionBot>>,
     pub(crate) share: u32,
     pub(crate) session: Option<Duration>,
     pub(crate) link: Option<Link>,
     pub(crate) credentials: Option<Rc<Issuer>>,
     /// How many messages of what size a client has in flight, where that is known.
     pub(crate) in_flight: Vec<(usize, usize)>,
+    /// Whether its bots are known to send nothing.
+    pub(crate) is_idle: bool,
 }
 
 pub(crate) type Issuer = dyn Fn(usize) -> Result<Credentials, Error>;
@@ -33,7 +36,7 @@ impl std::fmt::Debug for Group {
 impl Group {
     /// `make_bot` is called for each connection.
     pub fn new<B: Bot + 'static>(name: impl Into<String>, make_bot: impl Fn() -> B + 'static) -> Self {
-        let make_bot = Rc::new(move || Box::new(make_bot()) as Box<dyn Bot>);
+        let make_bot = Rc::new(move || Box::new(Custom(make_bot())) as Box<dyn SessionBot>);
         Self {
             name: name.into(),
             make_bot,
@@ -42,6 +45,7 @@ impl Group {
             link: None,
             credentials: None,
             in_flight: Vec::new(),
+            is_idle: false,
         }
     }
 
@@ -63,6 +67,11 @@ impl Group {
     /// Makes each connection's credentials from its client's number, in place of the test's.
     pub fn credentials(self, issue: impl Fn(usize) -> Result<Credentials, Error> + 'static) -> Self {
         Self { credentials: Some(Rc::new(issue)), ..self }
+    }
+
+    /// Whether its bots are known to send messages that take several datagrams.
+    pub(crate) fn has_large_messages(&self) -> bool {
+        self.in_flight.iter().any(|&(_, size)| size > 4096)
     }
 
     /// Sizes the swarm so that it is not what holds the messages back.

@@ -24,6 +24,10 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    pub fn next(&self) -> u32 {
+        self.next
+    }
+
     pub fn record(&mut self, number: u32, mode: Mode) -> Arrival {
         let word = number as usize / 64;
         let forgotten = (word + 1).saturating_sub(self.first_word + MAX_WORDS);

@@ -6,7 +6,7 @@
 //! ```no_run
 //! use std::time::Duration;
 //! use tickwire::{Message, Mode};
-//! use tickwire_load::{Bot, Context, Group, LoadTest};
+//! use tickwire_load::{Bot, Context, Group, LoadTest, Verdict};
 //!
 //! /// Asks once a second, and times the answer.
 //! struct Asker(Duration);
@@ -29,6 +29,7 @@
 //!     .stage(Duration::from_secs(30), 5000)
 //!     .run()?;
 //! println!("{report}");
+//! assert_eq!(report.verdict(), Verdict::Passed);
 //! # Ok::<(), tickwire_load::Error>(())
 //! ```
 
@@ -38,13 +39,19 @@ mod crowd;
 #[doc(hidden)]
 pub mod dialect;
 mod group;
+mod interrupt;
 mod ledger;
+#[doc(hidden)]
+pub mod limits;
 mod progress;
 mod relay;
 mod report;
 mod run;
 mod scenario;
 mod schedule;
+mod search;
+mod session;
+mod stall;
 mod test;
 #[doc(hidden)]
 pub mod units;
@@ -54,8 +61,10 @@ pub mod world;
 pub use bot::{Bot, Context};
 pub use group::Group;
 #[doc(hidden)]
+pub use interrupt::stop_flag;
+#[doc(hidden)]
 pub use relay::{Relay, raise_file_limit};
-pub use report::{Counts, Report, Threshold};
+pub use report::{Counts, Report, Threshold, Verdict};
 pub use scenario::{Preset, Scenario};
 pub use test::{LoadTest, Progress};
 
@@ -85,13 +94,7 @@ pub enum Error {
     System(#[from] std::io::Error),
 }
 
+/// The problem may quote a name, a path or a key given in place of one.
 fn invalid(problem: impl std::fmt::Display) -> Error {
-    Error::Invalid(problem.to_string())
-}
-
-/// Escapes whatever a terminal would take for a command.
-fn printable(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
+    Error::Invalid(tickwire::escaped(tickwire::redacted(problem)).to_string())
 }

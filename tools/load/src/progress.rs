@@ -1,11 +1,22 @@
 //! Shows a running test on standard error.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::Progress;
 
 const CLEAR_LINE: &str = "\r\x1b[K";
+
+/// A standard error that is closed, or that nobody reads, must not hold the clients up.
+fn write_if_ready(text: &str) {
+    let stderr = std::io::stderr();
+    if poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&Timespec::default())) == Ok(1) {
+        // Not through `Stderr`, whose lock a blocked logger may hold.
+        let _ = rustix::io::write(&stderr, text.as_bytes());
+    }
+}
 
 pub struct Display {
     /// `None` while it is silent.
@@ -27,8 +38,7 @@ impl Display {
         if self.next.is_some_and(|next| Instant::now() >= next) {
             self.next = Some(Instant::now() + Self::interval(self.live));
             let text = if self.live { format!("{CLEAR_LINE}{}", line()) } else { line() + "\n" };
-            // A closed standard error is no reason to stop a test.
-            let _ = std::io::stderr().write_all(text.as_bytes());
+            write_if_ready(&text);
         }
     }
 }
@@ -36,7 +46,7 @@ impl Display {
 impl Drop for Display {
     fn drop(&mut self) {
         if self.live {
-            let _ = std::io::stderr().write_all(CLEAR_LINE.as_bytes());
+            write_if_ready(CLEAR_LINE);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,11 +14,11 @@ use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tickwire::sim::{Impairment, Link};
 
+use crate::limits::MAX_RELAYED_CLIENTS;
 use crate::{Error, invalid};
 
 /// How soon a request to stop is seen.
 const RECHECK: Duration = Duration::from_millis(100);
-const MAX_CLIENTS: usize = 16_384;
 const FORGET_AFTER: Duration = Duration::from_secs(60);
 /// The most bytes that may be on their way, with each datagram counted as at least 256.
 const MAX_HELD_BYTES: usize = 256 << 20;
@@ -73,6 +73,30 @@ fn open(address: impl ToSocketAddrs, epoll: &OwnedFd, token: u64) -> io::Result<
     Ok(socket)
 }
 
+/// Whether what is sent to `server` comes back to the listener.
+fn is_own_address(listener: &UdpSocket, server: SocketAddr) -> io::Result<bool> {
+    let own = listener.local_addr()?;
+    // The kernel takes the wildcard, as a destination, for loopback.
+    let target: IpAddr = match server.ip().to_canonical() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        address => address,
+    };
+    // Only an address of this machine can be bound.
+    let mut any_port = server;
+    any_port.set_ip(target);
+    any_port.set_port(0);
+    let is_local = || UdpSocket::bind(any_port).is_ok();
+    Ok(own.port() == server.port()
+        && match own.ip().to_canonical() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => target.is_ipv4() && is_local(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => {
+                (target.is_ipv6() || !rustix::net::sockopt::ipv6_v6only(listener)?) && is_local()
+            }
+            address => address == target,
+        })
+}
+
 /// Lets the process open as many files as it is allowed to, since a client may need a socket.
 pub fn raise_file_limit() {
     let most = getrlimit(Resource::Nofile).maximum;
@@ -104,7 +128,7 @@ impl Relay {
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC).map_err(io::Error::from)?;
         let listener = open(&addresses[..], &epoll, LISTENER)
             .map_err(|cause| io::Error::other(format!("cannot bind {listen}: {cause}")))?;
-        if listener.local_addr()? == server {
+        if is_own_address(&listener, server)? {
             return Err(invalid("the relay would forward to itself; give --listen another port"));
         }
         Ok(Self {
@@ -214,7 +238,7 @@ impl Relay {
     }
 
     fn add_flow(&mut self, client: SocketAddr) -> Option<u64> {
-        let id = Some(self.flows_made + 1).filter(|_| self.flows.len() < MAX_CLIENTS)?;
+        let id = Some(self.flows_made + 1).filter(|_| self.flows.len() < MAX_RELAYED_CLIENTS)?;
         let any: SocketAddr = if self.server.is_ipv4() {
             (Ipv4Addr::UNSPECIFIED, 0).into()
         } else {

@@ -2,18 +2,21 @@
 
 use std::time::{Duration, Instant};
 
-use tickwire::Counter;
+use tickwire::{Counter, Protocol};
 
 use crate::crowd::{Crowd, Stage};
 use crate::progress::Display;
 use crate::report::{Report, Strain};
 use crate::schedule::deal;
+use crate::stall::Sample;
 use crate::{Error, LoadTest, raise_file_limit};
 
 /// The shortest sleep on a dense schedule, and a tenth of the longest.
 const STEP: Duration = Duration::from_millis(1);
 /// How long a generator that is behind may go on sending after the end, and then go on counting.
 const OVERTIME: Duration = Duration::from_millis(250);
+/// How often the sockets' counters are read.
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Run<'a> {
     test: &'a LoadTest,
@@ -21,6 +24,9 @@ pub struct Run<'a> {
     stage: Stage,
     display: Display,
     strain: Strain,
+    next_sample: Duration,
+    /// How long after its start time the first stage began.
+    late_start: Duration,
 }
 
 impl<'a> Run<'a> {
@@ -37,9 +43,18 @@ impl<'a> Run<'a> {
             end: Duration::ZERO,
             timeline: Default::default(),
             lateness: Default::default(),
+            stalls: Default::default(),
             clients,
         };
-        Ok(Self { test, crowds, stage, display: Display::new(test.progress), strain: Strain::default() })
+        Ok(Self {
+            test,
+            crowds,
+            stage,
+            display: Display::new(test.progress),
+            strain: Strain::default(),
+            next_sample: Duration::ZERO,
+            late_start: Duration::ZERO,
+        })
     }
 
     fn connected(&self) -> usize {
@@ -47,7 +62,7 @@ impl<'a> Run<'a> {
     }
 
     fn populate(&mut self, clients: usize) -> Result<(), Error> {
-        self.crowds.iter_mut().try_for_each(|crowd| crowd.populate(clients, self.stage.now()))
+        self.crowds.iter_mut().try_for_each(|crowd| crowd.populate(clients, &self.stage))
     }
 
     /// Messages carry their arrival time, so it can sleep through them without spoiling a latency.
@@ -65,6 +80,17 @@ impl<'a> Run<'a> {
             _ => std::thread::sleep(if is_on { until_alarm.clamp(STEP / 2, STEP) } else { STEP }),
         }
         self.crowds.iter_mut().try_for_each(|crowd| crowd.receive(&mut self.stage, Duration::ZERO))
+    }
+
+    /// Call it after the messages have been received, so that none that has come is missed.
+    fn watch_sockets(&mut self) {
+        let now = self.stage.now();
+        if now >= self.next_sample {
+            let mut sample = Sample::default();
+            self.crowds.iter_mut().for_each(|crowd| crowd.sample(now, &mut sample));
+            self.stage.stalls.on_sample(now, sample);
+            self.next_sample = now + SAMPLE_INTERVAL;
+        }
     }
 
     pub fn connect(&mut self) -> Result<(), Error> {
@@ -96,6 +122,8 @@ impl<'a> Run<'a> {
 
     pub fn measure(&mut self) -> Result<(), Error> {
         let before = self.effort();
+        let start_at = self.test.start_at.filter(|_| self.test.part.1 > 1);
+        self.late_start = start_at.and_then(|time| time.elapsed().ok()).unwrap_or_default();
         (self.stage.origin, self.stage.end) = (Instant::now(), self.test.schedule.duration());
         self.crowds.iter_mut().for_each(|crowd| crowd.begin(Duration::ZERO));
         let mut now = Duration::ZERO;
@@ -109,6 +137,7 @@ impl<'a> Run<'a> {
             self.stage.timeline.at(now).note_clients(connected);
             self.display.show(|| self.stage.timeline.describe(now, end));
             self.pause()?;
+            self.watch_sockets();
             now = self.stage.now();
         }
         self.catch_up();
@@ -131,15 +160,38 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// The path's own round trip. An answer that comes after the end may have waited out a stall,
+    /// so this is for before then. Radon has no handshake to go by.
+    fn round_trip(&self) -> Option<Duration> {
+        let answers = self.crowds.iter().filter_map(|crowd| crowd.results.latency.quantile(0.0));
+        let handshakes = self.crowds.iter().filter_map(|crowd| crowd.fastest_handshake);
+        answers.min().or(handshakes.min().filter(|_| self.test.config.get_protocol() != Protocol::Radon))
+    }
+
+    /// The closes that a live server answers, and the datagrams received.
+    fn closes_and_datagrams(&self) -> (u64, u64) {
+        let datagrams = |crowd: &Crowd| crowd.swarm().counters().get(Counter::DatagramsReceived);
+        (self.crowds.iter().map(|crowd| crowd.closes).sum(), self.crowds.iter().map(datagrams).sum())
+    }
+
     pub fn finish(mut self) -> Result<Report, Error> {
+        let (round_trip, before) = (self.round_trip(), self.closes_and_datagrams());
         while self.crowds.iter().any(|crowd| crowd.live > 0) {
             self.populate(0)?;
             let connected = self.connected();
             self.display.show(|| format!("closing: {connected} left"));
             self.pause()?;
+            self.watch_sockets();
         }
-        let Stage { end, timeline, lateness, .. } = self.stage;
-        let groups = self.crowds.into_iter().map(Crowd::into_results).collect();
-        Ok(Report::new(self.test, end, groups, timeline, Strain { lateness, ..self.strain }))
+        let (round_trip, after) = (round_trip.or(self.round_trip()), self.closes_and_datagrams());
+        let Stage { end, timeline, lateness, stalls, .. } = self.stage;
+        let mut report =
+            Report::new(self.test, end, self.crowds.into_iter().map(Crowd::into_results).collect());
+        (report.timeline, report.strain) = (timeline, Strain { lateness, ..self.strain });
+        report.stalls = stalls.finish(end, round_trip.unwrap_or_default());
+        // A close ends cleanly even if nothing answers it.
+        report.unanswered_close = after.0 > before.0 && after.1 == before.1;
+        report.late_start = self.late_start.as_secs_f64();
+        Ok(report)
     }
 }

@@ -11,7 +11,7 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn duration(&self) -> Duration {
-        self.stages.iter().map(|stage| stage.0).sum()
+        self.stages.iter().map(|stage| stage.0).fold(Duration::ZERO, Duration::saturating_add)
     }
 
     pub fn peak(&self) -> usize {
@@ -33,7 +33,8 @@ impl Schedule {
 
     /// The same shape with another peak.
     pub fn scaled(&self, peak: usize) -> Self {
-        let scale = |clients: usize| clients * peak / self.peak().max(1);
+        let own_peak = self.peak().max(1) as u128;
+        let scale = |clients: usize| (clients as u128 * peak as u128 / own_peak) as usize;
         Self {
             initial: scale(self.initial),
             stages: self.stages.iter().map(|&(length, to)| (length, scale(to))).collect(),

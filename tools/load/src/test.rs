@@ -1,5 +1,6 @@
 //! A test's settings.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,12 +9,10 @@ use std::time::{Duration, SystemTime};
 use tickwire::{Config, Credentials};
 
 use crate::group::Issuer;
+use crate::limits::{MAX_CLIENTS, MAX_GENERATORS, MAX_GROUPS, MAX_SHARDS, MAX_STAGES, MAX_THRESHOLDS};
 use crate::run::Run;
-use crate::schedule::Schedule;
-use crate::{Error, Group, Report, Threshold, invalid};
-
-/// A search ends when its bounds are within one part in this many.
-const SEARCH_PRECISION: usize = 20;
+use crate::schedule::{Schedule, deal};
+use crate::{Error, Group, Report, Threshold, invalid, stop_flag};
 
 /// How a running test shows itself, on standard error.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -37,6 +36,7 @@ pub struct LoadTest {
     pub(crate) credentials: Rc<Issuer>,
     pub(crate) groups: Vec<Group>,
     pub(crate) schedule: Schedule,
+    pub(crate) thresholds: Vec<Threshold>,
     /// This generator's index, and how many there are.
     pub(crate) part: (usize, usize),
     pub(crate) start_at: Option<SystemTime>,
@@ -61,6 +61,7 @@ impl LoadTest {
             credentials: Rc::new(|_| Ok(Credentials::trust_anyone())),
             groups: Vec::new(),
             schedule: Schedule::default(),
+            thresholds: Vec::new(),
             part: (0, 1),
             start_at: None,
             progress: Progress::Auto,
@@ -106,6 +107,12 @@ impl LoadTest {
         self
     }
 
+    /// Adds conditions that the report must meet to [pass](Report::verdict). They are saved with it.
+    pub fn thresholds(mut self, thresholds: &[Threshold]) -> Self {
+        self.thresholds.extend_from_slice(thresholds);
+        self
+    }
+
     /// Scales every stage so that the most clients at a time are `peak`.
     pub fn scaled_to(self, peak: usize) -> Self {
         Self { schedule: self.schedule.scaled(peak), ..self }
@@ -127,20 +134,18 @@ impl LoadTest {
         Self { progress, ..self }
     }
 
-    /// Has Ctrl-C or SIGTERM end the test early, with its report. A second one ends the process.
+    /// Has Ctrl-C or SIGTERM end the test early, with its report. Another, half a second or more
+    /// later, ends the process.
     pub fn stop_on_interrupt(self) -> Result<Self, Error> {
-        for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
-            signal_hook::flag::register_conditional_shutdown(signal, 1, self.stop.clone())?;
-            signal_hook::flag::register(signal, self.stop.clone())?;
-        }
-        Ok(self)
+        Ok(Self { stop: stop_flag()?, ..self })
     }
 
     pub(crate) fn is_stopped(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
 
-    /// Runs the test. The clients' own failures are in the report, unless they come before the first stage.
+    /// Runs the test. The clients' own failures are in the report, unless they come before the first
+    /// stage, so ask it for its [`verdict`](Report::verdict).
     pub fn run(&self) -> Result<Report, Error> {
         self.run_watched(|| {})
     }
@@ -148,16 +153,7 @@ impl LoadTest {
     /// As [`run`](Self::run), with a call as the first stage begins and another as the last ends.
     #[doc(hidden)]
     pub fn run_watched(&self, mut on_edge: impl FnMut()) -> Result<Report, Error> {
-        if self.part.0 >= self.part.1 {
-            return Err(invalid(format_args!(
-                "generator {} of {} does not exist; they count from 0",
-                self.part.0, self.part.1
-            )));
-        } else if self.schedule.peak() == 0 || self.schedule.duration().is_zero() {
-            return Err(invalid("a test needs a stage with some length and some clients"));
-        } else if self.groups.iter().all(|group| group.share == 0) {
-            return Err(invalid("a test needs a group with a share of the clients"));
-        }
+        self.validate()?;
         let mut run = Run::new(self)?;
         run.connect()?;
         on_edge();
@@ -166,37 +162,44 @@ impl LoadTest {
         run.finish()
     }
 
-    /// Finds the most clients, up to `limit` and to within 5%, with which the test meets the
-    /// thresholds. It doubles them from the test's own peak, and then halves the gap. Returns that
-    /// run's report, if any run passed. `on_run` sees every report, and whether it passed. After an
-    /// interrupt it returns the best so far, or else the unfinished one, marked as interrupted.
-    pub fn search(
-        &self,
-        thresholds: &[Threshold],
-        limit: usize,
-        mut on_run: impl FnMut(usize, Result<&Report, &Error>, bool),
-    ) -> Result<Option<Report>, Error> {
-        let (mut best, mut passed, mut failed) = (None, 0, None);
-        let mut clients = self.schedule.peak().min(limit);
-        while clients > passed && !self.is_stopped() {
-            let outcome = self.clone().scaled_to(clients).run();
-            let passes = |report: &Report| {
-                report.is_whole() && thresholds.iter().all(|threshold| threshold.is_met(report))
-            };
-            on_run(clients, outcome.as_ref(), outcome.as_ref().is_ok_and(passes));
-            match outcome {
-                Ok(report) if passes(&report) => (best, passed) = (Some(report), clients),
-                Ok(report) if self.is_stopped() => best = best.or(Some(report)),
-                Err(Error::Connect { connected: 1.., .. }) | Ok(_) => failed = Some(clients),
-                Err(Error::Connect { .. }) if best.is_some() => failed = Some(clients),
-                Err(error) => return Err(error),
+    fn validate(&self) -> Result<(), Error> {
+        let ((index, generators), peak) = (self.part, self.schedule.peak());
+        let counts = [
+            ("clients", peak, MAX_CLIENTS),
+            ("generators", generators, MAX_GENERATORS),
+            ("shards", self.shards, MAX_SHARDS),
+            ("groups", self.groups.len(), MAX_GROUPS),
+            ("stages", self.schedule.stages.len(), MAX_STAGES),
+            ("thresholds", self.thresholds.len(), MAX_THRESHOLDS),
+        ];
+        Err(if let Some((what, count, limit)) = counts.into_iter().find(|(_, count, limit)| count > limit) {
+            invalid(format_args!("a test has at most {limit} {what}, not {count}"))
+        } else if index >= generators {
+            invalid(format_args!("generator {index} of {generators} does not exist; they count from 0"))
+        } else if peak == 0 || self.schedule.duration().is_zero() {
+            invalid("a test needs a stage with some length and some clients")
+        } else if generators > peak {
+            invalid(format_args!("there are more generators than clients: {generators} for {peak}"))
+        } else if self.groups.iter().all(|group| group.share == 0) {
+            invalid("a test needs a group with a share of the clients")
+        } else if let Some(Group { name, .. }) = self.empty_group() {
+            invalid(format_args!(
+                "`{name}` gets none of the {peak} client(s); add clients, or raise its share"
+            ))
+        } else {
+            return Ok(());
+        })
+    }
+
+    /// A group that has a share, and too small a one for a single client.
+    pub(crate) fn empty_group(&self) -> Option<&Group> {
+        let mut empty: BTreeSet<usize> =
+            (0..self.groups.len()).filter(|&group| self.groups[group].share > 0).collect();
+        for group in deal(self.groups.iter().map(|group| group.share).collect()).take(self.schedule.peak()) {
+            if empty.remove(&group) && empty.is_empty() {
+                break;
             }
-            clients = match failed {
-                None => limit.min(2 * clients),
-                Some(failed) if (failed - passed) * SEARCH_PRECISION > failed => passed.midpoint(failed),
-                Some(_) => passed,
-            };
         }
-        Ok(best.map(|best| if self.is_stopped() { best.mark_interrupted() } else { best }))
+        empty.first().map(|&group| &self.groups[group])
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use tickwire::sim::Link;
+
 /// Such as `500ms`, and at most ten years.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let span =
-        humantime::parse_duration(text.trim()).map_err(|_| "expected a duration such as 500ms, 10s or 2m")?;
-    if span.as_secs() > 10 * 365 * 86_400 { Err("that is more than ten years") } else { Ok(span) }
+    tickwire::settings::parse_duration(text)
 }
 
 /// As [`duration`], and not zero.
@@ -28,5 +28,20 @@ pub fn bit_rate(text: &str) -> Result<u64, &'static str> {
     let in_unit =
         |(unit, scale): (&str, f64)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale);
     let rate = [("gbit", 1e9), ("mbit", 1e6), ("kbit", 1e3), ("bit", 1.0)].into_iter().find_map(in_unit);
-    rate.filter(|&rate| rate >= 1.0).map(|rate| rate as u64).ok_or("expected a rate such as 2mbit or 500kbit")
+    let rate = rate.filter(|rate| (1.0..=1e12).contains(rate));
+    rate.map(|rate| rate as u64).ok_or("expected a rate such as 2mbit or 500kbit, up to 1000gbit")
+}
+
+/// Has the link lose this share, in runs whose average length is `burst` if there is one.
+pub fn with_loss(link: Link, loss: f64, burst: Option<f64>) -> Result<Link, String> {
+    // At least one datagram passes between two runs. The margin is for rounding.
+    let shortest = if loss < 1.0 { loss / (1.0 - loss) - 1e-9 } else { 0.0 };
+    match burst {
+        Some(length) if length < shortest => Err(format!(
+            "runs of {length} cannot lose that share; `burst` must be at least {}",
+            shortest.ceil()
+        )),
+        Some(length) => Ok(link.burst_loss(loss, length)),
+        None => Ok(link.loss(loss)),
+    }
 }

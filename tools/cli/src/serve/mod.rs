@@ -12,8 +12,9 @@ pub use settings::Args;
 use settings::{App, Setup};
 use tickwire::ops::{Agones, MetricsEndpoint};
 use tickwire::{Counter, Server};
+use tickwire_load::stop_flag;
 
-use crate::options::{backend_name, stop_flag};
+use crate::options::backend_name;
 use crate::say;
 
 /// The close codes: for a server that is going away, and for a client that does not keep up.

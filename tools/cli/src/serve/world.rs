@@ -7,16 +7,16 @@ use tickwire::{ConnectionId, Delivery, Event, SendError, Server};
 
 use super::TOO_SLOW;
 use tickwire_load::dialect;
-use tickwire_load::world::{self, EVENT_LEN, Echo, SNAPSHOT_LEN, TICK, TICK_RATE, TICKS_PER_EVENT};
+use tickwire_load::world::{self, EVENT_LEN, Echo, Position, SNAPSHOT_LEN, TICK, TICK_RATE, TICKS_PER_EVENT};
 
-/// A world that has fallen further behind than this skips ticks instead of catching up.
+/// A world that has fallen this many ticks behind skips them instead of catching up.
 const MAX_CATCH_UP: u32 = 3;
 
 #[derive(Clone, Copy, Default)]
 struct Player {
     input: Echo,
-    snapshots: u32,
-    events: u32,
+    snapshots: Position,
+    events: Position,
     ticks_per_snapshot: u32,
 }
 
@@ -43,10 +43,27 @@ impl World {
             }
             server.flush();
             self.tick = self.tick.wrapping_add(1);
-            due = if due.elapsed() > TICK * MAX_CATCH_UP { Instant::now() } else { due + TICK };
+            due += TICK;
+            let behind = due.elapsed().div_duration_f64(TICK) as u32;
+            if behind >= MAX_CATCH_UP {
+                self.skip(server, behind);
+                due += TICK * behind;
+            }
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
         }
         Ok(())
+    }
+
+    /// The next messages tell the clients, so that they do not take the gap for loss.
+    fn skip(&mut self, server: &Server, ticks: u32) {
+        for client in server.connections() {
+            let (player, turn) =
+                (&mut self.players[client.index()], self.tick.wrapping_add(client.index() as u32));
+            let until_event = (TICKS_PER_EVENT - turn % TICKS_PER_EVENT) % TICKS_PER_EVENT;
+            player.snapshots.skip(ticks);
+            player.events.skip(ticks.saturating_sub(until_event).div_ceil(TICKS_PER_EVENT));
+        }
+        self.tick = self.tick.wrapping_add(ticks);
     }
 
     fn on_event(&mut self, server: &Server, event: Event) {
@@ -72,22 +89,23 @@ impl World {
             (&mut self.players[client.index()], world::deliveries(server.protocol()));
         // Players take turns, so that every tick has the same share of the occasional work.
         let turn = self.tick.wrapping_add(client.index() as u32);
-        if turn.is_multiple_of(player.ticks_per_snapshot) {
-            // A snapshot that finds no room is made up for by the next.
-            let _ = send(
+        // A snapshot that finds no room is made up for by the next.
+        let is_sent = turn.is_multiple_of(player.ticks_per_snapshot)
+            && send(
                 server,
                 client,
                 snapshots,
                 &world::compose::<SNAPSHOT_LEN>(player.snapshots, player.input),
-            );
-            player.snapshots = player.snapshots.wrapping_add(1);
-        }
+            )
+            .is_ok();
+        player.snapshots.advance(is_sent);
         if turn.is_multiple_of(TICKS_PER_EVENT) {
             let event = world::compose::<EVENT_LEN>(player.events, Echo::default());
-            if send(server, client, events, &event) == Err(SendError::Full) {
+            let outcome = send(server, client, events, &event);
+            if outcome == Err(SendError::Full) {
                 server.close(client, TOO_SLOW);
             }
-            player.events = player.events.wrapping_add(1);
+            player.events.advance(outcome.is_ok());
         }
     }
 }

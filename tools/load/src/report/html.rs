@@ -1,13 +1,14 @@
 //! A report as one page that needs no script and no other file.
 
 use super::chart::{self, Line};
-use super::{GroupResults, Report, Second, Threshold};
+use super::{Counts, GroupResults, Report, Second, Threshold, Verdict};
 
 /// The percentile chart's axis counts nines: 1 is 90%, 2 is 99%.
 const NINES: u32 = 4;
 
 fn escape(text: &str) -> String {
-    crate::printable(text)
+    tickwire::escaped(text)
+        .to_string()
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;")
@@ -16,6 +17,14 @@ fn escape(text: &str) -> String {
 
 fn percent(share: f64) -> String {
     format!("{:.2}%", 100.0 * share)
+}
+
+/// No answers is not a latency of zero.
+fn latency(group: &GroupResults, share: f64, unit: &str) -> String {
+    group
+        .latency
+        .quantile(share)
+        .map_or("none".to_owned(), |span| format!("{:.1}{unit}", 1e3 * span.as_secs_f64()))
 }
 
 fn table(title: &str, header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
@@ -38,23 +47,76 @@ fn percentiles(total: &GroupResults) -> String {
     )
 }
 
+fn mode_table(total: &GroupResults) -> String {
+    type Column = (&'static str, fn(&Counts) -> u64);
+    let columns: [Column; 11] = [
+        ("offered", |counts| counts.offered),
+        ("sent", |counts| counts.sent),
+        ("expected", |counts| counts.expected),
+        ("received", |counts| counts.received),
+        ("late", |counts| counts.late),
+        ("unsolicited", |counts| counts.unsolicited),
+        ("unsent", |counts| counts.unsent),
+        ("superseded", |counts| counts.superseded),
+        ("duplicated", |counts| counts.duplicated),
+        ("misordered", |counts| counts.misordered),
+        ("corrupt", |counts| counts.corrupt),
+    ];
+    let rows = total.modes.used().map(|(mode, counts)| {
+        let numbers = columns.map(|(_, count)| count(&counts).to_string());
+        [&[mode.to_string()][..], &numbers, &[percent(counts.loss())]].concat()
+    });
+    table("By mode", &[&[""][..], &columns.map(|(name, _)| name), &["lost"]].concat(), rows)
+}
+
+fn group_table(groups: &[GroupResults]) -> String {
+    let rows = groups.iter().map(|group| {
+        let numbers = [
+            group.connections,
+            group.dropped_connections,
+            group.packets_sent,
+            group.packets_lost,
+            group.resends,
+        ]
+        .map(|number| number.to_string());
+        let latencies = [0.5, 0.99, 1.0].map(|share| latency(group, share, ""));
+        [group.name.clone()]
+            .into_iter()
+            .chain(numbers)
+            .chain([percent(group.modes.total().loss())])
+            .chain(latencies)
+            .collect()
+    });
+    let header = [
+        "",
+        "connections",
+        "dropped",
+        "packets sent",
+        "packets lost",
+        "resends",
+        "messages lost",
+        "p50 ms",
+        "p99 ms",
+        "max ms",
+    ];
+    table("By group", &header, rows)
+}
+
 impl Report {
-    /// One self-contained page, with charts, and with the verdict of each threshold.
+    /// One self-contained page, with charts and the verdict. That takes in these thresholds beside its own.
     pub fn to_html(&self, thresholds: &[Threshold]) -> String {
-        let (title, style, total) = (escape(&self.name), include_str!("page.css"), self.total());
-        let warnings = self
-            .warnings()
-            .chain(self.last_drop().map(|reason| format!("The last dropped connection: {reason}.")))
-            .map(|warning| ("", warning));
-        let verdicts = thresholds.iter().map(|threshold| {
-            (if threshold.is_met(self) { "met" } else { "missed" }, threshold.verdict(self))
-        });
-        let notes: String = warnings
-            .chain(verdicts)
-            .map(|(class, text)| format!(r#"<p class="note {class}">{}</p>"#, escape(&text)))
-            .collect();
-        let (tiles, charts, tables) =
-            (self.tiles(&total), self.charts_over_time() + &percentiles(&total), self.tables(&total));
+        if !thresholds.is_empty() {
+            let mut report = self.clone();
+            report.add_thresholds(thresholds);
+            return report.to_html(&[]);
+        }
+        let (title, style, total, notes) =
+            (escape(&self.name), include_str!("page.css"), self.total(), self.notes());
+        let (tiles, charts, tables) = (
+            self.tiles(&total),
+            self.charts_over_time() + &percentiles(&total),
+            mode_table(&total) + &group_table(&self.groups),
+        );
         format!(
             r#"<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -65,16 +127,30 @@ impl Report {
         )
     }
 
+    fn notes(&self) -> String {
+        let judgement = self.judge();
+        let class = |is_good: bool| if is_good { "met" } else { "missed" };
+        let verdict =
+            (class(judgement.verdict == Verdict::Passed), format!("Verdict: {}", judgement.verdict));
+        let faults = judgement.faults.into_iter().map(|fault| (class(false), fault));
+        let thresholds = judgement.thresholds.into_iter().map(|(line, is_met)| (class(is_met), line));
+        let last_drop = self.last_drop().map(|reason| format!("The last dropped connection: {reason}."));
+        let warnings = self.warning().into_iter().chain(last_drop).map(|warning| ("", warning));
+        let notes = [verdict].into_iter().chain(faults).chain(thresholds).chain(warnings);
+        notes.map(|(class, text)| format!(r#"<p class="note {class}">{}</p>"#, escape(&text))).collect()
+    }
+
     fn tiles(&self, total: &GroupResults) -> String {
-        let (counts, latency) =
-            (total.modes.total(), |share: f64| format!("{:.1} ms", total.latency.milliseconds(share)));
+        let counts = total.modes.total();
         let tiles = [
             (self.clients().to_string(), "clients"),
             (format!("{:.1} s", self.seconds), "measured"),
             (percent(counts.achieved()), "of the offered load sent"),
             (percent(counts.loss()), "lost"),
-            (latency(0.5), "median"),
-            (latency(0.99), "99th percentile"),
+            (percent(counts.share(counts.unsent)), "unsent by the server"),
+            (latency(total, 0.5, " ms"), "median"),
+            (latency(total, 0.99, " ms"), "99th percentile"),
+            (format!("{:.1} s", self.stalls.longest), "longest stall"),
             (total.dropped_connections.to_string(), "connections dropped"),
         ];
         tiles.map(|(value, label)| format!("<div><b>{value}</b>{label}</div>")).concat()
@@ -118,61 +194,5 @@ impl Report {
         let charts =
             [("Clients", &clients[..]), ("Messages per second", &messages), ("Latency, in ms", &latency)];
         charts.map(|(title, lines)| chart::figure(title, lines, end, &marks)).concat()
-    }
-
-    fn tables(&self, total: &GroupResults) -> String {
-        let modes = total.modes.used().map(|(mode, counts)| {
-            let numbers = [
-                counts.offered,
-                counts.sent,
-                counts.expected,
-                counts.received,
-                counts.duplicated,
-                counts.misordered,
-                counts.corrupt,
-            ];
-            [mode.to_string()]
-                .into_iter()
-                .chain(numbers.map(|number| number.to_string()))
-                .chain([percent(counts.loss())])
-                .collect()
-        });
-        let groups = self.groups.iter().map(|group| {
-            let numbers = [
-                group.connections,
-                group.dropped_connections,
-                group.packets_sent,
-                group.packets_lost,
-                group.resends,
-            ]
-            .map(|number| number.to_string());
-            let latencies = [0.5, 0.99, 1.0].map(|share| format!("{:.1}", group.latency.milliseconds(share)));
-            [group.name.clone()]
-                .into_iter()
-                .chain(numbers)
-                .chain([percent(group.modes.total().loss())])
-                .chain(latencies)
-                .collect()
-        });
-        table(
-            "By mode",
-            &["", "offered", "sent", "expected", "received", "duplicated", "misordered", "corrupt", "lost"],
-            modes,
-        ) + &table(
-            "By group",
-            &[
-                "",
-                "connections",
-                "dropped",
-                "packets sent",
-                "packets lost",
-                "resends",
-                "messages lost",
-                "p50 ms",
-                "p99 ms",
-                "max ms",
-            ],
-            groups,
-        )
     }
 }

@@ -2,25 +2,30 @@
 
 mod chart;
 mod html;
+mod json;
 mod spread;
 mod tally;
 mod text;
 mod threshold;
+mod verdict;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use tickwire::Mode;
+use tickwire::{Mode, escaped};
 
 pub(crate) use spread::Spread;
 pub use tally::Counts;
-pub(crate) use tally::{GroupResults, Second, Timeline};
+pub(crate) use tally::{GroupResults, Modes, Second, Timeline};
 pub use threshold::Threshold;
+pub use verdict::Verdict;
 
+use crate::limits::{MAX_GENERATORS, MAX_GROUPS, MAX_THRESHOLDS};
 use crate::{Error, LoadTest, invalid};
+use json::at_most;
 
-const FORMAT: u32 = 1;
+/// Format 1 has no thresholds, no stalls and no count of what was lost.
+const FORMAT: u32 = 2;
 /// A generator is the bottleneck if a hundredth of its bots wake later than this, or a network
 /// thread is busier than this.
 const MAX_LATENESS: Duration = Duration::from_millis(20);
@@ -35,45 +40,103 @@ pub(crate) struct Strain {
     pub kernel_drops: u64,
 }
 
+/// The seconds for which answers were owed and nothing came, beyond the round trip.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stalls {
+    pub longest: f64,
+    pub total: f64,
+}
+
+impl Stalls {
+    /// Two views of the same time overlap, so they do not add up.
+    pub fn max(self, other: Self) -> Self {
+        Self { longest: self.longest.max(other.longest), total: self.total.max(other.total) }
+    }
+}
+
 /// The results of a test, or of some of its generators. `Display` gives them as text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     format: u32,
     name: String,
     /// Which generators these results are from, and how many the test has.
+    #[serde(deserialize_with = "at_most::<MAX_GENERATORS, _, _>")]
     parts: Vec<usize>,
     generators: usize,
     /// The most clients of the whole test.
     peak: usize,
     seconds: f64,
     interrupted: bool,
+    #[serde(deserialize_with = "at_most::<MAX_GROUPS, _, _>")]
     groups: Vec<GroupResults>,
-    timeline: Timeline,
-    strain: Strain,
+    pub(crate) timeline: Timeline,
+    pub(crate) strain: Strain,
+    #[serde(default, deserialize_with = "at_most::<MAX_THRESHOLDS, _, _>")]
+    thresholds: Vec<Threshold>,
+    #[serde(default)]
+    pub(crate) stalls: Stalls,
+    /// Nothing came from the server while the last connections closed.
+    #[serde(default)]
+    pub(crate) unanswered_close: bool,
+    /// How many seconds after the start time the last generator began.
+    #[serde(default)]
+    pub(crate) late_start: f64,
+    /// Why the search that this is the best run of could not go on.
+    #[serde(default)]
+    search_error: Option<String>,
 }
 
 impl Report {
-    pub(crate) fn new(
-        test: &LoadTest,
-        length: Duration,
-        groups: Vec<GroupResults>,
-        timeline: Timeline,
-        strain: Strain,
-    ) -> Self {
-        let (name, (part, generators), peak) = (test.name.clone(), test.part, test.schedule.peak());
-        let (seconds, interrupted) = (length.as_secs_f64(), length < test.schedule.duration());
-        Self {
+    pub(crate) fn new(test: &LoadTest, length: Duration, groups: Vec<GroupResults>) -> Self {
+        let mut report = Self {
             format: FORMAT,
-            name,
-            parts: vec![part],
-            generators,
-            peak,
-            seconds,
-            interrupted,
+            name: test.name.clone(),
+            parts: vec![test.part.0],
+            generators: test.part.1,
+            peak: test.schedule.peak(),
+            seconds: length.as_secs_f64(),
+            interrupted: length < test.schedule.duration(),
             groups,
-            timeline,
-            strain,
+            timeline: Timeline::default(),
+            strain: Strain::default(),
+            thresholds: Vec::new(),
+            stalls: Stalls::default(),
+            unanswered_close: false,
+            late_start: 0.0,
+            search_error: None,
+        };
+        report.add_thresholds(&test.thresholds);
+        report
+    }
+
+    /// The conditions that it is judged by.
+    pub fn thresholds(&self) -> &[Threshold] {
+        &self.thresholds
+    }
+
+    /// Adds conditions that it must meet to [pass](Self::verdict), beside those of its test.
+    pub fn add_thresholds(&mut self, thresholds: &[Threshold]) {
+        for threshold in thresholds {
+            if !self.thresholds.contains(threshold) {
+                self.thresholds.push(threshold.clone());
+            }
         }
+    }
+
+    fn sum(&self, count: impl Fn(&GroupResults) -> u64) -> u64 {
+        self.groups.iter().map(count).fold(0, u64::saturating_add)
+    }
+
+    fn modes(&self) -> Modes {
+        let mut modes = Modes::default();
+        self.groups.iter().for_each(|group| modes.add(&group.modes));
+        modes
+    }
+
+    fn total_latency(&self) -> Spread {
+        let mut latency = Spread::default();
+        self.groups.iter().for_each(|group| latency.add(&group.latency));
+        latency
     }
 
     fn total(&self) -> GroupResults {
@@ -92,42 +155,43 @@ impl Report {
 
     /// The connections that were made.
     pub fn connections(&self) -> u64 {
-        self.total().connections
+        self.sum(|group| group.connections)
     }
 
     /// The connections that failed, or ended without the test closing them.
     pub fn dropped_connections(&self) -> u64 {
-        self.total().dropped_connections
+        self.sum(|group| group.dropped_connections)
     }
 
     /// Those of them that were never made.
     pub fn failed_dials(&self) -> u64 {
-        self.total().failed_dials
+        self.sum(|group| group.failed_dials)
     }
 
     /// Why the last dropped connection ended.
     pub fn last_drop(&self) -> Option<String> {
-        self.total().last_drop.as_deref().map(crate::printable)
+        self.groups.iter().rev().find_map(|group| Some(escaped(group.last_drop.as_ref()?).to_string()))
     }
 
     /// The messages of all modes together.
     pub fn counts(&self) -> Counts {
-        self.total().modes.total()
+        self.modes().total()
     }
 
     /// The messages of one mode.
     pub fn counts_in(&self, mode: Mode) -> Counts {
-        *self.total().modes.of(mode)
+        *self.modes().of(mode)
     }
 
     /// The latency that this share of the answers, from 0 to 1, stayed within.
     pub fn latency(&self, share: f64) -> Option<Duration> {
-        self.total().latency.quantile(share)
+        self.total_latency().quantile(share)
     }
 
-    /// Whether the test ran to its end and kept every connection.
-    pub fn is_whole(&self) -> bool {
-        !self.interrupted && self.dropped_connections() == 0
+    /// The longest time, beyond the round trip, for which answers were owed and nothing came to any
+    /// client. One of under half a second counts as none.
+    pub fn longest_stall(&self) -> Duration {
+        Duration::try_from_secs_f64(self.stalls.longest).unwrap_or_default()
     }
 
     /// How many of the test's generators these results are not from.
@@ -137,6 +201,10 @@ impl Report {
 
     pub(crate) fn mark_interrupted(self) -> Self {
         Self { interrupted: true, ..self }
+    }
+
+    pub(crate) fn end_search(self, cause: String) -> Self {
+        Self { search_error: Some(cause), ..self }
     }
 
     /// Why the figures show the generator's limit and not the server's, if they do.
@@ -152,15 +220,30 @@ impl Report {
         Some(signs.into_iter().flatten().collect::<Vec<_>>().join(", and ")).filter(|signs| !signs.is_empty())
     }
 
+    fn check_mergeable(&self, other: &Self) -> Result<(), Error> {
+        let is_as_long = self.seconds == other.seconds || self.interrupted || other.interrupted;
+        let is_new = |group: &&GroupResults| self.groups.iter().all(|own| own.name != group.name);
+        let new_thresholds = other.thresholds.iter().filter(|threshold| !self.thresholds.contains(threshold));
+        if (&self.name, self.generators, self.peak) != (&other.name, other.generators, other.peak)
+            || !is_as_long
+        {
+            Err(invalid(
+                "these are the results of another test: its name, clients, length or generators differ",
+            ))
+        } else if let Some(part) = other.parts.iter().find(|part| self.parts.binary_search(part).is_ok()) {
+            Err(invalid(format_args!("generator {part} is there twice")))
+        } else if self.groups.len() + other.groups.iter().filter(is_new).count() > MAX_GROUPS {
+            Err(invalid(format_args!("a test has at most {MAX_GROUPS} groups")))
+        } else if self.thresholds.len() + new_thresholds.count() > MAX_THRESHOLDS {
+            Err(invalid(format_args!("a test has at most {MAX_THRESHOLDS} thresholds")))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Adds the results of other generators of the same test. Counts and histograms add up exactly.
     pub fn merge(&mut self, other: &Self) -> Result<(), Error> {
-        if (&self.name, self.generators, self.peak) != (&other.name, other.generators, other.peak) {
-            return Err(invalid(
-                "these are the results of another test: its name, clients or generators differ",
-            ));
-        } else if let Some(part) = other.parts.iter().find(|part| self.parts.contains(part)) {
-            return Err(invalid(format_args!("generator {part} is there twice")));
-        }
+        self.check_mergeable(other)?;
         self.parts.extend(&other.parts);
         self.parts.sort_unstable();
         (self.seconds, self.interrupted) =
@@ -175,48 +258,12 @@ impl Report {
         self.strain.lateness.add(&other.strain.lateness);
         self.strain.busiest_shard = self.strain.busiest_shard.max(other.strain.busiest_shard);
         self.strain.kernel_drops = self.strain.kernel_drops.saturating_add(other.strain.kernel_drops);
+        self.add_thresholds(&other.thresholds);
+        (self.stalls, self.late_start) =
+            (self.stalls.max(other.stalls), self.late_start.max(other.late_start));
+        self.unanswered_close |= other.unanswered_close;
+        self.search_error = self.search_error.take().or_else(|| other.search_error.clone());
         Ok(())
-    }
-
-    /// One line of JSON: the totals, and under `detail` all that [`from_json`](Self::from_json) needs.
-    pub fn to_json(&self) -> String {
-        let total = self.total();
-        let (counts, [p50, p99, max]) =
-            (total.modes.total(), [0.5, 0.99, 1.0].map(|share| total.latency.milliseconds(share)));
-        let totals = json!({
-            "scenario": self.name, "clients": self.clients(), "seconds": self.seconds,
-            "connections": total.connections, "dropped_connections": total.dropped_connections,
-            "offered": counts.offered, "sent": counts.sent, "expected": counts.expected,
-            "received": counts.received, "received_bytes": counts.received_bytes,
-            "duplicated": counts.duplicated, "misordered": counts.misordered, "corrupt": counts.corrupt,
-            "latency_ms": {"p50": p50, "p99": p99, "max": max}, "modes": total.modes,
-            "missing_generators": self.missing_generators(), "failed_dials": total.failed_dials,
-            "unsolicited": counts.unsolicited,
-            "interrupted": self.interrupted, "generator_bottleneck": self.generator_bottleneck(),
-        });
-        // The long part goes last, for people who read it.
-        let totals = totals.to_string();
-        format!("{},\"detail\":{}}}", &totals[..totals.len() - 1], json!(self))
-    }
-
-    /// Reads what [`to_json`](Self::to_json) wrote. Other lines around it, as in a log, are skipped.
-    pub fn from_json(text: &str) -> Result<Self, Error> {
-        let line = || text.lines().rfind(|line| line.contains("\"detail\"")).unwrap_or(text);
-        let whole = serde_json::from_str::<serde_json::Value>(text).or_else(|_| serde_json::from_str(line()));
-        let foreign = |cause: serde_json::Error| {
-            invalid(format_args!(
-                "not the output of `tickwire load --json`: {}",
-                crate::printable(&cause.to_string())
-            ))
-        };
-        let detail =
-            whole.map_err(foreign)?.get_mut("detail").map(serde_json::Value::take).unwrap_or_default();
-        match detail["format"].as_u64() {
-            Some(format) if format > FORMAT.into() => {
-                Err(invalid(format_args!("these results have format {format}; a newer tickwire reads them")))
-            }
-            _ => serde_json::from_value(detail).map_err(foreign),
-        }
     }
 }
 
@@ -225,14 +272,16 @@ mod tests {
     use super::*;
 
     fn part(index: usize, latencies: impl Iterator<Item = u64>) -> Report {
-        let (mut group, mut timeline) = (GroupResults::new("<script>&\"\u{1b}"), Timeline::default());
+        let (mut group, mut timeline) = (GroupResults::new("<script>&\"\u{1b}\u{202e}"), Timeline::default());
         for micros in latencies {
             group.latency.record(Duration::from_micros(micros));
-            group.modes.of(Mode::Reliable).received += 1;
+            let counts = group.modes.of(Mode::Reliable);
+            *counts =
+                counts.plus(Counts { offered: 1, sent: 1, expected: 1, received: 1, ..Counts::default() });
             timeline.at(Duration::from_secs(micros % 3)).latency.record(Duration::from_micros(micros));
         }
         let test = LoadTest::new("").name("</title><img>").stage(Duration::from_secs(3), 5).part(index, 2);
-        Report::new(&test, Duration::from_secs(3), vec![group], timeline, Strain::default())
+        Report { timeline, ..Report::new(&test, Duration::from_secs(3), vec![group]) }
     }
 
     #[test]
@@ -248,11 +297,6 @@ mod tests {
     }
 
     #[test]
-    fn what_nothing_expected_hides_no_loss() {
-        assert_eq!(Counts { expected: 10, received: 15, unsolicited: 9, ..Counts::default() }.loss(), 0.4);
-    }
-
-    #[test]
     fn names_stay_text() {
         let mut report = part(0, 1..9);
         report.groups.push(GroupResults::new("other"));
@@ -260,18 +304,22 @@ mod tests {
         assert!(
             page.contains("&lt;script&gt;&amp;&quot;") && !page.contains("<script") && !page.contains("<img")
         );
-        assert!(!report.to_string().contains('\u{1b}'));
+        assert!(
+            [page, report.to_string(), report.to_json()]
+                .iter()
+                .all(|text| !text.contains(['\u{1b}', '\u{202e}']))
+        );
     }
 
     #[test]
     fn thresholds_compare_what_they_name() {
         let report = part(0, [1000, 2000, 90_000].into_iter());
-        let verdicts = ["p50<=2ms", "P99 < 80ms", "max>80ms", "loss<1%", "dropped==0", "achieved>=0.99"]
+        let verdicts = ["p50<=2ms", "P99 < 80ms", "max>80ms", "loss<1%", "dropped==0", "achieved>=1"]
             .map(|text| text.parse::<Threshold>().unwrap().is_met(&report));
         assert_eq!(verdicts, [true, false, true, true, true, true]);
         assert!(!"p99<1s".parse::<Threshold>().unwrap().is_met(&part(0, 0..0)), "there were no answers");
         assert!(
-            ["p99<80", "p101<1s", "speed>1", "loss", "loss<5"]
+            ["p99<80", "p101<1s", "speed>1", "loss", "loss<5", "loss<1", "p0.99<1s"]
                 .iter()
                 .all(|text| text.parse::<Threshold>().is_err())
         );

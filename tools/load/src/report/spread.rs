@@ -1,59 +1,114 @@
 //! A distribution of durations that can be saved and added to another without loss.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::json::at_most;
+use crate::limits::MAX_HISTOGRAM_VALUES;
 
 /// An hour, in microseconds. Anything longer is recorded as that.
 const LONGEST: u64 = 3_600_000_000;
 
-/// An HdrHistogram of microseconds to `DIGITS` digits. It is saved as pairs of a value and a count.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Vec<(u64, u64)>", into = "Vec<(u64, u64)>")]
-pub struct Spread<const DIGITS: u8 = 3>(Histogram<u64>);
+/// An HdrHistogram of microseconds to `DIGITS` digits.
+#[derive(Debug, Clone)]
+pub enum Spread<const DIGITS: u8 = 3> {
+    /// Quick to record in, and many kilobytes for even one long time.
+    Dense(Histogram<u64>),
+    /// Each bucket's highest value and its count, in order. This is how it is saved, and it stays
+    /// so when it is read, so that a file takes memory in proportion to its size.
+    Sparse(Vec<(u64, u64)>),
+}
 
 impl<const DIGITS: u8> Default for Spread<DIGITS> {
     fn default() -> Self {
-        Self(Histogram::new(DIGITS).expect("up to five digits are allowed"))
+        Self::Sparse(Vec::new())
     }
 }
 
-impl<const DIGITS: u8> From<Vec<(u64, u64)>> for Spread<DIGITS> {
-    fn from(pairs: Vec<(u64, u64)>) -> Self {
-        let mut spread = Self::default();
-        pairs.into_iter().for_each(|(micros, count)| spread.record_many(micros, count));
-        spread
+impl<const DIGITS: u8> PartialEq for Spread<DIGITS> {
+    fn eq(&self, other: &Self) -> bool {
+        self.pairs() == other.pairs()
     }
 }
 
-impl<const DIGITS: u8> From<Spread<DIGITS>> for Vec<(u64, u64)> {
-    fn from(spread: Spread<DIGITS>) -> Self {
-        spread.pairs().collect()
+impl<const DIGITS: u8> Serialize for Spread<DIGITS> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.pairs().serialize(serializer)
+    }
+}
+
+impl<'de, const DIGITS: u8> Deserialize<'de> for Spread<DIGITS> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (mut pairs, buckets) =
+            (at_most::<MAX_HISTOGRAM_VALUES, _, (u64, u64)>(deserializer)?, Self::histogram());
+        pairs.retain(|&(_, count)| count > 0);
+        pairs.iter_mut().for_each(|(micros, _)| *micros = buckets.highest_equivalent(LONGEST.min(*micros)));
+        Ok(Self::from_pairs(pairs))
     }
 }
 
 impl<const DIGITS: u8> Spread<DIGITS> {
+    fn histogram() -> Histogram<u64> {
+        Histogram::new(DIGITS).expect("up to five digits are allowed")
+    }
+
+    fn from_pairs(mut pairs: Vec<(u64, u64)>) -> Self {
+        pairs.sort_by_key(|pair| pair.0);
+        pairs.dedup_by(|next, kept| {
+            let is_same = next.0 == kept.0;
+            kept.1 = kept.1.saturating_add(if is_same { next.1 } else { 0 });
+            is_same
+        });
+        Self::Sparse(pairs)
+    }
+
+    fn pairs(&self) -> Cow<'_, [(u64, u64)]> {
+        match self {
+            Self::Dense(histogram) => histogram
+                .iter_recorded()
+                .map(|step| (step.value_iterated_to(), step.count_at_value()))
+                .collect(),
+            Self::Sparse(pairs) => pairs.into(),
+        }
+    }
+
     pub fn record(&mut self, span: Duration) {
-        self.record_many(span.as_micros() as u64, 1);
-    }
-
-    fn record_many(&mut self, micros: u64, count: u64) {
-        // The histogram grows to hold any value.
-        let _ = self.0.record_n(micros.min(LONGEST), count);
-    }
-
-    fn pairs(&self) -> impl Iterator<Item = (u64, u64)> {
-        self.0.iter_recorded().map(|step| (step.value_iterated_to(), step.count_at_value()))
+        if let Self::Sparse(pairs) = self {
+            let mut histogram = Self::histogram();
+            pairs.iter().for_each(|&(micros, count)| _ = histogram.record_n(micros, count));
+            *self = Self::Dense(histogram);
+        }
+        if let Self::Dense(histogram) = self {
+            // The histogram grows to hold any value.
+            let _ = histogram.record(LONGEST.min(span.as_micros() as u64));
+        }
     }
 
     pub fn add(&mut self, other: &Self) {
-        other.pairs().for_each(|(micros, count)| self.record_many(micros, count));
+        *self = Self::from_pairs([self.pairs(), other.pairs()].concat());
+    }
+
+    /// Zero if nothing has been recorded.
+    pub fn max(&self) -> Duration {
+        Duration::from_micros(match self {
+            Self::Dense(histogram) => histogram.max(),
+            Self::Sparse(pairs) => pairs.last().map_or(0, |pair| pair.0),
+        })
     }
 
     /// `None` if nothing has been recorded.
     pub fn quantile(&self, share: f64) -> Option<Duration> {
-        (!self.0.is_empty()).then(|| Duration::from_micros(self.0.value_at_quantile(share)))
+        let pairs = self.pairs();
+        let total: u128 = pairs.iter().map(|pair| u128::from(pair.1)).sum();
+        let (rank, mut seen) = (((share * total as f64).ceil() as u128).min(total), 0);
+        let reached = pairs.iter().find(|pair| {
+            seen += u128::from(pair.1);
+            seen >= rank
+        });
+        reached.map(|pair| Duration::from_micros(pair.0))
     }
 
     pub fn milliseconds(&self, share: f64) -> f64 {

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use tickwire::Mode;
 
 use super::Spread;
+use super::json::at_most;
+use crate::limits::MAX_SECONDS;
 
 /// Counts of messages.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +24,21 @@ pub struct Counts {
     pub received: u64,
     /// Those of them that nothing expected, which make up for no loss.
     pub unsolicited: u64,
+    /// Those of them that came after the last stage, while the clients waited.
+    #[serde(default)]
+    pub late: u64,
+    /// Expected messages that were sent, or whose request was, and that never came.
+    #[serde(default)]
+    pub lost: u64,
+    /// Those of them that were reliable, not sequenced, and on a connection that was not dropped.
+    #[serde(default)]
+    pub unanswered: u64,
+    /// Expected messages that a `world` server never sent, as when it skips a tick.
+    #[serde(default)]
+    pub unsent: u64,
+    /// Expected `ReliableSequenced` messages that gave way to a newer one.
+    #[serde(default)]
+    pub superseded: u64,
     /// The bytes of all that came.
     pub received_bytes: u64,
     /// Messages that came again.
@@ -33,10 +50,24 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// The share of the expected messages that did not come.
+    /// The share of the expected messages that were lost.
     pub fn loss(&self) -> f64 {
-        self.expected.saturating_sub(self.received.saturating_sub(self.unsolicited)) as f64
-            / self.expected.max(1) as f64
+        self.share(self.lost)
+    }
+
+    /// The share of the expected messages that were neither lost nor left unsent.
+    pub fn delivered(&self) -> f64 {
+        1.0 - self.share(self.lost.saturating_add(self.unsent))
+    }
+
+    pub(super) fn share(&self, count: u64) -> f64 {
+        count as f64 / self.expected.max(1) as f64
+    }
+
+    /// Format 1 does not save what was lost. It is the expected messages that nothing accounts for.
+    fn with_loss(self) -> Self {
+        let accounted = [self.received.saturating_sub(self.unsolicited), self.unsent, self.superseded];
+        Self { lost: self.lost.max(accounted.into_iter().fold(self.expected, u64::saturating_sub)), ..self }
     }
 
     /// The share of the offered messages that were sent.
@@ -51,6 +82,11 @@ impl Counts {
             expected: self.expected.saturating_add(other.expected),
             received: self.received.saturating_add(other.received),
             unsolicited: self.unsolicited.saturating_add(other.unsolicited),
+            late: self.late.saturating_add(other.late),
+            lost: self.lost.saturating_add(other.lost),
+            unanswered: self.unanswered.saturating_add(other.unanswered),
+            unsent: self.unsent.saturating_add(other.unsent),
+            superseded: self.superseded.saturating_add(other.superseded),
             received_bytes: self.received_bytes.saturating_add(other.received_bytes),
             duplicated: self.duplicated.saturating_add(other.duplicated),
             misordered: self.misordered.saturating_add(other.misordered),
@@ -61,7 +97,7 @@ impl Counts {
 
 /// It is saved by the modes' names, without those that were not used.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "BTreeMap<String, Counts>", into = "BTreeMap<String, Counts>")]
+#[serde(try_from = "BTreeMap<String, Counts>", into = "BTreeMap<String, Counts>")]
 pub struct Modes([Counts; Mode::ALL.len()]);
 
 impl Modes {
@@ -82,9 +118,15 @@ impl Modes {
     }
 }
 
-impl From<BTreeMap<String, Counts>> for Modes {
-    fn from(named: BTreeMap<String, Counts>) -> Self {
-        Self(std::array::from_fn(|mode| named.get(Mode::ALL[mode].name()).copied().unwrap_or_default()))
+impl TryFrom<BTreeMap<String, Counts>> for Modes {
+    type Error = <Mode as std::str::FromStr>::Err;
+
+    fn try_from(named: BTreeMap<String, Counts>) -> Result<Self, Self::Error> {
+        let mut modes = Self::default();
+        for (name, counts) in named {
+            *modes.of(name.parse()?) = counts.with_loss();
+        }
+        Ok(modes)
     }
 }
 
@@ -160,7 +202,7 @@ impl Second {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Timeline(pub Vec<Second>);
+pub struct Timeline(#[serde(deserialize_with = "at_most::<MAX_SECONDS, _, _>")] pub Vec<Second>);
 
 impl Timeline {
     pub fn at(&mut self, time: Duration) -> &mut Second {

@@ -2,10 +2,14 @@
 
 use std::fmt::{self, Formatter};
 
+use tickwire::escaped;
+
 use super::{Counts, Report, Spread};
-use crate::printable;
 
 fn latency(spread: &Spread) -> String {
+    if spread.quantile(1.0).is_none() {
+        return "no answers".to_owned();
+    }
     let [p50, p99, max] = [0.5, 0.99, 1.0].map(|share| spread.milliseconds(share));
     format!("p50 {p50:.2} ms, p99 {p99:.2} ms, max {max:.2} ms")
 }
@@ -20,15 +24,8 @@ fn faults(counts: &Counts) -> String {
 
 impl Report {
     /// What makes the figures less than the whole truth about the server.
-    pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
-        let bottleneck = self.generator_bottleneck().map(|signs| format!("The generator was the bottleneck: {signs}. Give it more shards or machines, or fewer clients."));
-        let missing = (self.missing_generators() > 0).then(|| {
-            format!("These are the results of {} of {} generators.", self.parts.len(), self.generators)
-        });
-        bottleneck
-            .into_iter()
-            .chain(missing)
-            .chain(self.interrupted.then(|| "The test ended early.".to_owned()))
+    pub(super) fn warning(&self) -> Option<String> {
+        self.generator_bottleneck().map(|signs| format!("The generator was the bottleneck: {signs}. Give it more shards or machines, or fewer clients."))
     }
 
     fn traffic(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -57,6 +54,15 @@ impl Report {
         {
             write!(f, "\n  {mode:<22}{}", faults(&counts))?;
         }
+        let others = [
+            ("late", counts.late, "came after the end, and count as received"),
+            ("unsolicited", counts.unsolicited, "came beside those expected"),
+            ("unsent", counts.unsent, "were due, and the server did not send them"),
+            ("superseded", counts.superseded, "gave way to a newer one"),
+        ];
+        for (label, count, words) in others.into_iter().filter(|&(_, count, _)| count > 0) {
+            write!(f, "\n{label:<13}{count} {words}")?;
+        }
         if total.latency.quantile(1.0).is_some() {
             write!(f, "\nround trip   {}", latency(&total.latency))?;
         }
@@ -64,7 +70,7 @@ impl Report {
             write!(
                 f,
                 "\n  {:<22}{}, {:.2}% lost",
-                printable(&group.name),
+                escaped(&group.name).to_string(),
                 latency(&group.latency),
                 100.0 * group.modes.total().loss()
             )?;
@@ -87,6 +93,17 @@ impl fmt::Display for Report {
         if self.counts() != Counts::default() {
             self.traffic(f)?;
         }
-        self.warnings().try_for_each(|warning| write!(f, "\n{warning}"))
+        if self.stalls.longest > 0.0 {
+            write!(
+                f,
+                "\nstalls       {:.2} s at the longest, {:.2} s in all",
+                self.stalls.longest, self.stalls.total
+            )?;
+        }
+        let judgement = self.judge();
+        self.warning().iter().try_for_each(|warning| write!(f, "\n{warning}"))?;
+        judgement.thresholds.iter().try_for_each(|(line, _)| write!(f, "\n{line}"))?;
+        write!(f, "\nverdict      {}", judgement.verdict)?;
+        judgement.faults.iter().try_for_each(|fault| write!(f, "\n  {fault}"))
     }
 }

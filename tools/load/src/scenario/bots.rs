@@ -7,11 +7,12 @@ use std::time::Duration;
 use tickwire::{Delivery, Message, Mode, Protocol};
 
 use super::probe::{Probes, Stamp};
-use crate::world::{self, EVENT_LEN, Echo, SNAPSHOT_LEN, TICKS_PER_EVENT};
+use super::ticks::TickLedger;
+use crate::report::Modes;
+use crate::session::{SessionBot, unreliable_patience};
+use crate::world::{self, EVENT_LEN, Echo, Position, SNAPSHOT_LEN, TICKS_PER_EVENT};
 use crate::{Bot, Context, dialect};
 
-/// How long an unreliable message may go unanswered before it is written off.
-const PATIENCE: Duration = Duration::from_millis(500);
 /// How soon to try again when the connection is full.
 const RETRY: Duration = Duration::from_millis(2);
 
@@ -64,17 +65,19 @@ pub struct Scripted {
     started_at: Option<Duration>,
     last_echo: Echo,
     /// Of the world's snapshots, and of its events.
-    first_numbers: [Option<u32>; 2],
+    ticks: [TickLedger; 2],
+    protocol: Protocol,
 }
 
 impl Scripted {
-    pub fn new(parts: Rc<[Part]>) -> Self {
+    pub fn new(parts: Rc<[Part]>, protocol: Protocol) -> Self {
         Self {
             places: vec![Place::default(); parts.len()],
             parts,
             started_at: None,
             last_echo: Echo::default(),
-            first_numbers: [None; 2],
+            ticks: Default::default(),
+            protocol,
         }
     }
 
@@ -90,25 +93,33 @@ impl Scripted {
         }
     }
 
-    fn on_world_message(&mut self, cx: &mut Context, message: &Message) {
+    fn plays_world(&self) -> bool {
+        self.parts.iter().any(|part| part.0.reply == Reply::World)
+    }
+
+    /// Which of the world's streams an intact message is from, and what it holds.
+    fn read_world_message(&self, message: &Message) -> Option<(usize, (Position, Echo))> {
         let (bytes, [snapshots, events]) =
-            (dialect::strip(cx.protocol(), message.bytes()), world::deliveries(cx.protocol()));
-        let content = match message.delivery() {
-            delivery if delivery == snapshots => world::read::<SNAPSHOT_LEN>(bytes),
-            delivery if delivery == events => world::read::<EVENT_LEN>(bytes),
+            (dialect::strip(self.protocol, message.bytes()), world::deliveries(self.protocol));
+        match message.delivery() {
+            delivery if delivery == snapshots => Some((0, world::read::<SNAPSHOT_LEN>(bytes)?)),
+            delivery if delivery == events => Some((1, world::read::<EVENT_LEN>(bytes)?)),
             _ => None,
+        }
+    }
+
+    fn on_world_message(&mut self, cx: &mut Context, message: &Message) {
+        let Some((stream, (position, echo))) = self.read_world_message(message) else {
+            return cx.corrupt(message);
         };
-        let Some((number, echo)) = content else { return cx.corrupt(message) };
-        if !cx.is_measuring() {
+        let ledger = &mut self.ticks[stream];
+        if !ledger.admit(position, cx.is_over).is_some_and(|number| cx.check_number(message, number)) {
             return;
         }
-        // Its numbers count from the connection's start, which may be before the test's.
-        let first = *self.first_numbers[usize::from(message.delivery() == events)].get_or_insert(number);
+        ledger.on_received();
+        cx.count_received(message);
         // Only the first snapshot to show an input times it.
-        if cx.count(message, Some(number.saturating_sub(first)))
-            && echo != Echo::default()
-            && std::mem::replace(&mut self.last_echo, echo) != echo
-        {
+        if echo != Echo::default() && std::mem::replace(&mut self.last_echo, echo) != echo {
             Stamp::read(&echo).into_iter().for_each(|stamp| cx.answered(stamp.due(cx.due())));
         }
     }
@@ -133,6 +144,7 @@ impl Place {
         part: &Part,
         rate: f64,
         origin: Duration,
+        ticks: &mut [TickLedger; 2],
     ) -> Option<Duration> {
         loop {
             let due = origin + Duration::from_secs_f64((f64::from(self.turns) + cx.phase()) / rate);
@@ -143,11 +155,11 @@ impl Place {
             self.send(cx, part, due);
             if part.0.reply == Reply::World {
                 let has_event = (self.turns as usize + cx.client()).is_multiple_of(TICKS_PER_EVENT as usize);
-                let [snapshots, events] = world::deliveries(cx.protocol());
-                cx.expect(snapshots.mode());
-                has_event.then(|| cx.expect(events.mode()));
-                // The world keeps its own time, so nothing is waited for at the end.
-                cx.notes.awaited = [0; 2];
+                let streams = ticks.iter_mut().zip(world::deliveries(cx.protocol()));
+                for (ledger, delivery) in streams.take(if has_event { 2 } else { 1 }) {
+                    ledger.expect();
+                    cx.count_expected(delivery.mode());
+                }
             }
             self.turns += 1;
         }
@@ -156,7 +168,8 @@ impl Place {
     /// Returns when to look again, unless an answer comes first.
     fn fill_window(&mut self, cx: &mut Context, part: &Part, window: u32) -> Option<Duration> {
         let (mode, now) = (part.0.delivery.mode(), cx.now);
-        if !mode.is_reliable() && now >= self.settled_at + PATIENCE {
+        let patience = (!mode.is_reliable()).then(|| unreliable_patience(cx.group.latency.max()));
+        if patience.is_some_and(|patience| now >= self.settled_at + patience) {
             (self.settled, self.settled_at) = (self.sent, now);
         }
         while cx.may_send
@@ -169,7 +182,7 @@ impl Place {
             cx.offer(mode);
             self.turns += 1;
         }
-        (!mode.is_reliable()).then_some(self.settled_at + PATIENCE)
+        patience.map(|patience| self.settled_at + patience)
     }
 }
 
@@ -181,7 +194,7 @@ impl Bot for Scripted {
         }
         let origin = *self.started_at.get_or_insert(cx.due());
         let next = self.places.iter_mut().zip(&*self.parts).filter_map(|(place, part)| match part.0.pace {
-            Pace::Rate(rate) => place.keep_schedule(cx, part, rate, origin),
+            Pace::Rate(rate) => place.keep_schedule(cx, part, rate, origin, &mut self.ticks),
             Pace::Window(window) => place.fill_window(cx, part, window),
         });
         next.min().into_iter().for_each(|time| cx.wake_at(time));
@@ -194,7 +207,7 @@ impl Bot for Scripted {
                 && (part.0.delivery.mode(), part.0.delivery.channel()) == (message.mode(), message.channel())
         };
         let Some(index) = self.parts.iter().position(is_its) else {
-            return match self.parts.iter().any(|part| part.0.reply == Reply::World) {
+            return match self.plays_world() {
                 true => self.on_world_message(cx, message),
                 false => {
                     _ = (!self.parts.is_empty() && cx.is_measuring()).then(|| cx.count_unsolicited(message))
@@ -219,12 +232,6 @@ impl Bot for Scripted {
             place.settled.max(stamp.number + 1)
         };
         place.settled_at = cx.now;
-        if message.mode() == Mode::ReliableSequenced
-            && stamp.number + 1 == place.sent
-            && self.parts.len() == 1
-        {
-            cx.notes.awaited = [0; 2];
-        }
         if let Pace::Window(window) = part.0.pace
             && let Some(time) = place
                 .fill_window(cx, part, window)
@@ -233,5 +240,25 @@ impl Bot for Scripted {
             cx.wake_at(time);
         }
         self.leave_if_done(cx);
+    }
+}
+
+impl SessionBot for Scripted {
+    fn early_message(&mut self, message: &Message) {
+        if let Some((stream, (position, _))) = self.read_world_message(message) {
+            self.ticks[stream].on_early(position);
+        }
+    }
+
+    fn awaited(&self) -> u64 {
+        let streams = self.ticks.iter().zip(world::deliveries(self.protocol));
+        streams.map(|(ledger, delivery)| ledger.awaited(delivery.mode().is_reliable())).sum()
+    }
+
+    fn settle(&self, modes: &mut Modes) {
+        let kept_ticking = self.ticks.iter().any(TickLedger::is_passed);
+        for (ledger, delivery) in self.ticks.iter().zip(world::deliveries(self.protocol)) {
+            ledger.settle(modes.of(delivery.mode()), kept_ticking);
+        }
     }
 }

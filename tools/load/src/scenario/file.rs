@@ -1,24 +1,25 @@
-//! Reads a scenario file. An error names its line.
+//! Reads a scenario file.
 
+use std::collections::HashSet;
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
 use tickwire::sim::Link;
 use tickwire::{Credentials, Mode, PublicKey, TokenClaims, TokenKey};
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::DeTable;
 
 use super::bots::{Pace, Reply, Stream};
+use super::section::{Section, error_at};
 use super::{Scenario, idle_group};
 use crate::group::Issuer;
+use crate::limits::{MAX_CLIENTS, MAX_GROUPS, MAX_STAGES, MAX_STREAM_BYTES, MAX_THRESHOLDS};
 use crate::schedule::Schedule;
-use crate::{Error, Group, invalid, printable, units};
+use crate::{Error, Group, invalid, units};
 
 const TOKEN_LIFETIME: Duration = Duration::from_secs(30);
-const MAX_CLIENTS: usize = 10_000_000;
 
 #[derive(Clone)]
 pub struct Tokens {
@@ -51,94 +52,6 @@ impl Tokens {
     }
 }
 
-/// A table of the file, whose keys are known to be allowed ones.
-#[derive(Clone, Copy)]
-struct Section<'a> {
-    path: &'a Path,
-    text: &'a str,
-    table: &'a DeTable<'a>,
-    offset: usize,
-}
-
-fn error_at(path: &Path, text: &str, offset: usize, problem: impl Display) -> Error {
-    let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-    invalid(printable(&format!("{}:{line}: {problem}", path.display())))
-}
-
-fn normalise(key: &str) -> String {
-    key.to_ascii_lowercase().replace('-', "_")
-}
-
-impl<'a> Section<'a> {
-    fn error(&self, offset: usize, problem: impl Display) -> Error {
-        error_at(self.path, self.text, offset, problem)
-    }
-
-    fn allowing(self, keys: &[&str]) -> Result<Self, Error> {
-        let Some(key) = self.table.keys().find(|key| !keys.contains(&&*normalise(key.get_ref()))) else {
-            return Ok(self);
-        };
-        let name = key.get_ref();
-        let advice = match keys.iter().map(|known| (strsim::damerau_levenshtein(name, known), known)).min() {
-            Some((..=2, known)) => format!("did you mean `{known}`?"),
-            _ => format!("there are {}", keys.join(", ")),
-        };
-        Err(self.error(key.span().start, format_args!("there is no `{name}` here; {advice}")))
-    }
-
-    /// A key's value, or each of them if it has a list.
-    fn values(&self, key: &str) -> &'a [Spanned<DeValue<'a>>] {
-        match self
-            .table
-            .iter()
-            .find(|(name, _)| normalise(name.get_ref()) == key)
-            .map(|(_, value)| (value, value.get_ref()))
-        {
-            Some((_, DeValue::Array(items))) => items,
-            Some((value, _)) => std::slice::from_ref(value),
-            None => &[],
-        }
-    }
-
-    fn list<T, E: Display>(&self, key: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<Vec<T>, Error> {
-        let read = |value: &Spanned<DeValue>| {
-            let text = value
-                .get_ref()
-                .as_str()
-                .map_or_else(|| self.text[value.span()].replace('_', ""), str::to_owned);
-            parse(&text)
-                .map_err(|problem| self.error(value.span().start, format_args!("invalid `{key}`: {problem}")))
-        };
-        self.values(key).iter().map(read).collect()
-    }
-
-    fn get<T, E: Display>(
-        &self,
-        key: &str,
-        parse: impl Fn(&str) -> Result<T, E>,
-    ) -> Result<Option<T>, Error> {
-        match self.values(key) {
-            [_, second, ..] => Err(self.error(second.span().start, format_args!("`{key}` takes one value"))),
-            _ => Ok(self.list(key, parse)?.pop()),
-        }
-    }
-
-    fn require<T, E: Display>(&self, key: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<T, Error> {
-        self.get(key, parse)?.ok_or_else(|| self.error(self.offset, format_args!("`{key}` is missing")))
-    }
-
-    fn sections(&self, key: &str, keys: &[&str]) -> Result<Vec<Self>, Error> {
-        let open = |value: &'a Spanned<DeValue<'a>>| match value.get_ref() {
-            DeValue::Table(table) => Self { table, offset: value.span().start, ..*self }.allowing(keys),
-            _ => Err(self.error(
-                value.span().start,
-                format_args!("`{key}` is a table with the keys {}", keys.join(", ")),
-            )),
-        };
-        self.values(key).iter().map(open).collect()
-    }
-}
-
 fn number<T: FromStr + PartialOrd + Display + Copy>(least: T, most: T) -> impl Fn(&str) -> Result<T, String> {
     move |text| {
         text.trim()
@@ -147,6 +60,12 @@ fn number<T: FromStr + PartialOrd + Display + Copy>(least: T, most: T) -> impl F
             .filter(|value| (least..=most).contains(value))
             .ok_or_else(|| format!("expected a number from {least} to {most}"))
     }
+}
+
+fn size(text: &str) -> Result<usize, String> {
+    number(super::HEADER, tickwire::Channel::MAX_MESSAGE_SIZE)(
+        &tickwire::settings::parse_size(text)?.to_string(),
+    )
 }
 
 fn stream(section: &Section) -> Result<Stream, Error> {
@@ -169,7 +88,7 @@ fn stream(section: &Section) -> Result<Stream, Error> {
     let mode = section.get("mode", |text| text.trim().replace('_', "-").parse())?;
     let delivery =
         mode.unwrap_or(Mode::ReliableOrdered).on(section.get("channel", number(0, 31))?.unwrap_or(0));
-    let size = section.get("size", number(super::HEADER, tickwire::Channel::MAX_MESSAGE_SIZE))?.unwrap_or(64);
+    let size = section.get("size", size)?.unwrap_or(64);
     Ok(Stream {
         delivery,
         has_own_mode: mode.is_some(),
@@ -192,24 +111,23 @@ fn link(section: &Section) -> Result<Link, Error> {
             section.get("bandwidth", units::bit_rate)?.unwrap_or(0),
             span("buffer")?.unwrap_or(Duration::from_millis(100)),
         );
-    Ok(match section.get("burst", number(1.0, 1e4))? {
-        Some(length) => link.burst_loss(share("loss")?, length),
-        None => link.loss(share("loss")?),
-    })
+    units::with_loss(link, share("loss")?, section.get("burst", number(1.0, 1e4))?)
+        .map_err(|problem| section.error(section.offset, problem))
 }
 
-fn tokens(section: &Section) -> Result<Tokens, Error> {
+/// Adds the key's file to `files`.
+fn tokens(section: &Section, files: &mut Vec<PathBuf>) -> Result<Tokens, Error> {
     let read_key = |file: &str| {
-        let text = tickwire::settings::read_text(&section.path.parent().unwrap_or(Path::new("")).join(file));
-        text.map_err(|problem| problem.to_string())?
-            .parse::<TokenKey>()
-            .map_err(|problem| problem.to_string())
+        let path = section.path.parent().unwrap_or(Path::new("")).join(file);
+        let text = tickwire::settings::read_text(&path).map_err(|problem| problem.to_string())?;
+        text.parse::<TokenKey>().map(|key| (key, path)).map_err(|problem| problem.to_string())
     };
-    let user_data = section.get("user_data", String::from_str)?.unwrap_or_default();
+    let (key, path) = section.require("key", read_key)?;
+    files.push(path);
     Ok(Tokens {
-        key: section.require("key", read_key)?,
+        key,
         server_key: section.require("server_key", str::parse)?,
-        user_data,
+        user_data: section.get("user_data", String::from_str)?.unwrap_or_default(),
     })
 }
 
@@ -218,11 +136,11 @@ fn group(section: &Section, place: usize) -> Result<(Group, Vec<Stream>), Error>
         idle_group(&section.get("name", String::from_str)?.unwrap_or(format!("group {}", place + 1)));
     group.share = section.get("share", number(0, 1_000_000))?.unwrap_or(1);
     group.session = section.get("session", units::positive_duration)?;
-    let links = section.sections(
+    let table = section.section(
         "link",
         &["delay", "jitter", "loss", "burst", "reorder", "duplicate", "bandwidth", "buffer"],
     )?;
-    group.link = links.last().map(link).transpose()?;
+    group.link = table.as_ref().map(link).transpose()?;
     let mut streams: Vec<Stream> = Vec::new();
     for section in
         section.sections("stream", &["mode", "channel", "size", "rate", "in_flight", "count", "reply"])?
@@ -233,6 +151,9 @@ fn group(section: &Section, place: usize) -> Result<(Group, Vec<Stream>), Error>
                 section.offset,
                 "another stream has this mode and channel; give this one its own `channel`",
             ));
+        }
+        if stream.reply == Reply::World && streams.iter().any(|other| other.reply == Reply::World) {
+            return Err(section.error(section.offset, "a group has at most one `world` stream"));
         }
         streams.push(stream);
     }
@@ -249,6 +170,9 @@ pub fn parse(path: &Path, text: &str) -> Result<Scenario, Error> {
         "stage",
         "group",
     ])?;
+    for (key, limit) in [("stage", MAX_STAGES), ("group", MAX_GROUPS), ("thresholds", MAX_THRESHOLDS)] {
+        top.limit(key, limit)?;
+    }
     let stage = |section: &Section| {
         Ok((
             section.require("duration", units::duration)?,
@@ -268,18 +192,24 @@ pub fn parse(path: &Path, text: &str) -> Result<Scenario, Error> {
         thresholds: top.list("thresholds", str::parse)?,
         groups: Vec::new(),
         tokens: Vec::new(),
+        files: vec![path.to_owned()],
     };
+    let (mut names, mut stream_bytes) = (HashSet::new(), 0);
     for (place, section) in
         top.sections("group", &["name", "share", "session", "link", "token", "stream"])?.iter().enumerate()
     {
         let (group, streams) = group(section, place)?;
-        if scenario.groups.iter().any(|other| other.0.name == group.name) {
+        stream_bytes += streams.iter().map(|stream| stream.size).sum::<usize>();
+        if !names.insert(group.name.clone()) {
             return Err(section.error(section.offset, "another group has this name"));
+        } else if stream_bytes > MAX_STREAM_BYTES {
+            let problem =
+                format_args!("the sizes of all streams add up to over {} MiB", MAX_STREAM_BYTES >> 20);
+            return Err(section.error(section.offset, problem));
         }
         scenario.groups.push((group, streams));
-        scenario.tokens.push(
-            section.sections("token", &["key", "server_key", "user_data"])?.last().map(tokens).transpose()?,
-        );
+        let table = section.section("token", &["key", "server_key", "user_data"])?;
+        scenario.tokens.push(table.map(|table| tokens(&table, &mut scenario.files)).transpose()?);
     }
     if scenario.groups.is_empty() || scenario.schedule.stages.is_empty() {
         return Err(top.error(0, "a scenario needs at least one [[stage]] and one [[group]]"));

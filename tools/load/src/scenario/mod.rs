@@ -3,9 +3,11 @@
 mod bots;
 mod file;
 mod probe;
+mod section;
+mod ticks;
 
 use std::cell::RefCell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -50,10 +52,11 @@ pub struct Scenario {
     groups: Vec<(Group, Vec<Stream>)>,
     thresholds: Vec<Threshold>,
     tokens: Vec<Option<file::Tokens>>,
+    files: Vec<PathBuf>,
 }
 
 fn idle_group(name: &str) -> Group {
-    Group::new(name, || Scripted::new(Rc::new([])))
+    Group::new(name, || Scripted::new(Rc::new([]), Protocol::Native))
 }
 
 impl std::fmt::Debug for Scenario {
@@ -95,6 +98,7 @@ impl Scenario {
             schedule,
             thresholds: Vec::new(),
             tokens: vec![None],
+            files: Vec::new(),
         }
     }
 
@@ -116,21 +120,28 @@ impl Scenario {
         }
     }
 
-    /// The thresholds that its file sets.
+    /// The files that it was read from: its own, and its keys.
+    #[doc(hidden)]
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// The thresholds that its file sets. Its test has them too.
     pub fn thresholds(&self) -> &[Threshold] {
         &self.thresholds
     }
 
     /// The test of the server at `address`, by clients with these settings.
     pub fn against(&self, address: impl ToString, config: Config) -> Result<LoadTest, Error> {
-        let mut test =
-            LoadTest { schedule: self.schedule.clone(), ..LoadTest::new(address).name(&self.name) };
+        let test = LoadTest::new(address).name(&self.name).thresholds(&self.thresholds);
+        let (mut test, protocol) =
+            (LoadTest { schedule: self.schedule.clone(), ..test }, config.get_protocol());
         for ((group, streams), tokens) in self.groups.iter().zip(&self.tokens) {
             let streams: Vec<Stream> = streams
                 .iter()
                 .map(|stream| fit(stream, &config, group.session.is_some() || stream.count.is_some()))
                 .collect::<Result<_, _>>()?;
-            let prefix = dialect::prefix(config.get_protocol());
+            let prefix = dialect::prefix(protocol);
             let parts: Rc<[Part]> = streams
                 .iter()
                 .map(|stream| (stream.clone(), RefCell::new(Probes::new(prefix, stream.size))))
@@ -139,8 +150,9 @@ impl Scenario {
                 (if let Pace::Window(window) = stream.pace { window as usize } else { 4 }, stream.size)
             };
             let group = Group {
-                make_bot: Rc::new(move || Box::new(Scripted::new(parts.clone()))),
+                make_bot: Rc::new(move || Box::new(Scripted::new(parts.clone(), protocol))),
                 in_flight: streams.iter().map(in_flight).collect(),
+                is_idle: streams.is_empty(),
                 credentials: tokens.as_ref().map(|tokens| tokens.issuer(&test.address)).transpose()?,
                 ..group.clone()
             };

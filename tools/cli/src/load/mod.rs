@@ -1,0 +1,177 @@
+//! `tickwire load` and `tickwire report`.
+
+mod output;
+mod page;
+mod report;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use clap::builder::RangedU64ValueParser;
+use tickwire::settings::parse_size;
+use tickwire::{Mode, PublicKey, redacted};
+use tickwire_load::limits::{MAX_CLIENTS, MAX_GENERATORS, MAX_SHARDS};
+use tickwire_load::units::positive_duration;
+use tickwire_load::{LoadTest, Preset, Progress, Report, Scenario, Verdict};
+
+use crate::options::{Wire, read_secret};
+use crate::{Missed, usage};
+pub use output::require_pass;
+use output::{Output, OutputArgs};
+pub use report::{ReportArgs, report};
+
+const NONE_PASSED: &str = "no number of clients met the thresholds";
+
+pub fn count_up_to(limit: usize) -> RangedU64ValueParser<usize> {
+    (1..=limit as u64).into()
+}
+
+/// A time without a zone could be local, and generators in two zones would not begin together.
+fn utc_time(text: &str) -> Result<SystemTime, &'static str> {
+    let time =
+        humantime::parse_rfc3339_weak(text).ok().filter(|_| text.ends_with('Z') || text.ends_with("+00:00"));
+    time.ok_or("expected a time in UTC, such as 2030-01-01T12:00:00Z")
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The server
+    #[arg(value_name = "ADDR")]
+    address: String,
+    /// What the clients do: tick, echo, bulk, churn, idle, or a scenario file
+    #[arg(long, default_value = "echo", value_name = "NAME|FILE")]
+    scenario: String,
+    /// How many clients; a file's stages are scaled to this peak [default: 100]
+    #[arg(long, value_parser = count_up_to(MAX_CLIENTS), value_name = "N")]
+    clients: Option<usize>,
+    /// How long to measure, from when all have connected [default: 10s]
+    #[arg(long, value_parser = positive_duration, value_name = "T")]
+    duration: Option<Duration>,
+    /// Echo: send on a schedule, this many messages per second from each client
+    #[arg(long, value_name = "HZ")]
+    rate: Option<f64>,
+    /// Echo, bulk and churn: the size of a message [default: 64, or 1048576 in bulk]
+    #[arg(long, value_parser = parse_size, value_name = "B")]
+    size: Option<usize>,
+    /// Echo, bulk and churn: the delivery mode [default: reliable-ordered]
+    #[arg(long, value_name = "M")]
+    mode: Option<Mode>,
+    /// Find the most clients, up to N, that meet the thresholds and keep their connections
+    #[arg(long, num_args = 0..=1, default_missing_value = "100000", conflicts_with = "generators", value_name = "N")]
+    #[arg(value_parser = count_up_to(MAX_CLIENTS))]
+    search: Option<usize>,
+    /// How many generators share the test
+    #[arg(long, requires = "index", value_parser = count_up_to(MAX_GENERATORS), value_name = "N")]
+    generators: Option<usize>,
+    /// Which of them this is, from 0
+    #[arg(long, requires = "generators", value_name = "N")]
+    index: Option<usize>,
+    /// Begin at this time, such as 2030-01-01T12:00:00Z
+    #[arg(long, value_parser = utc_time, value_name = "TIME")]
+    start_at: Option<SystemTime>,
+    /// The number of network threads for each group
+    #[arg(long, default_value_t = 1, value_parser = count_up_to(MAX_SHARDS), value_name = "N")]
+    shards: usize,
+    /// Trust only the server with this public key
+    #[arg(long, value_name = "KEY")]
+    server_key: Option<PublicKey>,
+    /// Give each client a connect token, sealed with the key in this file
+    #[arg(long, value_name = "FILE", requires = "server_key")]
+    token_key: Option<PathBuf>,
+    /// Show no progress
+    #[arg(long)]
+    quiet: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    wire: Wire,
+}
+
+impl Args {
+    fn scenario(&self) -> anyhow::Result<Scenario> {
+        let Some(preset) = Preset::named(&self.scenario) else {
+            if !Path::new(&self.scenario).exists() {
+                return Err(usage(format_args!(
+                    "{:?} is neither a file nor one of tick, echo, bulk, churn and idle",
+                    redacted(&self.scenario)
+                )));
+            } else if self.duration.is_some()
+                || self.rate.is_some()
+                || self.size.is_some()
+                || self.mode.is_some()
+            {
+                return Err(usage("a scenario file sets the duration, rates, sizes and modes itself"));
+            }
+            return Ok(Scenario::from_file(&self.scenario)?);
+        };
+        if self.rate.is_some() && preset != Preset::Echo {
+            return Err(usage("--rate is for the echo scenario"));
+        } else if matches!(preset, Preset::Tick | Preset::Idle)
+            && (self.size.is_some() || self.mode.is_some())
+        {
+            return Err(usage("--size and --mode are for the echo, bulk and churn scenarios"));
+        }
+        let mut scenario = Scenario::preset(preset, 100, self.duration.unwrap_or(Duration::from_secs(10)));
+        scenario.adjust(self.rate, self.size, self.mode);
+        Ok(scenario)
+    }
+
+    fn test(&self, mut scenario: Scenario) -> anyhow::Result<LoadTest> {
+        if let (Some(file), Some(server_key)) = (&self.token_key, self.server_key) {
+            scenario.use_tokens(read_secret(file)?, server_key);
+        }
+        let credentials = self.wire.trust(self.server_key);
+        let mut test = scenario
+            .against(&self.address, self.wire.config())?
+            .shards(self.shards)
+            .thresholds(&self.output.threshold)
+            .credentials(move |_| Ok(credentials.clone()));
+        test = self.clients.into_iter().fold(test, LoadTest::scaled_to);
+        test = self.start_at.into_iter().fold(test, LoadTest::start_at);
+        test = test.part(self.index.unwrap_or(0), self.generators.unwrap_or(1));
+        Ok(test.progress(if self.quiet { Progress::Silent } else { Progress::Auto }).stop_on_interrupt()?)
+    }
+}
+
+pub fn run(args: &Args) -> anyhow::Result<()> {
+    let scenario = args.scenario()?;
+    if args.search.is_some() && scenario.thresholds().is_empty() && args.output.threshold.is_empty() {
+        return Err(usage("--search needs a --threshold, such as 'p99<80ms'"));
+    }
+    let output = args.output.open(&[scenario.files(), args.token_key.as_slice()].concat())?;
+    let test = args.test(scenario)?;
+    if let Some(limit) = args.search {
+        return search(&test, limit, &output);
+    }
+    let report = test.run()?;
+    output.give(&report)?;
+    // A generator has done its part. It is `tickwire report` that wants all of them.
+    if report.verdict() == Verdict::Partial { Ok(()) } else { require_pass(&report) }
+}
+
+fn search(test: &LoadTest, limit: usize, output: &Output) -> anyhow::Result<()> {
+    let mut last_failed = None;
+    let found = test.search(&[], limit, |clients, outcome, passed| {
+        let notes = outcome.map_or_else(ToString::to_string, describe);
+        tracing::info!("{clients} clients {} ({notes})", if passed { "pass" } else { "fail" });
+        last_failed = outcome.ok().filter(|_| !passed).cloned().or(last_failed.take());
+    });
+    if let Ok(Some(best)) = &found {
+        output.give(best)?;
+        return require_pass(best);
+    }
+    last_failed.iter().try_for_each(|report| output.give(report))?;
+    found?;
+    last_failed.iter().try_for_each(require_pass).map_err(|error| error.context(NONE_PASSED))?;
+    Err(Missed(NONE_PASSED.to_owned()).into())
+}
+
+/// One run of a search, on one line.
+fn describe(report: &Report) -> String {
+    let met = report.thresholds().iter().filter(|threshold| threshold.is_met(report));
+    let dropped = report.last_drop().map(|reason| format!("connections were dropped: {reason}"));
+    let strain =
+        report.generator_bottleneck().map(|signs| format!("the generator was the bottleneck: {signs}"));
+    let notes = report.failures().into_iter().chain(met.map(|threshold| threshold.verdict(report)));
+    notes.chain(dropped).chain(strain).collect::<Vec<_>>().join("; ")
+}

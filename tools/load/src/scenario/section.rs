@@ -1,0 +1,142 @@
+//! The tables of a scenario file. Keys are read in any letter case, and an error names its line.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::{Error, invalid};
+
+/// A table of the file, whose keys are known to be allowed ones.
+#[derive(Clone, Copy)]
+pub struct Section<'a> {
+    pub path: &'a Path,
+    pub text: &'a str,
+    pub table: &'a DeTable<'a>,
+    pub offset: usize,
+}
+
+pub fn error_at(path: &Path, text: &str, offset: usize, problem: impl Display) -> Error {
+    let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+    invalid(format_args!("{}:{line}: {problem}", path.display()))
+}
+
+fn normalise(key: &str) -> String {
+    key.to_ascii_lowercase().replace('-', "_")
+}
+
+impl<'a> Section<'a> {
+    pub fn error(&self, offset: usize, problem: impl Display) -> Error {
+        error_at(self.path, self.text, offset, problem)
+    }
+
+    /// Refuses a key that is not one of these, or that is there in two spellings.
+    pub fn allowing(self, keys: &[&str]) -> Result<Self, Error> {
+        let mut spellings = vec![None; keys.len()];
+        for key in self.table.keys() {
+            let (name, plain) = (key.get_ref(), normalise(key.get_ref()));
+            let problem = match keys.iter().position(|known| *known == plain) {
+                Some(place) => match spellings[place].replace(name) {
+                    Some(other) => {
+                        format!("`{other}` and `{name}` are the same key; write `{plain}` for both")
+                    }
+                    None => continue,
+                },
+                None => {
+                    match keys.iter().map(|known| (strsim::damerau_levenshtein(&plain, known), known)).min() {
+                        Some((..=2, known)) => format!("there is no `{name}` here; did you mean `{known}`?"),
+                        _ => format!("there is no `{name}` here; there are {}", keys.join(", ")),
+                    }
+                }
+            };
+            return Err(self.error(key.span().start, problem));
+        }
+        Ok(self)
+    }
+
+    fn find(&self, key: &str) -> Option<&'a Spanned<DeValue<'a>>> {
+        self.table.iter().find(|(name, _)| normalise(name.get_ref()) == key).map(|(_, value)| value)
+    }
+
+    /// A key's value, or each of them if it has a list.
+    fn values(&self, key: &str) -> &'a [Spanned<DeValue<'a>>] {
+        match self.find(key).map(|value| (value, value.get_ref())) {
+            Some((_, DeValue::Array(items))) => items,
+            Some((value, _)) => std::slice::from_ref(value),
+            None => &[],
+        }
+    }
+
+    pub fn limit(&self, key: &str, limit: usize) -> Result<(), Error> {
+        match self.values(key).get(limit) {
+            Some(extra) => {
+                Err(self.error(extra.span().start, format_args!("`{key}` takes at most {limit} entries")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses a list of none or of several.
+    fn expect_one(&self, key: &str) -> Result<(), Error> {
+        let wrong = match self.values(key) {
+            [] => self.find(key),
+            values => values.get(1),
+        };
+        wrong.map_or(Ok(()), |value| {
+            Err(self.error(value.span().start, format_args!("`{key}` takes one value")))
+        })
+    }
+
+    pub fn list<T, E: Display>(
+        &self,
+        key: &str,
+        parse: impl Fn(&str) -> Result<T, E>,
+    ) -> Result<Vec<T>, Error> {
+        let read = |value: &Spanned<DeValue>| {
+            let wrong = |problem: &dyn Display| {
+                self.error(value.span().start, format_args!("invalid `{key}`: {problem}"))
+            };
+            let text = match value.get_ref() {
+                DeValue::String(text) => text.to_string(),
+                DeValue::Table(_) | DeValue::Array(_) => return Err(wrong(&"expected a number or a text")),
+                _ => self.text[value.span()].replace('_', ""),
+            };
+            parse(&text).map_err(|problem| wrong(&problem))
+        };
+        self.values(key).iter().map(read).collect()
+    }
+
+    pub fn get<T, E: Display>(
+        &self,
+        key: &str,
+        parse: impl Fn(&str) -> Result<T, E>,
+    ) -> Result<Option<T>, Error> {
+        self.expect_one(key)?;
+        Ok(self.list(key, parse)?.pop())
+    }
+
+    pub fn require<T, E: Display>(
+        &self,
+        key: &str,
+        parse: impl Fn(&str) -> Result<T, E>,
+    ) -> Result<T, Error> {
+        self.get(key, parse)?.ok_or_else(|| self.error(self.offset, format_args!("`{key}` is missing")))
+    }
+
+    pub fn section(&self, key: &str, keys: &[&str]) -> Result<Option<Self>, Error> {
+        self.expect_one(key)?;
+        Ok(self.sections(key, keys)?.pop())
+    }
+
+    pub fn sections(&self, key: &str, keys: &[&str]) -> Result<Vec<Self>, Error> {
+        let open = |value: &'a Spanned<DeValue<'a>>| match value.get_ref() {
+            DeValue::Table(table) => Self { table, offset: value.span().start, ..*self }.allowing(keys),
+            _ => Err(self.error(
+                value.span().start,
+                format_args!("`{key}` is a table with the keys {}", keys.join(", ")),
+            )),
+        };
+        self.values(key).iter().map(open).collect()
+    }
+}
