@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// From the bottom up. A module may use those before it, and those in its own row.
 const LAYERS: [&[&str]; 9] = [
-    &["time", "bytes", "memory", "bits"],
+    &["time", "bytes", "memory", "bits", "text"],
     &["datagram"],
     &["io"],
     &["delivery", "security"],

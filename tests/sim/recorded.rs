@@ -1,4 +1,4 @@
-//! Datagrams of earlier releases, which every later one must still accept.
+//! Recorded datagrams, which pin the wire: a change that refuses them is a break for the changelog.
 //!
 //! Each file in `tests/recorded` has what one side of a connection sent, as microseconds and bytes.
 //! That side heard nothing after its peer's first data packet, so a release is free to answer
