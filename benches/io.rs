@@ -2,23 +2,19 @@
 #![allow(missing_docs, clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 #![allow(unused, reason = "the library's private modules are built in whole")]
 
-#[path = "../src/datagram.rs"]
-mod datagram;
+#[path = "../src/base/mod.rs"]
+mod base;
 #[path = "../src/io/mod.rs"]
 mod io;
-#[path = "../src/memory/mod.rs"]
-mod memory;
-#[path = "../src/time.rs"]
-mod time;
 
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Instant;
 
+use base::datagram::{Outbox, Path, RecvMeta};
+use base::memory::Preallocator;
 use criterion::{Bencher, Criterion, Throughput, criterion_group, criterion_main};
-use datagram::{Outbox, Path};
-use io::{Batching, Bell, Io, Mmsg, Sink, SocketOptions, Sockets, Uring};
-use memory::Budget;
+use io::{Batching, EventFd, Io, Mmsg, Sink, SocketOptions, Sockets, Uring};
 
 const BATCH: usize = 64;
 const SIZE: usize = 200;
@@ -28,7 +24,7 @@ const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCA
 struct Count(usize);
 
 impl Sink for Count {
-    fn take(&mut self, _: &Path, _: &mut [u8]) {
+    fn on_datagram(&mut self, _: &RecvMeta, _: &mut [u8], _: &mut Outbox) {
         self.0 += 1;
     }
 }
@@ -36,15 +32,14 @@ impl Sink for Count {
 fn with_back_end<I: Io>(bencher: &mut Bencher, open: impl Fn(Sockets) -> I) {
     let (mut group, address) =
         Sockets::listen(ANY_PORT, 1, None, SocketOptions { buffer: 4 << 20, ipv6_only: false }).unwrap();
-    let (mut io, mut outbox) =
-        (open(group.remove(0)), Outbox::new(BATCH, 1472, &mut Budget::resident()).unwrap());
-    // Each is longer than the last, so that none can share a segmented send.
-    (0..BATCH).for_each(|number| outbox.commit(&Path::to(address), SIZE - BATCH / 2 + number));
+    let mut io = open(group.remove(0));
     bencher.iter(|| {
         let mut count = Count(0);
-        io.send(&outbox).unwrap();
+        // Each is longer than the last, so that none can share a segmented send.
+        (0..BATCH).for_each(|number| io.outbox().commit(&Path::to(address), SIZE - BATCH / 2 + number));
+        io.send().unwrap();
         while count.0 < BATCH {
-            io.receive(&mut count).unwrap();
+            io.receive(0, &mut count).unwrap();
         }
     });
 }
@@ -79,9 +74,10 @@ fn with_tokio_uring(bencher: &mut Bencher) {
 fn back_ends(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("io");
     group.throughput(Throughput::Elements(BATCH as u64));
-    let uring =
-        |sockets: Sockets| Uring::new(sockets, Arc::new(Bell::new().unwrap()), BATCHING, 2048).ok().unwrap();
-    let mmsg = |sockets: Sockets| Mmsg::new(sockets, None, BATCHING, &mut Budget::resident()).unwrap();
+    let uring = |sockets: Sockets| {
+        Uring::new(sockets, Arc::new(EventFd::new().unwrap()), BATCHING, 2048).ok().unwrap()
+    };
+    let mmsg = |sockets: Sockets| Mmsg::new(sockets, None, BATCHING, &mut Preallocator::resident()).unwrap();
     group.bench_function("io_uring", |bencher| with_back_end(bencher, uring));
     group.bench_function("mmsg", |bencher| with_back_end(bencher, mmsg));
     group.bench_function("std", with_std);

@@ -23,54 +23,47 @@
 //! # Ok::<(), tickwire::Error>(())
 //! ```
 
-// Some of what the sharded engine alone uses lives in the layers that every system builds.
-#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+// The layers that every system builds hold some code that only sockets, or only Linux's shards, use.
+#![cfg_attr(not(all(feature = "system", target_os = "linux")), allow(dead_code, unused_imports))]
 
-pub mod bits;
-mod bytes;
-mod client;
+mod base;
 mod config;
-mod datagram;
 mod delivery;
-#[cfg(target_os = "linux")]
-mod engine;
-mod error;
+mod driver;
 mod host;
 mod io;
+#[cfg(feature = "matches")]
 pub mod lobby;
+#[cfg(feature = "matches")]
 pub mod lockstep;
-mod memory;
+#[cfg(feature = "system")]
 pub mod ops;
 mod protocol;
-mod pump;
+mod queues;
+#[cfg(feature = "system")]
 pub mod radon;
+#[cfg(feature = "system")]
 pub mod raknet;
 mod security;
-#[cfg(feature = "settings")]
-pub mod settings;
-pub mod sim;
-mod system;
-mod tasks;
-mod text;
-mod time;
+mod shard;
 
-pub use client::Transport;
-pub use config::{Config, IoBackend, Pinning};
-pub use delivery::{
-    Channel, Counter, Counters, Delivery, DenyReason, DisconnectReason, LinkQuality, Mode, ParseModeError,
-    QualityPolicy, Resend, Resource, Stats, Traffic,
+pub use base::text::escaped;
+pub use base::{
+    ConnectionId, Counter, Counters, Delivery, DenyReason, DisconnectReason, Error, LinkQuality, Mode,
+    ParseModeError, ParseProtocolError, Protocol, QualityPolicy, Resource, SendError, bits,
 };
-#[cfg(target_os = "linux")]
-pub use engine::{Handler, HandlerServer};
-pub use error::{Error, SendError};
+#[cfg(feature = "settings")]
+pub use config::settings;
+pub use config::{Channel, Config, IoBackend, Pinning, Resend};
+pub use driver::{Async, AsyncHost, Transport, sim};
+#[cfg(all(feature = "system", target_os = "linux"))]
+pub use driver::{Handler, HandlerServer};
 pub use host::{
-    Client, ConnectionId, Event, EventIter, Events, Host, Message, Monitor, Peer, Receipt, Server, Snapshot,
+    Client, ConnectionMap, Event, EventIter, Events, Host, Message, Metrics, Monitor, Peer, Receipt, Server,
     Swarm, Worker,
 };
-pub use protocol::{ParseProtocolError, Protocol};
+pub use queues::{Stats, Traffic};
 pub use security::{
-    Cipher, ConnectToken, Credentials, KeyError, Network, ParseNetworkError, PublicKey, Security, ServerKey,
-    TokenClaims, TokenError, TokenKey, redacted,
+    Cipher, ConnectToken, Credentials, IpPrefix, KeyError, ParseIpPrefixError, PublicKey, Security,
+    ServerKey, TokenClaims, TokenError, TokenKey, redacted,
 };
-pub use tasks::{Async, Hosted};
-pub use text::escaped;

@@ -26,7 +26,7 @@ struct Relay {
 }
 
 impl Relay {
-    fn pump(&mut self) {
+    fn forward(&mut self) {
         let mut buffer = [0; 1500];
         while let Ok((len, from)) = self.socket.recv_from(&mut buffer) {
             self.seen += 1;
@@ -117,7 +117,7 @@ impl Rig {
             }
             self.at_swarm.poll(&mut self.swarm);
             self.at_client.poll(self.client.as_host());
-            self.relay.pump();
+            self.relay.forward();
         }
     }
 

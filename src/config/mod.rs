@@ -1,16 +1,29 @@
 //! The settings of a server, a swarm or a client.
 
+mod admission;
+mod capabilities;
+mod channel;
+mod delivery;
+pub(crate) mod limits;
 mod protocols;
-mod sizing;
+#[cfg(feature = "settings")]
+pub mod settings;
 mod validate;
+mod wire;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use crate::delivery::{CHANNELS, Channel, QualityPolicy, Rules};
-use crate::protocol::{AdmissionRules, Limit, Protocol, Settings, native, radon, raknet};
+pub(crate) use admission::{AdmissionRules, Limit};
+pub(crate) use capabilities::{Capabilities, GiveUp};
+pub use channel::{Channel, Resend};
+pub(crate) use delivery::DeliveryRules;
+pub(crate) use wire::{RadonConfig, RakNetConfig, WireConfig};
+
+use crate::base::datagram::canonical;
+use crate::base::time::{MILLISECOND, Micros, SECOND, micros};
+use crate::base::{CHANNELS, Delivery, Protocol, QualityPolicy};
 use crate::security::{Cipher, Security, ServerKey, TokenKey};
-use crate::time::{MILLISECOND, Micros, SECOND, micros};
 
 /// How shards talk to the kernel.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -55,8 +68,8 @@ pub enum Pinning {
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Config {
-    pub(crate) rules: Rules,
-    pub(crate) wire: Settings,
+    pub(crate) rules: DeliveryRules,
+    pub(crate) wire: WireConfig,
     pub(crate) admission: AdmissionRules,
     pub(crate) server_key: Option<ServerKey>,
     /// What was asked for. Without it, a protocol has the best that it can.
@@ -80,9 +93,9 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         let channels = std::array::from_fn(|_| Channel::default());
-        let rules = Rules {
-            abilities: native::ABILITIES,
-            track_starts: Rules::track_starts(&channels),
+        let rules = DeliveryRules {
+            capabilities: Capabilities::NATIVE,
+            track_starts: DeliveryRules::track_starts(&channels),
             channels,
             max_received_size: Channel::MAX_MESSAGE_SIZE,
             receive_window: 256 << 10,
@@ -92,10 +105,10 @@ impl Default for Config {
             max_send_rate: None,
             quality: QualityPolicy::default(),
         };
-        let wire = Settings {
+        let wire = WireConfig {
             protocol: Protocol::Native,
-            raknet: raknet::Settings::default(),
-            radon: radon::Retries::default(),
+            raknet: RakNetConfig::default(),
+            radon: RadonConfig::default(),
             protocol_id: 0,
             security: Security::default(),
             cipher: Cipher::for_this_machine(),
@@ -153,7 +166,7 @@ macro_rules! setters {
                 let mut $config = self;
                 $body
                 // They follow from several settings, which may come in any order.
-                $config.rules.abilities = $config.wire.abilities();
+                $config.rules.capabilities = $crate::config::Capabilities::of(&$config.wire);
                 $config
             }
         )+
@@ -174,10 +187,10 @@ impl Config {
         /// Sets one of the channels 0 to 31.
         channel(index: u8, channel: Channel) {
             match config.rules.channels.get_mut(usize::from(index)) {
-                Some(place) => *place = channel,
+                Some(entry) => *entry = channel,
                 None => config.no_such_channel = Some(index),
             }
-            config.rules.track_starts = Rules::track_starts(&config.rules.channels);
+            config.rules.track_starts = DeliveryRules::track_starts(&config.rules.channels);
         }
         /// Sets every channel.
         all_channels(channel: Channel) {
@@ -194,14 +207,14 @@ impl Config {
         /// timeout if that is less, and a server only answers. On RakNet and Radon both ends do.
         keep_alive(silence: Duration) { config.wire.keep_alive = Some(micros(silence)); }
         /// How long a client tries to connect, and a request waits for the game. Default: 10 s.
-        connect_timeout(patience: Duration) { config.wire.connect_timeout = micros(patience); }
+        connect_timeout(timeout: Duration) { config.wire.connect_timeout = micros(timeout); }
         /// How long `close` waits for reliable messages to be acknowledged. Default: 10 s.
-        close_timeout(patience: Duration) { config.wire.close_timeout = micros(patience); }
+        close_timeout(timeout: Duration) { config.wire.close_timeout = micros(timeout); }
         /// How long reliable messages may make no progress with a live peer, and how long the game may
         /// leave events unread before the host is unhealthy. Default: 30 s.
-        stall_timeout(patience: Duration) { config.rules.stall_timeout = micros(patience); }
+        stall_timeout(timeout: Duration) { config.rules.stall_timeout = micros(timeout); }
         /// How long an unreliable message without a deadline waits for a full link. Default: 1 s.
-        unreliable_expiry(patience: Duration) { config.rules.unreliable_expiry = micros(patience); }
+        unreliable_expiry(timeout: Duration) { config.rules.unreliable_expiry = micros(timeout); }
         /// Caps every connection's bytes per second, until `cap_send_rate` changes it.
         max_send_rate(bytes_per_second: u64) { config.rules.max_send_rate = Some(bytes_per_second); }
         /// When a link counts as bad.
@@ -232,7 +245,7 @@ impl Config {
         /// connection, but from 4 to 12 MiB.
         small_message_pool(bytes: usize) { config.small_pool = Some(bytes); }
         /// One shard's bytes, in each direction, for larger messages. Default: 4 MiB for each
-        /// connection, but at most 16 MiB, and always room for the largest message.
+        /// connection, but at most 16 MiB, and always enough for the largest message.
         large_message_pool(bytes: usize) { config.large_pool = Some(bytes); }
     }
 }
@@ -275,7 +288,7 @@ impl Config {
         }
         /// Admits only tokens made for this address. By default a server finds out whether a token's
         /// address is its own, which fails only behind a port mapping that it cannot reach itself.
-        public_address(address: SocketAddr) { config.admission.public_address = Some(crate::datagram::canonical(address)); }
+        public_address(address: SocketAddr) { config.admission.public_address = Some(canonical(address)); }
         /// How many used tokens that have not yet expired are remembered. Default: four for each
         /// connection, and at least 65,536.
         max_spent_tokens(count: usize) { config.spent_tokens = Some(count); }
@@ -287,7 +300,51 @@ impl Config {
         max_packet_rate(per_second: u32) { config.wire.packet_rate = Limit::Chosen(per_second); }
         /// How many key agreements a shard does before it serves its connections again. Default: 4.
         handshakes_per_pass(count: usize) { config.admission.handshakes_per_pass = count; }
-        /// How many networks the block list holds. Default: 4,096.
+        /// How many IP prefixes the block list holds. Default: 4,096.
         max_blocked(count: usize) { config.admission.block_list = count; }
+    }
+}
+
+/// # Reading settings back
+impl Config {
+    /// What [`shards`](Self::shards) is set to.
+    pub fn shard_count(&self) -> usize {
+        self.shards
+    }
+
+    /// What [`max_connections`](Self::max_connections) is set to.
+    pub fn connection_limit(&self) -> usize {
+        self.max_connections
+    }
+
+    /// What [`socket_buffer`](Self::socket_buffer) is set to.
+    pub fn socket_buffer_size(&self) -> usize {
+        self.socket_buffer
+    }
+
+    /// The largest message that `send` takes in this mode and on this channel.
+    pub fn message_size_limit(&self, delivery: impl Into<Delivery>) -> usize {
+        let delivery: Delivery = delivery.into();
+        if usize::from(delivery.channel()) < CHANNELS { self.rules.max_size(delivery.stream()) } else { 0 }
+    }
+
+    /// The same settings for a host with one connection.
+    pub(crate) fn for_one_connection(self) -> Self {
+        self.max_connections(1).shards(1).workers(1)
+    }
+
+    /// How many connections a shard has. They are divided evenly.
+    pub(crate) fn slots(&self, shard: usize) -> usize {
+        self.max_connections / self.shards + usize::from(shard < self.max_connections % self.shards)
+    }
+
+    /// The [index](crate::ConnectionId::index) of a shard's first connection.
+    pub(crate) fn first_index(&self, shard: usize) -> usize {
+        (0..shard).map(|earlier| self.slots(earlier)).sum()
+    }
+
+    pub(crate) fn admission_rules(&self) -> AdmissionRules {
+        let spent_tokens = self.spent_tokens.unwrap_or((4 * self.max_connections).max(65_536));
+        AdmissionRules { spent_tokens, ..self.admission.clone() }
     }
 }

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
+use super::limits::MAX_PING_REPLY;
 use super::validate::{require, span_within, within};
-use super::{Config, setters};
-use crate::delivery::{Channel, Mode, Resend};
-use crate::error::Error;
-use crate::protocol::{MAX_PING_REPLY, Protocol, radon, raknet};
+use super::{Capabilities, Channel, Config, RakNetConfig, Resend, setters};
+use crate::base::time::{MILLISECOND, SECOND, micros};
+use crate::base::{Error, Mode, Protocol};
 use crate::security::Security;
-use crate::time::{MILLISECOND, SECOND, micros};
 
 /// # RakNet and Radon
 impl Config {
@@ -32,7 +31,7 @@ impl Config {
     }
 
     /// What [`protocol`](Self::protocol) is set to.
-    pub fn get_protocol(&self) -> Protocol {
+    pub fn wire_protocol(&self) -> Protocol {
         self.wire.protocol
     }
 
@@ -49,27 +48,32 @@ impl Config {
 
     pub(super) fn validate_protocol(&self) -> Result<(), Error> {
         let (wire, reply) = (&self.wire, &self.admission.ping_reply);
-        let is_known = wire.raknet.version.is_none_or(|version| raknet::VERSIONS.contains(&version));
+        let is_known = wire.raknet.version.is_none_or(|version| RakNetConfig::VERSIONS.contains(&version));
         require(is_known, "raknet_version", "it must be 6, 10 or 11")?;
-        within("raknet_mtu", wire.raknet.mtu, raknet::MTUS)?;
+        within("raknet_mtu", wire.raknet.mtu, RakNetConfig::MTUS)?;
         span_within("radon_resend_timeout", wire.radon.timeout, MILLISECOND..=60 * SECOND)?;
         if !reply.is_empty() {
             self.check_ping_reply(reply)?;
         }
-        match self.lacks().into_iter().find(|&(is_asked, ..)| is_asked && wire.protocol != Protocol::Native) {
+        match self
+            .native_only_features()
+            .into_iter()
+            .find(|&(is_asked, ..)| is_asked && wire.protocol != Protocol::Native)
+        {
             Some((_, setting, feature)) => {
                 Err(Error::config(setting, format!("{} has no {feature}", wire.protocol)))
             }
-            None if wire.protocol == Protocol::Radon => {
-                within("max_message_size", self.rules.largest(), 0..=radon::largest_message(wire))
-            }
+            None if wire.protocol == Protocol::Radon => within(
+                "max_message_size",
+                self.rules.largest(),
+                0..=Capabilities::largest_radon_message(wire),
+            ),
             None => Ok(()),
         }
     }
 
-    /// What the protocols other than the native one lack: whether it is asked for, by which
-    /// setting, and what it is.
-    fn lacks(&self) -> [(bool, &'static str, &'static str); 9] {
+    /// For each feature that RakNet or Radon lacks: whether it is asked for, by which setting, and its name.
+    fn native_only_features(&self) -> [(bool, &'static str, &'static str); 9] {
         let on_any_channel = |is_asked: fn(&Channel) -> bool| self.rules.channels.iter().any(is_asked);
         let repeats = on_any_channel(|channel| matches!(channel.resend, Resend::EveryTick { .. }));
         let sizes_other_modes = on_any_channel(|channel| {

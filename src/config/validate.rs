@@ -4,14 +4,12 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::{Config, Pinning};
-use crate::delivery::Channel;
-use crate::error::Error;
-use crate::memory::Pool;
-use crate::protocol::native::{MAX_SHARDS, MAX_SLOTS};
-use crate::protocol::{Limit, MAX_DATAGRAM, MAX_TOKEN_KEYS, MIN_DATAGRAM};
+use super::limits::{MAX_DATAGRAM, MAX_SHARDS, MAX_SLOTS, MAX_TOKEN_KEYS, MIN_DATAGRAM, min_large_pool};
+use super::{Channel, Config, Limit, Pinning};
+use crate::base::Error;
+use crate::base::memory::Pool;
+use crate::base::time::{MILLISECOND, Micros, SECOND};
 use crate::security::Security;
-use crate::time::{MILLISECOND, Micros, SECOND};
 
 const DAY: Micros = 86_400 * SECOND;
 
@@ -82,18 +80,20 @@ impl Config {
         self.rules.channels.iter().try_for_each(|channel| within("weight", channel.weight, 1..=u8::MAX))
     }
 
+    /// The default sizes follow from the other settings, and are always valid.
     fn validate_memory(&self) -> Result<(), Error> {
-        let capacity = self.capacity(0);
-        within("max_queued_messages", capacity.messages, 64..=1 << 24)?;
-        within("small_message_pool", capacity.send_pool.small, 64 << 10..=Pool::MAX_PART)?;
-        let least = Self::arena_for(self.rules.largest().max(self.largest_reassembly()));
-        let problem =
-            format!("the largest allowed message needs it to be from {least} to {} bytes", Pool::MAX_PART);
-        require(
-            (least..=Pool::MAX_PART).contains(&capacity.send_pool.large.max(capacity.receive_pool.large)),
-            "large_message_pool",
-            problem,
-        )?;
+        if let Some(messages) = self.max_queued_messages {
+            within("max_queued_messages", messages, 64..=1 << 24)?;
+        }
+        if let Some(bytes) = self.small_pool {
+            within("small_message_pool", bytes, 64 << 10..=Pool::MAX_PART)?;
+        }
+        if let Some(bytes) = self.large_pool {
+            let least = min_large_pool(self.rules.largest().max(self.rules.largest_reassembly()));
+            let most = Pool::MAX_PART;
+            let problem = format!("the largest allowed message needs it to be from {least} to {most} bytes");
+            require((least..=most).contains(&bytes), "large_message_pool", problem)?;
+        }
         within("send_queue_limit", self.send_queue_limit, 1..=1 << 30)?;
         within("receive_window", self.rules.receive_window, 1024..=1 << 28)
     }

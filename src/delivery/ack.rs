@@ -1,8 +1,8 @@
 //! Which packets have arrived, and when to say so.
 
-use crate::time::{MILLISECOND, Micros, NEVER};
+use crate::base::time::{MILLISECOND, Micros, NEVER};
 
-/// The longest that an ack waits for a packet to ride in.
+/// The longest that an ack waits for an outgoing packet to carry it.
 pub(crate) const MAX_ACK_DELAY: Micros = 40 * MILLISECOND;
 /// How long it waits once enough packets are owed one: time for the game to answer them.
 const ANSWER_TIME: Micros = 4 * MILLISECOND;
@@ -84,7 +84,7 @@ pub(crate) struct ReceivedPackets {
     newest_accepted: u64,
     accepted: PacketSet,
     accepted_at: Micros,
-    /// The oldest packet that was news to the coming ack, and to each of the three before it.
+    /// The oldest packet that the coming ack is the first to cover, and the same for the three acks before it.
     oldest_news: [u64; 4],
     unacked: u8,
     unacked_reliable: u8,
@@ -140,16 +140,16 @@ impl ReceivedPackets {
         self.oldest_news[0] = self.oldest_news[0].min(number);
         self.unacked = self.unacked.saturating_add(1);
         self.unacked_reliable = self.unacked_reliable.saturating_add(reliable.into());
-        let patience = match self.unacked_reliable {
+        let timeout = match self.unacked_reliable {
             _ if at_once || self.unacked >= MAX_UNACKED => 0,
             2.. => ANSWER_TIME,
             _ => MAX_ACK_DELAY,
         };
-        self.ack_at = self.ack_at.min(now + patience);
+        self.ack_at = self.ack_at.min(now + timeout);
     }
 
     /// Has the ack that is owed leave no later than this.
-    pub fn hurry_ack(&mut self, deadline: Micros) {
+    pub fn ack_by(&mut self, deadline: Micros) {
         self.ack_at = self.ack_at.min(deadline);
     }
 

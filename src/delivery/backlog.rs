@@ -1,11 +1,13 @@
-//! Back-pressure for a wire without credit: a reliable message that the application has no room for
-//! is left unacknowledged, and comes again.
+//! Back-pressure for a protocol without credit. While the application has too much unread, a reliable
+//! message is left unacknowledged, so the peer resends it.
 
+use super::Context;
 use super::receive::{BACKLOG_WINDOWS, OFFER_WINDOW};
-use super::{Context, Label, MESSAGE_OVERHEAD, Mode, OFFER_THRESHOLD, Slot};
-use crate::memory::Buffer;
+use crate::base::{MessageInfo, Mode, Slot};
+use crate::config::limits::{MESSAGE_OVERHEAD, OFFER_THRESHOLD};
+use crate::queues::RecvBuffer;
 
-/// What the application has of one connection's messages, and has not handed back.
+/// The bytes of one connection's messages that the application has not released.
 #[derive(Default)]
 pub(crate) struct Backlog {
     /// The bytes of unreliable messages, of small reliable ones, and of large reliable ones.
@@ -27,11 +29,17 @@ impl Backlog {
             && !(self.paused && mode.is_reliable())
     }
 
-    /// Hands the application the first `len` bytes of a buffer.
+    /// Gives the application the first `len` bytes of a buffer.
     #[inline]
-    pub fn deliver(&mut self, cx: &mut Context, slot: Slot, label: Label, (buffer, len): (Buffer, usize)) {
-        self.bytes[class_of(label.stream.mode, len)] += len + MESSAGE_OVERHEAD;
-        cx.deliver(slot, label, buffer, len);
+    pub fn deliver(
+        &mut self,
+        cx: &mut Context,
+        slot: Slot,
+        info: MessageInfo,
+        (buffer, len): (RecvBuffer, usize),
+    ) {
+        self.bytes[class_of(info.stream.mode, len)] += len + MESSAGE_OVERHEAD;
+        cx.deliver(slot, info, buffer, len);
     }
 
     #[inline]

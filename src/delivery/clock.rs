@@ -1,6 +1,6 @@
 //! A client's estimate of the server's clock.
 
-use crate::time::{MILLISECOND, Micros, SECOND};
+use crate::base::time::{MILLISECOND, Micros, SECOND};
 
 /// The first few samples come quickly, so that a good one is found soon.
 const EARLY_SAMPLES: u8 = 6;

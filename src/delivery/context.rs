@@ -1,61 +1,102 @@
 //! All that the connections of one shard share.
 
+use std::sync::Arc;
+
 use super::receive::ReceiveStore;
+use super::recovery::SentPacket;
 use super::send::SendStore;
-use super::{Capacity, Counter, Delivery, Label, News, Rules, SentPacket, Slot, Uplink};
-use crate::memory::{Budget, Buffer, OutOfMemory, Slab};
-use crate::time::Micros;
+use crate::base::memory::{OutOfMemory, Preallocator, Slab};
+use crate::base::time::Micros;
+use crate::base::{Counter, Delivery, MessageInfo, Slot};
+use crate::config::DeliveryRules;
+use crate::queues::{CompletionSender, ConnectionStats, Direction, EventSender, RecvBuffer, SharedStats};
 
 pub(crate) struct Context {
     pub now: Micros,
-    pub rules: Rules,
-    pub uplink: Uplink,
+    /// When the datagram in hand arrived.
+    pub arrived_at: Micros,
+    pub rules: DeliveryRules,
+    pub events: EventSender,
+    pub completions: CompletionSender,
+    pub stats: Arc<SharedStats>,
     pub outgoing: SendStore,
     pub incoming: ReceiveStore,
     pub packets: Slab<SentPacket>,
     pub slots: usize,
+    /// The game's tick that traffic is counted under.
+    game_tick: u32,
 }
 
 impl Context {
     pub fn new(
-        rules: Rules,
-        capacity: &Capacity,
-        uplink: Uplink,
+        rules: DeliveryRules,
+        (events, completions, stats): (EventSender, CompletionSender, Arc<SharedStats>),
         hash_secret: u64,
-        budget: &mut Budget,
+        memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
+        let capacity = stats.capacity;
         Ok(Self {
             now: 0,
-            outgoing: SendStore::new(&rules, capacity, budget)?,
-            incoming: ReceiveStore::new(&rules, capacity, hash_secret, budget)?,
-            packets: Slab::new(capacity.packets(), budget)?,
+            arrived_at: 0,
+            outgoing: SendStore::new(&rules, &capacity, memory)?,
+            incoming: ReceiveStore::new(&rules, &capacity, hash_secret, memory)?,
+            packets: Slab::new(capacity.packets(), memory)?,
             slots: capacity.slots,
+            game_tick: 0,
             rules,
-            uplink,
+            events,
+            completions,
+            stats,
         })
     }
 
     #[inline]
+    pub fn add(&self, counter: Counter, amount: u64) {
+        self.stats.counters.add(counter, amount);
+    }
+
+    #[inline]
     pub fn count(&self, counter: Counter) {
-        self.uplink.board.counters.add(counter, 1);
+        self.add(counter, 1);
     }
 
     /// Counts each of the game's messages in a payload.
     #[inline]
     pub fn count_each(&self, counter: Counter, delivery: &Delivery) {
-        self.uplink.board.counters.add(counter, delivery.messages().into());
+        self.add(counter, delivery.messages().into());
     }
 
-    /// Hands the application the first `len` bytes of a buffer.
     #[inline]
-    pub fn deliver(&mut self, slot: Slot, label: Label, buffer: Buffer, len: usize) {
-        let messages = label.members.map_or(1, |members| members.get().into());
-        self.uplink.board.counters.add(Counter::MessagesReceived, messages);
-        self.uplink.post(slot, News::Message { label, len: len as u32, buffer, arrived_at: self.now });
+    pub fn count_datagram_sent(&self, len: usize) {
+        self.count(Counter::DatagramsSent);
+        self.add(Counter::BytesSent, len as u64);
+    }
+
+    /// Counts a datagram in its connection's statistics.
+    #[inline]
+    pub fn count_packet(&self, slot: Slot, direction: Direction, len: usize) {
+        self.connection_stats(slot).count_packet(direction, len, self.game_tick);
+    }
+
+    #[inline]
+    pub fn connection_stats(&self, slot: Slot) -> &ConnectionStats {
+        self.stats.connection(slot)
+    }
+
+    /// Reads the game's tick once for a batch, since the game's thread writes that cache line.
+    pub fn refresh_game_tick(&mut self) {
+        self.game_tick = self.stats.tick();
+    }
+
+    /// Gives the application the first `len` bytes of a buffer.
+    #[inline]
+    pub fn deliver(&mut self, slot: Slot, info: MessageInfo, buffer: RecvBuffer, len: usize) {
+        self.add(Counter::MessagesReceived, info.members.map_or(1, |members| members.get().into()));
+        self.events.send_message(slot, info, buffer, len, self.arrived_at);
     }
 
     /// The number of records and buffers that messages have in use.
     pub fn records_in_use(&self) -> usize {
-        self.outgoing.records_in_use() + self.incoming.records_in_use() + self.uplink.buffers_in_use()
+        self.outgoing.records_in_use() + self.incoming.records_in_use() + self.events.buffers_in_use()
     }
 }

@@ -1,12 +1,10 @@
-//! What a packet says about one message, apart from how any wire spells it.
+//! What a packet says about one message, apart from how any protocol encodes it.
 
-use std::num::NonZeroU16;
-
-use super::Stream;
+use crate::base::StreamId;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Part {
-    pub stream: Stream,
+    pub stream: StreamId,
     pub key: Option<u16>,
     /// The sender takes an ack of this packet to mean that the message was delivered.
     pub receipt: bool,
@@ -19,30 +17,15 @@ pub(crate) struct Part {
     pub body: Body,
 }
 
-/// What the application needs to know of a payload beside its bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Label {
-    pub stream: Stream,
-    pub key: Option<u16>,
-    /// How many messages it holds, if it is a bundle.
-    pub members: Option<NonZeroU16>,
-}
-
-impl Label {
-    pub fn plain(stream: Stream) -> Self {
-        Self { stream, key: None, members: None }
-    }
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Body {
     /// The whole message.
     Whole,
     /// Some of its bytes.
     Fragment { offset: u32, total: u32 },
-    /// A request for room for it.
+    /// A request that the receiver reserve its buffer.
     Offer { total: u32 },
-    /// Word that it was given up.
+    /// Tells the receiver that it was given up.
     Skip { total: u32 },
 }
 
@@ -56,10 +39,10 @@ impl Body {
     }
 }
 
-/// The numbers that a wire gives a part when it first goes, and repeats when it goes again.
+/// The sequence numbers that a protocol gives a part when it first goes, and repeats when it goes again.
 #[derive(Debug, Clone, Copy, Default)]
 #[repr(Rust, packed(2))]
-pub(crate) struct Stamp {
+pub(crate) struct PartNumbers {
     /// Those that all of a message's parts share.
     pub message: u64,
     /// The low bits of the part's own.
@@ -86,11 +69,11 @@ pub(crate) trait PacketWriter {
     /// How many bytes this fragment can carry here.
     fn fragment_room(&self, part: &Part) -> usize;
 
-    /// Numbers a part that is about to go for the first time. `earlier` is the stamp of the part before it.
-    fn stamp(&mut self, _part: &Part, earlier: Stamp) -> Stamp {
+    /// Numbers a part that is about to go for the first time. `earlier` belongs to the part before it.
+    fn numbers(&mut self, _part: &Part, earlier: PartNumbers) -> PartNumbers {
         earlier
     }
 
     /// Adds a part that fits.
-    fn write(&mut self, part: &Part, bytes: &[u8], stamp: Stamp);
+    fn write(&mut self, part: &Part, bytes: &[u8], numbers: PartNumbers);
 }

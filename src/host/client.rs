@@ -1,13 +1,15 @@
-//! A host's verbs for a single connection.
+//! A host with a single connection.
 
 use std::time::Duration;
 
-use super::{ConnectionId, Events, Host};
-use crate::delivery::{Counters, Delivery, Stats};
-use crate::error::{Error, SendError};
+use super::Host;
+use super::events::Events;
+use crate::base::bits::Pack;
+use crate::base::{ConnectionId, Counters, Delivery, Error, SendError};
+use crate::queues::Stats;
 use crate::security::Credentials;
 
-/// One connection to a server, with the verbs of a [`Host`] less the connection argument.
+/// One connection to a server, with the methods of a [`Host`] less the connection argument.
 ///
 /// [`connect`](Self::connect) makes one that is polled, and [`connect_in_background`](Self::connect_in_background)
 /// one with a thread. Dropping it tells the server, with one datagram.
@@ -44,9 +46,9 @@ pub struct Client {
 }
 
 impl Client {
-    pub(crate) fn over(mut host: Host, credentials: &Credentials) -> Result<Self, Error> {
+    pub(crate) fn new(mut host: Host, credentials: &Credentials) -> Result<Self, Error> {
         let connection = host.dial(credentials)?;
-        host.release(false);
+        host.publish(false);
         Ok(Self { host, connection })
     }
 
@@ -84,7 +86,7 @@ impl Client {
     pub fn send_packed(
         &mut self,
         delivery: impl Into<Delivery>,
-        value: &mut impl crate::bits::Pack,
+        value: &mut impl Pack,
     ) -> Result<(), SendError> {
         self.host.send_packed(self.connection, delivery, value)
     }
@@ -92,6 +94,17 @@ impl Client {
     /// See [`Host::flush`].
     pub fn flush(&mut self) {
         self.host.flush();
+    }
+
+    /// See [`Host::event_fd`].
+    #[cfg(unix)]
+    pub fn event_fd(&mut self) -> Option<std::os::fd::BorrowedFd<'_>> {
+        self.host.event_fd()
+    }
+
+    /// See [`Host::next_timeout`].
+    pub fn next_timeout(&self) -> Option<Duration> {
+        self.host.next_timeout()
     }
 
     /// See [`Host::close`]. Go on polling until the disconnected event.

@@ -4,11 +4,10 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::ConnectionId;
-use crate::bits::{self, Pack};
-use crate::bytes::Reader;
-use crate::delivery::{Delivery, DisconnectReason, LinkQuality, Mode, Stream};
-use crate::time::Micros;
+use crate::base::bits::{self, Pack};
+use crate::base::bytes::Reader;
+use crate::base::time::Micros;
+use crate::base::{ConnectionId, Delivery, DisconnectReason, LinkQuality, Mode, StreamId};
 
 /// Something that happened to a connection.
 ///
@@ -64,7 +63,7 @@ pub struct Peer<'a> {
     pub(super) connection: ConnectionId,
     pub(super) address: SocketAddr,
     /// The hello's length, the hello, and the token's user id and user data.
-    pub(super) greeting: &'a [u8],
+    pub(super) peer_info: &'a [u8],
 }
 
 impl<'a> Peer<'a> {
@@ -94,7 +93,7 @@ impl<'a> Peer<'a> {
     }
 
     fn split(&self) -> Option<(&'a [u8], Reader<'a>)> {
-        let mut reader = Reader(self.greeting);
+        let mut reader = Reader(self.peer_info);
         let len = reader.u8()?;
         Some((reader.bytes(len.into())?, reader))
     }
@@ -149,7 +148,8 @@ impl<'a> Message<'a> {
         self.delivery.channel()
     }
 
-    /// When it was whole and in its turn, on the host's [`clock`](crate::Host::clock).
+    /// When the datagram arrived that made it deliverable, on the host's [`clock`](crate::Host::clock).
+    /// A polled client on Linux has that from the kernel, so it does not depend on when the game polls.
     pub fn arrived_at(&self) -> Duration {
         Duration::from_micros(self.arrived_at)
     }
@@ -170,7 +170,7 @@ impl fmt::Debug for Message<'_> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Receipt {
     pub(super) connection: ConnectionId,
-    pub(super) stream: Stream,
+    pub(super) stream: StreamId,
     pub(super) tag: Option<u64>,
 }
 

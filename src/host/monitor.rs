@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::delivery::{Board, Counter, Counters, RTT_BUCKETS, Resource};
+use crate::base::{Counter, Counters, Resource};
+use crate::queues::{RTT_BUCKETS, SharedCounters, SharedStats};
 
 /// Knows whether a host's threads are making progress.
-pub(crate) trait Pulse: Send + Sync {
+pub(crate) trait HealthCheck: Send + Sync {
     fn is_healthy(&self) -> bool;
 }
 
@@ -15,28 +16,47 @@ pub(crate) trait Pulse: Send + Sync {
 /// lock, allocates nothing and wakes no shard.
 #[derive(Clone)]
 pub struct Monitor {
-    pub(crate) boards: Arc<[Arc<Board>]>,
-    pub(crate) pulse: Option<Arc<dyn Pulse>>,
+    shards: Arc<[Arc<SharedStats>]>,
+    health_check: Option<Arc<dyn HealthCheck>>,
 }
 
 impl Monitor {
+    pub(crate) fn new(
+        shards: impl IntoIterator<Item = Arc<SharedStats>>,
+        health_check: Option<Arc<dyn HealthCheck>>,
+    ) -> Self {
+        Self { shards: shards.into_iter().collect(), health_check }
+    }
+
+    pub(crate) fn counters(&self) -> Counters {
+        sum_counters(&self.shards)
+    }
+
+    /// The outcome of a drain: the connections that are still open, and those that have ended uncleanly
+    /// since that counter stood at `unclean_before`.
+    pub(crate) fn unclean_since(&self, unclean_before: u64) -> usize {
+        let metrics = self.snapshot();
+        (metrics.used(Resource::Connections) + metrics.counters.get(Counter::UncleanDisconnects)
+            - unclean_before) as usize
+    }
+
     /// The figures of all shards together.
-    pub fn snapshot(&self) -> Snapshot {
-        Snapshot::of(&self.boards)
+    pub fn snapshot(&self) -> Metrics {
+        Metrics::of(&self.shards)
     }
 
     /// The figures of each shard.
-    pub fn shards(&self) -> impl ExactSizeIterator<Item = Snapshot> {
-        self.boards.chunks(1).map(Snapshot::of)
+    pub fn shards(&self) -> impl ExactSizeIterator<Item = Metrics> {
+        self.shards.chunks(1).map(Metrics::of)
     }
 
     /// Whether every shard has finished a pass in the last three seconds, and no game thread has left
     /// its events unread for [`stall_timeout`](crate::Config::stall_timeout). A polled host is healthy
     /// if it has been polled within that time.
     pub fn is_healthy(&self) -> bool {
-        let mut workers = self.boards.iter().flat_map(|board| &board.desks);
-        self.pulse.as_ref().is_none_or(|pulse| pulse.is_healthy())
-            && !workers.any(|worker| worker.is_stalled.load(Relaxed))
+        let mut workers = self.shards.iter().flat_map(|shard| &shard.workers);
+        self.health_check.as_ref().is_none_or(|health_check| health_check.is_healthy())
+            && !workers.any(|worker| worker.is_stalled())
     }
 }
 
@@ -48,7 +68,7 @@ impl std::fmt::Debug for Monitor {
 
 /// A host's or a shard's figures. They are read one by one, so two of them may be a moment apart.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Snapshot {
+pub struct Metrics {
     counters: Counters,
     free: [u64; Resource::ALL.len()],
     capacity: [u64; Resource::ALL.len()],
@@ -60,42 +80,47 @@ fn add<const N: usize>(sum: [u64; N], more: [u64; N]) -> [u64; N] {
     std::array::from_fn(|index| sum[index] + more[index])
 }
 
-impl Snapshot {
-    fn of(boards: &[Arc<Board>]) -> Self {
-        let counters = Counters::sum(boards.iter().map(|board| &board.counters));
-        let capacity_of = |board: &Arc<Board>| {
-            let (all, [out, into]) =
-                (board.capacity, [board.capacity.send_pool, board.capacity.receive_pool]);
+fn sum_counters(shards: &[Arc<SharedStats>]) -> Counters {
+    SharedCounters::sum(shards.iter().map(|shard| &shard.counters))
+}
+
+impl Metrics {
+    fn of(shards: &[Arc<SharedStats>]) -> Self {
+        let counters = sum_counters(shards);
+        let capacity_of = |shard: &Arc<SharedStats>| {
+            let (all, [send, receive]) =
+                (shard.capacity, [shard.capacity.send_pool, shard.capacity.receive_pool]);
             [
                 all.slots,
                 all.outgoing(),
-                all.workers * out.small,
-                all.workers * out.large,
+                all.workers * send.small,
+                all.workers * send.large,
                 all.messages,
-                into.small,
-                into.large,
+                receive.small,
+                receive.large,
             ]
             .map(|size| size as u64)
         };
-        let free_of = |board: &Arc<Board>| {
-            let (out, into) = (
-                board.desks.iter().map(|desk| desk.send_room.get()).fold([0; _], add),
-                board.receive_room.get(),
+        let free_of = |shard: &Arc<SharedStats>| {
+            let (send, receive) = (
+                shard.workers.iter().map(|worker| worker.send_space.get()).fold([0; _], add),
+                shard.receive_space.get(),
             );
-            [0, out[0], out[1], out[2], into[0], into[1], into[2]]
+            [0, send[0], send[1], send[2], receive[0], receive[1], receive[2]]
         };
         let (capacity, mut free) =
-            (boards.iter().map(capacity_of).fold([0; _], add), boards.iter().map(free_of).fold([0; _], add));
+            (shards.iter().map(capacity_of).fold([0; _], add), shards.iter().map(free_of).fold([0; _], add));
         let connections = counters.get(Counter::Connects).saturating_sub(counters.get(Counter::Disconnects));
         free[Resource::Connections as usize] =
             capacity[Resource::Connections as usize].saturating_sub(connections);
-        let buckets_of = |board: &Arc<Board>| board.rtt.buckets.each_ref().map(|bucket| bucket.load(Relaxed));
-        let rtt_sum = boards.iter().map(|board| board.rtt.sum.load(Relaxed)).sum();
+        let buckets_of =
+            |shard: &Arc<SharedStats>| shard.rtt.buckets.each_ref().map(|bucket| bucket.load(Relaxed));
+        let rtt_sum = shards.iter().map(|shard| shard.rtt.sum.load(Relaxed)).sum();
         Self {
             counters,
             free,
             capacity,
-            rtt_buckets: boards.iter().map(buckets_of).fold([0; _], add),
+            rtt_buckets: shards.iter().map(buckets_of).fold([0; _], add),
             rtt_sum,
         }
     }

@@ -1,13 +1,13 @@
 //! Queues messages. Credit is debited here, on the game thread, so "full" is answered at once.
 
-use super::outlet::Outlet;
-use super::roster::{Queued, State};
-use super::{ConnectionId, Host};
-use crate::bits::{self, Pack};
-use crate::delivery::bundle::MAX_MEMBER;
-use crate::delivery::{CHANNELS, Delivery, GiveUp, Rules};
-use crate::error::SendError;
-use crate::memory::Buffer;
+use super::Host;
+use super::connections::ConnectionState;
+use crate::base::bits::{self, Pack};
+use crate::base::bundle::MAX_MEMBER;
+use crate::base::memory::Buffer;
+use crate::base::{CHANNELS, ConnectionId, Delivery, SendError};
+use crate::config::{DeliveryRules, GiveUp};
+use crate::queues::{CommandSender, QueuedSends};
 
 impl Host {
     /// Queues a message until the next [`flush`](Self::flush) or poll. It never blocks.
@@ -21,21 +21,26 @@ impl Host {
         bytes: &[u8],
     ) -> Result<(), SendError> {
         let delivery = delivery.into();
-        check_start(&self.config.rules, bytes)?;
-        match self.join(to, bytes.len(), |outlet, _, _| outlet.extend_streak(to, delivery, bytes)) {
+        check_first_byte(&self.config.rules, bytes)?;
+        match self.add_to_bundle(to, bytes.len(), |sender, _, _| sender.extend_bundle(to, delivery, bytes)) {
             Some(()) => Ok(()),
-            None => self.send_anew(to, delivery, bytes),
+            None => self.send_unlike_last(to, delivery, bytes),
         }
     }
 
     /// Sends a message that is not like the one before it.
-    fn send_anew(&mut self, to: ConnectionId, delivery: Delivery, bytes: &[u8]) -> Result<(), SendError> {
+    fn send_unlike_last(
+        &mut self,
+        to: ConnectionId,
+        delivery: Delivery,
+        bytes: &[u8],
+    ) -> Result<(), SendError> {
         let delivery = self.check(delivery, bytes.len())?;
-        match self
-            .join(to, bytes.len(), |outlet, queued, rules| outlet.bundle(to, queued, delivery, bytes, rules))
-        {
+        match self.add_to_bundle(to, bytes.len(), |sender, queued, rules| {
+            sender.bundle(to, queued, delivery, bytes, rules)
+        }) {
             Some(()) => Ok(()),
-            None => self.queue(to, delivery, bytes.len(), |outlet| outlet.store(bytes)),
+            None => self.queue(to, delivery, bytes.len(), |sender| sender.store(bytes)),
         }
     }
 
@@ -55,9 +60,9 @@ impl Host {
             return self.send(to, delivery, &bytes[..len]);
         }
         let mut write = Some(write);
-        self.queue(to, delivery, capacity, |outlet| {
+        self.queue(to, delivery, capacity, |sender| {
             write.as_ref()?;
-            outlet.store_with(capacity, |bytes| write.take().map_or(0, |write| write(bytes)))
+            sender.store_with(capacity, |bytes| write.take().map_or(0, |write| write(bytes)))
         })
     }
 
@@ -75,14 +80,14 @@ impl Host {
 
     /// Counts a message of an open connection as queued, if `add` has put it in a bundle.
     #[inline(always)]
-    fn join(
+    fn add_to_bundle(
         &mut self,
         to: ConnectionId,
         len: usize,
-        add: impl FnOnce(&mut Outlet, &Queued, &Rules) -> Option<()>,
+        add: impl FnOnce(&mut CommandSender, &QueuedSends, &DeliveryRules) -> Option<()>,
     ) -> Option<()> {
-        let queued = &mut self.roster.get_mut(to).filter(|entry| entry.state == State::Open)?.queued;
-        add(&mut self.outlets[to.shard()], queued, &self.config.rules)?;
+        let queued = &mut self.table.get_mut(to).filter(|entry| entry.state == ConnectionState::Open)?.queued;
+        add(&mut self.senders[to.shard()], queued, &self.config.rules)?;
         queued.add_to_bundle(len, self.tick);
         Some(())
     }
@@ -124,12 +129,12 @@ impl Host {
         mut on_failure: impl FnMut(ConnectionId, SendError),
     ) -> Result<usize, SendError> {
         let delivery = self.check(delivery, bytes.len())?;
-        check_start(&self.config.rules, bytes)?;
+        check_first_byte(&self.config.rules, bytes)?;
         // A panic in the caller's closures may have left the last payload behind.
         self.drop_shared();
         let mut queued = 0;
         while let Some(to) = next(self) {
-            match self.queue(to, delivery, bytes.len(), |outlet| outlet.store_shared(bytes)) {
+            match self.queue(to, delivery, bytes.len(), |sender| sender.store_shared(bytes)) {
                 Ok(()) => queued += 1,
                 Err(error) => on_failure(to, error),
             }
@@ -139,9 +144,7 @@ impl Host {
     }
 
     fn drop_shared(&mut self) {
-        for outlet in self.outlets.iter_mut() {
-            outlet.shared.take().into_iter().for_each(|payload| outlet.pool.free(payload));
-        }
+        self.senders.iter_mut().for_each(CommandSender::drop_shared);
     }
 
     /// The checks that do not depend on the connection.
@@ -150,7 +153,7 @@ impl Host {
         let (rules, stream) = (&self.config.rules, delivery.stream());
         if usize::from(stream.channel) >= CHANNELS {
             Err(SendError::NoSuchChannel(stream.channel))
-        } else if rules.abilities.only_mode.is_some_and(|only| only != stream.mode) {
+        } else if rules.capabilities.only_mode.is_some_and(|only| only != stream.mode) {
             Err(SendError::Unsupported("any mode but reliable"))
         } else if size > rules.max_size(stream) {
             Err(SendError::TooLarge { size, limit: rules.max_size(stream) })
@@ -169,39 +172,45 @@ impl Host {
         to: ConnectionId,
         delivery: Delivery,
         len: usize,
-        mut store: impl FnMut(&mut Outlet) -> Option<Buffer>,
+        mut store: impl FnMut(&mut CommandSender) -> Option<Buffer>,
     ) -> Result<(), SendError> {
-        self.roster.get_mut(to).filter(|entry| entry.state == State::Open).ok_or(SendError::NotConnected)?;
-        let (outlet, channel) = (&mut self.outlets[to.shard()], self.config.rules.channel(delivery.stream()));
-        check_split(&self.config.rules, &delivery, len, || outlet.status(to).unsplit_size())?;
-        // A channel of raised priority has room beyond what a download can fill.
+        self.table
+            .get_mut(to)
+            .filter(|entry| entry.state == ConnectionState::Open)
+            .ok_or(SendError::NotConnected)?;
+        let (sender, channel) = (&mut self.senders[to.shard()], self.config.rules.channel(delivery.stream()));
+        check_split(&self.config.rules, &delivery, len, || sender.connection_stats(to).unsplit_size())?;
+        // A channel of raised priority gets a quarter more, so that a download cannot block it.
         let limit = self.config.send_queue_limit
             + if channel.priority > 0 { self.config.send_queue_limit / 4 } else { 0 };
-        let payload = loop {
-            let has_credit = outlet.has_credit(self.roster.queued_at(to.index()), limit, &delivery, len);
-            if let Some(payload) = has_credit.then(|| store(outlet)).flatten() {
-                break payload;
-            } else if !outlet.has_spent() {
-                outlet.want_room();
+        let (permits, buffer) = loop {
+            if let Some(permits) = sender.reserve(self.table.queued_at(to.index()), limit, &delivery, len) {
+                match store(sender) {
+                    Some(buffer) => break (permits, buffer),
+                    None => sender.cancel(permits, None),
+                }
+            }
+            if !sender.has_completions() {
+                sender.want_room();
                 return Err(SendError::Full);
             }
-            outlet.collect_spent(&mut self.roster);
+            self.table.collect_completions(sender);
         };
-        // One that was written in place is seen only now.
-        if let Err(error) = check_start(&self.config.rules, outlet.pool.bytes(&payload)) {
-            outlet.pool.free(payload);
+        // A message that was written in place can be checked only now.
+        if let Err(error) = check_first_byte(&self.config.rules, sender.bytes(&buffer)) {
+            sender.cancel(permits, Some(buffer));
             return Err(error);
         }
-        let queued = self.roster.queued_at(to.index());
-        queued.add(payload.len(), self.tick);
-        outlet.order_send(to, queued, delivery, payload);
+        let queued = self.table.queued_at(to.index());
+        queued.add(buffer.len(), self.tick);
+        sender.send(permits, to, queued, delivery, buffer);
         Ok(())
     }
 }
 
 #[inline]
-fn check_start(rules: &Rules, bytes: &[u8]) -> Result<(), SendError> {
-    match (rules.abilities.least_first_byte, bytes.first()) {
+fn check_first_byte(rules: &DeliveryRules, bytes: &[u8]) -> Result<(), SendError> {
+    match (rules.capabilities.least_first_byte, bytes.first()) {
         (Some(_), None) => Err(SendError::Empty),
         (Some(least), Some(&first)) if first < least => Err(SendError::ReservedByte(first)),
         _ => Ok(()),
@@ -210,14 +219,14 @@ fn check_start(rules: &Rules, bytes: &[u8]) -> Result<(), SendError> {
 
 /// Whether the message asks for a receipt that its receiver will not know of.
 #[inline]
-fn has_unmarked_receipt(rules: &Rules, delivery: &Delivery) -> bool {
-    !rules.abilities.marks_receipts && delivery.receipt().is_some()
+fn has_unmarked_receipt(rules: &DeliveryRules, delivery: &Delivery) -> bool {
+    !rules.capabilities.marks_receipts && delivery.receipt().is_some()
 }
 
 /// Refuses a message that would have to be split, and may not be.
 #[inline]
 fn check_split(
-    rules: &Rules,
+    rules: &DeliveryRules,
     delivery: &Delivery,
     size: usize,
     unsplit_size: impl Fn() -> usize,
@@ -234,11 +243,11 @@ fn check_split(
 
 /// Holds a message's deadline and resend limit to what the protocol can do, and adds its default.
 #[inline]
-fn with_limits(rules: &Rules, delivery: Delivery) -> Result<Delivery, SendError> {
+fn with_limits(rules: &DeliveryRules, delivery: Delivery) -> Result<Delivery, SendError> {
     let is_limited = || delivery.has_resend_limit() || delivery.deadline().is_some();
-    if rules.abilities.give_up == GiveUp::Never && delivery.mode().is_reliable() && is_limited() {
+    if rules.capabilities.give_up == GiveUp::Never && delivery.mode().is_reliable() && is_limited() {
         return Err(SendError::Unsupported("deadlines or resend limits for reliable messages"));
     }
-    let default = rules.abilities.max_resends.filter(|_| !delivery.has_resend_limit());
+    let default = rules.capabilities.max_resends.filter(|_| !delivery.has_resend_limit());
     Ok(default.map_or(delivery, |resends| delivery.with_max_resends(resends)))
 }

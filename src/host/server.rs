@@ -1,17 +1,16 @@
-//! The verbs that only a server has: whom to admit.
+//! What only a server does: it decides whom to admit.
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::ops::{Deref, DerefMut};
 
-use super::roster::State;
-use super::{ConnectionId, Host, Worker};
+use super::connections::ConnectionState;
+use super::worker::Worker;
+use super::{Host, QUEUE_FULL, wrap_host};
+use crate::base::{ConnectionId, Error};
 use crate::config::IoBackend;
-use crate::delivery::Delivery;
-use crate::error::{Error, SendError};
-use crate::protocol::MAX_TOKEN_KEYS;
-use crate::protocol::{Order, Policy};
-use crate::security::{Network, PublicKey, TokenKey};
+use crate::config::limits::MAX_TOKEN_KEYS;
+use crate::queues::{Command, Policy};
+use crate::security::{IpPrefix, PublicKey, TokenKey};
 
 /// Takes connections. It has all the methods of [`Host`].
 ///
@@ -23,37 +22,33 @@ pub struct Server {
     address: SocketAddr,
     public_key: PublicKey,
     io: Option<IoBackend>,
-    /// Each blocked network's place in the shards' lists, and the places that are free.
-    blocked: HashMap<Network, u32>,
-    free_places: Vec<u32>,
-    pub(crate) workers: Vec<Worker>,
+    /// Each blocked prefix's position in the shards' lists, and the positions that are free.
+    blocked: HashMap<IpPrefix, u32>,
+    free_positions: Vec<u32>,
+    workers: Vec<Worker>,
 }
 
 impl Server {
-    pub(crate) fn new(host: Host, address: SocketAddr, public_key: PublicKey, io: Option<IoBackend>) -> Self {
-        let places = host.config.admission.block_list;
+    /// `hosts` has one for each worker.
+    pub(crate) fn new(
+        mut hosts: Vec<Host>,
+        address: SocketAddr,
+        public_key: PublicKey,
+        io: Option<IoBackend>,
+    ) -> Self {
+        let host = hosts.remove(0);
+        let positions = host.config.admission.block_list;
         // A map that is at most half full reuses its deleted entries instead of growing.
-        let blocked = HashMap::with_capacity(2 * places);
+        let blocked = HashMap::with_capacity(2 * positions);
         Self {
             host,
             address,
             public_key,
             io,
             blocked,
-            free_places: (0..places as u32).collect(),
-            workers: Vec::new(),
+            free_positions: (0..positions as u32).collect(),
+            workers: hosts.into_iter().map(|host| Worker { host }).collect(),
         }
-    }
-
-    /// See [`Host::send`]. It is repeated here so that its arguments can borrow `self`.
-    #[inline]
-    pub fn send(
-        &mut self,
-        to: ConnectionId,
-        delivery: impl Into<Delivery>,
-        bytes: &[u8],
-    ) -> Result<(), SendError> {
-        self.host.send(to, delivery, bytes)
     }
 
     /// The workers from number 1 on, if [`Config::workers`](crate::Config::workers) asked for any. A second call gives none.
@@ -79,11 +74,11 @@ impl Server {
     /// Admits the client of an [`Event::Request`](crate::Event::Request). Its connected event
     /// follows, unless the request has timed out.
     pub fn accept(&mut self, request: ConnectionId) {
-        if let Some(entry) = self.host.roster.get_mut(request).filter(|entry| entry.state == State::Requested)
+        if let Some(entry) =
+            self.host.table.get_mut(request).filter(|entry| entry.state == ConnectionState::Requested)
         {
-            entry.state = State::Connecting;
-            let outlet = &mut self.host.outlets[request.shard()];
-            outlet.order_reserved(Order::Accept { slot: outlet.slot(request) });
+            entry.state = ConnectionState::Connecting;
+            self.host.senders[request.shard()].accept(request);
         }
     }
 
@@ -95,32 +90,32 @@ impl Server {
     /// With `false`, new clients are denied as [`Draining`](crate::DenyReason::Draining), or on RakNet
     /// as [`Full`](crate::DenyReason::Full). A [`drain`](Self::drain) cannot be undone with it.
     pub fn set_admitting(&mut self, admitting: bool) -> Result<(), Error> {
-        if admitting && self.host.roster.is_draining() {
+        if admitting && self.host.table.is_draining() {
             return Err(Error::config("set_admitting", "a server that has been drained admits nobody"));
         }
-        self.announce(&[Policy::Admitting(admitting)])
+        self.set_policies(&[Policy::Admitting(admitting)])
     }
 
-    /// Ignores handshakes from a network, and lets no connection move there. Connections that are
+    /// Ignores handshakes from a range of addresses, and lets no connection move there. Connections that are
     /// there already stay until they are closed.
-    pub fn block(&mut self, network: impl Into<Network>) -> Result<(), Error> {
-        let network = network.into();
-        if !self.blocked.contains_key(&network) {
-            let position = *self.free_places.last().ok_or(Error::Full("the block list"))?;
-            self.announce(&[Policy::Block { position, network: Some(network) }])?;
-            self.free_places.pop();
-            self.blocked.insert(network, position);
+    pub fn block(&mut self, prefix: impl Into<IpPrefix>) -> Result<(), Error> {
+        let prefix = prefix.into();
+        if !self.blocked.contains_key(&prefix) {
+            let position = *self.free_positions.last().ok_or(Error::Full("the block list"))?;
+            self.set_policies(&[Policy::Block { position, prefix: Some(prefix) }])?;
+            self.free_positions.pop();
+            self.blocked.insert(prefix, position);
         }
         Ok(())
     }
 
-    /// Undoes the [`block`](Self::block) of exactly this network.
-    pub fn unblock(&mut self, network: impl Into<Network>) -> Result<(), Error> {
-        let network = network.into();
-        if let Some(&position) = self.blocked.get(&network) {
-            self.announce(&[Policy::Block { position, network: None }])?;
-            self.blocked.remove(&network);
-            self.free_places.push(position);
+    /// Undoes the [`block`](Self::block) of exactly this prefix.
+    pub fn unblock(&mut self, prefix: impl Into<IpPrefix>) -> Result<(), Error> {
+        let prefix = prefix.into();
+        if let Some(&position) = self.blocked.get(&prefix) {
+            self.set_policies(&[Policy::Block { position, prefix: None }])?;
+            self.blocked.remove(&prefix);
+            self.free_positions.push(position);
         }
         Ok(())
     }
@@ -137,42 +132,36 @@ impl Server {
             position: position as u8,
             secret: keys.get(position).map(|key| *key.secret()),
         };
-        self.announce(&std::array::from_fn::<_, MAX_TOKEN_KEYS, _>(policy))
+        self.set_policies(&std::array::from_fn::<_, MAX_TOKEN_KEYS, _>(policy))
     }
 
     /// Replaces what a RakNet server answers to a ping. See [`Config::raknet_ping_reply`](crate::Config::raknet_ping_reply).
     pub fn set_ping_reply(&mut self, reply: &[u8]) -> Result<(), Error> {
         self.host.config.check_ping_reply(reply)?;
-        self.order_all(Policy::ping_reply_parts(reply), |part| Order::Policy(Policy::ping_reply(reply, part)))
+        self.send_to_all_shards(Policy::ping_reply_parts(reply), |part| {
+            Command::Policy(Policy::ping_reply(reply, part))
+        })
     }
 
-    fn announce(&mut self, policies: &[Policy]) -> Result<(), Error> {
-        self.order_all(policies.len(), |index| Order::Policy(policies[index]))
+    fn set_policies(&mut self, policies: &[Policy]) -> Result<(), Error> {
+        self.send_to_all_shards(policies.len(), |index| Command::Policy(policies[index]))
     }
 
-    /// Gives `count` orders to every shard, or to none.
-    pub(super) fn order_all(&mut self, count: usize, order: impl Fn(usize) -> Order) -> Result<(), Error> {
-        let outlets = &mut self.host.outlets;
-        if !outlets.iter_mut().all(|outlet| outlet.has_room(count)) {
-            return Err(Error::Full("a shard's queue"));
+    /// Sends `count` commands to every shard, or to none.
+    pub(super) fn send_to_all_shards(
+        &mut self,
+        count: usize,
+        command: impl Fn(usize) -> Command,
+    ) -> Result<(), Error> {
+        let senders = &mut self.host.senders;
+        if !senders.iter_mut().all(|sender| sender.has_room(count)) {
+            return Err(QUEUE_FULL);
         }
-        for outlet in outlets.iter_mut() {
-            (0..count).for_each(|index| outlet.order_reserved(order(index)));
-        }
-        Ok(())
+        senders
+            .iter_mut()
+            .try_for_each(|sender| (0..count).try_for_each(|index| sender.try_send(command(index))))
+            .or(Err(QUEUE_FULL))
     }
 }
 
-impl Deref for Server {
-    type Target = Host;
-
-    fn deref(&self) -> &Host {
-        &self.host
-    }
-}
-
-impl DerefMut for Server {
-    fn deref_mut(&mut self) -> &mut Host {
-        &mut self.host
-    }
-}
+wrap_host!(Server);

@@ -1,12 +1,9 @@
-//! The verb that only a dialling host has.
+//! A host that dials.
 
-use std::ops::{Deref, DerefMut};
-
-use super::{ConnectionId, Host};
+use super::{Host, QUEUE_FULL, wrap_host};
+use crate::base::{ConnectionId, Error, Mode, Protocol};
 use crate::config::IoBackend;
-use crate::delivery::{Delivery, Mode};
-use crate::error::{Error, SendError};
-use crate::protocol::{Order, Protocol};
+use crate::queues::QueuedSends;
 use crate::security::Credentials;
 
 /// Makes many connections to one server, each from an address and port of its own, on the same
@@ -18,7 +15,7 @@ pub struct Swarm {
 }
 
 impl Swarm {
-    pub(crate) fn over(host: Host, io: Option<IoBackend>) -> Self {
+    pub(crate) fn from_host(host: Host, io: Option<IoBackend>) -> Self {
         Self { host, io }
     }
 
@@ -28,17 +25,6 @@ impl Swarm {
         self.host.dial(credentials)
     }
 
-    /// See [`Host::send`]. It is repeated here so that its arguments can borrow `self`.
-    #[inline]
-    pub fn send(
-        &mut self,
-        to: ConnectionId,
-        delivery: impl Into<Delivery>,
-        bytes: &[u8],
-    ) -> Result<(), SendError> {
-        self.host.send(to, delivery, bytes)
-    }
-
     /// The back end that its shards run on. A simulated swarm has none.
     pub fn io_backend(&self) -> Option<IoBackend> {
         self.io
@@ -46,35 +32,25 @@ impl Swarm {
 }
 
 impl Host {
-    /// The credentials cross to the shard as a message's payload would, and come back the same way.
     pub(super) fn dial(&mut self, credentials: &Credentials) -> Result<ConnectionId, Error> {
         let protocol = self.protocol();
         let encoded = credentials.encode(self.config.is_encrypted(), protocol != Protocol::Radon);
         let encoded = encoded.map_err(|problem| Error::config("credentials", problem))?;
-        let id = self.roster.next_unused().ok_or(Error::Full("the swarm"))?;
-        let outlet = &mut self.outlets[id.shard()];
-        let has_credit =
-            outlet.has_credit(&Default::default(), usize::MAX, &Mode::Reliable.into(), encoded.len());
-        let credentials =
-            has_credit.then(|| outlet.store(&encoded)).flatten().ok_or(Error::Full("a shard's queue"))?;
-        self.roster.start_dialling();
-        self.roster.queued_at(id.index()).add(encoded.len(), self.tick);
-        outlet.debit(false);
-        outlet.order_reserved(Order::Connect { slot: outlet.slot(id), credentials });
+        let id = self.table.next_unused().ok_or(Error::Full("the swarm"))?;
+        let sender = &mut self.senders[id.shard()];
+        let permits = sender.renew_slot_permits().then(|| {
+            sender.reserve(&QueuedSends::default(), usize::MAX, &Mode::Reliable.into(), encoded.len())
+        });
+        let permits = permits.flatten().ok_or(QUEUE_FULL)?;
+        let Some(credentials) = sender.store(&encoded) else {
+            sender.cancel(permits, None);
+            return Err(QUEUE_FULL);
+        };
+        self.table.start_dialling();
+        self.table.queued_at(id.index()).add(encoded.len(), self.tick);
+        sender.connect(permits, id, credentials);
         Ok(id)
     }
 }
 
-impl Deref for Swarm {
-    type Target = Host;
-
-    fn deref(&self) -> &Host {
-        &self.host
-    }
-}
-
-impl DerefMut for Swarm {
-    fn deref_mut(&mut self) -> &mut Host {
-        &mut self.host
-    }
-}
+wrap_host!(Swarm);

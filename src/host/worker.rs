@@ -1,12 +1,9 @@
 //! Several game threads on one server, each with connections of its own.
 
-use std::ops::{Deref, DerefMut};
-
-use super::roster::{Presence, State};
-use super::{ConnectionId, Host};
-use crate::delivery::Delivery;
-use crate::error::SendError;
-use crate::protocol::Order;
+use super::connections::{ConnectionState, Presence};
+use super::{Host, wrap_host};
+use crate::base::{ConnectionId, SendError};
+use crate::queues::{Command, CommandSender};
 
 /// One of a server's further game threads, from [`Server::take_workers`](crate::Server::take_workers).
 /// It has all the methods of [`Host`], for the connections that are handed over to it.
@@ -14,25 +11,16 @@ use crate::protocol::Order;
 /// It has its own queues to every shard, so its messages pass through no other thread. Keep it
 /// polled for as long as the server runs.
 #[derive(Debug)]
-pub struct Worker(pub(crate) Host);
-
-impl Worker {
-    /// See [`Host::send`]. It is repeated here so that its arguments can borrow `self`.
-    #[inline]
-    pub fn send(
-        &mut self,
-        to: ConnectionId,
-        delivery: impl Into<Delivery>,
-        bytes: &[u8],
-    ) -> Result<(), SendError> {
-        self.0.send(to, delivery, bytes)
-    }
+pub struct Worker {
+    pub(super) host: Host,
 }
+
+wrap_host!(Worker);
 
 impl Host {
     /// This worker's number. The server itself is 0, and every connection starts with it.
     pub fn worker_index(&self) -> usize {
-        self.outlets.iter().next().map_or(0, |outlet| outlet.worker)
+        self.senders.iter().next().map_or(0, CommandSender::worker)
     }
 
     /// Gives a connection to another worker, with nothing lost or reordered in either direction.
@@ -46,26 +34,12 @@ impl Host {
             return Err(SendError::NoSuchWorker(worker));
         }
         let entry = self
-            .roster
+            .table
             .get_mut(connection)
-            .filter(|entry| entry.state == State::Open && entry.presence == Presence::Here);
-        let (entry, outlet) = (entry.ok_or(SendError::NotConnected)?, &mut self.outlets[connection.shard()]);
-        outlet.order(Order::HandOver { slot: outlet.slot(connection), to: worker as u8 })?;
+            .filter(|entry| entry.state == ConnectionState::Open && entry.presence == Presence::Here);
+        let (entry, sender) = (entry.ok_or(SendError::NotConnected)?, &mut self.senders[connection.shard()]);
+        sender.try_send(Command::HandOver { slot: sender.slot(connection), to: worker as u8 })?;
         entry.presence = Presence::Leaving;
         Ok(())
-    }
-}
-
-impl Deref for Worker {
-    type Target = Host;
-
-    fn deref(&self) -> &Host {
-        &self.0
-    }
-}
-
-impl DerefMut for Worker {
-    fn deref_mut(&mut self) -> &mut Host {
-        &mut self.0
     }
 }

@@ -1,22 +1,46 @@
 //! Batches of datagrams in and out of the kernel.
 
-#[cfg(target_os = "linux")]
+mod address;
+#[cfg(all(feature = "system", target_os = "linux"))]
 mod linux;
+#[cfg(feature = "system")]
 mod portable;
-pub(crate) mod thread;
 
 use std::io;
 
-#[cfg(target_os = "linux")]
-pub(crate) use linux::{Batching, Bell, Mmsg, Sockets, Uring};
-pub(crate) use portable::{Portable, address_of_self, dialling_address};
+pub(crate) use address::{address_of_self, dialling_address};
+#[cfg(all(feature = "system", target_os = "linux"))]
+pub(crate) use linux::{EventFd, Mmsg, Sockets, Uring};
+#[cfg(feature = "system")]
+pub(crate) use portable::Portable;
 
-use crate::datagram::{Outbox, Path};
-use crate::time::Micros;
+use crate::base::datagram::{Outbox, RecvMeta};
+use crate::base::memory::{OutOfMemory, Preallocator};
+use crate::base::time::Micros;
+
+/// A receive buffer holds all that the kernel may merge (GRO). The odd size spreads the buffers'
+/// first bytes, which are all that most datagrams use, over the cache's sets.
+pub(crate) const RECV_BUFFER_SIZE: usize = (64 << 10) + 7 * 64;
+
+/// The sizes of a back end's buffers.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Batching {
+    /// The most datagrams in one receive, and in one send.
+    pub datagrams: usize,
+    pub largest_datagram: usize,
+    /// How many receive buffers there are: a power of two.
+    pub buffers: usize,
+}
+
+impl Batching {
+    pub fn new_outbox(&self, memory: &mut Preallocator) -> Result<Outbox, OutOfMemory> {
+        Outbox::new(self.datagrams, self.largest_datagram, memory)
+    }
+}
 
 /// What a back end has counted.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Tally {
+pub(crate) struct IoCounters {
     pub system_calls: u64,
     pub send_errors: u64,
     /// Datagrams that were larger than the largest allowed, and dropped.
@@ -32,20 +56,27 @@ pub(crate) struct SocketOptions {
 /// Where received datagrams go.
 pub(crate) trait Sink {
     /// A datagram that will be taken soon, so that what it needs can be fetched meanwhile.
-    fn expect(&self, _datagram: &[u8]) {}
-    fn take(&mut self, path: &Path, datagram: &mut [u8]);
+    fn prefetch(&self, _datagram: &[u8]) {}
+
+    /// The bytes may be decrypted in place. An answer that needs no connection goes into `outbox`.
+    fn on_datagram(&mut self, meta: &RecvMeta, datagram: &mut [u8], outbox: &mut Outbox);
 }
 
 /// Moves datagrams without ever blocking. An error means that the back end is beyond use; trouble
 /// with one datagram or one peer is only counted.
 pub(crate) trait Io {
-    /// Passes on one batch of what has arrived. Returns whether more may be waiting.
-    fn receive(&mut self, sink: &mut impl Sink) -> io::Result<bool>;
+    /// Passes on one batch of what has arrived. Returns whether more may be waiting. Arrival times
+    /// are on the clock of `now`, and never later.
+    fn receive(&mut self, now: Micros, sink: &mut impl Sink) -> io::Result<bool>;
 
-    /// The kernel has finished with the outbox when this returns.
-    fn send(&mut self, outbox: &Outbox) -> io::Result<()>;
+    /// Where outgoing datagrams are written. The back end owns it, so that it can be memory which the
+    /// kernel or the network card reads directly, with space for headers in front of each datagram.
+    fn outbox(&mut self) -> &mut Outbox;
 
-    fn take_tally(&mut self) -> Tally;
+    /// Sends what is in the outbox, and empties it.
+    fn send(&mut self) -> io::Result<()>;
+
+    fn take_counters(&mut self) -> IoCounters;
 
     /// How many datagrams the kernel has dropped since the last call.
     #[cfg(target_os = "linux")]
@@ -56,12 +87,12 @@ pub(crate) trait Io {
 
 /// A back end that a thread can sleep on.
 pub(crate) trait Sleep {
-    /// Sleeps until a datagram arrives, the bell rings or `timeout` has passed.
+    /// Sleeps until a datagram arrives, its eventfd is signalled or `timeout` has passed.
     fn sleep(&mut self, timeout: Option<Micros>) -> io::Result<()>;
 
     /// Lets datagrams gather for `span` without being woken for each.
     #[cfg(target_os = "linux")]
-    fn nap(&mut self, span: Micros) -> io::Result<()> {
+    fn gather(&mut self, span: Micros) -> io::Result<()> {
         self.sleep(Some(span))
     }
 }

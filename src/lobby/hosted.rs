@@ -4,8 +4,8 @@ use std::borrow::Borrow;
 use std::time::Duration;
 
 use super::{Lobby, Member};
+use crate::host::{Client, Event, Events, Host};
 use crate::lockstep::{CHANNELS, Game};
-use crate::{Client, Event, Events, Host};
 
 impl Lobby {
     /// Takes the events of a poll, sends what is due and flushes. Returns how long the server can

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::time::{MILLISECOND, Micros, SECOND, micros};
+use crate::base::time::{MILLISECOND, Micros, SECOND, micros};
 
 /// So many at once, and then one in each interval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,11 +2,11 @@
 
 use super::room::Application;
 use super::{MAX_CHAT, Player, Refusal, Ticket};
-use crate::bytes::Reader;
+use crate::base::bytes::Reader;
+use crate::base::time::Micros;
 use crate::lockstep::{
     FromSeat, MAX_SEATS, Name, Outgoing, Put, Seating, Terms, ToSeat, is_printable, whole,
 };
-use crate::time::Micros;
 
 const VERSION: u8 = 2;
 

@@ -4,9 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use super::Refusal;
-use crate::bytes::Reader;
+use crate::base::bytes::Reader;
+use crate::base::time::{MILLISECOND, Micros, SECOND, micros};
 use crate::lockstep::{Game, Name, Put, Terms};
-use crate::time::{MILLISECOND, Micros, SECOND, micros};
 
 /// A room to join. The first player to name it opens it, and only that one's settings count.
 #[derive(Debug, Clone, PartialEq, Eq)]

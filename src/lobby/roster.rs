@@ -1,6 +1,6 @@
 //! Who is in a room.
 
-use crate::bytes::Reader;
+use crate::base::bytes::Reader;
 use crate::lockstep::{Identity, MAX_SEATS, Put};
 
 /// One line of a room's roster.

@@ -4,7 +4,7 @@
 //! alone, so a receiver can skip those that it has.
 
 use super::{Game, MAX_INPUT_BITS, MAX_SEATS, Terms};
-use crate::bits::{self, Pack, Stream};
+use crate::base::bits::{self, Pack, Stream};
 
 const INPUT_BYTES: usize = MAX_INPUT_BITS / 8;
 const MAX_PATCH: usize = (1 + MAX_SEATS * (2 + MAX_INPUT_BITS)).div_ceil(8);

@@ -2,7 +2,7 @@
 
 use super::frame::{Frame, Seats};
 use super::{MAX_SEATS, Terms};
-use crate::bits::Pack;
+use crate::base::bits::Pack;
 
 /// Why [`Game::load`] refused some bytes.
 pub type LoadError = Box<dyn std::error::Error + Send + Sync>;

@@ -5,7 +5,7 @@
 use super::frame::Seats;
 use super::put::read_tick;
 use super::{Outgoing, Put};
-use crate::bytes::Reader;
+use crate::base::bytes::Reader;
 
 /// In place of a margin, when no input has come since the last message.
 const NO_MARGIN: i16 = i16::MIN;

@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::Deref;
 
 use super::Put;
-use crate::bits::Text;
-use crate::bytes::Reader;
+use crate::base::bits::Text;
+use crate::base::bytes::Reader;
 
 /// Whether the text is free of what steers a terminal, breaks a line or reorders what follows it.
 pub(crate) fn is_printable(text: &str) -> bool {

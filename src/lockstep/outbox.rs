@@ -1,8 +1,8 @@
 //! What waits to be sent to one peer. A reliable message stays here until the host has room for it.
 
 use super::Put;
-use crate::bytes::Reader;
-use crate::{Delivery, Mode, SendError};
+use crate::base::bytes::Reader;
+use crate::base::{Delivery, Mode, SendError};
 
 /// For reliable and for unreliable messages. They are apart so that inputs pass a snapshot.
 pub(crate) const CHANNELS: [u8; 2] = [30, 31];

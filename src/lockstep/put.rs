@@ -1,6 +1,6 @@
 //! Appends big-endian integers to a growing buffer, as [`Reader`] reads them.
 
-use crate::bytes::Reader;
+use crate::base::bytes::Reader;
 
 pub(crate) trait Put {
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self;

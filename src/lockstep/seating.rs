@@ -1,7 +1,7 @@
 //! Which player goes with which seat.
 
 use super::{MAX_SEATS, Name, Put, Terms};
-use crate::bytes::Reader;
+use crate::base::bytes::Reader;
 
 /// Who a player is. It chooses its name, and its connect token proves its user id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

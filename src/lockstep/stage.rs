@@ -3,7 +3,7 @@
 use super::frame::Frame;
 use super::put::read_tick;
 use super::{Game, LoadError, Put, Terms, Tick};
-use crate::bytes::Reader;
+use crate::base::bytes::Reader;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Stage {

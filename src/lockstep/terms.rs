@@ -1,8 +1,8 @@
 //! What everybody in a match, and whoever reads its files, must agree on.
 
 use super::{MAX_INPUT_BITS, MAX_SEATS, MAX_TICK_RATE, Moment, Name, Put};
-use crate::bytes::Reader;
-use crate::time::SECOND;
+use crate::base::bytes::Reader;
+use crate::base::time::SECOND;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Terms {

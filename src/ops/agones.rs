@@ -6,11 +6,10 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use super::http::{MAX_HEAD, PATIENCE, read_head};
-use crate::delivery::Resource;
-use crate::error::Error;
+use crate::base::{Error, Resource};
+use crate::driver::thread::Thread;
 use crate::host::{Monitor, Server};
 use crate::security::PublicKey;
-use crate::system::Thread;
 
 const PORT_VARIABLE: &str = "AGONES_SDK_HTTP_PORT";
 const INTERVAL: Duration = Duration::from_secs(1);

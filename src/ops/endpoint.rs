@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Prometheus;
 use super::http::{MAX_HEAD, PATIENCE, read_head};
-use crate::error::Error;
+use crate::base::Error;
+use crate::driver::resolve::{resolve, resolve_server};
+use crate::driver::thread::Thread;
 use crate::host::Monitor;
-use crate::system::{Thread, resolve, resolve_server};
 
 /// Enough for a page of metrics, so that serving one allocates nothing.
 const PAGE_BYTES: usize = 16 << 10;

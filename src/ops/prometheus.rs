@@ -3,8 +3,8 @@
 use std::fmt::{self, Formatter};
 use std::time::Duration;
 
-use crate::delivery::{Counter, Resource};
-use crate::host::{Monitor, Snapshot};
+use crate::base::{Counter, Resource};
+use crate::host::{Metrics, Monitor};
 
 const DROPPED: &str = "dropped_";
 
@@ -24,7 +24,7 @@ fn describe(f: &mut Formatter<'_>, name: impl fmt::Display, kind: &str, help: &s
     writeln!(f, "# HELP tickwire_{name} {help}\n# TYPE tickwire_{name} {kind}")
 }
 
-fn counters(f: &mut Formatter<'_>, all: &Snapshot) -> fmt::Result {
+fn counters(f: &mut Formatter<'_>, all: &Metrics) -> fmt::Result {
     let is_plain =
         |counter: Counter| counter != Counter::BusyMicroseconds && !counter.name().starts_with(DROPPED);
     for (counter, value) in all.counters().iter().filter(|&(counter, _)| is_plain(counter)) {
@@ -40,7 +40,7 @@ fn counters(f: &mut Formatter<'_>, all: &Snapshot) -> fmt::Result {
     Ok(())
 }
 
-fn round_trips(f: &mut Formatter<'_>, all: &Snapshot) -> fmt::Result {
+fn round_trips(f: &mut Formatter<'_>, all: &Metrics) -> fmt::Result {
     describe(f, "round_trip_seconds", "histogram", "Round trips measured by acknowledged packets.")?;
     let mut total = 0;
     for (bound, count) in all.round_trips() {

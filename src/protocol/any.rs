@@ -1,11 +1,18 @@
 //! The endpoint of whichever protocol a host speaks, so that no public type is generic over it.
 
-use super::native::Native;
+use super::native::{Native, SHARD_OFFSET};
 use super::radon::Radon;
 use super::raknet::RakNet;
-use super::{Endpoint, Env, Protocol, Role, Wire};
-use crate::delivery::{Capacity, Context};
-use crate::memory::{Budget, OutOfMemory};
+use super::{Endpoint, EndpointState, Role, Wire};
+use crate::base::Protocol;
+use crate::base::memory::{OutOfMemory, Preallocator};
+use crate::delivery::Context;
+use crate::queues::Capacity;
+
+/// Where a datagram names its shard. Without that, the kernel's hash of its addresses chooses one.
+pub(crate) fn shard_offset(protocol: Protocol) -> Option<u32> {
+    (protocol == Protocol::Native).then_some(SHARD_OFFSET)
+}
 
 pub(crate) enum AnyEndpoint {
     Native(Endpoint<Native>),
@@ -36,24 +43,24 @@ impl AnyEndpoint {
     }
 
     pub fn new(
-        env: Env<()>,
+        state: EndpointState<()>,
         shard: u8,
         role: Role,
         hash_secret: u64,
-        budget: &mut Budget,
+        memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
-        match env.settings.protocol {
-            Protocol::Native => Endpoint::new(env, shard, role, hash_secret, budget).map(Self::Native),
-            Protocol::RakNet => Endpoint::new(env, shard, role, hash_secret, budget).map(Self::RakNet),
-            Protocol::Radon => Endpoint::new(env, shard, role, hash_secret, budget).map(Self::Radon),
+        match state.config.protocol {
+            Protocol::Native => Endpoint::new(state, shard, role, hash_secret, memory).map(Self::Native),
+            Protocol::RakNet => Endpoint::new(state, shard, role, hash_secret, memory).map(Self::RakNet),
+            Protocol::Radon => Endpoint::new(state, shard, role, hash_secret, memory).map(Self::Radon),
         }
     }
 
     pub fn cx(&self) -> &Context {
-        with_endpoint!(self, endpoint => &endpoint.env.cx)
+        with_endpoint!(self, endpoint => endpoint.cx())
     }
 
     pub fn cx_mut(&mut self) -> &mut Context {
-        with_endpoint!(self, endpoint => &mut endpoint.env.cx)
+        with_endpoint!(self, endpoint => endpoint.cx_mut())
     }
 }

@@ -1,23 +1,21 @@
 //! What a connection is on every protocol: its life from the handshake to the last ack, and its
 //! sending half.
 
-use super::Settings;
-use super::throttle::Throttle;
-use crate::datagram::Path;
-use crate::delivery::{
-    Context, Counter, Delivery, Direction, DisconnectReason, LinkQuality, News, QualityMonitor, Recovery,
-    Sender, Slot,
-};
-use crate::memory::Buffer;
-use crate::time::{MILLISECOND, Micros, NEVER, SECOND};
+use super::rate_limiter::RateLimiter;
+use crate::base::datagram::Path;
+use crate::base::time::{MILLISECOND, Micros, NEVER, SECOND};
+use crate::base::{Counter, Delivery, DisconnectReason, LinkQuality, Slot};
+use crate::config::WireConfig;
+use crate::delivery::{Context, QualityMonitor, Recovery, Sender};
+use crate::queues::{Direction, PathStats, Payload, RecvBuffer};
 
-/// At 30% loss, all of this many farewells are lost once in 170,000 times.
+/// At 30% loss, all of this many close packets are lost once in 170,000 times.
 const CLOSE_TRIES: u8 = 10;
 /// A peer can make its round trip seem as long as it likes.
 const MAX_CLOSE_INTERVAL: Micros = SECOND;
 /// How long an ended connection goes on acknowledging its peer's close, unless its slot is needed.
 const LINGER: Micros = 3 * SECOND;
-/// How soon to try again to tell the application of a change, when its queue had no room.
+/// How soon to try again to tell the application of a change, when its queue was full.
 const ANNOUNCE_RETRY: Micros = 50 * MILLISECOND;
 /// How far a connection may run ahead of its packet rate.
 const PACKET_BURST: Micros = 100 * MILLISECOND;
@@ -39,8 +37,10 @@ pub(crate) enum Phase {
     Draining {
         code: u32,
         until: Micros,
+        /// A drain closed it, and its worker may go on sending until that has seen so.
+        awaits_worker: bool,
     },
-    /// Only farewells are sent. `PeerShutDown` stands for this host's going away.
+    /// Only close packets are sent. `PeerShutDown` stands for this host's going away.
     Closing {
         reason: DisconnectReason,
         tries: u8,
@@ -57,16 +57,16 @@ pub(crate) struct Connection {
     pub side: Side,
     pub phase: Phase,
     pub path: Path,
-    pub heard_at: Micros,
+    pub last_received_at: Micros,
     pub recovery: Recovery,
     pub sender: Sender,
     /// What the connected event will show of the client.
-    pub greeting: Option<Buffer>,
+    pub peer_info: Option<RecvBuffer>,
     /// The application does not know the path's new address yet.
     pub has_moved: bool,
     /// What a datagram takes beside the payload of a lone message.
     overhead: u8,
-    packet_rate: Throttle,
+    packet_rate: RateLimiter,
     quality: QualityMonitor,
     announced_quality: LinkQuality,
 }
@@ -85,18 +85,18 @@ impl Connection {
             side,
             phase: Phase::Joining,
             path,
-            heard_at: cx.now,
+            last_received_at: cx.now,
             recovery,
             sender,
-            greeting: None,
+            peer_info: None,
             has_moved: false,
             overhead: overhead as u8,
-            packet_rate: Throttle::default(),
+            packet_rate: RateLimiter::default(),
             quality: QualityMonitor::new(&cx.rules.quality, cx.now),
             announced_quality: LinkQuality::Good,
         };
-        cx.uplink.board.status(slot).reset();
-        connection.show_path(cx);
+        cx.connection_stats(slot).reset();
+        connection.publish_path_stats(cx);
         connection
     }
 
@@ -115,83 +115,94 @@ impl Connection {
     }
 
     /// Asks the game whether it wants the connection.
-    pub fn request(&mut self, cx: &mut Context, greeting: Option<Buffer>) {
-        (self.phase, self.heard_at) = (Phase::Requested, cx.now);
-        cx.uplink.post(self.slot, News::Request { peer: self.path.remote.into(), greeting });
+    pub fn request(&mut self, cx: &mut Context, peer_info: Option<RecvBuffer>) {
+        (self.phase, self.last_received_at) = (Phase::Requested, cx.now);
+        cx.events.send_request(self.slot, self.path.remote, peer_info);
     }
 
     pub fn open(&mut self, cx: &mut Context) {
-        (self.phase, self.heard_at) = (Phase::Open, cx.now);
+        (self.phase, self.last_received_at) = (Phase::Open, cx.now);
         cx.count(Counter::Connects);
-        cx.uplink.post(
-            self.slot,
-            News::Connected { peer: self.path.remote.into(), greeting: self.greeting.take() },
-        );
+        cx.events.send_connected(self.slot, self.path.remote, self.peer_info.take());
     }
 
     #[inline]
-    pub fn send(&mut self, cx: &mut Context, delivery: Delivery, payload: Buffer) {
+    pub fn send(&mut self, cx: &mut Context, delivery: Delivery, payload: Payload) {
         match self.phase {
-            Phase::Open => self.sender.enqueue(cx, delivery, payload),
+            Phase::Open | Phase::Draining { awaits_worker: true, .. } => {
+                self.sender.enqueue(cx, delivery, payload)
+            }
             _ => Sender::discard(cx, self.slot, delivery, payload),
         }
     }
 
     /// Counts a datagram from the peer, unless it is over the rate that a server allows.
     #[inline]
-    pub fn admit_packet(&mut self, cx: &Context, settings: &Settings, len: usize) -> Result<(), Counter> {
-        let rate = settings.packet_rate.on(self.path.remote.ip()).filter(|_| self.side == Side::Server);
+    pub fn admit_packet(&mut self, cx: &Context, config: &WireConfig, len: usize) -> Result<(), Counter> {
+        let rate = config.packet_rate.on(self.path.remote.ip()).filter(|_| self.side == Side::Server);
         if rate.is_some_and(|rate| !self.packet_rate.admit(cx.now, rate, PACKET_BURST)) {
             return Err(Counter::DroppedRateLimited);
         }
-        cx.uplink.count_packet(self.slot, Direction::Received, len);
+        cx.count_packet(self.slot, Direction::Received, len);
         Ok(())
     }
 
     #[inline]
     pub fn count_sent(&self, cx: &Context, len: usize) {
-        cx.uplink.count_packet(self.slot, Direction::Sent, len);
-        cx.uplink.count_sent(len);
+        cx.count_packet(self.slot, Direction::Sent, len);
+        cx.count_datagram_sent(len);
     }
 
     pub fn cap_rate(&mut self, cx: &Context, bytes_per_second: Option<u64>) {
         self.recovery.set_rate_cap(bytes_per_second);
-        self.show_path(cx);
+        self.publish_path_stats(cx);
     }
 
-    /// Shows the game what has been learnt from an ack or a timer.
+    /// Updates the statistics after an ack or a timer.
     pub fn on_measured(&mut self, cx: &Context) {
         self.quality.update(&cx.rules.quality, cx.now, self.recovery.rtt.measured());
-        self.show_path(cx);
+        self.publish_path_stats(cx);
     }
 
-    fn show_path(&self, cx: &Context) {
-        cx.uplink.board.status(self.slot).set_path(&self.recovery, self.overhead.into(), self.quality.get());
+    fn publish_path_stats(&self, cx: &Context) {
+        let Recovery { rtt, mtu, .. } = &self.recovery;
+        cx.connection_stats(self.slot).set_path(PathStats {
+            rtt: rtt.measured(),
+            jitter: rtt.jitter(),
+            loss: self.recovery.loss(),
+            bandwidth: self.recovery.bandwidth(),
+            datagram_size: mtu.confirmed(),
+            unsplit_size: mtu.confirmed() - usize::from(self.overhead),
+            quality: self.quality.get(),
+        });
     }
 
     /// Tells the application of changes. Returns whether it knows them all.
     #[inline]
     fn announce(&mut self, cx: &mut Context) -> bool {
         let quality = self.quality.get();
-        if quality != self.announced_quality && cx.uplink.try_post(self.slot, News::Quality(quality)) {
+        if quality != self.announced_quality && cx.events.try_send_quality(self.slot, quality) {
             self.announced_quality = quality;
         }
-        if self.has_moved && cx.uplink.try_post(self.slot, News::Moved(self.path.remote.into())) {
+        if self.has_moved && cx.events.try_send_moved(self.slot, self.path.remote) {
             self.has_moved = false;
         }
         quality == self.announced_quality && !self.has_moved
     }
 
     /// Returns whether it still carries messages, and so whether its protocol's own timers matter.
-    pub fn on_timer(&mut self, cx: &mut Context, settings: &Settings) -> bool {
-        if cx.now >= self.heard_at + settings.timeout && self.carries_messages() {
+    pub fn on_timer(&mut self, cx: &mut Context, config: &WireConfig) -> bool {
+        if cx.now >= self.last_received_at + config.timeout && self.carries_messages() {
             self.end(cx, DisconnectReason::TimedOut);
-        } else if cx.now >= self.phase_deadline(settings) {
+        } else if cx.now >= self.phase_deadline(config) {
             match self.phase {
                 Phase::Joining | Phase::Requested | Phase::Closing { tries: CLOSE_TRIES, .. } => {
                     self.end(cx, DisconnectReason::NoAnswer)
                 }
-                Phase::Draining { code, .. } => self.finish_draining(cx, code),
+                Phase::Draining { .. } => {
+                    self.close_if_drained(cx);
+                    self.fail(cx, DisconnectReason::CloseTimedOut);
+                }
                 _ => {}
             }
         }
@@ -205,31 +216,31 @@ impl Connection {
         self.carries_messages()
     }
 
-    /// When it next needs attention, given that it has sent all that it may now.
+    /// Its next deadline, given that it has sent all that it may now.
     #[inline]
-    pub fn deadline(&mut self, cx: &mut Context, settings: &Settings) -> Micros {
-        cx.uplink.board.status(self.slot).set_backlog(self.sender.backlog());
+    pub fn deadline(&mut self, cx: &mut Context, config: &WireConfig) -> Micros {
+        cx.connection_stats(self.slot).set_backlog(self.sender.backlog());
         if !self.carries_messages() {
-            return self.phase_deadline(settings);
+            return self.phase_deadline(config);
         }
         let announce_at = if self.announce(cx) { NEVER } else { cx.now + ANNOUNCE_RETRY };
         let data_at = if self.sender.has_data(cx) { cx.now } else { self.sender.repeat_deadline(cx) };
         let deadlines = [
             if data_at == NEVER { NEVER } else { data_at.max(self.recovery.send_time(cx)) },
-            self.heard_at + settings.timeout,
+            self.last_received_at + config.timeout,
             self.recovery.deadline(cx),
             self.sender.deadline(cx),
             self.quality.deadline(),
-            self.phase_deadline(settings),
+            self.phase_deadline(config),
             announce_at,
         ];
         deadlines.into_iter().fold(NEVER, Micros::min)
     }
 
     #[inline]
-    fn phase_deadline(&self, settings: &Settings) -> Micros {
+    fn phase_deadline(&self, config: &WireConfig) -> Micros {
         match self.phase {
-            Phase::Joining | Phase::Requested => self.heard_at + settings.connect_timeout,
+            Phase::Joining | Phase::Requested => self.last_received_at + config.connect_timeout,
             Phase::Open => NEVER,
             Phase::Draining { until, .. } | Phase::Ended { until } => until,
             Phase::Closing { send_at, .. } => send_at,
@@ -240,34 +251,38 @@ impl Connection {
 /// The ways to end.
 impl Connection {
     /// Closes once the messages already accepted have been acknowledged.
-    pub fn close(&mut self, cx: &mut Context, code: u32, patience: Micros) {
+    pub fn close(&mut self, cx: &mut Context, code: u32, timeout: Micros) {
         match &mut self.phase {
             Phase::Joining => self.end(cx, DisconnectReason::Closed(code)),
-            Phase::Open => self.phase = Phase::Draining { code, until: cx.now + patience },
-            Phase::Draining { until, .. } => *until = (cx.now + patience).min(*until),
+            Phase::Open => {
+                self.phase = Phase::Draining { code, until: cx.now + timeout, awaits_worker: false }
+            }
+            Phase::Draining { awaits_worker: awaits @ true, .. } => *awaits = false,
+            Phase::Draining { until, .. } => *until = (cx.now + timeout).min(*until),
             _ => {}
         }
     }
 
-    /// Goes on to the farewells if a close has nothing left to wait for.
-    #[inline]
-    pub fn close_if_drained(&mut self, cx: &mut Context) {
-        if let Phase::Draining { code, .. } = self.phase
-            && self.sender.is_idle()
-        {
-            self.finish_draining(cx, code);
+    /// Starts a close that also waits for what the connection's worker sends before it hears of it.
+    pub fn close_after_worker(&mut self, cx: &mut Context, code: u32, timeout: Micros) {
+        match &mut self.phase {
+            Phase::Open => {
+                self.phase = Phase::Draining { code, until: cx.now + timeout, awaits_worker: true };
+                cx.events.send_draining(self.slot, code);
+            }
+            Phase::Draining { until, .. } => *until = (cx.now + timeout).min(*until),
+            _ => {}
         }
     }
 
-    fn finish_draining(&mut self, cx: &mut Context, code: u32) {
-        self.fail(
-            cx,
-            if self.sender.is_idle() {
-                DisconnectReason::Closed(code)
-            } else {
-                DisconnectReason::CloseTimedOut
-            },
-        );
+    /// Goes on to the close packets if a close has nothing left to wait for.
+    #[inline]
+    pub fn close_if_drained(&mut self, cx: &mut Context) {
+        if let Phase::Draining { code, awaits_worker: false, .. } = self.phase
+            && self.sender.is_idle()
+        {
+            self.fail(cx, DisconnectReason::Closed(code));
+        }
     }
 
     /// Closes at once because the host is going away.
@@ -286,8 +301,8 @@ impl Connection {
         }
     }
 
-    /// The reason to send now, if a farewell is due.
-    pub fn due_farewell(&mut self, now: Micros) -> Option<DisconnectReason> {
+    /// The reason to send now, if a close packet is due.
+    pub fn due_close(&mut self, now: Micros) -> Option<DisconnectReason> {
         let Phase::Closing { reason, tries, send_at } = &mut self.phase else { return None };
         (now >= *send_at && *tries < CLOSE_TRIES).then(|| {
             (*tries, *send_at) = (*tries + 1, now + self.recovery.probe_interval().min(MAX_CLOSE_INTERVAL));
@@ -296,28 +311,35 @@ impl Connection {
     }
 
     /// The peer has closed. When both close at once, each gets its own reason if it had nothing left to send.
-    pub fn on_farewell(&mut self, cx: &mut Context, reason: DisconnectReason) {
+    pub fn on_close(&mut self, cx: &mut Context, reason: DisconnectReason) {
         self.close_if_drained(cx);
         self.end(cx, reason);
     }
 
-    /// Ends the connection without another word to the peer. A reason of our own comes first.
+    /// Ends the connection without sending anything more. A reason of our own comes first.
     pub fn end(&mut self, cx: &mut Context, reason: DisconnectReason) {
-        let (news, was_open) = match (self.phase, self.side) {
-            (Phase::Ended { .. }, _) => return,
-            (Phase::Joining | Phase::Requested, Side::Server) => (News::Withdrawn, false),
-            (Phase::Joining | Phase::Requested, Side::Client) => (News::Disconnected(reason), false),
-            (Phase::Closing { reason, .. }, _) => (News::Disconnected(reason), true),
-            (Phase::Open | Phase::Draining { .. }, _) => (News::Disconnected(reason), true),
+        let reason = match self.phase {
+            Phase::Ended { .. } => return,
+            Phase::Closing { reason, .. } => reason,
+            _ => reason,
         };
-        cx.uplink.board.counters.add(Counter::Disconnects, was_open.into());
+        let was_open = !matches!(self.phase, Phase::Joining | Phase::Requested);
+        let is_clean = matches!(reason, DisconnectReason::Closed(_) | DisconnectReason::ClosedByPeer(_));
+        cx.add(Counter::UncleanDisconnects, (was_open && !is_clean).into());
+        cx.add(Counter::Disconnects, was_open.into());
         self.clear(cx);
         self.phase = Phase::Ended { until: cx.now + LINGER };
-        cx.uplink.post(self.slot, news);
+        if was_open || self.side == Side::Client {
+            cx.events.send_disconnected(self.slot, reason);
+        } else {
+            cx.events.send_withdrawn(self.slot);
+        }
     }
 
     pub(super) fn clear(&mut self, cx: &mut Context) {
-        self.greeting.take().into_iter().for_each(|buffer| cx.uplink.release(buffer));
+        if let Some(buffer) = self.peer_info.take() {
+            cx.events.free(buffer);
+        }
         self.recovery.clear(cx, &mut self.sender);
         self.sender.clear(cx);
     }

@@ -1,115 +1,152 @@
-//! One shard's share of a protocol: routes datagrams, orders and timers to connections.
+//! One shard's share of a protocol: routes datagrams, commands and timers to connections.
 
 use super::connection::Phase;
-use super::table::{Occupant, Table};
-use super::wire::{Dialer, Env, Role, Session, Wire};
-use super::{Order, Policy};
-use crate::datagram::{Outbox, Path};
-use crate::delivery::{Counter, DenyReason, DisconnectReason, News, Notice, Sender, Slot};
-use crate::memory::{Budget, OutOfMemory};
-use crate::time::{Micros, NEVER};
+use super::dialer::Dialer;
+use super::role::Role;
+use super::session::Session;
+use super::state::EndpointState;
+use super::table::SlotState;
+use super::wire::{TableOf, Wire};
+use crate::base::datagram::{Outbox, RecvMeta};
+use crate::base::memory::{OutOfMemory, Preallocator, prefetch_bytes};
+use crate::base::time::{Micros, NEVER};
+use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
+use crate::delivery::{Context, Sender};
+use crate::queues::{Command, Policy, Released};
 
-/// The most timers that fire in one pass, so that a crowd timing out together makes no long one.
+/// The most timers that fire in one pass, so that many connections timing out together make no long pass.
 const TIMERS_PER_PASS: usize = 512;
 
 pub(crate) struct Endpoint<W: Wire> {
-    pub env: Env<W::Store>,
-    table: Table<W>,
+    state: EndpointState<W::Store>,
+    table: TableOf<W>,
     wire: W,
 }
 
 impl<W: Wire> Endpoint<W> {
     pub fn new(
-        env: Env<()>,
+        state: EndpointState<()>,
         shard: u8,
         role: Role,
         hash_secret: u64,
-        budget: &mut Budget,
+        memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
-        let Env { cx, settings, entropy, unix_time, store: () } = env;
-        let env = Env { store: W::store(&cx, hash_secret, budget)?, cx, settings, entropy, unix_time };
+        let EndpointState { cx, config, entropy, unix_time, store: () } = state;
+        let state =
+            EndpointState { store: W::store(&cx, hash_secret, memory)?, cx, config, entropy, unix_time };
         Ok(Self {
-            table: Table::new(env.cx.slots, budget)?,
-            wire: W::new(&env, shard, role, hash_secret, budget)?,
-            env,
+            table: TableOf::<W>::new(state.cx.slots, memory)?,
+            wire: W::new(&state, shard, role, hash_secret, memory)?,
+            state,
         })
+    }
+
+    #[inline]
+    pub fn cx(&self) -> &Context {
+        &self.state.cx
+    }
+
+    #[inline]
+    pub fn cx_mut(&mut self) -> &mut Context {
+        &mut self.state.cx
+    }
+
+    /// `unix_time` is in seconds.
+    pub fn set_clocks(&mut self, now: Micros, unix_time: u64) {
+        (self.state.cx.now, self.state.unix_time) = (now, unix_time);
     }
 
     /// Starts to fetch what a coming datagram will need.
     #[inline]
-    pub fn expect(&self, datagram: &[u8]) {
-        self.wire.expect(&self.env, &self.table, datagram);
+    pub fn prefetch(&self, datagram: &[u8]) {
+        self.wire.prefetch(&self.state, &self.table, datagram);
     }
 
-    /// The same for a coming order.
+    /// The same for a coming command.
     #[inline]
-    pub fn expect_order(&self, order: &Order) {
-        if let Order::Send { slot, payload, .. } = order {
-            self.table.prefetch(&self.env.cx, *slot);
-            W::expect_to_send(&self.env, *slot);
-            crate::memory::prefetch_bytes(self.env.cx.uplink.post.payload(payload));
+    pub fn prefetch_command(&self, command: &Command) {
+        if let Command::Send { slot, payload, .. } = command {
+            self.table.prefetch(&self.state.cx, *slot);
+            W::prefetch_send(&self.state, *slot);
+            prefetch_bytes(self.state.cx.completions.bytes(payload));
         }
     }
 
     /// Takes a datagram, or counts why not.
     #[inline]
-    pub fn receive(&mut self, path: &Path, datagram: &mut [u8], outbox: &mut Outbox) {
-        let counters = &self.env.cx.uplink.board.counters;
-        counters.add(Counter::DatagramsReceived, 1);
-        counters.add(Counter::BytesReceived, datagram.len() as u64);
-        if let Err(reason) = self.wire.receive(&mut self.env, &mut self.table, path, datagram, outbox) {
-            self.env.cx.count(reason);
+    pub fn receive(&mut self, meta: &RecvMeta, datagram: &mut [u8], outbox: &mut Outbox) {
+        let cx = &mut self.state.cx;
+        cx.arrived_at = meta.arrived_at;
+        cx.count(Counter::DatagramsReceived);
+        cx.add(Counter::BytesReceived, datagram.len() as u64);
+        if let Err(reason) = self.wire.receive(&mut self.state, &mut self.table, &meta.path, datagram, outbox)
+        {
+            self.state.cx.count(reason);
         }
     }
 
     #[inline]
-    pub fn obey(&mut self, order: Order, outbox: &mut Outbox) {
-        let (env, table) = (&mut self.env, &mut self.table);
-        let Order::Send { slot, delivery, payload } = order else { return self.manage(order, outbox) };
+    pub fn on_command(&mut self, command: Command, outbox: &mut Outbox) {
+        let (state, table) = (&mut self.state, &mut self.table);
+        let Command::Send { slot, delivery, payload } = command else {
+            return self.on_control_command(command, outbox);
+        };
         match table.session(slot) {
-            Some(session) => session.connection().send(&mut env.cx, delivery, payload),
-            None => Sender::discard(&mut env.cx, slot, delivery, payload),
+            Some(session) => session.connection().send(&mut state.cx, delivery, payload),
+            None => Sender::discard(&mut state.cx, slot, delivery, payload),
         }
     }
 
-    /// Every order but a message.
-    fn manage(&mut self, order: Order, outbox: &mut Outbox) {
-        let (env, table) = (&mut self.env, &mut self.table);
-        match (order.slot().and_then(|slot| table.session(slot)), order) {
-            (_, Order::Connect { slot, credentials }) => self.wire.dial(env, table, slot, credentials),
-            (Some(session), Order::Accept { .. }) => {
+    /// Every command but a message.
+    fn on_control_command(&mut self, command: Command, outbox: &mut Outbox) {
+        let (state, table) = (&mut self.state, &mut self.table);
+        match (command.slot().and_then(|slot| table.session(slot)), command) {
+            (_, Command::Connect { slot, credentials }) => self.wire.dial(state, table, slot, credentials),
+            (Some(session), Command::Accept { .. }) => {
                 if matches!(session.connection().phase, Phase::Requested) {
-                    self.wire.pronounce(env, session, Ok(()), outbox);
+                    self.wire.on_approval(state, session, Ok(()), outbox);
                 }
             }
-            (Some(_), Order::Close { slot, code }) => {
-                let patience = env.settings.close_timeout;
-                self.close(slot, (code, patience), DenyReason::Refused(code), outbox);
+            (Some(_), Command::Close { slot, code }) => {
+                let timeout = state.config.close_timeout;
+                self.close(slot, (code, timeout), DenyReason::Refused(code), outbox);
             }
-            (None, Order::Close { slot, code }) => table.end(env, slot, DisconnectReason::Closed(code)),
-            (Some(session), Order::Pause { paused, .. }) => {
+            (None, Command::Close { slot, code }) => table.end(state, slot, DisconnectReason::Closed(code)),
+            (Some(session), Command::Pause { paused, .. }) => {
                 if session.connection().carries_messages() {
-                    session.pause(&mut env.cx, paused);
+                    session.pause(&mut state.cx, paused);
                 }
             }
-            (Some(session), Order::CapRate { bytes_per_second, .. }) => {
-                session.connection().cap_rate(&env.cx, bytes_per_second)
+            (Some(session), Command::CapRate { bytes_per_second, .. }) => {
+                session.connection().cap_rate(&state.cx, bytes_per_second)
             }
-            (Some(session), Order::HandOver { slot, to }) => {
-                if !session.connection().has_ended() {
-                    env.cx.uplink.hand_over(slot, to, session.connection().path.remote);
+            (Some(session), Command::HandOver { slot, to }) => {
+                // A connection that is closing stays with its worker until its disconnected event.
+                if matches!(session.connection().phase, Phase::Open) {
+                    state.cx.events.hand_over(slot, to, session.connection().path.remote);
                 }
             }
-            (_, Order::Policy(policy)) => {
-                self.wire.porter().into_iter().for_each(|porter| porter.apply(policy))
+            (_, Command::Policy(policy)) => self.apply(policy),
+            (_, Command::Drain { code, timeout }) => self.drain(code, timeout, outbox),
+            (None, _) | (_, Command::Send { .. }) => {}
+        }
+    }
+
+    fn apply(&mut self, policy: Policy) {
+        if let Some(acceptor) = self.wire.acceptor() {
+            acceptor.apply(policy);
+        }
+    }
+
+    /// The command comes from the first worker, after all that it has sent. The others may still be sending.
+    fn drain(&mut self, code: u32, timeout: Micros, outbox: &mut Outbox) {
+        self.apply(Policy::Admitting(false));
+        for slot in 0..self.state.cx.slots as Slot {
+            if self.state.cx.events.owner(slot) == Some(0) {
+                self.close(slot, (code, timeout), DenyReason::Draining, outbox);
+            } else if let Some(session) = self.table.session(slot) {
+                session.connection().close_after_worker(&mut self.state.cx, code, timeout);
             }
-            (_, Order::Drain { code, patience }) => {
-                self.manage(Order::Policy(Policy::Admitting(false)), outbox);
-                for slot in 0..self.env.cx.slots as Slot {
-                    self.close(slot, (code, patience), DenyReason::Draining, outbox);
-                }
-            }
-            (None, _) | (_, Order::Send { .. }) => {}
         }
     }
 
@@ -117,62 +154,64 @@ impl<W: Wire> Endpoint<W> {
     fn close(
         &mut self,
         slot: Slot,
-        (code, patience): (u32, Micros),
+        (code, timeout): (u32, Micros),
         refusal: DenyReason,
         outbox: &mut Outbox,
     ) {
-        let (env, Some(session)) = (&mut self.env, self.table.session(slot)) else { return };
+        let (state, Some(session)) = (&mut self.state, self.table.session(slot)) else { return };
         if matches!(session.connection().phase, Phase::Requested) {
-            env.cx.count(Counter::Denials);
-            self.wire.pronounce(env, session, Err(refusal), outbox);
-            session.connection().end(&mut env.cx, DisconnectReason::Denied(refusal));
+            state.cx.count(Counter::Denials);
+            self.wire.on_approval(state, session, Err(refusal), outbox);
+            session.connection().end(&mut state.cx, DisconnectReason::Denied(refusal));
         } else {
-            session.connection().close(&mut env.cx, code, patience);
+            session.connection().close(&mut state.cx, code, timeout);
         }
     }
 
-    /// The application has handed a notice back.
-    #[inline]
-    pub fn retire(&mut self, notice: Notice) {
-        let (cx, slot) = (&mut self.env.cx, notice.slot);
-        match (&notice.news, &mut self.table.occupants[slot as usize]) {
-            (News::Message { label, len, .. }, Occupant::Session(session)) => {
-                let has_news = session.on_consumed(cx, label.stream, *len as usize);
-                if has_news {
-                    self.table.agenda.touch(slot);
+    /// Frees the events that a worker has released.
+    pub fn reclaim_events(&mut self, worker: usize) {
+        let cx = &mut self.state.cx;
+        while let Some((slot, released)) = cx.events.reclaim(worker) {
+            match (released, &mut self.table.entries[slot as usize]) {
+                (Released::Message { stream, len }, SlotState::Session(session)) => {
+                    let has_update = session.on_consumed(cx, stream, len);
+                    if has_update {
+                        self.table.scheduler.touch(slot);
+                    }
                 }
+                (Released::LastEvent, _) => {
+                    if let Some(acceptor) = self.wire.acceptor() {
+                        acceptor.free(slot);
+                    }
+                }
+                _ => {}
             }
-            (News::Disconnected(_) | News::Withdrawn, _) => {
-                self.wire.porter().into_iter().for_each(|porter| porter.free(slot))
-            }
-            _ => {}
         }
-        cx.uplink.retire(notice);
     }
 
     pub fn fire_timers(&mut self) {
-        let (env, table) = (&mut self.env, &mut self.table);
+        let (state, table) = (&mut self.state, &mut self.table);
         for _ in 0..TIMERS_PER_PASS {
-            let Some(slot) = table.agenda.next_due(env.cx.now) else { return };
-            table.agenda.touch(slot);
-            match &mut table.occupants[slot as usize] {
-                Occupant::Dialer(dialer) => {
-                    if env.cx.now >= dialer.dialling().give_up_at {
-                        table.end(env, slot, DisconnectReason::NoAnswer);
+            let Some(slot) = table.scheduler.next_due(state.cx.now) else { return };
+            table.scheduler.touch(slot);
+            match &mut table.entries[slot as usize] {
+                SlotState::Dialer(dialer) => {
+                    if state.cx.now >= dialer.dial().give_up_at {
+                        table.end(state, slot, DisconnectReason::NoAnswer);
                     }
                 }
-                Occupant::Session(session) => match session.connection().phase {
-                    Phase::Ended { until } if env.cx.now >= until => table.vacate(env, slot),
-                    _ => session.on_timer(env),
+                SlotState::Session(session) => match session.connection().phase {
+                    Phase::Ended { until } if state.cx.now >= until => table.vacate(state, slot),
+                    _ => session.on_timer(state),
                 },
-                Occupant::Nobody => {}
+                SlotState::Empty => {}
             }
         }
     }
 
     /// Does the work that belongs to no one connection. Call it once in each pass.
-    pub fn serve_queues(&mut self, outbox: &mut Outbox) {
-        let cx = &mut self.env.cx;
+    pub fn do_shared_work(&mut self, outbox: &mut Outbox) {
+        let cx = &mut self.state.cx;
         while let Some(slot) = cx.incoming.first_waiting() {
             if self
                 .table
@@ -183,57 +222,61 @@ impl<W: Wire> Endpoint<W> {
             }
             cx.incoming.stop_waiting();
         }
-        self.wire.work(&mut self.env, outbox);
+        self.wire.work(&mut self.state, outbox);
     }
 
-    /// Writes the packets of the connections that need attention, until the outbox is full.
+    /// Writes the packets of the connections that are scheduled, until the outbox is full.
     pub fn transmit(&mut self, outbox: &mut Outbox) {
         while !outbox.is_full() {
-            let Some(slot) = self.table.agenda.next_touched() else { return self.env.cx.outgoing.end_pass() };
-            self.table.agenda.upcoming().map(|slot| self.table.prefetch(&self.env.cx, slot));
-            self.attend(slot, outbox);
+            let Some(slot) = self.table.scheduler.next_touched() else {
+                return self.state.cx.outgoing.end_pass();
+            };
+            if let Some(next) = self.table.scheduler.upcoming() {
+                self.table.prefetch(&self.state.cx, next);
+            }
+            self.poll_transmit(slot, outbox);
         }
     }
 
     /// Writes one connection's packets, and sets its timer.
     #[inline]
-    pub fn attend(&mut self, slot: Slot, outbox: &mut Outbox) {
-        let deadline = match &mut self.table.occupants[slot as usize] {
-            Occupant::Nobody => Some(NEVER),
-            Occupant::Dialer(dialer) => dialer.transmit(&mut self.env, outbox),
-            Occupant::Session(session) => {
-                let deadline = session.transmit(&mut self.env, outbox);
+    pub fn poll_transmit(&mut self, slot: Slot, outbox: &mut Outbox) {
+        let deadline = match &mut self.table.entries[slot as usize] {
+            SlotState::Empty => Some(NEVER),
+            SlotState::Dialer(dialer) => dialer.transmit(&mut self.state, outbox),
+            SlotState::Session(session) => {
+                let deadline = session.transmit(&mut self.state, outbox);
                 if session.connection().is_over() {
-                    session.drop_held(&mut self.env);
+                    session.drop_held(&mut self.state);
                 }
-                if let (true, Some(porter)) = (session.connection().has_ended(), self.wire.porter()) {
-                    porter.vacate(slot);
+                if let (true, Some(acceptor)) = (session.connection().has_ended(), self.wire.acceptor()) {
+                    acceptor.vacate(slot);
                 }
                 deadline
             }
         };
         match deadline {
-            Some(deadline) => self.table.agenda.wake_at(slot, deadline.max(self.env.cx.now + 1)),
-            None => self.table.agenda.touch(slot),
+            Some(deadline) => self.table.scheduler.wake_at(slot, deadline.max(self.state.cx.now + 1)),
+            None => self.table.scheduler.touch(slot),
         }
     }
 
     /// Has every connection tell its peer that the host is going away.
     pub fn shut_down(&mut self) {
-        for slot in 0..self.env.cx.slots as Slot {
+        for slot in 0..self.state.cx.slots as Slot {
             if let Some(session) = self.table.session(slot) {
-                session.connection().shut_down(&mut self.env.cx);
+                session.connection().shut_down(&mut self.state.cx);
             }
         }
     }
 
     /// Whether [`transmit`](Self::transmit) has connections left to visit.
     pub fn has_output(&self) -> bool {
-        self.table.agenda.has_touched()
+        self.table.scheduler.has_touched()
     }
 
-    /// When the endpoint next has work, unless a datagram or an order comes first.
+    /// When the endpoint next has work, unless a datagram or a command comes first.
     pub fn next_deadline(&self) -> Micros {
-        if self.has_output() || self.wire.has_work() { 0 } else { self.table.agenda.next_deadline() }
+        if self.has_output() || self.wire.has_work() { 0 } else { self.table.scheduler.next_deadline() }
     }
 }

@@ -4,25 +4,26 @@
 //! A shard has one [`Endpoint`], which does what every protocol needs and leaves the rest to a [`Wire`].
 
 mod admission;
-mod agenda;
 mod any;
 mod connection;
-mod dialling;
+mod dialer;
 mod endpoint;
-mod kind;
-pub(crate) mod native;
-mod order;
+mod native;
 pub(crate) mod radon;
 pub(crate) mod raknet;
-mod settings;
+mod rate_limiter;
+mod role;
+mod scheduler;
+mod session;
+mod state;
 mod table;
-mod throttle;
+mod target;
 mod wire;
 
-pub(crate) use admission::{Admission, AdmissionRules, Instance, MAX_PING_REPLY, MAX_TOKEN_KEYS};
-pub(crate) use any::{AnyEndpoint, with_endpoint};
+pub(crate) use admission::{Admission, Instance};
+pub(crate) use any::{AnyEndpoint, shard_offset, with_endpoint};
 pub(crate) use endpoint::Endpoint;
-pub use kind::{ParseProtocolError, Protocol};
-pub(crate) use order::{Order, Policy};
-pub(crate) use settings::{Limit, MAX_DATAGRAM, MIN_DATAGRAM, Settings, Target};
-pub(crate) use wire::{Env, Role, Wire};
+pub(crate) use role::Role;
+pub(crate) use state::EndpointState;
+pub(crate) use target::Target;
+pub(crate) use wire::Wire;

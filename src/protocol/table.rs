@@ -1,100 +1,103 @@
 //! A shard's connections, by slot.
 
-use super::agenda::Agenda;
-use super::wire::{Dialer, Env, Session, Wire};
-use crate::delivery::{Context, DisconnectReason, News, Slot};
-use crate::memory::{Budget, OutOfMemory, prefetch};
+use super::dialer::Dialer;
+use super::scheduler::Scheduler;
+use super::session::Session;
+use super::state::EndpointState;
+use crate::base::memory::{OutOfMemory, Preallocator, prefetch};
+use crate::base::{DisconnectReason, Slot};
+use crate::delivery::Context;
 
-pub(super) enum Occupant<W: Wire> {
-    Nobody,
-    Dialer(W::Dialer),
-    Session(W::Session),
+pub(super) enum SlotState<D, S> {
+    Empty,
+    Dialer(D),
+    Session(S),
 }
 
-pub(crate) struct Table<W: Wire> {
-    pub(super) occupants: Box<[Occupant<W>]>,
-    pub(super) agenda: Agenda,
+pub(crate) struct Table<D, S> {
+    pub(super) entries: Box<[SlotState<D, S>]>,
+    pub(super) scheduler: Scheduler,
 }
 
-impl<W: Wire> Table<W> {
+impl<S: Session, D: Dialer<S::Store>> Table<D, S> {
     /// The size of one connection's own state.
-    pub const SLOT_SIZE: usize = size_of::<Occupant<W>>();
+    pub const SLOT_SIZE: usize = size_of::<SlotState<D, S>>();
 
-    pub fn new(slots: usize, budget: &mut Budget) -> Result<Self, OutOfMemory> {
+    pub fn new(slots: usize, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
         Ok(Self {
-            occupants: budget.filled(slots, || Occupant::Nobody)?,
-            agenda: Agenda::new(slots, budget)?,
+            entries: memory.filled(slots, || SlotState::Empty)?,
+            scheduler: Scheduler::new(slots, memory)?,
         })
     }
 
-    /// The slot's session, which is put on the agenda.
+    /// The slot's session, which is scheduled to transmit.
     #[inline]
-    pub fn session(&mut self, slot: Slot) -> Option<&mut W::Session> {
-        let Occupant::Session(session) = self.occupants.get_mut(slot as usize)? else { return None };
-        self.agenda.touch(slot);
+    pub fn session(&mut self, slot: Slot) -> Option<&mut S> {
+        let SlotState::Session(session) = self.entries.get_mut(slot as usize)? else { return None };
+        self.scheduler.touch(slot);
         Some(session)
     }
 
     /// The same for a dialer.
-    pub fn dialer(&mut self, slot: Slot) -> Option<&mut W::Dialer> {
-        let Occupant::Dialer(dialer) = self.occupants.get_mut(slot as usize)? else { return None };
-        self.agenda.touch(slot);
+    pub fn dialer(&mut self, slot: Slot) -> Option<&mut D> {
+        let SlotState::Dialer(dialer) = self.entries.get_mut(slot as usize)? else { return None };
+        self.scheduler.touch(slot);
         Some(dialer)
     }
 
     /// Starts to fetch a connection's state. Returns whether there is such a slot.
     #[inline]
     pub fn prefetch(&self, cx: &Context, slot: Slot) -> bool {
-        let Some(occupant) = self.occupants.get(slot as usize) else { return false };
-        prefetch(occupant);
-        prefetch(cx.uplink.board.status(slot));
+        let Some(entry) = self.entries.get(slot as usize) else { return false };
+        prefetch(entry);
+        prefetch(cx.connection_stats(slot));
         true
     }
 
-    pub fn start_dialling(&mut self, env: &mut Env<W::Store>, slot: Slot, dialer: W::Dialer) {
-        self.vacate(env, slot);
-        self.occupants[slot as usize] = Occupant::Dialer(dialer);
+    pub fn start_dialling(&mut self, state: &mut EndpointState<S::Store>, slot: Slot, dialer: D) {
+        self.vacate(state, slot);
+        self.entries[slot as usize] = SlotState::Dialer(dialer);
     }
 
-    /// The session is made after the slot's last occupant has let go of everything.
+    /// The session is made after the slot's last entry has let go of everything.
     pub fn install(
         &mut self,
-        env: &mut Env<W::Store>,
+        state: &mut EndpointState<S::Store>,
         slot: Slot,
-        make: impl FnOnce(&mut Env<W::Store>) -> W::Session,
-    ) -> &mut W::Session {
-        self.vacate(env, slot);
-        let occupant = &mut self.occupants[slot as usize];
-        *occupant = Occupant::Session(make(env));
-        match occupant {
-            Occupant::Session(session) => session,
+        make: impl FnOnce(&mut EndpointState<S::Store>) -> S,
+    ) -> &mut S {
+        self.vacate(state, slot);
+        let entry = &mut self.entries[slot as usize];
+        *entry = SlotState::Session(make(state));
+        match entry {
+            SlotState::Session(session) => session,
             _ => unreachable!("it was just put there"),
         }
     }
 
-    pub(super) fn vacate(&mut self, env: &mut Env<W::Store>, slot: Slot) {
-        self.agenda.touch(slot);
-        match &mut self.occupants[slot as usize] {
-            Occupant::Nobody => return,
-            Occupant::Dialer(dialer) => {
-                env.cx.uplink.give_back_credentials(slot, std::mem::take(&mut dialer.dialling().credentials))
+    pub(super) fn vacate(&mut self, state: &mut EndpointState<S::Store>, slot: Slot) {
+        self.scheduler.touch(slot);
+        match &mut self.entries[slot as usize] {
+            SlotState::Empty => return,
+            SlotState::Dialer(dialer) => {
+                state.cx.completions.complete(slot, std::mem::take(&mut dialer.dial().credentials), 1);
             }
-            Occupant::Session(session) => {
-                session.connection().clear(&mut env.cx);
-                session.drop_held(env);
-                session.forget(env);
+            SlotState::Session(session) => {
+                session.connection().clear(&mut state.cx);
+                session.drop_held(state);
+                session.forget(state);
             }
         }
-        self.occupants[slot as usize] = Occupant::Nobody;
+        self.entries[slot as usize] = SlotState::Empty;
     }
 
     /// Ends a connection, or the dialling of one, at once.
-    pub fn end(&mut self, env: &mut Env<W::Store>, slot: Slot, reason: DisconnectReason) {
+    pub fn end(&mut self, state: &mut EndpointState<S::Store>, slot: Slot, reason: DisconnectReason) {
         if let Some(session) = self.session(slot) {
-            session.connection().end(&mut env.cx, reason);
+            session.connection().end(&mut state.cx, reason);
         } else if self.dialer(slot).is_some() {
-            self.vacate(env, slot);
-            env.cx.uplink.post(slot, News::Disconnected(reason));
+            self.vacate(state, slot);
+            state.cx.events.send_disconnected(slot, reason);
         }
     }
 }

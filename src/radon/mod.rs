@@ -31,21 +31,21 @@ use std::time::Duration;
 
 pub use socket::Socket;
 
-use crate::protocol::radon::Retries;
-use crate::time::{Micros, SECOND, micros};
+use crate::base::time::{Micros, SECOND, micros};
+use crate::config::RadonConfig;
 
 /// The settings of a [`Socket`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Options {
-    retries: Retries,
+    retries: RadonConfig,
     max_peers: usize,
     peer_timeout: Micros,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { retries: Retries::default(), max_peers: 256, peer_timeout: 10 * SECOND }
+        Self { retries: RadonConfig::default(), max_peers: 256, peer_timeout: 10 * SECOND }
     }
 }
 

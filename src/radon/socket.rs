@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::peer::Peer;
+use super::peer::RadonPeer;
 use super::{Event, Options, Packet};
-use crate::datagram::{canonical, reachable_from};
-use crate::delivery::{Counter, Counters, SharedCounters};
-use crate::error::{Error, SendError};
+use crate::base::datagram::{canonical, reachable_from};
+use crate::base::time::{Micros, micros};
+use crate::base::{Counter, Counters, Error, SendError};
+use crate::driver::resolve::resolve;
 use crate::protocol::radon::{HEADER, Header, Resumption};
+use crate::queues::SharedCounters;
 use crate::security::Entropy;
-use crate::system::resolve;
-use crate::time::{Micros, micros};
 
 /// The most packets that wait for room in one peer's window.
 const MAX_QUEUED: usize = 1024;
@@ -30,7 +30,7 @@ pub struct Socket {
     address: SocketAddr,
     options: Options,
     now: Micros,
-    peers: HashMap<SocketAddr, Peer>,
+    peers: HashMap<SocketAddr, RadonPeer>,
     /// The last peers that timed out, which may not have forgotten us.
     forgotten: VecDeque<(SocketAddr, Resumption)>,
     /// Chooses where each peer's numbers start.
@@ -85,12 +85,12 @@ impl Socket {
 
     /// Whether every packet has been acknowledged or given up.
     pub fn is_idle(&self) -> bool {
-        self.peers.values().all(|peer| peer.link.is_idle() && peer.queue.is_empty())
+        self.peers.values().all(|peer| peer.peer_state.is_idle() && peer.queue.is_empty())
     }
 
     /// Its datagrams, and its drops by reason.
     pub fn counters(&self) -> Counters {
-        Counters::sum(std::iter::once(&*self.counters))
+        SharedCounters::sum(std::iter::once(&*self.counters))
     }
 
     /// Sends a packet at once, or as soon as the peer's window has room. `stream` is only a label.
@@ -108,10 +108,9 @@ impl Socket {
         {
             return Err(SendError::Full);
         }
-        let peer = self
-            .peers
-            .entry(to)
-            .or_insert_with(|| Peer::new(self.now, None, resumption(&self.forgotten, to), self.rng.fork()));
+        let peer = self.peers.entry(to).or_insert_with(|| {
+            RadonPeer::new(self.now, None, resumption(&self.forgotten, to), self.rng.fork())
+        });
         peer.queue.push_back(Packet { peer: to, stream, bytes: bytes.to_vec() });
         peer.flush(self.now, &mut sender(&self.socket, self.address, to, &self.counters));
         Ok(())
@@ -122,7 +121,7 @@ impl Socket {
         self.now += micros(dt);
         self.read();
         self.peers.retain(|&address, peer| {
-            let is_alive = self.now < peer.heard_at + self.options.peer_timeout;
+            let is_alive = self.now < peer.last_received_at + self.options.peer_timeout;
             if is_alive {
                 peer.update(
                     self.now,
@@ -133,7 +132,7 @@ impl Socket {
             } else {
                 self.events.extend(peer.abandon().map(Event::Lost).chain([Event::TimedOut(address)]));
                 self.forgotten.truncate(self.options.max_peers);
-                self.forgotten.push_front((address, peer.link.resumption()));
+                self.forgotten.push_front((address, peer.peer_state.resumption()));
             }
             is_alive
         });
@@ -179,19 +178,19 @@ impl Socket {
             return Err(Counter::DroppedUnknown);
         }
         let peer = self.peers.entry(from).or_insert_with(|| {
-            Peer::new(self.now, Some(&header), resumption(&self.forgotten, from), self.rng.fork())
+            RadonPeer::new(self.now, Some(&header), resumption(&self.forgotten, from), self.rng.fork())
         });
-        peer.heard_at = self.now;
-        peer.link.on_header(&header, drop);
+        peer.last_received_at = self.now;
+        peer.peer_state.on_header(&header, drop);
         if payload.is_empty() {
             return Ok(());
-        } else if !peer.link.on_packet(&header, payload, self.now) {
+        } else if !peer.peer_state.on_packet(&header, payload, self.now) {
             return Err(Counter::DroppedDuplicate);
         } else if !has_room {
             return Err(Counter::Deferred);
         }
         // The ack leaves in the next update, if no packet takes it before.
-        peer.link.accept(&header, payload, self.now, 0);
+        peer.peer_state.accept(&header, payload, self.now, 0);
         self.events.push_back(Event::Received(Packet {
             peer: from,
             stream: header.stream,

@@ -5,7 +5,7 @@ use std::fmt;
 use arrayvec::ArrayVec;
 
 use super::{ConnectToken, MAX_TOKEN, PublicKey};
-use crate::bytes::Reader;
+use crate::base::bytes::Reader;
 
 pub(crate) const MAX_HELLO: usize = 128;
 
@@ -81,13 +81,13 @@ impl fmt::Debug for Credentials {
 
 /// Encoded [`Credentials`], as a shard reads them.
 #[derive(Default)]
-pub(crate) struct Introduction<'a> {
+pub(crate) struct DecodedCredentials<'a> {
     pub server_key: Option<PublicKey>,
     pub hello: &'a [u8],
     pub token: &'a [u8],
 }
 
-impl<'a> Introduction<'a> {
+impl<'a> DecodedCredentials<'a> {
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
         let mut reader = Reader(bytes);
         let (pinned, key, hello_len) = (reader.u8()? == 1, reader.array()?, reader.u8()?);

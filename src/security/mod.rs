@@ -3,8 +3,8 @@
 mod cipher;
 mod credentials;
 mod entropy;
+mod ip_prefix;
 mod keys;
-mod network;
 pub(crate) mod noise;
 mod primitives;
 mod redact;
@@ -12,13 +12,13 @@ mod token;
 
 pub use cipher::Cipher;
 pub use credentials::Credentials;
+pub use ip_prefix::{IpPrefix, ParseIpPrefixError};
 pub use keys::{KeyError, PublicKey, ServerKey, TokenKey};
-pub use network::{Network, ParseNetworkError};
 pub use redact::redacted;
 pub use token::{ConnectToken, TokenClaims, TokenError};
 
 pub(crate) use cipher::{Key, TAG};
-pub(crate) use credentials::{Introduction, MAX_HELLO};
+pub(crate) use credentials::{DecodedCredentials, MAX_HELLO};
 pub(crate) use entropy::Entropy;
 pub(crate) use token::{MAX_TOKEN, SealedToken};
 

@@ -1,4 +1,4 @@
-//! Connect tokens: a matchmaker's word that one player may join one server.
+//! Connect tokens: a matchmaker's sealed statement that one player may join one server.
 
 use std::fmt;
 use std::net::{Ipv6Addr, SocketAddr};
@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 use arrayvec::ArrayVec;
 use data_encoding::BASE64URL_NOPAD as BASE64;
 
-use super::{Cipher, Entropy, Key, PublicKey, TAG, TokenKey, network};
-use crate::bytes::{Reader, Writer};
-use crate::time::{SECOND, unix_micros};
+use super::{Cipher, Entropy, Key, PublicKey, TAG, TokenKey, ip_prefix};
+use crate::base::bytes::{Reader, Writer};
+use crate::base::time::{SECOND, unix_micros};
 
 const VERSION: u8 = 2;
 /// The version, the server's key and address, the times of issue and expiry, and the nonce.
@@ -77,7 +77,7 @@ impl<'a> TokenClaims<'a> {
         let mut bytes = [0; MAX_TOKEN];
         let mut writer = Writer::new(&mut bytes);
         writer.u8(VERSION).bytes(&self.server_key.to_bytes());
-        writer.bytes(&network::to_ipv6(self.address.ip()).octets()).u16(self.address.port());
+        writer.bytes(&ip_prefix::to_ipv6(self.address.ip()).octets()).u16(self.address.port());
         writer.u64(unix_micros(issued_at)).u32(expires_at).bytes(&nonce);
         writer.u64(self.user_id).bytes(self.user_data);
         let len = writer.len() + TAG;
@@ -151,7 +151,7 @@ impl ConnectToken {
     /// The most user data that a token holds.
     pub const MAX_USER_DATA: usize = 256;
 
-    /// Reads a token. Only a server can tell whether it is genuine.
+    /// Reads a token. Only a server can tell whether it is authentic.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, TokenError> {
         if let [version, ..] = *bytes
             && version != VERSION

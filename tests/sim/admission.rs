@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use tickwire::{Counter, Credentials, DenyReason, DisconnectReason, Mode, Network, Security};
+use tickwire::{Counter, Credentials, DenyReason, DisconnectReason, IpPrefix, Mode, Security};
 
 use crate::pair::{CLIENT, Pair, SERVER, client_address};
 use crate::support::raw::{PROTOCOL_ID, RawClient, with_checksum};
@@ -133,7 +133,7 @@ fn a_connection_over_its_packet_rate_loses_the_excess() {
 #[test]
 fn the_block_list_changes_at_run_time_and_stops_roaming_too() {
     let mut pair = Pair::settled(small().max_blocked(2));
-    let network: Network = "203.0.113.0/24".parse().unwrap();
+    let network: IpPrefix = "203.0.113.0/24".parse().unwrap();
     pair.server.block(network).unwrap();
     pair.server.block("2001:db8::5".parse::<IpAddr>().unwrap()).unwrap();
     assert!(pair.server.block(CLIENT.ip()).is_err());
@@ -161,11 +161,11 @@ fn networks_read_and_show_in_cidr_form() {
         ("2001:db8::1", "2001:db8::/64"),
         ("::/0", "::/0"),
     ] {
-        assert_eq!(text.parse::<Network>().unwrap().to_string(), shown);
+        assert_eq!(text.parse::<IpPrefix>().unwrap().to_string(), shown);
     }
     assert!(
         ["10.0.0.0/33", "::/129", "10.0.0.0/200", "nonsense", "1.2.3.4/"]
             .iter()
-            .all(|text| text.parse::<Network>().is_err())
+            .all(|text| text.parse::<IpPrefix>().is_err())
     );
 }

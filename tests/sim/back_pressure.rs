@@ -120,3 +120,27 @@ fn polling_while_events_are_held_is_an_error() {
     drop(held);
     assert!(pair.server.poll().is_ok());
 }
+
+#[test]
+fn every_connection_can_be_accepted_and_closed_while_the_command_queue_is_full() {
+    let config = small().max_connections(2).max_queued_messages(64).require_approval(true);
+    let mut sim = tickwire::sim::Simulator::new(3);
+    let (mut server, mut log) = (sim.server(SERVER, config).unwrap(), Log::default());
+    let (mut swarm, mut heard) = (sim.swarm(client_address(0), SERVER, small()).unwrap(), Log::default());
+    // The game polls three times between the shard's passes, and keeps the queue full all along.
+    for step in 0..600 {
+        if step % 30 == 0 && step < 570 {
+            swarm.connect(&Credentials::trust_anyone()).unwrap();
+        }
+        for _ in 0..3 {
+            let (requests, connected) = (log.requests.len(), log.connected.len());
+            log.take(server.poll().unwrap());
+            while server.set_admitting(true).is_ok() {}
+            log.requests[requests..].iter().for_each(|(id, _)| server.accept(*id));
+            log.connected[connected..].iter().for_each(|&id| server.close(id, 3));
+        }
+        heard.take(swarm.poll().unwrap());
+        sim.advance(ms(5));
+    }
+    assert_eq!(heard.reasons(), [DisconnectReason::ClosedByPeer(3); 19]);
+}

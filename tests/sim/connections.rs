@@ -202,24 +202,25 @@ fn a_step_of_the_wall_clock_ends_no_connection() {
 
 #[test]
 fn a_crowd_that_joins_at_once_and_vanishes_at_once_gives_one_event_each() {
-    const CROWD: usize = 1500;
-    let config = small().max_connections(CROWD).security(Security::Checksum).max_connections_per_source(5000);
+    const CLIENTS: usize = 1500;
+    let config =
+        small().max_connections(CLIENTS).security(Security::Checksum).max_connections_per_source(5000);
     let mut sim = Simulator::new(1);
     let mut server = sim.server(SERVER, config.clone().max_handshakes_per_source(5000)).unwrap();
     let mut swarm = sim.swarm(CLIENT, SERVER, config).unwrap();
-    (0..CROWD).for_each(|_| _ = swarm.connect(&anyone()).unwrap());
+    (0..CLIENTS).for_each(|_| _ = swarm.connect(&anyone()).unwrap());
     swarm.flush();
     let mut log = Log::default();
     for tick in 0..400 {
         if tick == 30 {
-            assert_eq!(server.connections().len(), CROWD);
+            assert_eq!(server.connections().len(), CLIENTS);
             sim.crash(CLIENT);
         }
         sim.advance(ms(33));
         log.take(server.poll().unwrap());
         server.broadcast(Mode::ReliableOrdered, &[0; 16], |_, _| {}).unwrap();
     }
-    assert_eq!((log.connected.len(), log.reasons()), (CROWD, vec![DisconnectReason::TimedOut; CROWD]));
+    assert_eq!((log.connected.len(), log.reasons()), (CLIENTS, vec![DisconnectReason::TimedOut; CLIENTS]));
     assert_eq!(sim.resources_in_use(), 0);
 }
 

@@ -1,7 +1,7 @@
 //! The engine on real loopback sockets, on both back ends.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
-mod habits;
+mod drivers;
 mod lifecycle;
 mod operations;
 mod protocols;

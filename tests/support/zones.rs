@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use tickwire::{ConnectionId, Event, Host, SendError};
 
 /// What travels with a connection, as a player does between zones: its next number.
-pub type Luggage = Mutex<HashMap<ConnectionId, u32>>;
+pub type Transfers = Mutex<HashMap<ConnectionId, u32>>;
 
 #[derive(Default)]
 pub struct Zone {
@@ -16,16 +16,18 @@ pub struct Zone {
 }
 
 impl Zone {
-    pub fn serve(&mut self, host: &mut Host, workers: usize, luggage: &Luggage) {
+    pub fn serve(&mut self, host: &mut Host, workers: usize, transfers: &Transfers) {
         for event in &host.wait(super::ms(1)).unwrap() {
             let id = event.connection();
             match event {
                 Event::Connected(_) => assert_eq!(self.present.insert(id, 0), None),
                 Event::Arrived(_) => {
-                    assert_eq!(self.present.insert(id, luggage.lock().unwrap().remove(&id).unwrap()), None);
+                    assert_eq!(self.present.insert(id, transfers.lock().unwrap().remove(&id).unwrap()), None);
                     self.arrivals += 1;
                 }
-                Event::Left(..) => _ = luggage.lock().unwrap().insert(id, self.present.remove(&id).unwrap()),
+                Event::Left(..) => {
+                    _ = transfers.lock().unwrap().insert(id, self.present.remove(&id).unwrap())
+                }
                 Event::Message(message) => {
                     let next = self.present.get_mut(&id).unwrap();
                     assert_eq!(message.bytes()[..4], next.to_le_bytes());

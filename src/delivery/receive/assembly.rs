@@ -1,18 +1,12 @@
 //! Puts a split message together in the buffer that the application will read.
 
-use crate::delivery::uplink::Need;
-use crate::delivery::{FRAGMENT_UNIT, Uplink};
-use crate::memory::Buffer;
+use crate::config::limits::{FRAGMENT_UNIT, reassembly_size};
+use crate::queues::{BufferClass, EventSender, RecvBuffer};
 
 /// The message's bytes, followed by one bit for each unit of them that has arrived.
 pub(super) struct Assembly {
-    pub buffer: Buffer,
+    pub buffer: RecvBuffer,
     missing_units: u32,
-}
-
-/// The buffer that a split message of `total` bytes needs.
-pub(crate) fn reservation(total: usize) -> usize {
-    total + total.div_ceil(FRAGMENT_UNIT).div_ceil(8)
 }
 
 /// Whether a fragment lies inside its message, on unit boundaries except at the end.
@@ -24,9 +18,9 @@ pub(super) fn is_well_cut(offset: usize, len: usize, total: usize) -> bool {
 }
 
 impl Assembly {
-    pub fn reserve(uplink: &mut Uplink, total: usize, need: Need) -> Option<Self> {
-        let mut buffer = uplink.claim(reservation(total), need)?;
-        uplink.pool.bytes_mut(&mut buffer)[total..].fill(0);
+    pub fn reserve(events: &mut EventSender, total: usize, class: BufferClass) -> Option<Self> {
+        let mut buffer = events.allocate(reassembly_size(total), class)?;
+        events.bytes_mut(&mut buffer)[total..].fill(0);
         Some(Self { buffer, missing_units: total.div_ceil(FRAGMENT_UNIT) as u32 })
     }
 
@@ -35,8 +29,8 @@ impl Assembly {
     }
 
     /// Stores a well-cut fragment, and returns about how many of its bytes were new.
-    pub fn add(&mut self, uplink: &mut Uplink, total: usize, offset: usize, bytes: &[u8]) -> usize {
-        let (message, arrived) = uplink.pool.bytes_mut(&mut self.buffer).split_at_mut(total);
+    pub fn add(&mut self, events: &mut EventSender, total: usize, offset: usize, bytes: &[u8]) -> usize {
+        let (message, arrived) = events.bytes_mut(&mut self.buffer).split_at_mut(total);
         message[offset..offset + bytes.len()].copy_from_slice(bytes);
         let (mut unit, end) = (offset / FRAGMENT_UNIT, (offset + bytes.len()).div_ceil(FRAGMENT_UNIT));
         let mut new_units = 0;

@@ -1,4 +1,4 @@
-//! The receiving half of a connection: turns parts into whole messages, each in its turn.
+//! The receiving half of a connection: turns parts into whole messages, in the order that their mode promises.
 //!
 //! A message that is next on its stream goes straight to the application. Any other waits in the
 //! shard's [`ReceiveStore`]. Whatever cannot be kept is rejected, so that it is not acknowledged.
@@ -10,20 +10,19 @@ mod store;
 mod tracks;
 mod unreliable;
 
-pub(crate) use assembly::reservation;
 pub(crate) use offers::OFFER_WINDOW;
+use store::Held;
 pub(crate) use store::ReceiveStore;
-use store::{ALL, Held, SIDE};
 pub(crate) use unreliable::{BACKLOG_WINDOWS, PARTIAL_TIMEOUT};
 
-use super::bundle::{self, MAX_BUNDLE};
 use super::sequence::lead;
-use super::{
-    Body, Context, DisconnectReason, FIRST_CREDIT, FIRST_ID, Label, MESSAGE_OVERHEAD, OFFER_THRESHOLD,
-    PROGRESS_BYTES, Part, Slot, Stream, credit_cost,
-};
-use crate::memory::{Buffer, Id, List};
-use crate::time::{Micros, NEVER};
+use super::{ALL, Body, Context, FIRST_CREDIT, FIRST_ID, Part, SIDE, StallTimer};
+use crate::base::bundle::{self, MAX_BUNDLE};
+use crate::base::memory::{Id, List};
+use crate::base::time::{Micros, NEVER};
+use crate::base::{DisconnectReason, MessageInfo, Slot, StreamId};
+use crate::config::limits::{MESSAGE_OVERHEAD, OFFER_THRESHOLD, credit_cost};
+use crate::queues::RecvBuffer;
 
 /// Why a part was not taken.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,7 +40,7 @@ const OVER_LIMIT: Rejection = Rejection::Fatal(DisconnectReason::LimitExceeded);
 #[derive(Clone, Copy)]
 struct Arrival<'a> {
     part: &'a Part,
-    label: Label,
+    info: MessageInfo,
     bytes: &'a [u8],
     packet: u64,
     total: usize,
@@ -65,7 +64,7 @@ pub(crate) struct Receiver {
     held_count: u32,
     held_credit: u32,
     /// The split one that may be using the pool's reserve.
-    favoured: Option<Id<Held>>,
+    using_reserve: Option<Id<Held>>,
     /// Those of them that were offered and have no fragment yet.
     offers: List<Held, SIDE>,
     offer_count: u16,
@@ -74,9 +73,8 @@ pub(crate) struct Receiver {
     partial_count: u16,
     /// Unreliable messages that began in this packet or before it are no longer reassembled.
     partial_floor: u64,
-    progress_at: Micros,
-    progress_bytes: usize,
-    next_ids: [u16; Stream::RELIABLE],
+    stall: StallTimer,
+    next_ids: [u16; StreamId::RELIABLE],
 }
 
 impl Receiver {
@@ -96,15 +94,14 @@ impl Receiver {
             held: List::default(),
             held_count: 0,
             held_credit: 0,
-            favoured: None,
+            using_reserve: None,
             offers: List::default(),
             offer_count: 0,
             partial: List::default(),
             partial_count: 0,
             partial_floor: 0,
-            progress_at: 0,
-            progress_bytes: 0,
-            next_ids: [FIRST_ID; Stream::RELIABLE],
+            stall: StallTimer::default(),
+            next_ids: [FIRST_ID; StreamId::RELIABLE],
         }
     }
 
@@ -117,12 +114,12 @@ impl Receiver {
         bytes: &[u8],
     ) -> Result<(), Rejection> {
         let total = part.body.total(bytes.len());
-        let mut label = Label { stream: part.stream, key: part.key, members: None };
+        let mut info = MessageInfo { stream: part.stream, key: part.key, members: None };
         let size = match part.body {
             Body::Whole if part.bundle => {
-                let survey = bundle::survey(bytes).ok_or(VIOLATION)?;
-                label.members = Some(survey.members);
-                survey.longest
+                let bundle = bundle::inspect(bytes).ok_or(VIOLATION)?;
+                info.members = Some(bundle.members);
+                bundle.longest
             }
             // A split bundle is checked once it is whole, and a skip may stand for one.
             Body::Fragment { .. } if part.bundle => (total <= MAX_BUNDLE).then_some(0).ok_or(VIOLATION)?,
@@ -137,12 +134,9 @@ impl Receiver {
             cx.incoming.tracks.enter_era(cx.rules.tracks_of(self.slot), old, self.era);
         }
         if !self.held.is_empty() {
-            self.progress_bytes += bytes.len();
-            if self.progress_bytes >= PROGRESS_BYTES {
-                (self.progress_bytes, self.progress_at) = (0, cx.now);
-            }
+            self.stall.on_bytes(cx.now, bytes.len());
         }
-        let arrival = Arrival { part, label, bytes, packet, total };
+        let arrival = Arrival { part, info, bytes, packet, total };
         if part.stream.mode.is_reliable() {
             self.on_reliable(cx, arrival)
         } else {
@@ -160,16 +154,16 @@ impl Receiver {
     }
 
     #[inline]
-    fn deliver(&self, cx: &mut Context, label: Label, packet: u64, buffer: Buffer, len: usize) {
-        if label.stream.mode.is_sequenced() {
-            cx.incoming.tracks.set(cx.rules.track(self.slot, label.stream, label.key), packet);
+    fn deliver(&self, cx: &mut Context, info: MessageInfo, packet: u64, buffer: RecvBuffer, len: usize) {
+        if info.stream.mode.is_sequenced() {
+            cx.incoming.tracks.set(cx.rules.track(self.slot, info.stream, info.key), packet);
         }
-        cx.deliver(self.slot, label, buffer, len);
+        cx.deliver(self.slot, info, buffer, len);
     }
 
-    /// A message was handed back by the application, or will never reach it.
+    /// A message was released by the application, or will never reach it.
     #[inline]
-    pub fn release(&mut self, cx: &mut Context, stream: Stream, len: usize) {
+    pub fn release(&mut self, cx: &mut Context, stream: StreamId, len: usize) {
         if !stream.mode.is_reliable() {
             self.unreliable_bytes -= len + MESSAGE_OVERHEAD;
             return;
@@ -177,7 +171,7 @@ impl Receiver {
         self.release_credit(len);
         if len > OFFER_THRESHOLD {
             self.offered_bytes -= len;
-            self.ask_for_room(cx);
+            self.queue_for_grant(cx);
         }
     }
 
@@ -188,7 +182,7 @@ impl Receiver {
     /// While paused, the peer gets no new credit and no grants.
     pub fn set_paused(&mut self, cx: &mut Context, paused: bool) {
         self.paused = paused;
-        self.ask_for_room(cx);
+        self.queue_for_grant(cx);
     }
 
     fn credit_gain(&self, cx: &Context) -> u32 {
@@ -198,7 +192,7 @@ impl Receiver {
 
     /// Whether credit or grants need a packet even if nothing else is going.
     #[inline]
-    pub fn has_news(&self, cx: &Context) -> bool {
+    pub fn has_update(&self, cx: &Context) -> bool {
         self.grants_due || self.credit_lost || self.credit_gain(cx) >= cx.rules.receive_window / 4
     }
 
@@ -221,10 +215,10 @@ impl Receiver {
         self.stall_deadline(cx).min(self.partial_deadline(cx))
     }
 
-    /// A message may be held for longer than the timeout only while the link is in earnest use.
+    /// A message may be held for longer than the timeout only while bytes keep arriving.
     fn stall_deadline(&self, cx: &Context) -> Micros {
-        let held_since = self.held.front().map(|oldest| cx.incoming.held[oldest].touched_at);
-        held_since.map_or(NEVER, |since| since.max(self.progress_at) + cx.rules.stall_timeout)
+        let held_since = self.held.front().map(|oldest| cx.incoming.held.records[oldest].touched_at);
+        held_since.map_or(NEVER, |since| self.stall.deadline(since, cx.rules.stall_timeout))
     }
 
     /// Drops what will never be completed. Returns whether the peer has stalled what is held.

@@ -1,33 +1,32 @@
-//! The records of incoming messages that must wait, which all the connections of a shard draw from.
+//! What the native protocol keeps for incoming messages that must wait.
 
 use std::collections::VecDeque;
 
 use super::assembly::Assembly;
 use super::tracks::Tracks;
-use crate::delivery::{Capacity, Rules, Slot, Stream};
-use crate::memory::{Budget, Buffer, HashIndex, Id, OutOfMemory, Slab};
-use crate::time::Micros;
-
-/// The two lists that a record can be on at once.
-pub(super) const ALL: usize = 0;
-pub(super) const SIDE: usize = 1;
+use crate::base::memory::{Id, OutOfMemory, Preallocator};
+use crate::base::time::Micros;
+use crate::base::{Slot, StreamId};
+use crate::config::DeliveryRules;
+use crate::delivery::HeldStore;
+use crate::queues::{Capacity, RecvBuffer};
 
 #[derive(Default)]
 pub(super) enum Content {
-    /// It waits for room.
+    /// It has no buffer yet.
     Offered,
-    /// It has room and no fragment yet. The flag says whether the peer has been told.
+    /// It has a buffer and no fragment yet. The flag says whether the peer has been told.
     Granted(Assembly, bool),
     Assembling(Assembly),
     /// It waits for earlier messages.
-    Complete(Buffer),
-    /// It was delivered or given up ahead of its turn. The record only marks its id as seen.
+    Complete(RecvBuffer),
+    /// It was delivered or given up out of order. The record only marks its id as seen.
     #[default]
     Done,
 }
 
 pub(crate) struct Held {
-    pub(super) stream: Stream,
+    pub(super) stream: StreamId,
     pub(super) key: Option<u16>,
     pub(super) bundle: bool,
     pub(super) id: u16,
@@ -39,35 +38,33 @@ pub(crate) struct Held {
 }
 
 pub(crate) struct ReceiveStore {
-    pub(super) held: Slab<Held, 2>,
-    index: HashIndex,
+    pub(super) held: HeldStore<Held>,
     pub(super) tracks: Tracks,
-    /// The connections with an offer that waits for the arena, in order of arrival.
+    /// The connections with an offer that waits for the large pool, in order of arrival.
     waiting: VecDeque<Slot>,
     is_waiting: Box<[bool]>,
 }
 
 /// `id` is a message id, or the low bits of an unreliable message's first packet number.
-fn key_of(slot: Slot, stream: Stream, id: u32) -> u64 {
+fn key_of(slot: Slot, stream: StreamId, id: u32) -> u64 {
     u64::from(slot) << 40 | u64::from(stream.channel) << 35 | (stream.mode as u64) << 32 | u64::from(id)
 }
 
 impl ReceiveStore {
     pub fn new(
-        rules: &Rules,
+        rules: &DeliveryRules,
         capacity: &Capacity,
         secret: u64,
-        budget: &mut Budget,
+        memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
-        // A wire without credit has other rules for what waits, and keeps it by itself.
+        // A protocol without credit keeps its waiting messages in a store of its own.
         let (held, slots) =
-            if rules.abilities.has_credit { (capacity.held(), capacity.slots) } else { (0, 0) };
+            if rules.capabilities.has_credit { (capacity.held(), capacity.slots) } else { (0, 0) };
         Ok(Self {
-            held: Slab::new(held, budget)?,
-            index: HashIndex::new(held, secret, budget)?,
-            tracks: Tracks::new(slots * rules.tracks_per_connection(), budget)?,
-            waiting: budget.deque(slots)?,
-            is_waiting: budget.filled(slots, || false)?,
+            held: HeldStore::new(held, secret, memory)?,
+            tracks: Tracks::new(slots * rules.tracks_per_connection(), memory)?,
+            waiting: memory.deque(slots)?,
+            is_waiting: memory.filled(slots, || false)?,
         })
     }
 
@@ -77,31 +74,18 @@ impl ReceiveStore {
     }
 
     pub fn records_in_use(&self) -> usize {
-        self.held.len()
+        self.held.records.len()
     }
 
-    pub(super) fn find(&self, slot: Slot, stream: Stream, id: u32) -> Option<Id<Held>> {
-        self.index.find(key_of(slot, stream, id)).map(Id::from_index)
+    pub(super) fn find(&self, slot: Slot, stream: StreamId, id: u32) -> Option<Id<Held>> {
+        self.held.find(key_of(slot, stream, id))
     }
 
-    /// Records that are free for messages that nothing is waiting for.
-    pub(super) fn spare(&self) -> usize {
-        self.held.vacant().saturating_sub(self.held.capacity() / 4)
+    pub(super) fn insert(&mut self, slot: Slot, id: u32, held: Held) -> Result<Id<Held>, Held> {
+        self.held.insert(Some(key_of(slot, held.stream, id)), held)
     }
 
-    pub(super) fn insert(&mut self, slot: Slot, id: u32, held: Held) -> Option<Id<Held>> {
-        let key = key_of(slot, held.stream, id);
-        let record = self.held.insert(held).ok()?;
-        self.index.insert(record.index(), key);
-        Some(record)
-    }
-
-    pub(super) fn remove(&mut self, record: Id<Held>) {
-        self.index.remove(record.index());
-        self.held.remove(record);
-    }
-
-    /// The connection that is first in line for the arena.
+    /// The connection that is first in the queue for the large pool.
     pub fn first_waiting(&self) -> Option<Slot> {
         self.waiting.front().copied()
     }
@@ -112,7 +96,7 @@ impl ReceiveStore {
         }
     }
 
-    /// Takes the first connection out of the line.
+    /// Takes the first connection out of that queue.
     pub fn stop_waiting(&mut self) {
         if let Some(slot) = self.waiting.pop_front() {
             self.is_waiting[slot as usize] = false;

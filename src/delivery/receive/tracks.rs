@@ -1,10 +1,10 @@
 //! For each track, the packet that brought its newest delivered message.
 //!
 //! Only the low half of each number is kept. Now and then the oldest are moved up to the start of
-//! the era before this one, so no silence is long enough to make the high half doubtful.
+//! the era before this one, so the high half can be recovered however long a track has been unused.
 
+use crate::base::memory::{OutOfMemory, Preallocator, prefetch};
 use crate::delivery::sequence::expand;
-use crate::memory::{Budget, OutOfMemory};
 
 /// An era is 2^29 packets: far more than the largest message has.
 const ERA_BITS: u32 = 29;
@@ -16,8 +16,8 @@ pub(super) fn era_of(packet: u64) -> u32 {
 pub(super) struct Tracks(Box<[u32]>);
 
 impl Tracks {
-    pub fn new(count: usize, budget: &mut Budget) -> Result<Self, OutOfMemory> {
-        budget.filled(count, || 0).map(Self)
+    pub fn new(count: usize, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
+        memory.filled(count, || 0).map(Self)
     }
 
     pub fn reset(&mut self, tracks: std::ops::Range<usize>) {
@@ -26,7 +26,9 @@ impl Tracks {
 
     #[inline]
     pub fn prefetch(&self, track: usize) {
-        self.0.get(track).into_iter().for_each(crate::memory::prefetch);
+        if let Some(newest) = self.0.get(track) {
+            prefetch(newest);
+        }
     }
 
     #[inline]
@@ -53,7 +55,7 @@ mod tests {
 
     #[test]
     fn a_track_is_right_after_any_silence() {
-        let mut tracks = Tracks::new(2, &mut Budget::on_demand()).unwrap();
+        let mut tracks = Tracks::new(2, &mut Preallocator::on_demand()).unwrap();
         let mut packet = 1000;
         for silence in [1, 1 << 28, 1 << 29, (1 << 31) - 1, 1 << 31, (1 << 32) - 1, 1 << 32, 5 << 40] {
             tracks.set(0, packet);

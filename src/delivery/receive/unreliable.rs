@@ -3,10 +3,12 @@
 use super::assembly::{Assembly, is_well_cut};
 use super::store::{Content, Held};
 use super::{Arrival, Receiver, Rejection, VIOLATION};
-use crate::delivery::uplink::Need;
-use crate::delivery::{Body, Context, Counter, MESSAGE_OVERHEAD};
-use crate::memory::Id;
-use crate::time::{Micros, NEVER, SECOND};
+use crate::base::Counter;
+use crate::base::memory::Id;
+use crate::base::time::{Micros, NEVER, SECOND};
+use crate::config::limits::MESSAGE_OVERHEAD;
+use crate::delivery::{Body, Context};
+use crate::queues::BufferClass;
 
 /// How many receive windows of unreliable messages one connection may have waiting.
 pub(crate) const BACKLOG_WINDOWS: usize = 4;
@@ -50,20 +52,20 @@ impl Receiver {
 
     #[inline]
     fn take_whole(&mut self, cx: &mut Context, arrival: Arrival) -> Result<(), Counter> {
-        let Arrival { part, label, bytes, packet, total } = arrival;
+        let Arrival { part, info, bytes, packet, total } = arrival;
         if self.is_stale(cx, part, packet) {
             return Err(Counter::DroppedStale);
         }
         self.make_room(cx)?;
-        let buffer = cx.uplink.claim_copy(bytes, Need::Spare).ok_or(Counter::DroppedNoRoom)?;
+        let buffer = cx.events.allocate_copy(bytes, BufferClass::Normal).ok_or(Counter::DroppedNoRoom)?;
         self.unreliable_bytes += total + MESSAGE_OVERHEAD;
-        self.deliver(cx, label, packet, buffer, total);
+        self.deliver(cx, info, packet, buffer, total);
         Ok(())
     }
 
     /// A split unreliable message is known by the packet that it began in.
     fn take_fragment(&mut self, cx: &mut Context, arrival: Arrival, offset: usize) -> Result<(), Counter> {
-        let Arrival { part, label, bytes, total, .. } = arrival;
+        let Arrival { part, info, bytes, total, .. } = arrival;
         let first_packet = arrival.packet.saturating_sub(part.id.into());
         if self.is_stale(cx, part, first_packet) {
             return Err(Counter::DroppedStale);
@@ -72,17 +74,18 @@ impl Receiver {
             Some(record) => record,
             None => self.begin_partial(cx, arrival, first_packet)?,
         };
-        let held = &mut cx.incoming.held[record];
+        let held = &mut cx.incoming.held.records[record];
         let (Content::Assembling(assembly), true) = (&mut held.content, held.total as usize == total) else {
             return Err(Counter::DroppedMalformed);
         };
-        if assembly.add(&mut cx.uplink, total, offset, bytes) > 0 {
+        if assembly.add(&mut cx.events, total, offset, bytes) > 0 {
             held.touched_at = cx.now;
         }
-        if assembly.is_complete() {
-            let buffer = std::mem::take(&mut assembly.buffer);
+        if assembly.is_complete()
+            && let Content::Assembling(assembly) = std::mem::take(&mut held.content)
+        {
             self.remove_partial(cx, record);
-            self.deliver(cx, label, first_packet, buffer, total);
+            self.deliver(cx, info, first_packet, assembly.buffer, total);
         }
         Ok(())
     }
@@ -101,11 +104,12 @@ impl Receiver {
             self.evict_partial(cx);
         }
         self.make_room(cx)?;
-        if cx.incoming.spare() == 0 {
+        if cx.incoming.held.spare() == 0 {
             return Err(Counter::DroppedNoRoom);
         }
         let Arrival { part, total, .. } = arrival;
-        let assembly = Assembly::reserve(&mut cx.uplink, total, Need::Spare).ok_or(Counter::DroppedNoRoom)?;
+        let assembly =
+            Assembly::reserve(&mut cx.events, total, BufferClass::Normal).ok_or(Counter::DroppedNoRoom)?;
         let held = Held {
             stream: part.stream,
             key: part.key,
@@ -117,25 +121,27 @@ impl Receiver {
             content: Content::Assembling(assembly),
         };
         let record =
-            cx.incoming.insert(self.slot, first_packet as u32, held).ok_or(Counter::DroppedNoRoom)?;
-        self.partial.push_back(&mut cx.incoming.held, record);
+            cx.incoming.insert(self.slot, first_packet as u32, held).or(Err(Counter::DroppedNoRoom))?;
+        self.partial.push_back(&mut cx.incoming.held.records, record);
         self.partial_count += 1;
         self.unreliable_bytes += total + MESSAGE_OVERHEAD;
         Ok(record)
     }
 
     pub(super) fn partial_deadline(&self, cx: &Context) -> Micros {
-        self.partial.front().map_or(NEVER, |oldest| cx.incoming.held[oldest].touched_at + PARTIAL_TIMEOUT)
+        self.partial
+            .front()
+            .map_or(NEVER, |oldest| cx.incoming.held.records[oldest].touched_at + PARTIAL_TIMEOUT)
     }
 
     /// Drops the oldest incomplete message.
     pub(super) fn evict_partial(&mut self, cx: &mut Context) {
         let Some(record) = self.partial.front() else { return };
-        let held = &mut cx.incoming.held[record];
+        let held = &mut cx.incoming.held.records[record];
         self.partial_floor = self.partial_floor.max(held.packet);
         let (stream, total) = (held.stream, held.total as usize);
         if let Content::Assembling(assembly) = std::mem::take(&mut held.content) {
-            cx.uplink.release(assembly.buffer);
+            cx.events.free(assembly.buffer);
         }
         self.release(cx, stream, total);
         self.remove_partial(cx, record);
@@ -143,8 +149,8 @@ impl Receiver {
     }
 
     fn remove_partial(&mut self, cx: &mut Context, record: Id<Held>) {
-        self.partial.remove(&mut cx.incoming.held, record);
+        self.partial.remove(&mut cx.incoming.held.records, record);
         self.partial_count -= 1;
-        cx.incoming.remove(record);
+        cx.incoming.held.remove(record);
     }
 }

@@ -5,7 +5,7 @@
 //! below a noise floor is ignored, loss bounds the window by what the path really delivered, and
 //! the queue is drained now and then to measure the empty path again.
 
-use crate::time::{MILLISECOND, Micros, NEVER, SECOND};
+use crate::base::time::{MILLISECOND, Micros, NEVER, SECOND};
 
 /// The packet of Copa's formulas. It is fixed, so that flows with different MTUs share evenly.
 const PACKET: u32 = 1200;

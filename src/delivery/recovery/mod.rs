@@ -14,22 +14,24 @@ use rtt::Rtt;
 
 use super::ack::MAX_ACK_DELAY;
 use super::send::Piece;
-use super::{Ack, Context, Counter, Sender, within_share};
-use crate::memory::{Id, List};
-use crate::time::{MILLISECOND, Micros, NEVER, SECOND};
+use super::{Ack, Context, Sender};
+use crate::base::Counter;
+use crate::base::memory::{Id, List};
+use crate::base::time::{MILLISECOND, Micros, NEVER, SECOND};
+use crate::config::limits::within_share;
 
 /// Probes back off to this interval, which still gives a lossy path many tries before the timeout.
 const MAX_PROBE_INTERVAL: Micros = 500 * MILLISECOND;
-/// After this many unanswered probes the peer is taken for absent, and gets nothing but probes.
+/// After this many unanswered probes the peer counts as absent, and gets nothing but probes.
 const ABSENT_AFTER: u8 = 3;
-/// The packets remembered for an absent peer, so that a crowd of them cannot use up the records.
+/// The packets remembered for an absent peer, so that many such peers cannot use up the records.
 const ABSENT_PACKETS: u32 = 8;
 /// How soon to try again when the shard has no record left for a packet.
 const RETRY: Micros = 2 * MILLISECOND;
 
 /// What a packet carried beside messages.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Marks {
+pub(crate) struct PacketFlags {
     pub credit: bool,
     pub grants: bool,
     pub mtu_probe: bool,
@@ -41,14 +43,14 @@ pub(crate) struct SentPacket {
     pub number: u64,
     pub sent_at: Micros,
     pub size: u16,
-    pub marks: Marks,
+    pub flags: PacketFlags,
     pub pieces: List<Piece>,
 }
 
 impl SentPacket {
     /// A probe for a size that the path may not carry says nothing about congestion.
     fn weight(&self) -> u32 {
-        if self.marks.mtu_probe { 0 } else { self.size.into() }
+        if self.flags.mtu_probe { 0 } else { self.size.into() }
     }
 }
 
@@ -68,7 +70,7 @@ pub(crate) struct Recovery {
     unanswered_probes: u8,
     probe_due: bool,
     /// The marks of packets lost since the connection last looked.
-    lost_marks: Marks,
+    lost_flags: PacketFlags,
 }
 
 impl Recovery {
@@ -87,7 +89,7 @@ impl Recovery {
             waiting_since: 0,
             unanswered_probes: 0,
             probe_due: false,
-            lost_marks: Marks::default(),
+            lost_flags: PacketFlags::default(),
         }
     }
 
@@ -154,9 +156,9 @@ impl Recovery {
     }
 
     /// Whether the probe that is due should carry only what the peer is sure to take. One that is
-    /// short of room withholds its ack of any packet with a message out of turn.
+    /// short of buffers withholds its ack of any packet with an out-of-order message.
     #[inline]
-    pub fn probe_is_cautious(&self) -> bool {
+    pub fn probe_is_minimal(&self) -> bool {
         self.probe_due && self.unanswered_probes >= ABSENT_AFTER
     }
 
@@ -199,17 +201,19 @@ impl Recovery {
 
     /// Starts to fetch the record that the next ack is likely to be about.
     #[inline]
-    pub fn expect_ack(&self, cx: &Context) {
-        self.in_flight.front().into_iter().for_each(|oldest| cx.packets.prefetch(oldest));
+    pub fn prefetch_oldest(&self, cx: &Context) {
+        if let Some(oldest) = self.in_flight.front() {
+            cx.packets.prefetch(oldest);
+        }
     }
 
     /// Any valid packet shows that the peer is there.
     #[inline]
-    pub fn on_heard(&mut self) {
+    pub fn on_packet_received(&mut self) {
         self.unanswered_probes = self.unanswered_probes.min(ABSENT_AFTER - 1);
     }
 
-    /// Returns whether the ack had news.
+    /// Returns whether the ack said anything new.
     #[inline]
     pub fn on_ack(&mut self, cx: &mut Context, sender: &mut Sender, ack: &Ack) -> bool {
         let mut acked_bytes = None;
@@ -221,7 +225,7 @@ impl Recovery {
                 continue;
             }
             let packet = self.take(cx, id);
-            if let (0, Some(delay), false) = (age, ack.delay, packet.marks.untimed) {
+            if let (0, Some(delay), false) = (age, ack.delay, packet.flags.untimed) {
                 self.on_round_trip(cx, (cx.now - packet.sent_at).saturating_sub(delay));
             }
             *acked_bytes.get_or_insert(0) += packet.weight();
@@ -236,28 +240,30 @@ impl Recovery {
                 ack.newest,
                 bytes,
                 self.bytes_in_flight,
-                cx.rules.abilities.ack_noise,
+                cx.rules.capabilities.ack_noise,
             );
         }
-        let has_news = ack.newest > self.newest_acked || acked_bytes.is_some();
-        if has_news {
+        let has_update = ack.newest > self.newest_acked || acked_bytes.is_some();
+        if has_update {
             self.newest_acked = self.newest_acked.max(ack.newest);
             self.detect_losses(cx, sender);
         }
-        has_news
+        has_update
     }
 
     #[inline]
     fn on_round_trip(&mut self, cx: &Context, sample: Micros) {
         let sample = sample.max(1);
         self.rtt.update(sample);
-        cx.uplink.board.rtt.record(sample);
+        cx.stats.rtt.record(sample);
         self.congestion.on_rtt(cx.now, sample, self.rtt.smoothed());
     }
 
-    /// Learns from the ack of a packet that its wire has followed by itself.
+    /// Learns from the ack of a packet that its protocol tracks by itself.
     pub fn observe_ack(&mut self, cx: &Context, round_trip: Option<Micros>) {
-        round_trip.into_iter().for_each(|sample| self.on_round_trip(cx, sample));
+        if let Some(sample) = round_trip {
+            self.on_round_trip(cx, sample);
+        }
         self.loss.record(false);
     }
 
@@ -303,7 +309,7 @@ impl Recovery {
 
     fn lose(&mut self, cx: &mut Context, sender: &mut Sender, id: Id<SentPacket>) {
         let packet = self.take(cx, id);
-        if !packet.marks.mtu_probe {
+        if !packet.flags.mtu_probe {
             cx.count(Counter::PacketsLost);
             self.loss.record_lost(packet.number);
             self.congestion.on_loss();
@@ -325,13 +331,13 @@ impl Recovery {
     }
 
     fn note_lost(&mut self, packet: SentPacket) -> List<Piece> {
-        self.lost_marks.credit |= packet.marks.credit;
-        self.lost_marks.grants |= packet.marks.grants;
+        self.lost_flags.credit |= packet.flags.credit;
+        self.lost_flags.grants |= packet.flags.grants;
         packet.pieces
     }
 
-    pub fn take_lost_marks(&mut self) -> Marks {
-        std::mem::take(&mut self.lost_marks)
+    pub fn take_lost_flags(&mut self) -> PacketFlags {
+        std::mem::take(&mut self.lost_flags)
     }
 
     #[inline]
@@ -347,8 +353,8 @@ impl Recovery {
 
     /// How long an ack may take before it is asked for.
     pub fn probe_interval(&self) -> Micros {
-        let patience = self.rtt.timeout() + MAX_ACK_DELAY;
-        (patience << self.unanswered_probes.min(4)).min(MAX_PROBE_INTERVAL.max(patience))
+        let timeout = self.rtt.timeout() + MAX_ACK_DELAY;
+        (timeout << self.unanswered_probes.min(4)).min(MAX_PROBE_INTERVAL.max(timeout))
     }
 
     fn probe_at(&self, cx: &Context) -> Micros {
@@ -381,7 +387,7 @@ impl Recovery {
         self.load_probe(cx, sender);
     }
 
-    /// Has the probe carry the oldest reliable data, in case that is what was lost. A cautious
+    /// Has the probe carry the oldest reliable data, in case that is what was lost. A minimal
     /// probe chooses from all of it.
     fn load_probe(&mut self, cx: &mut Context, sender: &mut Sender) {
         let mut next = self.in_flight.front();
@@ -390,7 +396,7 @@ impl Recovery {
             let mut pieces = std::mem::take(&mut cx.packets[id].pieces);
             let found = sender.on_overdue(cx, &mut pieces);
             cx.packets[id].pieces = pieces;
-            if found && !self.probe_is_cautious() {
+            if found && !self.probe_is_minimal() {
                 return;
             }
         }

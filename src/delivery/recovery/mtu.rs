@@ -2,8 +2,12 @@
 //!
 //! A probe counts as lost only once a later packet has arrived, so an outage shrinks nothing.
 
+use std::net::SocketAddr;
+
 use super::SentPacket;
-use crate::time::{Micros, SECOND};
+use crate::base::time::{Micros, SECOND};
+use crate::config::WireConfig;
+use crate::config::limits::{MIN_DATAGRAM, MIN_DATAGRAM_V6};
 
 /// The search ends when the bounds are this close.
 const PRECISION: u16 = 16;
@@ -15,7 +19,7 @@ const VERIFY_TRIES: u8 = 10;
 const SEARCH_INTERVAL: Micros = 60 * SECOND;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Phase {
+enum SearchState {
     Searching,
     /// The confirmed size is in doubt. Data goes at the base size until a probe settles it.
     Verifying,
@@ -34,7 +38,7 @@ pub(crate) struct Mtu {
     large_losses: u8,
     probe_in_flight: bool,
     newest_large_acked: u64,
-    phase: Phase,
+    search: SearchState,
 }
 
 impl Mtu {
@@ -49,10 +53,19 @@ impl Mtu {
             large_losses: 0,
             probe_in_flight: false,
             newest_large_acked: 0,
-            phase: Phase::Searching,
+            search: SearchState::Searching,
         };
         mtu.search_on(0);
         mtu
+    }
+
+    /// Searches from what every path carries up to what this host's link does, unless the size is pinned.
+    pub fn for_peer(config: &WireConfig, peer: SocketAddr) -> Self {
+        let base = if peer.is_ipv4() { MIN_DATAGRAM as u16 } else { MIN_DATAGRAM_V6 };
+        match config.pinned_datagram {
+            Some(size) => Self::new(size, size),
+            None => Self::new(base, base.max(config.link_datagram(peer))),
+        }
     }
 
     pub fn base(&self) -> usize {
@@ -66,25 +79,25 @@ impl Mtu {
     /// The size to send data at.
     #[inline]
     pub fn current(&self) -> usize {
-        if self.phase == Phase::Verifying { self.base() } else { self.confirmed() }
+        if self.search == SearchState::Verifying { self.base() } else { self.confirmed() }
     }
 
     /// The size of the probe to send now, if any. An idle connection does not search again.
     #[inline]
     pub fn wanted_probe(&mut self, now: Micros, has_data: bool) -> Option<usize> {
-        if let Phase::Resting { until } = self.phase {
+        if let SearchState::Resting { until } = self.search {
             if now < until || !has_data || self.confirmed == self.ceiling {
                 return None;
             }
-            (self.phase, self.too_big) = (Phase::Searching, self.ceiling + 1);
+            (self.search, self.too_big) = (SearchState::Searching, self.ceiling + 1);
         }
         (!self.probe_in_flight).then(|| self.probe_size().into())
     }
 
     /// Most paths carry the ceiling, so that is tried first.
     fn probe_size(&self) -> u16 {
-        match self.phase {
-            Phase::Verifying => self.confirmed,
+        match self.search {
+            SearchState::Verifying => self.confirmed,
             _ if self.too_big > self.ceiling => self.ceiling,
             _ => self.confirmed.midpoint(self.too_big),
         }
@@ -96,7 +109,7 @@ impl Mtu {
 
     /// Whether this was the probe being waited for, and not one of an earlier phase or path.
     fn end_probe(&mut self, packet: &SentPacket) -> bool {
-        packet.marks.mtu_probe
+        packet.flags.mtu_probe
             && std::mem::take(&mut self.probe_in_flight)
             && packet.size == self.probe_size()
     }
@@ -120,21 +133,21 @@ impl Mtu {
     pub(super) fn on_lost(&mut self, packet: &SentPacket, now: Micros) {
         if self.end_probe(packet) {
             self.on_probe_lost(packet.size, now);
-        } else if !packet.marks.mtu_probe
+        } else if !packet.flags.mtu_probe
             && (self.base + 1..=self.confirmed).contains(&packet.size)
             && packet.number > self.newest_large_acked
-            && self.phase != Phase::Verifying
+            && self.search != SearchState::Verifying
         {
             self.large_losses += 1;
             if self.large_losses == SUSPICIOUS_LOSSES {
-                (self.phase, self.failed_probes, self.large_losses) = (Phase::Verifying, 0, 0);
+                (self.search, self.failed_probes, self.large_losses) = (SearchState::Verifying, 0, 0);
             }
         }
     }
 
     fn on_probe_lost(&mut self, size: u16, now: Micros) {
         self.failed_probes += 1;
-        let verifying = self.phase == Phase::Verifying;
+        let verifying = self.search == SearchState::Verifying;
         if self.failed_probes >= if verifying { VERIFY_TRIES } else { SEARCH_TRIES } {
             if verifying {
                 self.confirmed = self.base;
@@ -147,8 +160,11 @@ impl Mtu {
     fn search_on(&mut self, now: Micros) {
         let untried = self.too_big > self.ceiling && self.confirmed < self.ceiling;
         let searching = untried || self.too_big - self.confirmed > PRECISION;
-        self.phase =
-            if searching { Phase::Searching } else { Phase::Resting { until: now + SEARCH_INTERVAL } };
+        self.search = if searching {
+            SearchState::Searching
+        } else {
+            SearchState::Resting { until: now + SEARCH_INTERVAL }
+        };
         self.failed_probes = 0;
     }
 }

@@ -1,6 +1,6 @@
 //! Spreads packets over time, by the congestion window and by the game's own cap.
 
-use crate::time::{MILLISECOND, Micros, SECOND};
+use crate::base::time::{MILLISECOND, Micros, SECOND};
 
 /// A sender may run this far ahead of its pace, since timers only fire once per millisecond...
 const BURST_TIME: Micros = 5 * MILLISECOND / 4;

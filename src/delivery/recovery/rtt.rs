@@ -1,6 +1,6 @@
 //! The round-trip time and its variation, smoothed as in RFC 6298.
 
-use crate::time::{MILLISECOND, Micros};
+use crate::base::time::{MILLISECOND, Micros};
 
 /// What timers assume until the first sample.
 const INITIAL: Micros = 100 * MILLISECOND;

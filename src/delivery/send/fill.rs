@@ -3,43 +3,45 @@
 use std::cmp::Reverse;
 
 use super::Sender;
-use super::store::{Lane, Outgoing, Piece, PieceKind, Place, State};
-use crate::delivery::{Body, Context, Counter, FRAGMENT_UNIT, Fit, PacketWriter, Part, Stamp, credit_cost};
-use crate::memory::{Id, List};
+use super::store::{Lane, LaneList, Outgoing, Piece, PieceKind, SendState};
+use crate::base::Counter;
+use crate::base::memory::{Id, List};
+use crate::config::limits::{FRAGMENT_UNIT, credit_cost};
+use crate::delivery::{Body, Context, Fit, PacketWriter, Part, PartNumbers};
 
 /// A message is not cut just to fill a smaller gap than this.
 const MIN_FRAGMENT: usize = 4 * FRAGMENT_UNIT;
 /// Enough for a byte to count for something at the highest weight.
-const TURNS_PER_BYTE: u64 = 256;
+const VIRTUAL_TIME_PER_BYTE: u64 = 256;
 const MAX_CATCH_UP: u64 = 32 * 1024;
 
 /// A packet being filled, and the pieces that must be followed to its ack or loss.
-pub(super) struct Load<'a, W> {
+pub(super) struct PacketBuilder<'a, W> {
     pub packet: &'a mut W,
     pub pieces: List<Piece>,
     /// How many times an adaptive channel sends a small message.
     pub copies: u8,
 }
 
-impl<W: PacketWriter> Load<'_, W> {
+impl<W: PacketWriter> PacketBuilder<'_, W> {
     #[inline]
     fn write(&mut self, cx: &Context, part: &Part, piece: Piece) {
-        let stamp = Stamp { piece: piece.stamp, ..cx.outgoing.messages[piece.message].stamp };
-        self.packet.write(part, piece.bytes(cx), stamp);
+        let numbers = PartNumbers { piece: piece.numbers, ..cx.outgoing.messages[piece.message].numbers };
+        self.packet.write(part, piece.bytes(cx), numbers);
     }
 
     /// Writes bytes that have never been sent.
     #[inline]
     fn put_first(&mut self, cx: &mut Context, part: &Part, piece: Piece) {
-        let stamp = self.packet.stamp(part, cx.outgoing.messages[piece.message].stamp);
-        cx.outgoing.messages[piece.message].stamp = stamp;
+        let numbers = self.packet.numbers(part, cx.outgoing.messages[piece.message].numbers);
+        cx.outgoing.messages[piece.message].numbers = numbers;
         self.put(cx, part, piece);
     }
 
     /// Writes a new piece, and tracks it if its message needs that.
     #[inline]
     pub fn put(&mut self, cx: &mut Context, part: &Part, piece: Piece) {
-        let piece = Piece { stamp: cx.outgoing.messages[piece.message].stamp.piece, ..piece };
+        let piece = Piece { numbers: cx.outgoing.messages[piece.message].numbers.piece, ..piece };
         self.write(cx, part, piece);
         if cx.outgoing.messages[piece.message].is_tracked() {
             cx.outgoing.track(&mut self.pieces, piece);
@@ -58,12 +60,12 @@ impl<W: PacketWriter> Load<'_, W> {
 
 impl Piece {
     pub(super) fn new(message: Id<Outgoing>, kind: PieceKind, offset: u32, len: u32) -> Self {
-        Self { message, kind, offset, len, resends: 0, stamp: 0 }
+        Self { message, kind, offset, len, resends: 0, numbers: 0 }
     }
 
     #[inline]
     fn bytes<'a>(&self, cx: &'a Context) -> &'a [u8] {
-        &cx.uplink.post.payload(&cx.outgoing.messages[self.message].payload)[self.offset as usize..]
+        &cx.completions.bytes(&cx.outgoing.messages[self.message].payload)[self.offset as usize..]
             [..self.len as usize]
     }
 
@@ -80,36 +82,36 @@ impl Piece {
 impl Sender {
     /// Fills a packet by priority and weight, and returns the pieces in it.
     pub fn fill<W: PacketWriter>(&mut self, cx: &mut Context, packet: &mut W, copies: u8) -> List<Piece> {
-        let mut load = Load { packet, pieces: List::default(), copies };
+        let mut builder = PacketBuilder { packet, pieces: List::default(), copies };
         // Repeats get a quarter of the packet and whatever new data leaves, never more.
-        let floor = load.packet.remaining() * 3 / 4;
-        let more_repeats = self.write_repeats(cx, &mut load, floor);
+        let floor = builder.packet.remaining() * 3 / 4;
+        let more_repeats = self.write_repeats(cx, &mut builder, floor);
         cx.outgoing.fills += 1;
         while let Some(lane) = self.next_lane(cx) {
-            let before = load.packet.remaining();
+            let before = builder.packet.remaining();
             // The lane must outlive its last message, which may settle as it is written.
             cx.outgoing.lanes[lane].messages += 1;
-            self.write_lane(cx, &mut load, lane);
+            self.write_lane(cx, &mut builder, lane);
             cx.outgoing.lanes[lane].served_in = cx.outgoing.fills;
-            self.charge(&mut cx.outgoing.lanes[lane], before - load.packet.remaining());
+            self.charge(&mut cx.outgoing.lanes[lane], before - builder.packet.remaining());
             self.leave_lane(cx, lane);
         }
         if more_repeats {
-            self.write_repeats(cx, &mut load, 0);
+            self.write_repeats(cx, &mut builder, 0);
         }
-        load.pieces
+        builder.pieces
     }
 
     /// Writes at most one lost piece, of a message that has none before it on its stream. The lanes
-    /// take turns whatever their priority, since any of them may be what holds the receiver's room.
-    pub fn fill_in_turn<W: PacketWriter>(&mut self, cx: &mut Context, packet: &mut W) -> List<Piece> {
-        let mut load = Load { packet, pieces: List::default(), copies: 1 };
+    /// take turns whatever their priority, since the receiver's buffers may be full of messages that wait for any of them.
+    pub fn fill_with_oldest<W: PacketWriter>(&mut self, cx: &mut Context, packet: &mut W) -> List<Piece> {
+        let mut builder = PacketBuilder { packet, pieces: List::default(), copies: 1 };
         let store = &cx.outgoing;
         let lost_of_oldest = |id: Id<Lane>| {
             let lane = &store.lanes[id];
             let oldest = lane.window.front()?;
             let piece = lane.resends.iter(&store.pieces).find(|&piece| store.pieces[piece].message == oldest);
-            let may_skip = store.messages[oldest].place == Place::Skips && store.pieces.vacant() > 0;
+            let may_skip = store.messages[oldest].lane_list == LaneList::Skips && store.pieces.vacant() > 0;
             (may_skip || piece.is_some()).then_some((id, oldest, piece.filter(|_| !may_skip)))
         };
         let chosen = self.lanes.iter(&store.lanes).find_map(lost_of_oldest);
@@ -118,12 +120,12 @@ impl Sender {
             self.lanes.push_back(&mut cx.outgoing.lanes, lane);
             cx.outgoing.lanes[lane].messages += 1;
             match piece {
-                Some(piece) => self.write_resend(cx, &mut load, lane, piece),
-                None => write_skip(cx, &mut load, oldest),
+                Some(piece) => self.write_resend(cx, &mut builder, lane, piece),
+                None => write_skip(cx, &mut builder, oldest),
             };
             self.leave_lane(cx, lane);
         }
-        load.pieces
+        builder.pieces
     }
 
     /// Writes a lost packet's pieces into another of the same size, but for those that are given up.
@@ -133,23 +135,24 @@ impl Sender {
         packet: &mut W,
         mut lost: List<Piece>,
     ) -> List<Piece> {
-        let mut load = Load { packet, pieces: List::default(), copies: 1 };
+        let mut builder = PacketBuilder { packet, pieces: List::default(), copies: 1 };
         while let Some(id) = lost.pop_front(&mut cx.outgoing.pieces) {
             if self.should_resend(cx, cx.outgoing.pieces[id]) {
-                resend(cx, &mut load, id);
+                resend(cx, &mut builder, id);
             } else {
                 self.drop_piece(cx, id);
             }
         }
-        load.pieces
+        builder.pieces
     }
 
     /// A lane that has been blocked may catch up on the others, but only so far.
     fn charge(&mut self, lane: &mut Lane, bytes: usize) {
         if bytes > 0 {
-            let start = lane.turn.max(self.turn.saturating_sub(MAX_CATCH_UP * TURNS_PER_BYTE));
-            self.turn = self.turn.max(start);
-            lane.turn = start + bytes as u64 * TURNS_PER_BYTE / u64::from(lane.weight);
+            let start =
+                lane.virtual_time.max(self.virtual_time.saturating_sub(MAX_CATCH_UP * VIRTUAL_TIME_PER_BYTE));
+            self.virtual_time = self.virtual_time.max(start);
+            lane.virtual_time = start + bytes as u64 * VIRTUAL_TIME_PER_BYTE / u64::from(lane.weight);
         }
     }
 
@@ -158,7 +161,7 @@ impl Sender {
         self.lanes
             .iter(lanes)
             .filter(|&lane| lanes[lane].served_in != cx.outgoing.fills && self.is_ready(cx, lane))
-            .min_by_key(|&lane| (Reverse(lanes[lane].priority), lanes[lane].turn))
+            .min_by_key(|&lane| (Reverse(lanes[lane].priority), lanes[lane].virtual_time))
     }
 
     /// Skips and resends go first, since the receiver may be waiting for them. Stops at the first
@@ -166,17 +169,17 @@ impl Sender {
     fn write_lane<W: PacketWriter>(
         &mut self,
         cx: &mut Context,
-        load: &mut Load<W>,
+        builder: &mut PacketBuilder<W>,
         lane: Id<Lane>,
     ) -> Option<()> {
         loop {
             let lists = &cx.outgoing.lanes[lane];
             if let Some(message) = lists.skips.front().filter(|_| cx.outgoing.pieces.vacant() > 0) {
-                write_skip(cx, load, message)?;
+                write_skip(cx, builder, message)?;
             } else if let Some(piece) = lists.resends.front() {
-                self.write_resend(cx, load, lane, piece)?;
+                self.write_resend(cx, builder, lane, piece)?;
             } else {
-                self.write_queued(cx, load, lane, lists.queue.front()?)?;
+                self.write_queued(cx, builder, lane, lists.queue.front()?)?;
             }
         }
     }
@@ -184,7 +187,7 @@ impl Sender {
     fn write_queued<W: PacketWriter>(
         &mut self,
         cx: &mut Context,
-        load: &mut Load<W>,
+        builder: &mut PacketBuilder<W>,
         lane: Id<Lane>,
         id: Id<Outgoing>,
     ) -> Option<()> {
@@ -198,19 +201,21 @@ impl Sender {
             return None;
         }
         match message.state {
-            State::Queued if !self.can_start(cx, message) => None,
-            State::Queued if message.needs_offer(&cx.rules) => self.write_offer(cx, load, id),
-            State::Queued => match load.packet.fit(&message.part(Body::Whole), message.payload.len()) {
-                Fit::Here => {
-                    self.write_whole(cx, load, id);
-                    Some(())
+            SendState::Queued if !self.can_start(cx, message) => None,
+            SendState::Queued if message.needs_offer(&cx.rules) => self.write_offer(cx, builder, id),
+            SendState::Queued => {
+                match builder.packet.fit(&message.part(Body::Whole), message.payload.len()) {
+                    Fit::Here => {
+                        self.write_whole(cx, builder, id);
+                        Some(())
+                    }
+                    Fit::NextPacket => None,
+                    Fit::Nowhere => self.write_fragment(cx, builder, id),
                 }
-                Fit::NextPacket => None,
-                Fit::Nowhere => self.write_fragment(cx, load, id),
-            },
-            State::Sending if !self.holds_back(message) => {
-                self.offer_next(cx, load, lane, id);
-                self.write_fragment(cx, load, id)
+            }
+            SendState::Sending if !self.holds_back(message) => {
+                self.offer_next(cx, builder, lane, id);
+                self.write_fragment(cx, builder, id)
             }
             _ => None,
         }
@@ -218,7 +223,7 @@ impl Sender {
 
     /// Gives a reliable message its id and debits its credit.
     #[inline]
-    fn start(&mut self, cx: &mut Context, id: Id<Outgoing>, state: State) {
+    fn start(&mut self, cx: &mut Context, id: Id<Outgoing>, state: SendState) {
         let store = &mut cx.outgoing;
         let message = &mut store.messages[id];
         message.state = state;
@@ -231,37 +236,42 @@ impl Sender {
     }
 
     #[inline]
-    fn write_whole<W: PacketWriter>(&mut self, cx: &mut Context, load: &mut Load<W>, id: Id<Outgoing>) {
-        self.start(cx, id, State::Sending);
+    fn write_whole<W: PacketWriter>(
+        &mut self,
+        cx: &mut Context,
+        builder: &mut PacketBuilder<W>,
+        id: Id<Outgoing>,
+    ) {
+        self.start(cx, id, SendState::Sending);
         let message = &cx.outgoing.messages[id];
         let len = message.len();
-        load.put_first(cx, &message.part(Body::Whole), Piece::new(id, PieceKind::Whole, 0, len));
+        builder.put_first(cx, &message.part(Body::Whole), Piece::new(id, PieceKind::Whole, 0, len));
         if self.advance(cx, id, len) {
-            Self::plan_repeats(cx, id, load.copies);
+            Self::plan_repeats(cx, id, builder.copies);
         }
     }
 
     fn write_fragment<W: PacketWriter>(
         &mut self,
         cx: &mut Context,
-        load: &mut Load<W>,
+        builder: &mut PacketBuilder<W>,
         id: Id<Outgoing>,
     ) -> Option<()> {
         let message = &mut cx.outgoing.messages[id];
         let (offset, total) = (message.cursor, message.len());
         if offset == 0 {
-            message.sent = load.packet.number();
+            message.sent = builder.packet.number();
         }
         let part_of = |message: &Outgoing, packet: u64| {
             let part = message.part(Body::Fragment { offset, total });
             if message.is_reliable() { part } else { Part { id: (packet - message.sent) as u32, ..part } }
         };
-        let len = load.fragment_len(&part_of(message, load.packet.number()), total - offset)?;
-        if message.state == State::Queued {
-            self.start(cx, id, State::Sending);
+        let len = builder.fragment_len(&part_of(message, builder.packet.number()), total - offset)?;
+        if message.state == SendState::Queued {
+            self.start(cx, id, SendState::Sending);
         }
-        let part = part_of(&cx.outgoing.messages[id], load.packet.number());
-        load.put_first(cx, &part, Piece::new(id, PieceKind::Fragment, offset, len));
+        let part = part_of(&cx.outgoing.messages[id], builder.packet.number());
+        builder.put_first(cx, &part, Piece::new(id, PieceKind::Fragment, offset, len));
         self.advance(cx, id, len);
         (offset + len == total).then_some(())
     }
@@ -276,7 +286,7 @@ impl Sender {
             return true;
         }
         let tracked = message.is_tracked();
-        cx.outgoing.place(id, Place::Nowhere);
+        cx.outgoing.move_to(id, LaneList::None);
         if !tracked {
             self.settle(cx, id);
         }
@@ -286,58 +296,58 @@ impl Sender {
     fn write_offer<W: PacketWriter>(
         &mut self,
         cx: &mut Context,
-        load: &mut Load<W>,
+        builder: &mut PacketBuilder<W>,
         id: Id<Outgoing>,
     ) -> Option<()> {
         let body = Body::Offer { total: cx.outgoing.messages[id].len() };
-        (load.packet.fit(&cx.outgoing.messages[id].part(body), 0) == Fit::Here).then(|| {
-            self.start(cx, id, State::Offered);
-            load.put(cx, &cx.outgoing.messages[id].part(body), Piece::new(id, PieceKind::Offer, 0, 0));
+        (builder.packet.fit(&cx.outgoing.messages[id].part(body), 0) == Fit::Here).then(|| {
+            self.start(cx, id, SendState::Offered);
+            builder.put(cx, &cx.outgoing.messages[id].part(body), Piece::new(id, PieceKind::Offer, 0, 0));
         })
     }
 
     /// Offers the message behind the one being sent, so that its grant is back in time. Offers
-    /// go one at a time, so a later message never holds the room that an earlier one needs.
+    /// go one at a time, so a later message never holds the buffer that an earlier one needs.
     fn offer_next<W: PacketWriter>(
         &mut self,
         cx: &mut Context,
-        load: &mut Load<W>,
+        builder: &mut PacketBuilder<W>,
         lane: Id<Lane>,
         head: Id<Outgoing>,
     ) {
         let (lane, messages) = (&cx.outgoing.lanes[lane], &cx.outgoing.messages);
         if let Some(next) = lane.queue.after(messages, head)
-            && messages[next].state == State::Queued
+            && messages[next].state == SendState::Queued
             && messages[next].needs_offer(&cx.rules)
             && self.can_start(cx, &messages[next])
         {
-            self.write_offer(cx, load, next);
+            self.write_offer(cx, builder, next);
         }
     }
 
     fn write_resend<W: PacketWriter>(
         &mut self,
         cx: &mut Context,
-        load: &mut Load<W>,
+        builder: &mut PacketBuilder<W>,
         lane: Id<Lane>,
         id: Id<Piece>,
     ) -> Option<()> {
         let piece = cx.outgoing.pieces[id];
         let message = &cx.outgoing.messages[piece.message];
-        let answered = piece.kind == PieceKind::Offer && message.state != State::Offered;
+        let answered = piece.kind == PieceKind::Offer && message.state != SendState::Offered;
         if message.is_live() && (message.superseded || cx.now > message.expires_at) {
             let cause = if message.superseded { Counter::DroppedSuperseded } else { Counter::DroppedExpired };
             self.give_up(cx, piece.message, cause);
         } else if message.is_live() && !answered {
             // Cutting only what no packet holds keeps repeated loss from shredding a message.
-            return match load.packet.fit(&message.part(piece.body(message)), piece.len as usize) {
+            return match builder.packet.fit(&message.part(piece.body(message)), piece.len as usize) {
                 Fit::Here => {
                     cx.outgoing.lanes[lane].resends.remove(&mut cx.outgoing.pieces, id);
-                    resend(cx, load, id);
+                    resend(cx, builder, id);
                     Some(())
                 }
                 Fit::NextPacket => None,
-                Fit::Nowhere => recut(cx, load, lane, id),
+                Fit::Nowhere => recut(cx, builder, lane, id),
             };
         }
         cx.outgoing.lanes[lane].resends.remove(&mut cx.outgoing.pieces, id);
@@ -346,34 +356,43 @@ impl Sender {
     }
 }
 
-fn write_skip<W: PacketWriter>(cx: &mut Context, load: &mut Load<W>, id: Id<Outgoing>) -> Option<()> {
+fn write_skip<W: PacketWriter>(
+    cx: &mut Context,
+    builder: &mut PacketBuilder<W>,
+    id: Id<Outgoing>,
+) -> Option<()> {
     let message = &cx.outgoing.messages[id];
     let part = Part { key: None, receipt: false, ..message.part(Body::Skip { total: message.len() }) };
-    (load.packet.fit(&part, 0) == Fit::Here).then(|| {
-        load.put(cx, &part, Piece::new(id, PieceKind::Skip, 0, 0));
-        cx.outgoing.place(id, Place::Nowhere);
+    (builder.packet.fit(&part, 0) == Fit::Here).then(|| {
+        builder.put(cx, &part, Piece::new(id, PieceKind::Skip, 0, 0));
+        cx.outgoing.move_to(id, LaneList::None);
     })
 }
 
 /// Moves a lost piece into this packet. It needs no new record, so it can always make progress.
-fn resend<W: PacketWriter>(cx: &mut Context, load: &mut Load<W>, id: Id<Piece>) {
+fn resend<W: PacketWriter>(cx: &mut Context, builder: &mut PacketBuilder<W>, id: Id<Piece>) {
     cx.count(Counter::Resends);
     let store = &mut cx.outgoing;
-    load.pieces.push_back(&mut store.pieces, id);
+    builder.pieces.push_back(&mut store.pieces, id);
     let piece = &mut store.pieces[id];
     piece.resends = piece.resends.saturating_add(1);
     let piece = *piece;
     let message = &cx.outgoing.messages[piece.message];
-    load.write(cx, &message.part(piece.body(message)), piece);
+    builder.write(cx, &message.part(piece.body(message)), piece);
     if piece.kind == PieceKind::Whole {
         let message = &mut cx.outgoing.messages[piece.message];
         (message.recovering, message.resends) = (false, message.resends.saturating_add(1));
-        Sender::plan_repeats(cx, piece.message, load.copies);
+        Sender::plan_repeats(cx, piece.message, builder.copies);
     }
 }
 
 /// Sends the start of a lost piece that the path has become too narrow for.
-fn recut<W: PacketWriter>(cx: &mut Context, load: &mut Load<W>, lane: Id<Lane>, id: Id<Piece>) -> Option<()> {
+fn recut<W: PacketWriter>(
+    cx: &mut Context,
+    builder: &mut PacketBuilder<W>,
+    lane: Id<Lane>,
+    id: Id<Piece>,
+) -> Option<()> {
     let store = &mut cx.outgoing;
     if store.pieces.vacant() == 0 {
         // Those behind it may fit as they are, and their acks will free a record.
@@ -384,9 +403,9 @@ fn recut<W: PacketWriter>(cx: &mut Context, load: &mut Load<W>, lane: Id<Lane>, 
     let piece = Piece { kind: PieceKind::Fragment, ..store.pieces[id] };
     let message = &store.messages[piece.message];
     let part = message.part(piece.body(message));
-    let len = load.fragment_len(&part, piece.len)?;
+    let len = builder.fragment_len(&part, piece.len)?;
     store.pieces[id] = Piece { offset: piece.offset + len, len: piece.len - len, ..piece };
-    load.put(cx, &part, Piece { len, resends: piece.resends.saturating_add(1), ..piece });
+    builder.put(cx, &part, Piece { len, resends: piece.resends.saturating_add(1), ..piece });
     cx.count(Counter::Resends);
     None
 }

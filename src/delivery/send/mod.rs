@@ -1,4 +1,5 @@
-//! The sending half of a connection: queues messages, and tracks each until it is settled.
+//! The sending half of a connection: queues messages, and tracks each until it is settled, which
+//! is to say acknowledged or given up. Each stream with unsettled messages has a *lane*.
 //!
 //! [`fill`] chooses what goes into a packet, [`repeat`] adds copies ahead of loss, and [`settle`]
 //! follows what became of them.
@@ -8,13 +9,16 @@ mod repeat;
 mod settle;
 mod store;
 
-use store::{Lane, Outgoing, Place, State};
+use store::{Lane, LaneList, Outgoing, SendState};
 pub(crate) use store::{Piece, SendStore};
 
 use super::sequence::lead;
-use super::{Context, Counter, Delivery, FIRST_CREDIT, FIRST_ID, GiveUp, ID_WINDOW, Slot, Spent, Stream};
-use crate::memory::{Buffer, Id, List, PAGE};
-use crate::time::{Micros, NEVER};
+use super::{Context, FIRST_CREDIT, FIRST_ID, ID_WINDOW, StallTimer};
+use crate::base::memory::{Id, List, PAGE};
+use crate::base::time::{Micros, NEVER};
+use crate::base::{Counter, Delivery, Slot, StreamId};
+use crate::config::GiveUp;
+use crate::queues::Payload;
 
 pub(crate) struct Sender {
     slot: Slot,
@@ -22,17 +26,16 @@ pub(crate) struct Sender {
     lanes: List<Lane>,
     credit_used: u32,
     credit_limit: u32,
-    /// The wire has no numbers left for new reliable parts.
+    /// The protocol's send window has no sequence numbers left for new reliable parts.
     pub held_back: bool,
-    /// How far the weighted share of the link has been dealt out. See [`Lane::turn`].
-    turn: u64,
+    /// The clock of weighted fair queueing. See [`Lane::virtual_time`].
+    virtual_time: u64,
     /// Bytes that have not been sent for the first time.
     backlog: u64,
     unsettled_reliable: u32,
-    progress_at: Micros,
-    progress_bytes: u32,
+    stall: StallTimer,
     next_expiry: Micros,
-    next_ids: [u16; Stream::RELIABLE],
+    next_ids: [u16; StreamId::RELIABLE],
 }
 
 impl Sender {
@@ -43,13 +46,12 @@ impl Sender {
             credit_used: FIRST_CREDIT,
             credit_limit: FIRST_CREDIT.wrapping_add(peer_window),
             held_back: false,
-            turn: 0,
+            virtual_time: 0,
             backlog: 0,
             unsettled_reliable: 0,
-            progress_at: 0,
-            progress_bytes: 0,
+            stall: StallTimer::default(),
             next_expiry: NEVER,
-            next_ids: [FIRST_ID; Stream::RELIABLE],
+            next_ids: [FIRST_ID; StreamId::RELIABLE],
         }
     }
 
@@ -62,18 +64,13 @@ impl Sender {
     }
 
     /// Returns a message to the game unsent, because its connection is gone.
-    pub fn discard(cx: &mut Context, slot: Slot, delivery: Delivery, payload: Buffer) {
+    pub fn discard(cx: &mut Context, slot: Slot, delivery: Delivery, payload: Payload) {
         cx.count_each(Counter::DroppedClosed, &delivery);
-        cx.uplink.give_back(Spent {
-            slot,
-            payload,
-            messages: delivery.messages(),
-            receipt_unused: delivery.is_reportable(),
-        });
+        cx.completions.complete(slot, payload, delivery.messages());
     }
 
     /// Takes a message. The game has debited a record for it, so there is one.
-    pub fn enqueue(&mut self, cx: &mut Context, delivery: Delivery, payload: Buffer) {
+    pub fn enqueue(&mut self, cx: &mut Context, delivery: Delivery, payload: Payload) {
         let stream = delivery.stream();
         let queue = cx.rules.queue_of(stream);
         let Some(lane) = self.find_lane(cx, queue).or_else(|| self.open_lane(cx, queue)) else {
@@ -90,12 +87,12 @@ impl Sender {
         self.backlog += len as u64;
         if stream.mode.is_reliable() {
             if self.unsettled_reliable == 0 {
-                self.progress_at = cx.now;
+                self.stall.restart(cx.now);
             }
             self.unsettled_reliable += 1;
         }
-        cx.outgoing.place(id, Place::Queue);
-        if stream.mode.is_sequenced() && cx.rules.abilities.give_up == GiveUp::Skip {
+        cx.outgoing.move_to(id, LaneList::Queue);
+        if stream.mode.is_sequenced() && cx.rules.capabilities.give_up == GiveUp::Skip {
             self.supersede(cx, id);
         }
     }
@@ -115,16 +112,18 @@ impl Sender {
     /// Makes the older messages of a track obsolete. Those held back from an earlier pass give
     /// way, and the new one takes the first one's place, so that no key starves behind others.
     fn supersede(&mut self, cx: &mut Context, new: Id<Outgoing>) {
-        let (pass, mut took_a_place) = (cx.outgoing.pass, false);
+        let (pass, mut has_replaced) = (cx.outgoing.pass, false);
         loop {
             let (track, messages) = cx.outgoing.track_of(&cx.rules, self.slot, new);
-            track.back(messages).into_iter().for_each(|previous| messages[previous].superseded = true);
+            if let Some(previous) = track.back(messages) {
+                messages[previous].superseded = true;
+            }
             let Some(old) = track.front().filter(|&old| messages[old].pass != pass) else {
                 return track.push_back(messages, new);
             };
             track.remove(messages, old);
-            if messages[old].state == State::Queued {
-                if !std::mem::replace(&mut took_a_place, true) {
+            if messages[old].state == SendState::Queued {
+                if !std::mem::replace(&mut has_replaced, true) {
                     let store = &mut cx.outgoing;
                     let queue = &mut store.lanes[store.messages[new].lane].queue;
                     queue.remove(&mut store.messages, new);
@@ -135,13 +134,14 @@ impl Sender {
         }
     }
 
-    fn find_lane(&self, cx: &Context, stream: Stream) -> Option<Id<Lane>> {
+    fn find_lane(&self, cx: &Context, stream: StreamId) -> Option<Id<Lane>> {
         let lanes = &cx.outgoing.lanes;
         self.lanes.iter(lanes).find(|&lane| lanes[lane].stream == stream)
     }
 
-    fn open_lane(&mut self, cx: &mut Context, stream: Stream) -> Option<Id<Lane>> {
-        let lane = cx.outgoing.lanes.insert(Lane::new(stream, cx.rules.channel(stream), self.turn)).ok()?;
+    fn open_lane(&mut self, cx: &mut Context, stream: StreamId) -> Option<Id<Lane>> {
+        let lane =
+            cx.outgoing.lanes.insert(Lane::new(stream, cx.rules.channel(stream), self.virtual_time)).ok()?;
         self.lanes.push_back(&mut cx.outgoing.lanes, lane);
         Some(lane)
     }
@@ -152,15 +152,15 @@ impl Sender {
         }
     }
 
-    /// The peer has set room aside for an offered message, which is one of the first two queued.
-    pub fn on_grant(&mut self, cx: &mut Context, stream: Stream, id: u16) {
+    /// The peer has reserved a buffer for an offered message, which is one of the first two queued.
+    pub fn on_grant(&mut self, cx: &mut Context, stream: StreamId, id: u16) {
         let Some(lane) = self.find_lane(cx, stream) else { return };
         let SendStore { lanes, messages, .. } = &mut cx.outgoing;
-        let is_granted = |message: &Outgoing| message.state == State::Offered && message.id == id;
+        let is_granted = |message: &Outgoing| message.state == SendState::Offered && message.id == id;
         let granted = lanes[lane].queue.iter(messages).take(2).find(|&queued| is_granted(&messages[queued]));
         if let Some(granted) = granted {
-            messages[granted].state = State::Sending;
-            self.progress_at = cx.now;
+            messages[granted].state = SendState::Sending;
+            self.stall.restart(cx.now);
         }
     }
 
@@ -172,8 +172,8 @@ impl Sender {
     fn is_ready(&self, cx: &Context, lane: Id<Lane>) -> bool {
         let lane = &cx.outgoing.lanes[lane];
         let can_go = |head: Id<Outgoing>| match cx.outgoing.messages[head].state {
-            State::Queued => self.can_start(cx, &cx.outgoing.messages[head]),
-            state => state == State::Sending && !self.holds_back(&cx.outgoing.messages[head]),
+            SendState::Queued => self.can_start(cx, &cx.outgoing.messages[head]),
+            state => state == SendState::Sending && !self.holds_back(&cx.outgoing.messages[head]),
         };
         lane.queue.front().is_some_and(can_go) || !lane.resends.is_empty() || !lane.skips.is_empty()
     }
@@ -185,7 +185,7 @@ impl Sender {
     fn is_amid_a_message(&self, cx: &Context) -> bool {
         let store = &cx.outgoing;
         let mut heads = self.lanes.iter(&store.lanes).filter_map(|lane| store.lanes[lane].queue.front());
-        heads.any(|head| store.messages[head].state == State::Sending)
+        heads.any(|head| store.messages[head].state == SendState::Sending)
     }
 
     /// Whether the peer's credit and the stream's ids allow one more message. The last message may
@@ -193,8 +193,8 @@ impl Sender {
     fn can_start(&self, cx: &Context, message: &Outgoing) -> bool {
         if !message.is_reliable() {
             return true;
-        } else if !cx.rules.abilities.has_credit {
-            // A peer with room for one large message could finish neither of two that came interleaved.
+        } else if !cx.rules.capabilities.has_credit {
+            // A peer with a buffer for one large message could finish neither of two that came interleaved.
             return !self.held_back && (message.payload.len() <= PAGE || !self.is_amid_a_message(cx));
         }
         let lane = &cx.outgoing.lanes[message.lane];
@@ -203,8 +203,8 @@ impl Sender {
         lead(self.credit_limit, self.credit_used) > 0 && next.wrapping_sub(oldest) < ID_WINDOW
     }
 
-    /// The stamps of the reliable pieces that are still wanted, among these and those waiting to go again.
-    pub fn open_stamps<'a>(
+    /// The sequence numbers of the unsettled reliable pieces, among these and those waiting to go again.
+    pub fn unacked_numbers<'a>(
         &'a self,
         cx: &'a Context,
         in_flight: impl Iterator<Item = &'a List<Piece>>,
@@ -214,14 +214,14 @@ impl Sender {
         let pieces =
             in_flight.chain(waiting).flat_map(|list| list.iter(&store.pieces)).map(|id| &store.pieces[id]);
         let is_open = |message: &Outgoing| message.is_reliable() && message.is_live();
-        pieces.filter(move |piece| is_open(&store.messages[piece.message])).map(|piece| piece.stamp)
+        pieces.filter(move |piece| is_open(&store.messages[piece.message])).map(|piece| piece.numbers)
     }
 
     /// When [`on_timer`](Self::on_timer) has something to do.
     pub fn deadline(&self, cx: &Context) -> Micros {
         match self.unsettled_reliable {
             0 => self.next_expiry,
-            _ => self.next_expiry.min(self.progress_at + cx.rules.stall_timeout),
+            _ => self.next_expiry.min(self.stall.deadline(0, cx.rules.stall_timeout)),
         }
     }
 
@@ -230,11 +230,11 @@ impl Sender {
         if cx.now >= self.next_expiry {
             self.expire(cx);
         }
-        if self.unsettled_reliable == 0 || cx.now < self.progress_at + cx.rules.stall_timeout {
+        if self.unsettled_reliable == 0 || cx.now < self.stall.deadline(0, cx.rules.stall_timeout) {
             return false;
         }
         // Messages that only wait behind our own higher priorities are not the peer's fault.
-        self.progress_at = cx.now;
+        self.stall.restart(cx.now);
         self.lanes.iter(&cx.outgoing.lanes).any(|id| {
             let lane = &cx.outgoing.lanes[id];
             let in_flight = lane.window.front().is_some_and(|oldest| cx.outgoing.messages[oldest].pieces > 0);

@@ -3,22 +3,24 @@
 use arrayvec::ArrayVec;
 
 use super::Sender;
-use super::fill::Load;
-use super::store::{Lane, Outgoing, Piece, PieceKind, Place};
-use crate::delivery::{Body, Context, Counter, Fit, PacketWriter, Resend};
-use crate::memory::Id;
-use crate::time::{MILLISECOND, Micros, NEVER};
+use super::fill::PacketBuilder;
+use super::store::{Lane, LaneList, Outgoing, Piece, PieceKind};
+use crate::base::Counter;
+use crate::base::memory::Id;
+use crate::base::time::{MILLISECOND, Micros, NEVER};
+use crate::config::Resend;
+use crate::delivery::{Body, Context, Fit, PacketWriter};
 
 /// The largest message that an adaptive channel repeats.
 const SMALL_MESSAGE: u32 = 256;
 /// Copies that leave closer together than this tend to be lost together.
 const MIN_SPACING: Micros = 4 * MILLISECOND;
 /// How long an adaptive repeat waits for a packet that is going anyway: longer than a 30 Hz tick.
-const ADAPTIVE_PATIENCE: Micros = 40 * MILLISECOND;
-/// Where loss calls for this many copies, riding along would spread them over too long a time. A
-/// message that has had fewer by the end of [`HURRY`] gets one packet that it does not wait for.
-const HURRIED_COPIES: u8 = 4;
-const HURRY: Micros = 42 * MILLISECOND;
+const ADAPTIVE_DELAY: Micros = 40 * MILLISECOND;
+/// Where loss calls for this many copies, waiting for packets that go anyway would spread them over too long a time. A
+/// message that has had fewer by the end of [`EXPEDITE_AFTER`] gets one packet that it does not wait for.
+const EXPEDITED_COPIES: u8 = 4;
+const EXPEDITE_AFTER: Micros = 42 * MILLISECOND;
 /// How many of a stream's messages get repeats after they have been sent without.
 const MAX_LATE_REPEATS: usize = 32;
 
@@ -34,10 +36,10 @@ impl Sender {
             _ => 0,
         };
         (message.sent, message.went_whole) = (cx.now, true);
-        message.hurry_at =
-            if message.resends == 0 && copies >= HURRIED_COPIES { cx.now + HURRY } else { NEVER };
+        message.expedite_at =
+            if message.resends == 0 && copies >= EXPEDITED_COPIES { cx.now + EXPEDITE_AFTER } else { NEVER };
         if message.repeats_left > 0 {
-            cx.outgoing.place(id, Place::Repeats);
+            cx.outgoing.move_to(id, LaneList::Repeats);
         }
     }
 
@@ -49,7 +51,7 @@ impl Sender {
             next_lane = self.lanes.after(&store.lanes, lane);
             let is_exposed = |&id: &Id<Outgoing>| {
                 let message = &store.messages[id];
-                message.place == Place::Nowhere
+                message.lane_list == LaneList::None
                     && message.is_live()
                     && message.went_whole
                     && !message.recovering
@@ -73,9 +75,9 @@ impl Sender {
                 }
                 _ => {
                     let messages = &cx.outgoing.messages;
-                    let oldest = lane.repeats.iter(messages).take(2 * usize::from(HURRIED_COPIES));
-                    let hurry_at = oldest.map(|id| messages[id].hurry_at).fold(NEVER, Micros::min);
-                    hurry_at.clamp(last_sent + MIN_SPACING, last_sent + ADAPTIVE_PATIENCE)
+                    let oldest = lane.repeats.iter(messages).take(2 * usize::from(EXPEDITED_COPIES));
+                    let expedite_at = oldest.map(|id| messages[id].expedite_at).fold(NEVER, Micros::min);
+                    expedite_at.clamp(last_sent + MIN_SPACING, last_sent + ADAPTIVE_DELAY)
                 }
             })
         };
@@ -83,55 +85,60 @@ impl Sender {
         self.lanes.iter(lanes).filter_map(|lane| due(&lanes[lane])).min().unwrap_or(NEVER)
     }
 
-    /// Writes repeats while more than `floor` bytes are free. Returns whether some had no room.
+    /// Writes repeats while more than `floor` bytes are free. Returns whether some did not fit.
     pub(super) fn write_repeats<W: PacketWriter>(
         &mut self,
         cx: &mut Context,
-        load: &mut Load<W>,
+        builder: &mut PacketBuilder<W>,
         floor: usize,
     ) -> bool {
         let mut out_of_room = false;
         let mut next = self.lanes.front();
         while let Some(lane) = next {
             next = self.lanes.after(&cx.outgoing.lanes, lane);
-            out_of_room |= repeat_lane(cx, load, lane, floor);
+            out_of_room |= repeat_lane(cx, builder, lane, floor);
         }
         out_of_room
     }
 }
 
-fn repeat_lane<W: PacketWriter>(cx: &mut Context, load: &mut Load<W>, lane: Id<Lane>, floor: usize) -> bool {
+fn repeat_lane<W: PacketWriter>(
+    cx: &mut Context,
+    builder: &mut PacketBuilder<W>,
+    lane: Id<Lane>,
+    floor: usize,
+) -> bool {
     while let Some(id) = cx.outgoing.lanes[lane].repeats.front() {
         let message = &cx.outgoing.messages[id];
         let (part, len) = (message.part(Body::Whole), message.len());
-        let fit = load.packet.fit(&part, len as usize);
+        let fit = builder.packet.fit(&part, len as usize);
         let wanted = !message.superseded
             && cx.now <= message.expires_at
             && message.delivery.may_resend_after(message.resends)
             && cx.outgoing.has_spare_pieces();
         let resend = cx.outgoing.lanes[lane].resend;
-        if !wanted || fit == Fit::Nowhere || (resend == Resend::Adaptive && load.copies == 1) {
-            cx.outgoing.place(id, Place::Nowhere);
+        if !wanted || fit == Fit::Nowhere || (resend == Resend::Adaptive && builder.copies == 1) {
+            cx.outgoing.move_to(id, LaneList::None);
             continue;
         }
         let spacing = if resend == Resend::Adaptive { MIN_SPACING } else { cx.rules.tick / 2 };
         if cx.now < message.sent + spacing.max(1) {
             return false;
-        } else if fit != Fit::Here || load.packet.remaining() < floor + len as usize {
+        } else if fit != Fit::Here || builder.packet.remaining() < floor + len as usize {
             return true;
         } else if !spend_allowance(cx, lane, len) {
             return false;
         }
-        load.put(cx, &part, Piece::new(id, PieceKind::Whole, 0, len));
+        builder.put(cx, &part, Piece::new(id, PieceKind::Whole, 0, len));
         cx.count(Counter::Repeats);
         let message = &mut cx.outgoing.messages[id];
         (message.sent, message.resends) = (cx.now, message.resends.saturating_add(1));
-        if cx.now + MIN_SPACING > message.hurry_at || message.resends >= HURRIED_COPIES - 1 {
-            message.hurry_at = NEVER;
+        if cx.now + MIN_SPACING > message.expedite_at || message.resends >= EXPEDITED_COPIES - 1 {
+            message.expedite_at = NEVER;
         }
         message.repeats_left -= u8::from(resend == Resend::Adaptive);
-        let place = if message.repeats_left > 0 { Place::Repeats } else { Place::Nowhere };
-        cx.outgoing.place(id, place);
+        let lane_list = if message.repeats_left > 0 { LaneList::Repeats } else { LaneList::None };
+        cx.outgoing.move_to(id, lane_list);
     }
     false
 }

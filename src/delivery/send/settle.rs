@@ -1,10 +1,13 @@
 //! Follows messages to their end: acknowledged, given up, or dropped with the connection.
 
 use super::Sender;
-use super::store::{Lane, Outgoing, Piece, PieceKind, Place, State};
-use crate::delivery::{Context, Counter, GiveUp, Mode, News, OFFER_THRESHOLD, PROGRESS_BYTES, Spent};
-use crate::memory::{Id, List};
-use crate::time::{MILLISECOND, Micros, NEVER};
+use super::store::{Lane, LaneList, Outgoing, Piece, PieceKind, SendState};
+use crate::base::memory::{Id, List};
+use crate::base::time::{MILLISECOND, Micros, NEVER};
+use crate::base::{Counter, Mode};
+use crate::config::GiveUp;
+use crate::config::limits::OFFER_THRESHOLD;
+use crate::delivery::Context;
 
 /// Deadlines are found by looking at every message, so the look is not taken more often than this.
 const EXPIRY_INTERVAL: Micros = 10 * MILLISECOND;
@@ -15,11 +18,11 @@ impl Sender {
         while let Some(id) = pieces.pop_front(&mut cx.outgoing.pieces) {
             let piece = cx.outgoing.pieces[id];
             let message = &mut cx.outgoing.messages[piece.message];
-            if message.is_reliable() {
-                self.progress_bytes += piece.len;
-                if self.backlog <= OFFER_THRESHOLD as u64 || self.progress_bytes as usize >= PROGRESS_BYTES {
-                    (self.progress_bytes, self.progress_at) = (0, cx.now);
-                }
+            // With little queued, little memory is at stake, and any ack counts as progress.
+            if message.is_reliable() && self.backlog <= OFFER_THRESHOLD as u64 {
+                self.stall.restart(cx.now);
+            } else if message.is_reliable() {
+                self.stall.on_bytes(cx.now, piece.len as usize);
             }
             let complete = match piece.kind {
                 PieceKind::Whole => message.is_live(),
@@ -27,7 +30,7 @@ impl Sender {
                     message.acked_bytes += piece.len;
                     message.is_live() && message.acked_bytes == message.len()
                 }
-                PieceKind::Skip => message.state == State::Skipping,
+                PieceKind::Skip => message.state == SendState::Skipping,
                 PieceKind::Offer => false,
             };
             if complete {
@@ -38,15 +41,15 @@ impl Sender {
     }
 
     /// The peer has all of a message, or its skip. An ordered message's receipt waits for those before
-    /// it, since the peer drops what is out of turn when the connection ends. The caller's piece keeps
+    /// it, since the peer drops out-of-order messages when the connection ends. The caller's piece keeps
     /// the lane alive.
     #[inline]
     fn on_complete(&mut self, cx: &mut Context, id: Id<Outgoing>) {
         let message = &mut cx.outgoing.messages[id];
         let (lane, has_receipt) = (message.lane, message.is_live() && message.delivery.receipt().is_some());
         if has_receipt && message.delivery.mode() == Mode::ReliableOrdered {
-            message.state = State::Acked;
-            cx.outgoing.place(id, Place::Nowhere);
+            message.state = SendState::Acked;
+            cx.outgoing.move_to(id, LaneList::None);
         } else {
             if has_receipt {
                 self.report(cx, id, true);
@@ -54,14 +57,14 @@ impl Sender {
             self.settle(cx, id);
         }
         while let Some(oldest) = cx.outgoing.lanes[lane].window.front()
-            && cx.outgoing.messages[oldest].state == State::Acked
+            && cx.outgoing.messages[oldest].state == SendState::Acked
         {
             self.report(cx, oldest, true);
             self.settle(cx, oldest);
         }
     }
 
-    /// The packet that carried these pieces is taken for lost.
+    /// The packet that carried these pieces is declared lost.
     pub fn on_lost(&mut self, cx: &mut Context, mut pieces: List<Piece>) {
         while let Some(id) = pieces.pop_front(&mut cx.outgoing.pieces) {
             if self.should_resend(cx, cx.outgoing.pieces[id]) {
@@ -75,7 +78,7 @@ impl Sender {
     }
 
     /// Takes the reliable pieces of a packet that is overdue, for a probe to carry. The unreliable
-    /// ones stay, because their receipts should wait for the truth.
+    /// ones stay, because their receipts must wait until the packet is acknowledged or lost.
     pub fn on_overdue(&mut self, cx: &mut Context, pieces: &mut List<Piece>) -> bool {
         let mut overdue: List<Piece> = List::default();
         let mut next = pieces.front();
@@ -83,7 +86,7 @@ impl Sender {
             let store = &mut cx.outgoing;
             next = pieces.after(&store.pieces, id);
             let message = &store.messages[store.pieces[id].message];
-            if message.is_reliable() && !matches!(message.state, State::Acked | State::Settled) {
+            if message.is_reliable() && !matches!(message.state, SendState::Acked | SendState::Settled) {
                 pieces.remove(&mut store.pieces, id);
                 overdue.push_back(&mut store.pieces, id);
             }
@@ -97,8 +100,8 @@ impl Sender {
         let message = &mut cx.outgoing.messages[piece.message];
         let resends = match piece.kind {
             PieceKind::Skip => {
-                if message.state == State::Skipping {
-                    cx.outgoing.place(piece.message, Place::Skips);
+                if message.state == SendState::Skipping {
+                    cx.outgoing.move_to(piece.message, LaneList::Skips);
                 }
                 return false;
             }
@@ -107,7 +110,7 @@ impl Sender {
                 self.abandon(cx, piece.message, true);
                 return false;
             }
-            PieceKind::Offer => return message.state == State::Offered,
+            PieceKind::Offer => return message.state == SendState::Offered,
             PieceKind::Whole if message.recovering => return false,
             PieceKind::Whole => message.resends,
             PieceKind::Fragment => piece.resends,
@@ -123,7 +126,7 @@ impl Sender {
         }
         if piece.kind == PieceKind::Whole {
             message.recovering = true;
-            cx.outgoing.place(piece.message, Place::Nowhere);
+            cx.outgoing.move_to(piece.message, LaneList::None);
         }
         true
     }
@@ -145,11 +148,11 @@ impl Sender {
         self.backlog -= u64::from(message.len() - message.cursor);
         message.cursor = message.len();
         if message.is_reliable()
-            && message.state != State::Queued
-            && cx.rules.abilities.give_up == GiveUp::Skip
+            && message.state != SendState::Queued
+            && cx.rules.capabilities.give_up == GiveUp::Skip
         {
-            message.state = State::Skipping;
-            cx.outgoing.place(id, Place::Skips);
+            message.state = SendState::Skipping;
+            cx.outgoing.move_to(id, LaneList::Skips);
         } else {
             self.settle(cx, id);
         }
@@ -157,18 +160,16 @@ impl Sender {
 
     fn report(&self, cx: &mut Context, id: Id<Outgoing>, delivered: bool) {
         let message = &mut cx.outgoing.messages[id];
-        message.reported = true;
-        let (stream, tag) = (message.delivery.stream(), message.delivery.receipt());
-        cx.uplink.post_receipt(self.slot, &message.payload, News::Receipt { stream, tag, delivered });
+        cx.events.send_receipt(self.slot, &mut message.payload, &message.delivery, delivered);
     }
 
     /// Takes a message off every list. Its record goes once no piece refers to it.
     #[inline]
     pub(super) fn settle(&mut self, cx: &mut Context, id: Id<Outgoing>) {
         let store = &mut cx.outgoing;
-        store.place(id, Place::Nowhere);
+        store.move_to(id, LaneList::None);
         let message = &mut store.messages[id];
-        message.state = State::Settled;
+        message.state = SendState::Settled;
         let (lane, stream) = (message.lane, message.delivery.stream());
         if stream.mode.is_reliable() {
             self.unsettled_reliable -= 1;
@@ -193,17 +194,11 @@ impl Sender {
     #[inline]
     fn free_if_unused(&mut self, cx: &mut Context, id: Id<Outgoing>) {
         let message = &mut cx.outgoing.messages[id];
-        if message.state != State::Settled || message.pieces > 0 {
+        if message.state != SendState::Settled || message.pieces > 0 {
             return;
         }
         let (lane, payload) = (message.lane, std::mem::take(&mut message.payload));
-        let receipt_unused = message.delivery.is_reportable() && !message.reported;
-        cx.uplink.give_back(Spent {
-            slot: self.slot,
-            payload,
-            messages: message.delivery.messages(),
-            receipt_unused,
-        });
+        cx.completions.complete(self.slot, payload, message.delivery.messages());
         cx.outgoing.messages.remove(id);
         self.leave_lane(cx, lane);
     }
@@ -267,10 +262,10 @@ impl Sender {
 
     fn forget_message(&mut self, cx: &mut Context, id: Id<Outgoing>) {
         let message = &cx.outgoing.messages[id];
-        if message.is_live() || message.state == State::Acked {
+        if message.is_live() || message.state == SendState::Acked {
             cx.count_each(Counter::DroppedClosed, &message.delivery);
         }
-        if message.state != State::Settled {
+        if message.state != SendState::Settled {
             self.settle(cx, id);
         }
     }

@@ -1,24 +1,26 @@
 //! The records of outgoing messages, which all the connections of a shard draw from.
 
-use crate::delivery::{
-    Body, Capacity, Channel, Delivery, OFFER_THRESHOLD, Part, Resend, Rules, Slot, Stamp, Stream,
-};
-use crate::memory::{Budget, Buffer, Id, List, OutOfMemory, Slab};
-use crate::time::{Micros, NEVER};
+use crate::base::memory::{Id, List, OutOfMemory, Preallocator, Slab};
+use crate::base::time::{Micros, NEVER};
+use crate::base::{Delivery, Slot, StreamId};
+use crate::config::limits::OFFER_THRESHOLD;
+use crate::config::{Channel, DeliveryRules, Resend};
+use crate::delivery::{Body, Part, PartNumbers};
+use crate::queues::{Capacity, Payload};
 
 /// The three lists that a message can be on at once.
-const PLACE: usize = 0;
+const LANE_LIST: usize = 0;
 const WINDOW: usize = 1;
 const TRACK: usize = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
+pub(super) enum SendState {
     /// The peer has heard nothing of it.
     Queued,
-    /// It has an id, and waits for the peer to grant room.
+    /// It has an id, and waits for the peer to grant it a buffer.
     Offered,
     Sending,
-    /// It was given up after it got an id, which the peer must be told to pass over.
+    /// It was given up after it got an id, which the peer must be told to skip.
     Skipping,
     /// The peer has it, but cannot deliver it before an earlier one, so its receipt waits.
     Acked,
@@ -28,8 +30,8 @@ pub(super) enum State {
 
 /// Which of its lane's lists a message waits on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
-    Nowhere,
+pub(super) enum LaneList {
+    None,
     Queue,
     Repeats,
     Skips,
@@ -38,14 +40,14 @@ pub(super) enum Place {
 pub(crate) struct Outgoing {
     pub(super) lane: Id<Lane>,
     pub(super) delivery: Delivery,
-    pub(super) payload: Buffer,
+    pub(super) payload: Payload,
     pub(super) expires_at: Micros,
     /// Sent whole: when the last copy left. Split and unreliable: the first packet's number.
     pub(super) sent: u64,
     /// Under heavy loss: when it should have had its first few copies.
-    pub(super) hurry_at: Micros,
+    pub(super) expedite_at: Micros,
     /// That of its newest part.
-    pub(super) stamp: Stamp,
+    pub(super) numbers: PartNumbers,
     /// The pass in which the game handed it over.
     pub(super) pass: u32,
     /// How many bytes have been sent at least once.
@@ -54,8 +56,8 @@ pub(crate) struct Outgoing {
     /// How many pieces refer to it.
     pub(super) pieces: u32,
     pub(super) id: u16,
-    pub(super) state: State,
-    pub(super) place: Place,
+    pub(super) state: SendState,
+    pub(super) lane_list: LaneList,
     /// Extra whole copies sent so far, and repeats still to come.
     pub(super) resends: u8,
     pub(super) repeats_left: u8,
@@ -64,14 +66,13 @@ pub(crate) struct Outgoing {
     pub(super) recovering: bool,
     /// A newer message is on its track, so no byte of this one may go twice.
     pub(super) superseded: bool,
-    pub(super) reported: bool,
 }
 
 impl Outgoing {
     pub(super) fn new(
         lane: Id<Lane>,
         delivery: Delivery,
-        payload: Buffer,
+        payload: Payload,
         pass: u32,
         expires_at: Micros,
     ) -> Self {
@@ -81,21 +82,20 @@ impl Outgoing {
             payload,
             expires_at,
             sent: 0,
-            hurry_at: NEVER,
-            stamp: Stamp::default(),
+            expedite_at: NEVER,
+            numbers: PartNumbers::default(),
             pass,
             cursor: 0,
             acked_bytes: 0,
             pieces: 0,
             id: 0,
-            state: State::Queued,
-            place: Place::Nowhere,
+            state: SendState::Queued,
+            lane_list: LaneList::None,
             resends: 0,
             repeats_left: 0,
             went_whole: false,
             recovering: false,
             superseded: false,
-            reported: false,
         }
     }
 
@@ -107,13 +107,13 @@ impl Outgoing {
         self.delivery.mode().is_reliable()
     }
 
-    pub(super) fn needs_offer(&self, rules: &Rules) -> bool {
-        self.is_reliable() && self.payload.len() > OFFER_THRESHOLD && rules.abilities.has_credit
+    pub(super) fn needs_offer(&self, rules: &DeliveryRules) -> bool {
+        self.is_reliable() && self.payload.len() > OFFER_THRESHOLD && rules.capabilities.has_credit
     }
 
     /// Whether its fate is still open.
     pub(super) fn is_live(&self) -> bool {
-        !matches!(self.state, State::Skipping | State::Acked | State::Settled)
+        !matches!(self.state, SendState::Skipping | SendState::Acked | SendState::Settled)
     }
 
     /// Whether its pieces are followed to their ack or loss.
@@ -154,29 +154,29 @@ pub(crate) struct Piece {
     pub(super) offset: u32,
     pub(super) len: u32,
     pub(super) resends: u8,
-    /// See [`Stamp::piece`].
-    pub(super) stamp: u16,
+    /// See [`PartNumbers::piece`].
+    pub(super) numbers: u16,
 }
 
 /// A stream while it has unsettled messages.
 pub(crate) struct Lane {
-    pub(super) stream: Stream,
+    pub(super) stream: StreamId,
     pub(super) priority: i8,
     pub(super) weight: u8,
     pub(super) resend: Resend,
     pub(super) messages: u32,
     /// Not yet sent in full, in the order in which they will be.
-    pub(super) queue: List<Outgoing, PLACE>,
+    pub(super) queue: List<Outgoing, LANE_LIST>,
     /// To be sent again ahead of loss, the longest waiting first.
-    pub(super) repeats: List<Outgoing, PLACE>,
-    pub(super) skips: List<Outgoing, PLACE>,
+    pub(super) repeats: List<Outgoing, LANE_LIST>,
+    pub(super) skips: List<Outgoing, LANE_LIST>,
     /// Those that have an id and are unsettled, by id.
     pub(super) window: List<Outgoing, WINDOW>,
     pub(super) resends: List<Piece>,
     /// The track of its messages that have no key.
     track: List<Outgoing, TRACK>,
     /// Bytes sent, divided by the weight. The lane that is furthest behind goes next.
-    pub(super) turn: u64,
+    pub(super) virtual_time: u64,
     /// The last of the shard's fills that this lane had its chance in.
     pub(super) served_in: u64,
     /// The tick in which it last repeated, and how many bytes.
@@ -185,7 +185,7 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    pub(super) fn new(stream: Stream, channel: &Channel, turn: u64) -> Self {
+    pub(super) fn new(stream: StreamId, channel: &Channel, virtual_time: u64) -> Self {
         Self {
             stream,
             priority: channel.priority,
@@ -198,19 +198,19 @@ impl Lane {
             window: List::default(),
             resends: List::default(),
             track: List::default(),
-            turn,
+            virtual_time,
             served_in: 0,
             repeat_tick: 0,
             repeated_bytes: 0,
         }
     }
 
-    fn list(&mut self, place: Place) -> Option<&mut List<Outgoing, PLACE>> {
-        match place {
-            Place::Nowhere => None,
-            Place::Queue => Some(&mut self.queue),
-            Place::Repeats => Some(&mut self.repeats),
-            Place::Skips => Some(&mut self.skips),
+    fn list(&mut self, lane_list: LaneList) -> Option<&mut List<Outgoing, LANE_LIST>> {
+        match lane_list {
+            LaneList::None => None,
+            LaneList::Queue => Some(&mut self.queue),
+            LaneList::Repeats => Some(&mut self.repeats),
+            LaneList::Skips => Some(&mut self.skips),
         }
     }
 }
@@ -228,13 +228,17 @@ pub(crate) struct SendStore {
 }
 
 impl SendStore {
-    pub fn new(rules: &Rules, capacity: &Capacity, budget: &mut Budget) -> Result<Self, OutOfMemory> {
+    pub fn new(
+        rules: &DeliveryRules,
+        capacity: &Capacity,
+        memory: &mut Preallocator,
+    ) -> Result<Self, OutOfMemory> {
         Ok(Self {
-            messages: Slab::new(capacity.outgoing(), budget)?,
+            messages: Slab::new(capacity.outgoing(), memory)?,
             // Each lane has a message, so lanes cannot run out first.
-            lanes: Slab::new(capacity.outgoing(), budget)?,
-            pieces: Slab::new(capacity.pieces(), budget)?,
-            tracks: budget.filled(capacity.slots * rules.keyed_tracks_per_connection(), List::default)?,
+            lanes: Slab::new(capacity.outgoing(), memory)?,
+            pieces: Slab::new(capacity.pieces(), memory)?,
+            tracks: memory.filled(capacity.slots * rules.keyed_tracks_per_connection(), List::default)?,
             pass: 0,
             fills: 0,
         })
@@ -251,12 +255,12 @@ impl SendStore {
 
     /// Moves a message to the back of one of its lane's lists.
     #[inline]
-    pub(super) fn place(&mut self, id: Id<Outgoing>, place: Place) {
+    pub(super) fn move_to(&mut self, id: Id<Outgoing>, lane_list: LaneList) {
         let lane = &mut self.lanes[self.messages[id].lane];
-        if let Some(list) = lane.list(std::mem::replace(&mut self.messages[id].place, place)) {
+        if let Some(list) = lane.list(std::mem::replace(&mut self.messages[id].lane_list, lane_list)) {
             list.remove(&mut self.messages, id);
         }
-        if let Some(list) = lane.list(place) {
+        if let Some(list) = lane.list(lane_list) {
             list.push_back(&mut self.messages, id);
         }
     }
@@ -265,7 +269,7 @@ impl SendStore {
     #[inline]
     pub(super) fn track_of(
         &mut self,
-        rules: &Rules,
+        rules: &DeliveryRules,
         slot: Slot,
         id: Id<Outgoing>,
     ) -> (&mut List<Outgoing, TRACK>, &mut Slab<Outgoing, 3>) {

@@ -7,9 +7,9 @@ use std::os::fd::{AsRawFd, RawFd};
 use libc::c_int;
 use socket2::{Domain, Protocol, Socket, Type};
 
-use super::envelope::Envelope;
-use super::{SocketOptions, Tally, check};
-use crate::datagram::{Burst, Outbox};
+use super::msghdr::MsghdrStorage;
+use super::{IoCounters, SocketOptions, check};
+use crate::base::datagram::{Burst, Outbox};
 
 /// The sockets of one shard, all of one address family.
 pub(crate) struct Sockets {
@@ -110,6 +110,14 @@ impl Sockets {
         Ok(Self::new((0..count).map(bound).collect::<io::Result<_>>()?, address.is_ipv6()))
     }
 
+    /// Has the kernel say when each datagram arrived. It suits a socket that is read once a frame.
+    pub fn with_timestamps(self) -> io::Result<Self> {
+        self.sockets
+            .iter()
+            .try_for_each(|socket| set_option(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMP, 1))?;
+        Ok(self)
+    }
+
     /// A socket for someone else to drive, who takes datagrams one by one.
     #[cfg(feature = "tokio-uring")]
     pub fn open_plain(address: SocketAddr, options: SocketOptions) -> io::Result<std::net::UdpSocket> {
@@ -135,7 +143,7 @@ impl Sockets {
     }
 
     /// Asking thousands of sockets would be a long pause, so only a lone one is asked.
-    pub(super) fn take_drops(&mut self, tally: &mut Tally) -> u64 {
+    pub(super) fn take_drops(&mut self, counters: &mut IoCounters) -> u64 {
         let [socket] = &self.sockets[..] else { return 0 };
         let mut info = [self.drops; libc::SK_MEMINFO_DROPS as usize + 1];
         let mut len = size_of_val(&info) as libc::socklen_t;
@@ -149,7 +157,7 @@ impl Sockets {
                 &raw mut len,
             )
         };
-        tally.system_calls += 1;
+        counters.system_calls += 1;
         let [.., drops] = info;
         drops.wrapping_sub(std::mem::replace(&mut self.drops, drops)).into()
     }
@@ -181,23 +189,23 @@ impl Sockets {
 
     /// Deals with a send that failed. A driver that cannot segment shows it only now, so a burst
     /// gets a second try as single datagrams. Anything else is loss, which the protocol repairs.
-    pub(super) fn on_send_error(&mut self, burst: &Burst, errno: c_int, tally: &mut Tally) {
+    pub(super) fn on_send_error(&mut self, burst: &Burst, errno: c_int, counters: &mut IoCounters) {
         let datagrams = burst.bytes.chunks(burst.segment);
         if datagrams.len() == 1 || !matches!(errno, libc::EIO | libc::EINVAL) {
-            tally.send_errors += datagrams.len() as u64;
+            counters.send_errors += datagrams.len() as u64;
             return;
         }
-        let (mut envelope, errors_before) = (Envelope::default(), tally.send_errors);
+        let (mut storage, errors_before) = (MsghdrStorage::default(), counters.send_errors);
         for bytes in datagrams {
-            let header = envelope.for_sending(&Burst { bytes, ..*burst }, self.ipv6);
-            // SAFETY: the header points into `envelope` and `bytes`, which outlive the call.
+            let header = storage.for_sending(&Burst { bytes, ..*burst }, self.ipv6);
+            // SAFETY: the header points into `storage` and `bytes`, which outlive the call.
             let sent =
                 unsafe { libc::sendmsg(self.fd(burst.path.socket), &raw const header, libc::MSG_DONTWAIT) };
-            tally.system_calls += 1;
-            tally.send_errors += u64::from(sent < 0);
+            counters.system_calls += 1;
+            counters.send_errors += u64::from(sent < 0);
         }
         // If they fail singly too, the fault was not segmentation's.
-        self.segments &= tally.send_errors > errors_before;
+        self.segments &= counters.send_errors > errors_before;
     }
 
     /// Without UDP checksums the kernel refuses to segment, as some drivers do.

@@ -1,8 +1,8 @@
 //! A member's view of the server's clock. It is measured with the lobby's own messages, so it
 //! works over anything that carries them.
 
+use crate::base::time::{MILLISECOND, Micros};
 use crate::delivery::ClockEstimate;
-use crate::time::{MILLISECOND, Micros};
 
 /// How many answers it takes before a start can be trusted to the estimate.
 const ENOUGH: u8 = 3;

@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::clock::EARLY_PATIENCE;
 use super::notice::differences;
 use super::{Link, Member, Notice};
+use crate::base::time::{MILLISECOND, Micros, micros};
+use crate::base::{Delivery, SendError};
 use crate::lobby::message::{Reply, Request, Welcome};
 use crate::lobby::{Player, Refusal, push_unread};
 use crate::lockstep::{Desync, Game, Outbox, Outcome, Recorder, Seating, Timing};
-use crate::time::{MILLISECOND, Micros, micros};
-use crate::{Delivery, SendError};
 
 const MAX_PATIENCE: Micros = 100 * MILLISECOND;
 /// The largest snapshot, and far more than all else that waits for a server that reads.

@@ -10,8 +10,8 @@ use std::fmt;
 use super::message::{Request, Welcome, is_chat};
 use super::room::Application;
 use super::{Player, Refusal, Room, Ticket, push_unread};
+use crate::base::time::Micros;
 use crate::lockstep::{FileError, Game, MatchStats, Name, Outbox, Recorder, Save, Session};
-use crate::time::Micros;
 use clock::ServerClock;
 pub use notice::Notice;
 

@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use crate::base::{ConnectionId, Delivery, SendError};
 use crate::lobby::message::Reply;
 use crate::lobby::{Limits, Player, Refusal, Ticket, push_unread};
 use crate::lockstep::Outbox;
 use crate::security::Entropy;
-use crate::{ConnectionId, Delivery, SendError};
 
 /// Something that a server may want to log. Its names are safe to print.
 #[derive(Debug, Clone, PartialEq, Eq)]

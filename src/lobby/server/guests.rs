@@ -1,11 +1,11 @@
 //! The players of one room, and their seats.
 
 use super::desk::Desk;
-use crate::ConnectionId;
+use crate::base::ConnectionId;
+use crate::base::time::Micros;
 use crate::lobby::message::Reply;
 use crate::lobby::{Player, Refusal, Ticket};
 use crate::lockstep::{Identity, Name, Seating, ToSeat};
-use crate::time::Micros;
 
 #[derive(Debug)]
 pub(super) struct Guest {

@@ -3,12 +3,12 @@
 use super::Activity;
 use super::desk::Desk;
 use super::guests::{Guest, Guests};
-use crate::ConnectionId;
+use crate::base::ConnectionId;
+use crate::base::time::{MILLISECOND, Micros, SECOND};
 use crate::lobby::Refusal;
 use crate::lobby::message::{Reply, Request, Welcome};
 use crate::lobby::room::{Application, Rules};
 use crate::lockstep::{Conductor, Desync, Identity, Name, Seating, Snapshot};
-use crate::time::{MILLISECOND, Micros, SECOND};
 
 /// A player who claims a longer round trip does not get a longer lead.
 const MAX_ROUND_TRIP: Micros = SECOND;

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::desk::Desk;
 use super::table::Table;
+use crate::base::time::Micros;
 use crate::lobby::Refusal;
 use crate::lobby::room::Application;
-use crate::time::Micros;
 
 /// It is never used again, so a stale one finds nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::pacing::Playout;
 use super::sampler::Sampler;
 use super::{MatchStats, Place, Timing};
-use crate::bits;
+use crate::base::bits;
 use crate::lockstep::frame::{Frame, Sample};
 use crate::lockstep::history::History;
 use crate::lockstep::message::Margin;

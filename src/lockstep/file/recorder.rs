@@ -8,8 +8,8 @@ use std::thread::JoinHandle;
 use super::Save;
 use super::records::{Kind, REPLAY, RecordWriter};
 use super::replacement::Replacement;
+use crate::driver::thread;
 use crate::lockstep::{Desync, Put, Seating};
-use crate::system;
 
 /// What a crash can cost, while the disk keeps up.
 const TICKS_PER_RECORD: usize = 32;
@@ -53,7 +53,7 @@ impl Recorder {
 
     fn spawn(work: impl FnOnce(Receiver<Record>) -> io::Result<()> + Send + 'static) -> io::Result<Self> {
         let (queue, records) = sync_channel(MAX_BACKLOG);
-        let thread = system::spawn("replay", || work(records))?;
+        let thread = thread::spawn("replay", || work(records))?;
         let (queue, thread) = (Some(queue), Some(thread));
         Ok(Self { queue, thread, has_begun: false, has_failed: false, ticks: Vec::new(), count: 0 })
     }

@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use super::FileError;
-use crate::bytes::Reader;
+use crate::base::bytes::Reader;
 use crate::lockstep::{Put, Seating, whole};
 
 pub(super) const VERSION: u16 = 2;

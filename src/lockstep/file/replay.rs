@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::records::{Kind, REPLAY, RecordReader};
 use super::{FileError, Save};
-use crate::bytes::Reader;
+use crate::base::bytes::Reader;
 use crate::lockstep::frame::Frame;
 use crate::lockstep::history::History;
 use crate::lockstep::put::read_tick;

@@ -89,7 +89,7 @@ impl Save {
     /// before the process exits. Of a process's writes to one file, the one called last stays.
     pub fn write_in_background(self, path: impl Into<PathBuf>) -> io::Result<JoinHandle<io::Result<()>>> {
         let replacement = Replacement::new(&path.into());
-        crate::system::spawn("save", move || self.write_as(replacement?))
+        crate::driver::thread::spawn("save", move || self.write_as(replacement?))
     }
 
     fn write_as(&self, replacement: Replacement) -> io::Result<()> {

@@ -3,8 +3,8 @@
 //! The last good one is kept with every frame since, so a match survives all its players dropping.
 
 use super::{Conductor, MAX_REPEATED_TICKS, Post, Seat, Standing};
+use crate::base::time::{Micros, SECOND};
 use crate::lockstep::{Snapshot, Terms, ToSeat};
-use crate::time::{Micros, SECOND};
 
 /// A new checkpoint is sought once the frames since the last are this many ticks, or bytes.
 const CHECKPOINT_TICKS: u32 = 2048;

@@ -8,12 +8,12 @@ use std::net::SocketAddr;
 
 use arrayvec::ArrayVec;
 
-use crate::time::{Micros, SECOND};
+use crate::base::time::{Micros, SECOND};
 
 /// Only a matchmaker can name an address, and it names few for one server.
 const REMEMBERED: usize = 16;
 /// How long a challenge may stay away. It is sent again with each repeat of the client's Join.
-const PATIENCE: Micros = SECOND;
+const PROBE_TIMEOUT: Micros = SECOND;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Ownership {
@@ -37,19 +37,21 @@ pub(crate) struct OwnAddresses(ArrayVec<Probe, REMEMBERED>);
 impl OwnAddresses {
     /// `challenge` is a number that no peer can guess, for a probe that begins now.
     pub fn check(&mut self, address: SocketAddr, now: Micros, challenge: u64) -> Ownership {
-        let Some(place) = self.0.iter().position(|probe| probe.address == address) else {
+        let Some(index) = self.0.iter().position(|probe| probe.address == address) else {
             if self.0.is_full() {
                 self.0.remove(self.0.iter().position(|probe| !probe.has_returned).unwrap_or(0));
             }
             self.0.push(Probe { address, challenge, began_at: now, has_returned: false });
             return Ownership::Unknown(challenge);
         };
-        match self.0[place] {
+        match self.0[index] {
             Probe { has_returned: true, .. } => Ownership::Own,
-            Probe { began_at, challenge, .. } if now < began_at + PATIENCE => Ownership::Unknown(challenge),
+            Probe { began_at, challenge, .. } if now < began_at + PROBE_TIMEOUT => {
+                Ownership::Unknown(challenge)
+            }
             _ => {
                 // The next token gets a new probe, in case the mapping was only late.
-                self.0.remove(place);
+                self.0.remove(index);
                 Ownership::Foreign
             }
         }

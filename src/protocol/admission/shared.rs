@@ -8,32 +8,13 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use siphasher::sip::SipHasher13;
 use siphasher::sip128::{Hasher128, SipHasher24};
 
-use crate::delivery::DenyReason;
-use crate::memory::{Budget, OutOfMemory, Padded};
-use crate::protocol::Limit;
-use crate::security::{Network, ServerKey, TokenKey};
+use crate::base::DenyReason;
+use crate::base::memory::{OutOfMemory, Padded, Preallocator};
+use crate::config::AdmissionRules;
+use crate::security::{IpPrefix, ServerKey};
 
-pub(crate) const MAX_TOKEN_KEYS: usize = 4;
-/// With this much, the answer to a ping still crosses every path.
-pub(crate) const MAX_PING_REPLY: usize = 512;
 const TOKEN_BUCKET: usize = 32;
-const HOME_BUCKET: usize = 4;
-
-/// Whom a server admits.
-#[derive(Debug, Clone)]
-pub(crate) struct AdmissionRules {
-    pub needs_approval: bool,
-    pub token_keys: Vec<TokenKey>,
-    pub requires_token: bool,
-    pub public_address: Option<SocketAddr>,
-    pub spent_tokens: usize,
-    pub connections_per_source: Limit,
-    pub handshakes_per_source: Limit,
-    pub handshakes_per_pass: usize,
-    pub block_list: usize,
-    /// What a stranger who asks is told of the server.
-    pub ping_reply: Vec<u8>,
-}
+const HINT_BUCKET: usize = 4;
 
 /// What tells a server from others that have, or have had, the same key.
 #[derive(Clone, Copy)]
@@ -52,13 +33,13 @@ pub(crate) struct Admission {
     cookie_secret: [u8; 16],
     hash_secret: [u8; 16],
     /// For each shard, how many more connections it takes.
-    vacancies: Box<[Padded<AtomicU32>]>,
+    free_slots: Box<[Padded<AtomicU32>]>,
     /// Connections by the hash of their source. Sources that collide share a limit.
     sources: Box<[AtomicU32]>,
     /// A token's fingerprint in the high half of each entry, and its expiry in the low.
     spent_tokens: Box<[AtomicU64]>,
     /// An address's fingerprint in the high three bytes of each entry, and its shard in the low.
-    homes: Box<[AtomicU32]>,
+    shard_hints: Box<[AtomicU32]>,
 }
 
 impl Admission {
@@ -68,16 +49,16 @@ impl Admission {
         (key, instance): (ServerKey, Option<Instance>),
         [cookie_secret, hash_secret]: [[u8; 16]; 2],
         slots: &[usize],
-        budget: &mut Budget,
+        memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
         let total: usize = slots.iter().sum();
         let tokens = if rules.token_keys.is_empty() { 0 } else { 2 * rules.spent_tokens };
-        let homes = if slots.len() > 1 { 4 * total } else { 0 };
+        let shard_hints = if slots.len() > 1 { 4 * total } else { 0 };
         Ok(Self {
-            vacancies: slots.iter().map(|&slots| Padded(AtomicU32::new(slots as u32))).collect(),
-            sources: budget.filled((4 * total).max(4096), AtomicU32::default)?,
-            spent_tokens: budget.filled(tokens.next_multiple_of(TOKEN_BUCKET), AtomicU64::default)?,
-            homes: budget.filled(homes.next_multiple_of(HOME_BUCKET), AtomicU32::default)?,
+            free_slots: slots.iter().map(|&slots| Padded(AtomicU32::new(slots as u32))).collect(),
+            sources: memory.filled((4 * total).max(4096), AtomicU32::default)?,
+            spent_tokens: memory.filled(tokens.next_multiple_of(TOKEN_BUCKET), AtomicU64::default)?,
+            shard_hints: memory.filled(shard_hints.next_multiple_of(HINT_BUCKET), AtomicU32::default)?,
             rules,
             key,
             instance,
@@ -104,16 +85,16 @@ impl Admission {
         hasher.finish128().as_u128()
     }
 
-    pub fn vacancies(&self) -> impl Iterator<Item = u32> {
-        self.vacancies.iter().map(|vacancies| vacancies.0.load(Relaxed))
+    pub fn free_slots(&self) -> impl Iterator<Item = u32> {
+        self.free_slots.iter().map(|free_slots| free_slots.0.load(Relaxed))
     }
 
-    pub fn set_vacancies(&self, shard: u8, vacancies: usize) {
-        self.vacancies[usize::from(shard)].0.store(vacancies as u32, Relaxed);
+    pub fn set_free_slots(&self, shard: u8, free_slots: usize) {
+        self.free_slots[usize::from(shard)].0.store(free_slots as u32, Relaxed);
     }
 
     fn source(&self, client: SocketAddr) -> &AtomicU32 {
-        &self.sources[self.hash(Network::from(client.ip())) as usize % self.sources.len()]
+        &self.sources[self.hash(IpPrefix::from(client.ip())) as usize % self.sources.len()]
     }
 
     fn source_limit(&self, client: SocketAddr) -> u32 {
@@ -150,7 +131,7 @@ impl Admission {
         }
     }
 
-    /// Marks a token as used until it expires. With no room to remember it, it is refused.
+    /// Marks a token as used until it expires. If the table is full, it is refused.
     pub fn spend_token(&self, nonce: [u8; 12], expires_at: u64, now: u64) -> Result<(), DenyReason> {
         let hash = self.hash(nonce);
         let entries = bucket(&self.spent_tokens, TOKEN_BUCKET, hash as u32);
@@ -159,24 +140,24 @@ impl Admission {
         if copies() > 0 {
             return Err(DenyReason::TokenReused);
         }
-        let claim = |place: &AtomicU64| {
-            place.fetch_update(SeqCst, SeqCst, |old| (u64::from(old as u32) < now).then_some(entry))
+        let claim = |cell: &AtomicU64| {
+            cell.fetch_update(SeqCst, SeqCst, |old| (u64::from(old as u32) < now).then_some(entry))
         };
-        if !entries.iter().any(|place| claim(place).is_ok()) {
+        if !entries.iter().any(|cell| claim(cell).is_ok()) {
             return Err(DenyReason::Full);
         }
         // Two shards that spend one token at the same moment cannot both see only their own entry.
         if copies() > 1 { Err(DenyReason::TokenReused) } else { Ok(()) }
     }
 
-    fn home_entries(&self, client: SocketAddr) -> (&[AtomicU32], u32) {
+    fn hint_entries(&self, client: SocketAddr) -> (&[AtomicU32], u32) {
         let hash = self.hash(client);
-        (bucket(&self.homes, HOME_BUCKET, hash as u32), ((hash >> 32) as u32 | 0x100) & !0xFF)
+        (bucket(&self.shard_hints, HINT_BUCKET, hash as u32), ((hash >> 32) as u32 | 0x100) & !0xFF)
     }
 
     /// The shard that probably has a connection from this address, which a new one should replace.
-    pub fn home_of(&self, client: SocketAddr) -> Option<u8> {
-        let (entries, fingerprint) = self.home_entries(client);
+    pub fn shard_of(&self, client: SocketAddr) -> Option<u8> {
+        let (entries, fingerprint) = self.hint_entries(client);
         entries
             .iter()
             .map(|entry| entry.load(Relaxed))
@@ -185,11 +166,11 @@ impl Admission {
     }
 
     /// It is only a hint: without it, the old connection times out instead of being replaced.
-    pub fn set_home(&self, client: SocketAddr, shard: u8, present: bool) {
-        let (entries, fingerprint) = self.home_entries(client);
+    pub fn set_shard_hint(&self, client: SocketAddr, shard: u8, present: bool) {
+        let (entries, fingerprint) = self.hint_entries(client);
         let entry = fingerprint | u32::from(shard);
         let (old, new) = if present { (0, entry) } else { (entry, 0) };
-        entries.iter().any(|place| place.compare_exchange(old, new, Relaxed, Relaxed).is_ok());
+        entries.iter().any(|cell| cell.compare_exchange(old, new, Relaxed, Relaxed).is_ok());
     }
 }
 

@@ -6,23 +6,26 @@ use super::session::Session;
 use super::wire::IdScheme;
 use super::wire::handshake::ToClient;
 use super::wire::header::Header;
-use super::{Env, KeyCache, Table};
-use crate::datagram::{Outbox, Path};
-use crate::delivery::{Capacity, Context, Counter, DenyReason, Direction, DisconnectReason, Slot};
-use crate::memory::{Budget, Buffer, OutOfMemory};
-use crate::protocol::admission::Porter;
-use crate::protocol::wire::{Door, Role, Wire};
+use super::{EndpointState, KeyCache, Table};
+use crate::base::datagram::{Outbox, Path};
+use crate::base::memory::{OutOfMemory, Preallocator};
+use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
+use crate::delivery::Context;
+use crate::protocol::admission::Acceptor;
+use crate::protocol::role::{Role, RoleState};
+use crate::protocol::wire::Wire;
+use crate::queues::{Capacity, Direction, Payload};
 
 pub(crate) struct Native {
     ids: IdScheme,
-    door: Door<Listener>,
+    role: RoleState<Listener>,
 }
 
 impl Native {
     #[inline]
     fn receive_data(
         &mut self,
-        env: &mut Env,
+        state: &mut EndpointState,
         table: &mut Table,
         path: &Path,
         header: &Header,
@@ -31,29 +34,31 @@ impl Native {
         let slot = self.ids.slot(header.destination);
         let session = table.session(slot).filter(|session| session.local_id == header.destination);
         let session = session.ok_or(Counter::DroppedUnknown)?;
-        let porter = self
-            .porter()
-            .filter(|porter| session.connection.path != *path && !porter.blocks(path.remote.ip()));
-        let taken = session.receive(env, (path, porter.is_some()), header, datagram);
-        porter.into_iter().for_each(|porter| porter.seats.follow(slot, session.connection.path.remote));
+        let acceptor = self
+            .acceptor()
+            .filter(|acceptor| session.connection.path != *path && !acceptor.blocks(path.remote.ip()));
+        let taken = session.receive(state, (path, acceptor.is_some()), header, datagram);
+        if let Some(acceptor) = acceptor {
+            acceptor.slots.follow(slot, session.connection.path.remote);
+        }
         taken
     }
 
     fn receive_answer(
         &self,
-        env: &mut Env,
+        state: &mut EndpointState,
         table: &mut Table,
         path: &Path,
         datagram: &mut [u8],
     ) -> Result<(), Counter> {
         let slot = self.ids.slot(ToClient::addressee(datagram).ok_or(Counter::DroppedMalformed)?.client_id);
-        match table.dialer(slot).ok_or(Counter::DroppedUnknown)?.receive(env, path, datagram)? {
+        match table.dialer(slot).ok_or(Counter::DroppedUnknown)?.receive(state, path, datagram)? {
             Outcome::Pending => {}
-            Outcome::Denied(reason) => table.end(env, slot, DisconnectReason::Denied(reason)),
-            Outcome::Connected(agreement) => table
-                .install(env, slot, |env| Session::new(env, slot, agreement))
+            Outcome::Denied(reason) => table.end(state, slot, DisconnectReason::Denied(reason)),
+            Outcome::Connected(params) => table
+                .install(state, slot, |state| Session::new(state, slot, params))
                 .connection
-                .open(&mut env.cx),
+                .open(&mut state.cx),
         }
         Ok(())
     }
@@ -69,87 +74,88 @@ impl Wire for Native {
         capacity.slots * PER_SLOT + KeyCache::memory_needed(capacity.slots)
     }
 
-    fn store(cx: &Context, _: u64, budget: &mut Budget) -> Result<KeyCache, OutOfMemory> {
-        KeyCache::new(cx.slots, budget)
+    fn store(cx: &Context, _: u64, memory: &mut Preallocator) -> Result<KeyCache, OutOfMemory> {
+        KeyCache::new(cx.slots, memory)
     }
 
     fn new(
-        env: &Env,
+        state: &EndpointState,
         shard: u8,
         role: Role,
         hash_secret: u64,
-        budget: &mut Budget,
+        memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
-        let ids = IdScheme::new(shard, env.cx.slots);
-        let door = Door::open(role, |admission| Listener::new(env, admission, ids, hash_secret, budget))?;
-        Ok(Self { ids, door })
+        let ids = IdScheme::new(shard, state.cx.slots);
+        let role =
+            RoleState::open(role, |admission| Listener::new(state, admission, ids, hash_secret, memory))?;
+        Ok(Self { ids, role })
     }
 
     #[inline]
-    fn porter(&mut self) -> Option<&mut Porter> {
-        self.door.listener().map(|listener| &mut listener.porter)
+    fn acceptor(&mut self) -> Option<&mut Acceptor> {
+        self.role.listener().map(|listener| &mut listener.acceptor)
     }
 
     #[inline]
-    fn expect(&self, env: &Env, table: &Table, datagram: &[u8]) {
+    fn prefetch(&self, state: &EndpointState, table: &Table, datagram: &[u8]) {
         let slot = Header::parse(datagram).map(|header| self.ids.slot(header.destination));
-        if let Some(slot) = slot.filter(|&slot| table.prefetch(&env.cx, slot)) {
-            env.store.prefetch(slot, Direction::Received);
-            env.cx.incoming.prefetch_tracks(env.cx.rules.tracks_of(slot).start);
+        if let Some(slot) = slot.filter(|&slot| table.prefetch(&state.cx, slot)) {
+            state.store.prefetch(slot, Direction::Received);
+            state.cx.incoming.prefetch_tracks(state.cx.rules.tracks_of(slot).start);
         }
     }
 
     #[inline]
-    fn expect_to_send(env: &Env, slot: Slot) {
-        env.store.prefetch(slot, Direction::Sent);
+    fn prefetch_send(state: &EndpointState, slot: Slot) {
+        state.store.prefetch(slot, Direction::Sent);
     }
 
     #[inline]
     fn receive(
         &mut self,
-        env: &mut Env,
+        state: &mut EndpointState,
         table: &mut Table,
         path: &Path,
         datagram: &mut [u8],
         outbox: &mut Outbox,
     ) -> Result<(), Counter> {
-        match (Header::parse(datagram), &mut self.door) {
-            (Some(header), _) => self.receive_data(env, table, path, &header, datagram),
-            (None, Door::Listener(listener)) => listener.receive(env, table, path, datagram, outbox),
-            (None, Door::Target(_)) => self.receive_answer(env, table, path, datagram),
+        match (Header::parse(datagram), &mut self.role) {
+            (Some(header), _) => self.receive_data(state, table, path, &header, datagram),
+            (None, RoleState::Listener(listener)) => listener.receive(state, table, path, datagram, outbox),
+            (None, RoleState::Target(_)) => self.receive_answer(state, table, path, datagram),
         }
     }
 
-    fn dial(&mut self, env: &mut Env, table: &mut Table, slot: Slot, credentials: Buffer) {
-        let Door::Target(target) = self.door else { return };
+    fn dial(&mut self, state: &mut EndpointState, table: &mut Table, slot: Slot, credentials: Payload) {
+        let RoleState::Target(target) = self.role else { return };
         let dialer = Dialer::new(
-            env,
-            self.ids.id(slot, env.cx.uplink.generation(slot)),
+            state,
+            self.ids.id(slot, state.cx.events.generation(slot)),
             target.path(slot),
             credentials,
         );
-        table.start_dialling(env, slot, dialer);
+        table.start_dialling(state, slot, dialer);
     }
 
-    fn pronounce(
+    fn on_approval(
         &mut self,
-        env: &mut Env,
+        state: &mut EndpointState,
         session: &mut Session,
         verdict: Result<(), DenyReason>,
         outbox: &mut Outbox,
     ) {
-        if let Door::Listener(listener) = &mut self.door {
-            listener.pronounce(env, session, verdict, outbox);
+        if let RoleState::Listener(listener) = &mut self.role {
+            listener.on_approval(state, session, verdict, outbox);
         }
     }
 
     fn has_work(&self) -> bool {
-        matches!(&self.door, Door::Listener(listener) if listener.has_work())
+        matches!(&self.role, RoleState::Listener(listener) if listener.has_work())
     }
 
-    fn work(&mut self, env: &mut Env, outbox: &mut Outbox) {
-        if let Door::Listener(listener) = &mut self.door {
-            listener.agree_keys(env, outbox);
+    fn work(&mut self, state: &mut EndpointState, outbox: &mut Outbox) {
+        if let RoleState::Listener(listener) = &mut self.role {
+            listener.agree_keys(state, outbox);
         }
     }
 }

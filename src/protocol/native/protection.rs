@@ -2,9 +2,11 @@
 
 use zeroize::Zeroizing;
 
-use crate::delivery::{Direction, FIRST_PACKET, Slot};
-use crate::memory::{Budget, OutOfMemory, prefetch};
+use crate::base::Slot;
+use crate::base::memory::{OutOfMemory, Preallocator, prefetch};
+use crate::delivery::FIRST_PACKET;
 use crate::protocol::connection::Side;
+use crate::queues::Direction;
 use crate::security::noise::Secrets;
 use crate::security::{Cipher, Key, TAG};
 
@@ -73,8 +75,8 @@ pub(crate) struct KeyCache(Box<[[KeyMemo; 2]]>);
 impl KeyCache {
     const MAX_PLACES: usize = 8192;
 
-    pub fn new(slots: usize, budget: &mut Budget) -> Result<Self, OutOfMemory> {
-        budget.filled(slots.min(Self::MAX_PLACES), Default::default).map(Self)
+    pub fn new(slots: usize, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
+        memory.filled(slots.min(Self::MAX_PLACES), Default::default).map(Self)
     }
 
     pub fn memory_needed(slots: usize) -> usize {
@@ -129,7 +131,7 @@ impl Keys {
         } else if epoch != self.open_epoch + 1 {
             return None;
         }
-        // The next key replaces this one only once a packet has proved genuine under it.
+        // The next key replaces this one only once a packet has been authenticated with it.
         let secret = memo.key(self.cipher, &self.open[0])?.next_secret()?;
         let opened = Key::new(self.cipher, &secret)?.open(number, header, message)?;
         self.open[1] = std::mem::replace(&mut self.open[0], secret);
@@ -195,7 +197,7 @@ impl Protection {
         }
     }
 
-    /// What lies between the header and the trailer, if the datagram is genuine.
+    /// What lies between the header and the trailer, if the datagram is authentic.
     #[inline]
     pub fn open<'a>(
         &mut self,

@@ -1,36 +1,39 @@
-//! Finds the peer that a Radon datagram is from, by its addresses. A stranger's first message makes it one.
+//! Finds the peer that a Radon datagram is from, by its addresses. The first message from a new address makes a peer.
 
 use std::convert::Infallible;
 
 use super::session::Session;
-use super::{Env, Header, Resumption, Store, Table};
-use crate::datagram::{Outbox, Path};
-use crate::delivery::{Capacity, Context, Counter, DenyReason, Slot};
-use crate::memory::{Budget, Buffer, OutOfMemory};
-use crate::protocol::admission::Porter;
-use crate::protocol::dialling::Dialling;
-use crate::protocol::wire::{Dialer, Door, Role, Wire};
-use crate::time::Micros;
+use super::{EndpointState, Header, Resumption, Store, Table};
+use crate::base::datagram::{Outbox, Path};
+use crate::base::memory::{OutOfMemory, Preallocator};
+use crate::base::time::Micros;
+use crate::base::{Counter, DenyReason, Slot};
+use crate::delivery::Context;
+use crate::protocol::admission::Acceptor;
+use crate::protocol::dialer::{DialState, Dialer};
+use crate::protocol::role::{Role, RoleState};
+use crate::protocol::wire::Wire;
+use crate::queues::{Capacity, Payload};
 
-pub(crate) struct Radon(Door<Porter>);
+pub(crate) struct Radon(RoleState<Acceptor>);
 
 fn admit<'t>(
-    porter: &mut Porter,
-    env: &mut Env,
+    acceptor: &mut Acceptor,
+    state: &mut EndpointState,
     table: &'t mut Table,
     path: &Path,
     header: &Header,
 ) -> Result<&'t mut Session, Counter> {
     let client = path.remote;
-    if porter.blocks(client.ip()) {
+    if acceptor.blocks(client.ip()) {
         return Err(Counter::DroppedBlocked);
-    } else if !porter.within_rate(client.ip(), env.cx.now) {
+    } else if !acceptor.within_rate(client.ip(), state.cx.now) {
         return Err(Counter::DroppedRateLimited);
-    } else if porter.obstacle(client).is_some() {
+    } else if acceptor.denial_for(client).is_some() {
         return Err(Counter::Denials);
     }
-    let slot = porter.seat(client).ok_or(Counter::DroppedBusy)?;
-    Ok(table.install(env, slot, |env| Session::open(env, slot, *path, Some(header))))
+    let slot = acceptor.assign_slot(client).ok_or(Counter::DroppedBusy)?;
+    Ok(table.install(state, slot, |state| Session::open(state, slot, *path, Some(header))))
 }
 
 impl Wire for Radon {
@@ -42,29 +45,31 @@ impl Wire for Radon {
         capacity.slots * (Table::SLOT_SIZE + size_of::<Option<Resumption>>())
     }
 
-    fn store(cx: &Context, _: u64, budget: &mut Budget) -> Result<Store, OutOfMemory> {
-        budget.filled(cx.slots, || None)
+    fn store(cx: &Context, _: u64, memory: &mut Preallocator) -> Result<Store, OutOfMemory> {
+        memory.filled(cx.slots, || None)
     }
 
     fn new(
-        env: &Env,
+        state: &EndpointState,
         shard: u8,
         role: Role,
         hash_secret: u64,
-        budget: &mut Budget,
+        memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
-        Door::open(role, |admission| Porter::new(admission, shard, env.cx.slots, hash_secret, budget))
-            .map(Self)
+        RoleState::open(role, |admission| {
+            Acceptor::new(admission, shard, state.cx.slots, hash_secret, memory)
+        })
+        .map(Self)
     }
 
-    fn porter(&mut self) -> Option<&mut Porter> {
+    fn acceptor(&mut self) -> Option<&mut Acceptor> {
         self.0.listener()
     }
 
     #[inline]
     fn receive(
         &mut self,
-        env: &mut Env,
+        state: &mut EndpointState,
         table: &mut Table,
         path: &Path,
         datagram: &mut [u8],
@@ -72,37 +77,44 @@ impl Wire for Radon {
     ) -> Result<(), Counter> {
         let (header, payload) = Header::parse(datagram).ok_or(Counter::DroppedMalformed)?;
         let slot = match &self.0 {
-            Door::Listener(porter) => porter.seats.find(path.remote),
-            Door::Target(target) => target.slot(path),
+            RoleState::Listener(acceptor) => acceptor.slots.find(path.remote),
+            RoleState::Target(target) => target.slot(path),
         };
         match (slot.and_then(|slot| table.session(slot)), &mut self.0) {
             (Some(session), _) if session.connection.path.remote == path.remote => {
-                session.receive(env, &header, payload)
+                session.receive(state, &header, payload)
             }
             (Some(_), _) => Err(Counter::DroppedWrongAddress),
-            (None, Door::Listener(porter)) if !payload.is_empty() => {
-                admit(porter, env, table, path, &header)?.receive(env, &header, payload)
+            (None, RoleState::Listener(acceptor)) if !payload.is_empty() => {
+                admit(acceptor, state, table, path, &header)?.receive(state, &header, payload)
             }
             (None, _) => Err(Counter::DroppedUnknown),
         }
     }
 
-    fn dial(&mut self, env: &mut Env, table: &mut Table, slot: Slot, credentials: Buffer) {
-        let Door::Target(target) = self.0 else { return };
-        env.cx.uplink.give_back_credentials(slot, credentials);
-        table.install(env, slot, |env| Session::open(env, slot, target.path(slot), None));
+    fn dial(&mut self, state: &mut EndpointState, table: &mut Table, slot: Slot, credentials: Payload) {
+        let RoleState::Target(target) = self.0 else { return };
+        state.cx.completions.complete(slot, credentials, 1);
+        table.install(state, slot, |state| Session::open(state, slot, target.path(slot), None));
     }
 
     /// Without a handshake there are no requests.
-    fn pronounce(&mut self, _: &mut Env, _: &mut Session, _: Result<(), DenyReason>, _: &mut Outbox) {}
+    fn on_approval(
+        &mut self,
+        _: &mut EndpointState,
+        _: &mut Session,
+        _: Result<(), DenyReason>,
+        _: &mut Outbox,
+    ) {
+    }
 }
 
 impl Dialer<Store> for Infallible {
-    fn dialling(&mut self) -> &mut Dialling {
+    fn dial(&mut self) -> &mut DialState {
         match *self {}
     }
 
-    fn transmit(&mut self, _: &mut Env, _: &mut Outbox) -> Option<Micros> {
+    fn transmit(&mut self, _: &mut EndpointState, _: &mut Outbox) -> Option<Micros> {
         match *self {}
     }
 }

@@ -1,6 +1,6 @@
 //! The header of every datagram. The rest is the payload, and without one it is only an ack.
 
-use crate::bytes::{Reader, Writer};
+use crate::base::bytes::{Reader, Writer};
 
 pub(crate) const HEADER: usize = 16;
 const MAGIC: u16 = 0x526E;

@@ -8,7 +8,7 @@ use arrayvec::ArrayVec;
 use super::Header;
 use super::restart::RestartDetector;
 use super::window::{WINDOW, Window};
-use crate::time::Micros;
+use crate::base::time::Micros;
 
 const MAX_SEQUENCES: usize = 8;
 

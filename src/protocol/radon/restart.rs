@@ -5,8 +5,8 @@
 
 use super::Header;
 use super::window::{WINDOW, Window};
+use crate::base::time::{Micros, SECOND};
 use crate::delivery::sequence::lead;
-use crate::time::{Micros, SECOND};
 
 /// How long after a restart the old process's datagrams may still arrive.
 const DATAGRAM_LIFETIME: Micros = 3 * SECOND;

@@ -3,12 +3,13 @@
 use super::receive::Store;
 use super::session::Session;
 use super::wire::offline::{self, ToClient, ToServer};
-use super::{Env, MTUS, VERSIONS, largest_mtu};
-use crate::datagram::{Outbox, Path};
-use crate::delivery::{Counter, DenyReason, Slot};
-use crate::memory::Buffer;
-use crate::protocol::dialling::Dialling;
-use crate::time::{MILLISECOND, Micros};
+use super::{EndpointState, largest_mtu};
+use crate::base::datagram::{Outbox, Path};
+use crate::base::time::{MILLISECOND, Micros};
+use crate::base::{Counter, DenyReason, Slot};
+use crate::config::RakNetConfig;
+use crate::protocol::dialer::DialState;
+use crate::queues::Payload;
 
 const RESEND: Micros = 200 * MILLISECOND;
 /// After this many unanswered rounds, a smaller MTU is tried beside the largest. That one is still
@@ -31,7 +32,7 @@ pub(super) enum Outcome {
 }
 
 pub(crate) struct Dialer {
-    dialling: Dialling,
+    dial: DialState,
     guid: u64,
     version: u8,
     stage: Stage,
@@ -49,35 +50,42 @@ pub(super) fn denial(id: u8) -> DenyReason {
 }
 
 impl Dialer {
-    pub fn new(env: &mut Env, path: Path, credentials: Buffer) -> Self {
+    pub fn new(state: &mut EndpointState, path: Path, credentials: Payload) -> Self {
         Self {
-            dialling: Dialling::new(env, path, credentials),
-            guid: env.entropy.u64().unwrap_or(env.cx.now),
-            version: env.settings.raknet.preferred_version(),
+            dial: DialState::new(state, path, credentials),
+            guid: state.entropy.u64().unwrap_or(state.cx.now),
+            version: state.config.raknet.preferred_version(),
             stage: Stage::Probing,
             rounds: 0,
         }
     }
 
     fn enter(&mut self, stage: Stage) -> Outcome {
-        (self.stage, self.rounds, self.dialling.send_at) = (stage, 0, 0);
+        (self.stage, self.rounds, self.dial.send_at) = (stage, 0, 0);
         Outcome::Pending
     }
 
     /// An error is a drop's reason.
-    pub(super) fn receive(&mut self, env: &Env, path: &Path, answer: ToClient) -> Result<Outcome, Counter> {
-        self.dialling.check_sender(env, path, matches!(self.stage, Stage::Probing))?;
+    pub(super) fn receive(
+        &mut self,
+        state: &EndpointState,
+        path: &Path,
+        answer: ToClient,
+    ) -> Result<Outcome, Counter> {
+        self.dial.check_sender(state, path, matches!(self.stage, Stage::Probing))?;
         let at_most = |limit: u16, mtu: u16| {
-            Some(mtu.min(limit)).filter(|mtu| MTUS.contains(mtu)).ok_or(Counter::DroppedMalformed)
+            Some(mtu.min(limit))
+                .filter(|mtu| RakNetConfig::MTUS.contains(mtu))
+                .ok_or(Counter::DroppedMalformed)
         };
         Ok(match (answer, self.stage) {
             (ToClient::Reply1 { cookie, mtu }, Stage::Probing) => {
-                let mtu = at_most(largest_mtu(&env.settings, path.remote), mtu)?;
-                self.dialling.path.remote = path.remote;
+                let mtu = at_most(largest_mtu(&state.config, path.remote), mtu)?;
+                self.dial.path.remote = path.remote;
                 self.enter(Stage::Opening { cookie, mtu })
             }
             (ToClient::WrongVersion(version), Stage::Probing) if version != self.version => {
-                self.step_down_to(env, version)
+                self.step_down_to(state, version)
             }
             (ToClient::Reply2 { is_encrypted: true, .. }, Stage::Opening { .. }) => {
                 Outcome::Denied(DenyReason::WrongSecurity)
@@ -97,29 +105,30 @@ impl Dialer {
     }
 
     /// Only downwards, so that no server can keep it going round.
-    fn step_down_to(&mut self, env: &Env, version: u8) -> Outcome {
-        if env.settings.raknet.version.is_some() || !VERSIONS.contains(&version) || version > self.version {
+    fn step_down_to(&mut self, state: &EndpointState, version: u8) -> Outcome {
+        if state.config.raknet.version.is_some()
+            || !RakNetConfig::VERSIONS.contains(&version)
+            || version > self.version
+        {
             return Outcome::Denied(DenyReason::WrongVersion);
         }
         self.version = version;
         self.enter(Stage::Probing)
     }
 
-    pub(super) fn session(&self, env: &Env, slot: Slot, mtu: u16) -> Session {
-        let password = self.dialling.introduction(&env.cx).hello;
-        Session::requesting(&env.cx, slot, &self.dialling.path, (self.guid, mtu), password)
+    pub(super) fn session(&self, state: &EndpointState, slot: Slot, mtu: u16) -> Session {
+        let password = self.dial.decoded_credentials(&state.cx).hello;
+        Session::requesting(&state.cx, slot, &self.dial.path, (self.guid, mtu), password)
     }
 
-    fn send_round(&mut self, env: &Env, outbox: &mut Outbox) -> Result<(), Counter> {
+    fn send_round(&mut self, state: &EndpointState, outbox: &mut Outbox) -> Result<(), Counter> {
         let mut send = |request: ToServer| {
-            env.send(outbox, &self.dialling.path, |datagram| {
-                request.write(datagram, self.dialling.path.remote)
-            })
+            state.send(outbox, &self.dial.path, |datagram| request.write(datagram, self.dial.path.remote))
         };
         if let Stage::Opening { cookie, mtu } = self.stage {
             return send(ToServer::Request2 { cookie, mtu, guid: self.guid });
         }
-        let largest = largest_mtu(&env.settings, self.dialling.path.remote);
+        let largest = largest_mtu(&state.config, self.dial.path.remote);
         let fallbacks = FALLBACKS
             .into_iter()
             .filter(|&(after, mtu)| self.rounds >= after && mtu < largest)
@@ -128,25 +137,25 @@ impl Dialer {
             .into_iter()
             .chain(fallbacks)
             .try_for_each(|mtu| send(ToServer::Request1 { version: self.version, mtu }))?;
-        self.dialling.path.remote = env.settings.candidate_after(self.dialling.path.remote);
+        self.dial.path.remote = state.config.candidate_after(self.dial.path.remote);
         Ok(())
     }
 }
 
-impl crate::protocol::wire::Dialer<Store> for Dialer {
-    fn dialling(&mut self) -> &mut Dialling {
-        &mut self.dialling
+impl crate::protocol::dialer::Dialer<Store> for Dialer {
+    fn dial(&mut self) -> &mut DialState {
+        &mut self.dial
     }
 
-    fn transmit(&mut self, env: &mut Env, outbox: &mut Outbox) -> Option<Micros> {
-        if env.cx.now >= self.dialling.send_at {
+    fn transmit(&mut self, state: &mut EndpointState, outbox: &mut Outbox) -> Option<Micros> {
+        if state.cx.now >= self.dial.send_at {
             if matches!(self.stage, Stage::Opening { .. }) && self.rounds == OPENING_ROUNDS {
                 self.enter(Stage::Probing);
             }
-            self.send_round(env, outbox).ok()?;
+            self.send_round(state, outbox).ok()?;
             self.rounds = self.rounds.saturating_add(1);
-            self.dialling.resend_after(env.cx.now, RESEND, self.guid);
+            self.dial.resend_after(state.cx.now, RESEND, self.guid);
         }
-        Some(self.dialling.deadline())
+        Some(self.dial.deadline())
     }
 }

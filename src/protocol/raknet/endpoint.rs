@@ -1,24 +1,27 @@
 //! Finds the connection that a RakNet datagram is for, by its addresses.
 
 use super::dialer::{Dialer, Outcome};
-use super::invitations::Invitations;
+use super::half_open::HalfOpenTable;
 use super::listener::Listener;
 use super::receive::Store;
 use super::session::Session;
 use super::wire::Datagram;
 use super::wire::offline::ToClient;
-use super::{Env, Table};
-use crate::datagram::{Outbox, Path};
-use crate::delivery::{Capacity, Context, Counter, DenyReason, DisconnectReason, Slot};
-use crate::memory::{Budget, Buffer, OutOfMemory};
-use crate::protocol::admission::Porter;
-use crate::protocol::wire::{Door, Role, Wire};
+use super::{EndpointState, Table};
+use crate::base::datagram::{Outbox, Path};
+use crate::base::memory::{OutOfMemory, Preallocator};
+use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
+use crate::delivery::Context;
+use crate::protocol::admission::Acceptor;
+use crate::protocol::role::{Role, RoleState};
+use crate::protocol::wire::Wire;
+use crate::queues::{Capacity, Payload};
 
-pub(crate) struct RakNet(Door<Listener>);
+pub(crate) struct RakNet(RoleState<Listener>);
 
 #[inline]
 fn receive_from_server(
-    env: &mut Env,
+    state: &mut EndpointState,
     table: &mut Table,
     slot: Slot,
     path: &Path,
@@ -29,19 +32,19 @@ fn receive_from_server(
             return Err(Counter::DroppedWrongAddress);
         }
         return match Datagram::parse(bytes) {
-            Some(datagram) => session.receive(env, datagram, bytes.len()),
+            Some(datagram) => session.receive(state, datagram, bytes.len()),
             None => {
-                session.on_offline(&mut env.cx, ToClient::parse(bytes).ok_or(Counter::DroppedMalformed)?.0)
+                session.on_offline(&mut state.cx, ToClient::parse(bytes).ok_or(Counter::DroppedMalformed)?.0)
             }
         };
     }
     let dialer = table.dialer(slot).ok_or(Counter::DroppedUnknown)?;
-    match dialer.receive(env, path, ToClient::parse(bytes).ok_or(Counter::DroppedUnknown)?.0)? {
+    match dialer.receive(state, path, ToClient::parse(bytes).ok_or(Counter::DroppedUnknown)?.0)? {
         Outcome::Pending => {}
-        Outcome::Denied(reason) => table.end(env, slot, DisconnectReason::Denied(reason)),
+        Outcome::Denied(reason) => table.end(state, slot, DisconnectReason::Denied(reason)),
         Outcome::Agreed(mtu) => {
-            let session = dialer.session(env, slot, mtu);
-            table.install(env, slot, |_| session);
+            let session = dialer.session(state, slot, mtu);
+            table.install(state, slot, |_| session);
         }
     }
     Ok(())
@@ -53,41 +56,42 @@ impl Wire for RakNet {
     type Session = Session;
 
     fn memory_needed(capacity: &Capacity) -> usize {
-        const PER_INVITATION: usize = 100;
-        capacity.slots * Table::SLOT_SIZE + Invitations::capacity(capacity.slots) * PER_INVITATION
+        const PER_HALF_OPEN: usize = 100;
+        capacity.slots * Table::SLOT_SIZE + HalfOpenTable::capacity(capacity.slots) * PER_HALF_OPEN
     }
 
-    fn store(cx: &Context, hash_secret: u64, budget: &mut Budget) -> Result<Store, OutOfMemory> {
-        Store::new(cx, hash_secret, budget)
+    fn store(cx: &Context, hash_secret: u64, memory: &mut Preallocator) -> Result<Store, OutOfMemory> {
+        Store::new(cx, hash_secret, memory)
     }
 
     fn new(
-        env: &Env,
+        state: &EndpointState,
         shard: u8,
         role: Role,
         hash_secret: u64,
-        budget: &mut Budget,
+        memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
-        Door::open(role, |admission| Listener::new(env, admission, shard, hash_secret, budget)).map(Self)
+        RoleState::open(role, |admission| Listener::new(state, admission, shard, hash_secret, memory))
+            .map(Self)
     }
 
-    fn porter(&mut self) -> Option<&mut Porter> {
-        self.0.listener().map(|listener| &mut listener.porter)
+    fn acceptor(&mut self) -> Option<&mut Acceptor> {
+        self.0.listener().map(|listener| &mut listener.acceptor)
     }
 
     #[inline]
     fn receive(
         &mut self,
-        env: &mut Env,
+        state: &mut EndpointState,
         table: &mut Table,
         path: &Path,
         datagram: &mut [u8],
         outbox: &mut Outbox,
     ) -> Result<(), Counter> {
         match &mut self.0 {
-            Door::Listener(listener) => listener.receive(env, table, path, datagram, outbox),
-            Door::Target(target) => receive_from_server(
-                env,
+            RoleState::Listener(listener) => listener.receive(state, table, path, datagram, outbox),
+            RoleState::Target(target) => receive_from_server(
+                state,
                 table,
                 target.slot(path).ok_or(Counter::DroppedUnknown)?,
                 path,
@@ -96,19 +100,21 @@ impl Wire for RakNet {
         }
     }
 
-    fn dial(&mut self, env: &mut Env, table: &mut Table, slot: Slot, credentials: Buffer) {
-        let Door::Target(target) = self.0 else { return };
-        let dialer = Dialer::new(env, target.path(slot), credentials);
-        table.start_dialling(env, slot, dialer);
+    fn dial(&mut self, state: &mut EndpointState, table: &mut Table, slot: Slot, credentials: Payload) {
+        let RoleState::Target(target) = self.0 else { return };
+        let dialer = Dialer::new(state, target.path(slot), credentials);
+        table.start_dialling(state, slot, dialer);
     }
 
-    fn pronounce(
+    fn on_approval(
         &mut self,
-        env: &mut Env,
+        state: &mut EndpointState,
         session: &mut Session,
         verdict: Result<(), DenyReason>,
         _: &mut Outbox,
     ) {
-        self.0.listener().into_iter().for_each(|listener| listener.pronounce(env, session, verdict));
+        if let Some(listener) = self.0.listener() {
+            listener.on_approval(state, session, verdict);
+        }
     }
 }

@@ -3,20 +3,21 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use super::invitations::{Invitation, Invitations};
+use super::half_open::{HalfOpen, HalfOpenTable};
 use super::session::Session;
 use super::wire::Datagram;
 use super::wire::frame::Frame;
 use super::wire::message::Message;
 use super::wire::offline::{self, ToClient, ToServer};
-use super::{Env, MTUS, Table, largest_mtu};
-use crate::datagram::{Outbox, Path};
-use crate::delivery::{Counter, DenyReason, DisconnectReason, Slot};
-use crate::memory::{Budget, HashIndex, OutOfMemory};
-use crate::protocol::admission::{Admission, Porter};
-use crate::protocol::throttle::Throttle;
+use super::{EndpointState, Table, largest_mtu};
+use crate::base::datagram::{Outbox, Path};
+use crate::base::memory::{HashIndex, OutOfMemory, Preallocator};
+use crate::base::time::{Micros, SECOND};
+use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
+use crate::config::RakNetConfig;
+use crate::protocol::admission::{Acceptor, Admission};
+use crate::protocol::rate_limiter::RateLimiter;
 use crate::security::MAX_HELLO;
-use crate::time::{Micros, SECOND};
 
 /// A cookie is good for the rest of its epoch, and for the next.
 const COOKIE_EPOCH: Micros = 10 * SECOND;
@@ -24,12 +25,12 @@ const COOKIE_EPOCH: Micros = 10 * SECOND;
 const PONGS_PER_SECOND: u32 = 10_000;
 
 pub(super) struct Listener {
-    pub porter: Porter,
+    pub acceptor: Acceptor,
     guid: u64,
-    invitations: Invitations,
+    half_open_table: HalfOpenTable,
     /// Slots, by their clients' guids.
     by_guid: HashIndex,
-    pongs: Throttle,
+    pongs: RateLimiter,
 }
 
 fn refusal(reason: DenyReason) -> ToClient<'static> {
@@ -42,22 +43,22 @@ fn live_session(table: &mut Table, slot: Option<Slot>) -> Option<&mut Session> {
 
 impl Listener {
     pub fn new(
-        env: &Env,
+        state: &EndpointState,
         admission: Arc<Admission>,
         shard: u8,
         hash_secret: u64,
-        budget: &mut Budget,
+        memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
         Ok(Self {
-            guid: env
-                .settings
+            guid: state
+                .config
                 .raknet
                 .guid
                 .unwrap_or_else(|| admission.cookie_mac(([0; 4], 0).into(), "guid") as u64),
-            invitations: Invitations::new(env.cx.slots, hash_secret, budget)?,
-            by_guid: HashIndex::new(env.cx.slots, hash_secret, budget)?,
-            pongs: Throttle::default(),
-            porter: Porter::new(admission, shard, env.cx.slots, hash_secret, budget)?,
+            half_open_table: HalfOpenTable::new(state.cx.slots, hash_secret, memory)?,
+            by_guid: HashIndex::new(state.cx.slots, hash_secret, memory)?,
+            pongs: RateLimiter::default(),
+            acceptor: Acceptor::new(admission, shard, state.cx.slots, hash_secret, memory)?,
         })
     }
 
@@ -65,7 +66,7 @@ impl Listener {
     #[inline]
     pub fn receive(
         &mut self,
-        env: &mut Env,
+        state: &mut EndpointState,
         table: &mut Table,
         path: &Path,
         bytes: &[u8],
@@ -73,97 +74,103 @@ impl Listener {
     ) -> Result<(), Counter> {
         let Some(datagram) = Datagram::parse(bytes) else {
             let request =
-                ToServer::parse(bytes, env.settings.raknet.cookies).ok_or(Counter::DroppedMalformed)?;
-            return self.on_offline(env, table, path, request, outbox);
+                ToServer::parse(bytes, state.config.raknet.cookies).ok_or(Counter::DroppedMalformed)?;
+            return self.on_offline(state, table, path, request, outbox);
         };
-        let session = self.porter.seats.find(path.remote).and_then(|slot| table.session(slot));
+        let session = self.acceptor.slots.find(path.remote).and_then(|slot| table.session(slot));
         match session {
-            Some(session) if !session.connection.has_ended() => session.receive(env, datagram, bytes.len()),
-            ended => match self.invitation_of(path.remote, env.cx.now) {
-                Some(invitation) => self
-                    .on_invited(env, table, (path, invitation), &datagram, outbox)?
-                    .receive(env, datagram, bytes.len()),
-                None => ended.ok_or(Counter::DroppedUnknown)?.receive(env, datagram, bytes.len()),
+            Some(session) if !session.connection.has_ended() => session.receive(state, datagram, bytes.len()),
+            ended => match self.half_open_of(path.remote, state.cx.now) {
+                Some(half_open) => self
+                    .on_connection_request(state, table, (path, half_open), &datagram, outbox)?
+                    .receive(state, datagram, bytes.len()),
+                None => ended.ok_or(Counter::DroppedUnknown)?.receive(state, datagram, bytes.len()),
             },
         }
     }
 
-    fn invitation_of(&self, client: SocketAddr, now: Micros) -> Option<Invitation> {
-        self.invitations.find(self.porter.admission.hash(client), client, now)
+    fn half_open_of(&self, client: SocketAddr, now: Micros) -> Option<HalfOpen> {
+        self.half_open_table.find(self.acceptor.admission.hash(client), client, now)
     }
 
-    fn answer(&self, env: &Env, path: &Path, answer: ToClient, outbox: &mut Outbox) -> Result<(), Counter> {
+    fn answer(
+        &self,
+        state: &EndpointState,
+        path: &Path,
+        answer: ToClient,
+        outbox: &mut Outbox,
+    ) -> Result<(), Counter> {
         if matches!(answer, ToClient::Refusal(_) | ToClient::WrongVersion(_)) {
-            env.cx.count(Counter::Denials);
+            state.cx.count(Counter::Denials);
         }
-        env.send(outbox, path, |datagram| answer.write(datagram, self.guid, path.remote))
+        state.send(outbox, path, |datagram| answer.write(datagram, self.guid, path.remote))
     }
 
     fn on_offline(
         &mut self,
-        env: &mut Env,
+        state: &mut EndpointState,
         table: &mut Table,
         path: &Path,
         request: ToServer,
         outbox: &mut Outbox,
     ) -> Result<(), Counter> {
-        let (client, settings) = (path.remote, &env.settings.raknet);
-        if self.porter.blocks(client.ip()) {
+        let (client, config) = (path.remote, &state.config.raknet);
+        if self.acceptor.blocks(client.ip()) {
             return Err(Counter::DroppedBlocked);
         }
         let agreed = |mtu: u16| {
-            Some(mtu.min(largest_mtu(&env.settings, client)))
-                .filter(|mtu| MTUS.contains(mtu))
+            Some(mtu.min(largest_mtu(&state.config, client)))
+                .filter(|mtu| RakNetConfig::MTUS.contains(mtu))
                 .ok_or(Counter::DroppedMalformed)
         };
         let answer = match request {
             ToServer::Ping { time, only_if_open } => {
-                self.admit_ping(client, only_if_open, env.cx.now)?;
-                ToClient::Pong { time, reply: &self.porter.guard.ping_reply }
+                self.admit_ping(client, only_if_open, state.cx.now)?;
+                ToClient::Pong { time, reply: &self.acceptor.filter.ping_reply }
             }
-            ToServer::Request1 { version, .. } if !settings.speaks(version) => {
-                ToClient::WrongVersion(settings.preferred_version())
+            ToServer::Request1 { version, .. } if !config.speaks(version) => {
+                ToClient::WrongVersion(config.preferred_version())
             }
             ToServer::Request1 { mtu, .. } => ToClient::Reply1 {
-                cookie: settings.cookies.then(|| self.cookie(table, client, env.cx.now)),
+                cookie: config.cookies.then(|| self.cookie(table, client, state.cx.now)),
                 mtu: agreed(mtu)?,
             },
             ToServer::Request2 { cookie, mtu, guid } => {
-                let invitation = Invitation {
+                let half_open = HalfOpen {
                     client,
                     guid,
                     mtu: agreed(mtu)?,
-                    expires_at: env.cx.now + env.settings.connect_timeout,
+                    expires_at: state.cx.now + state.config.connect_timeout,
                 };
-                self.invite(env, table, invitation, cookie)?
+                self.on_request2(state, table, half_open, cookie)?
             }
         };
-        self.answer(env, path, answer, outbox)
+        self.answer(state, path, answer, outbox)
     }
 
     fn admit_ping(&mut self, client: SocketAddr, only_if_open: bool, now: Micros) -> Result<(), Counter> {
-        if only_if_open && self.porter.obstacle(client).is_some() {
+        if only_if_open && self.acceptor.denial_for(client).is_some() {
             return Err(Counter::DroppedBusy);
         }
-        let is_admitted =
-            self.porter.within_rate(client.ip(), now) && self.pongs.admit(now, PONGS_PER_SECOND, SECOND / 10);
+        let is_admitted = self.acceptor.within_rate(client.ip(), now)
+            && self.pongs.admit(now, PONGS_PER_SECOND, SECOND / 10);
         is_admitted.then_some(()).ok_or(Counter::DroppedRateLimited)
     }
 
     /// It is bound to whoever has the address now, so a replay of an older one replaces nobody.
     fn cookie(&self, table: &mut Table, client: SocketAddr, now: Micros) -> u32 {
-        let occupant = live_session(table, self.porter.seats.find(client)).map(|session| session.client_guid);
-        self.porter.admission.cookie_mac(client, (occupant, now / COOKIE_EPOCH)) as u32
+        let entry = live_session(table, self.acceptor.slots.find(client)).map(|session| session.client_guid);
+        self.acceptor.admission.cookie_mac(client, (entry, now / COOKIE_EPOCH)) as u32
     }
 
-    fn invite(
+    fn on_request2(
         &mut self,
-        env: &mut Env,
+        state: &mut EndpointState,
         table: &mut Table,
-        invitation: Invitation,
+        half_open: HalfOpen,
         cookie: Option<u32>,
     ) -> Result<ToClient<'static>, Counter> {
-        let (Invitation { client, guid, mtu, .. }, now) = (invitation, env.cx.now);
+        let (HalfOpen { client, guid, mtu, .. }, now) = (half_open, state.cx.now);
         if cookie.is_some_and(|cookie| {
             [now, now.saturating_sub(COOKIE_EPOCH)]
                 .iter()
@@ -171,72 +178,74 @@ impl Listener {
         }) {
             return Err(Counter::DroppedBadCookie);
         }
-        let earlier = self.invitation_of(client, now);
-        if let Some(Invitation { mtu, .. }) = earlier.filter(|earlier| earlier.guid == guid) {
+        let earlier = self.half_open_of(client, now);
+        if let Some(HalfOpen { mtu, .. }) = earlier.filter(|earlier| earlier.guid == guid) {
             return Ok(ToClient::Reply2 { mtu, is_encrypted: false });
-        } else if !self.porter.within_rate(client.ip(), now) {
+        } else if !self.acceptor.within_rate(client.ip(), now) {
             return Err(Counter::DroppedRateLimited);
         }
-        let occupant =
-            live_session(table, self.porter.seats.find(client)).map(|session| session.connection.slot);
-        let has_twin = self.invitations.has_guid(guid, now)
+        let entry =
+            live_session(table, self.acceptor.slots.find(client)).map(|session| session.connection.slot);
+        let has_same_guid = self.half_open_table.has_guid(guid, now)
             || live_session(table, self.by_guid.find(guid).map(|slot| slot as Slot)).is_some();
         // Only a cookie shows that it is the address's owner who has come back.
-        if has_twin || cookie.is_none() && (occupant.is_some() || earlier.is_some()) {
+        if has_same_guid || cookie.is_none() && (entry.is_some() || earlier.is_some()) {
             return Ok(ToClient::Refusal(offline::ALREADY_CONNECTED));
         }
-        if let Some(slot) = occupant.filter(|_| self.porter.guard.admitting) {
-            table.end(env, slot, DisconnectReason::Replaced);
-            self.porter.vacate(slot);
+        if let Some(slot) = entry.filter(|_| self.acceptor.filter.admitting) {
+            table.end(state, slot, DisconnectReason::Replaced);
+            self.acceptor.vacate(slot);
         }
-        if let Some(reason) = self.porter.obstacle(client) {
+        if let Some(reason) = self.acceptor.denial_for(client) {
             return Ok(refusal(reason));
         }
-        self.invitations.insert(self.porter.admission.hash(client), invitation);
+        self.half_open_table.insert(self.acceptor.admission.hash(client), half_open);
         Ok(ToClient::Reply2 { mtu, is_encrypted: false })
     }
 
     /// Gives an invited client a session, if this datagram has its connection request.
-    fn on_invited<'t>(
+    fn on_connection_request<'t>(
         &mut self,
-        env: &mut Env,
+        state: &mut EndpointState,
         table: &'t mut Table,
-        (path, invitation): (&Path, Invitation),
+        (path, half_open): (&Path, HalfOpen),
         datagram: &Datagram,
         outbox: &mut Outbox,
     ) -> Result<&'t mut Session, Counter> {
         let (time, password) = connection_request(datagram).ok_or(Counter::DroppedUnknown)?;
-        if self.porter.blocks(path.remote.ip()) {
+        if self.acceptor.blocks(path.remote.ip()) {
             return Err(Counter::DroppedBlocked);
         }
         let too_long = (password.len() > MAX_HELLO).then_some(ToClient::Refusal(offline::FAILED));
-        if let Some(refusal) = too_long.or(self.porter.obstacle(path.remote).map(refusal)) {
-            self.answer(env, path, refusal, outbox)?;
+        if let Some(refusal) = too_long.or(self.acceptor.denial_for(path.remote).map(refusal)) {
+            self.answer(state, path, refusal, outbox)?;
             return Err(Counter::DroppedBusy);
         }
-        let [greeting, preview] =
-            self.porter.claim_greetings(&mut env.cx, password, &[]).ok_or(Counter::DroppedBusy)?;
-        let Some(slot) = self.porter.seat(path.remote) else {
-            [greeting, preview].into_iter().flatten().for_each(|buffer| env.cx.uplink.release(buffer));
+        let [peer_info, request_info] =
+            self.acceptor.allocate_peer_infos(&mut state.cx, password, &[]).ok_or(Counter::DroppedBusy)?;
+        let Some(slot) = self.acceptor.assign_slot(path.remote) else {
+            [peer_info, request_info].into_iter().flatten().for_each(|buffer| state.cx.events.free(buffer));
             return Err(Counter::DroppedBusy);
         };
-        self.invitations.remove(self.porter.admission.hash(path.remote));
-        self.by_guid.find(invitation.guid).into_iter().for_each(|earlier| self.by_guid.remove(earlier));
-        self.by_guid.insert(slot as usize, invitation.guid);
+        self.half_open_table.remove(self.acceptor.admission.hash(path.remote));
+        if let Some(earlier) = self.by_guid.find(half_open.guid) {
+            self.by_guid.remove(earlier);
+        }
+        self.by_guid.insert(slot as usize, half_open.guid);
         let session =
-            table.install(env, slot, |env| Session::for_request(&env.cx, slot, path, &invitation, time));
-        session.connection.greeting = greeting;
-        if self.porter.admission.rules.needs_approval {
-            session.connection.request(&mut env.cx, preview);
+            table.install(state, slot, |state| Session::for_request(&state.cx, slot, path, &half_open, time));
+        session.connection.peer_info = peer_info;
+        if self.acceptor.admission.rules.needs_approval {
+            session.connection.request(&mut state.cx, request_info);
         } else {
-            self.pronounce(env, session, Ok(()));
+            self.on_approval(state, session, Ok(()));
         }
         Ok(session)
     }
 
-    pub fn pronounce(&self, env: &Env, session: &mut Session, verdict: Result<(), DenyReason>) {
+    pub fn on_approval(&self, state: &EndpointState, session: &mut Session, verdict: Result<(), DenyReason>) {
         match verdict {
-            Ok(()) => session.accept(env.cx.now),
+            Ok(()) => session.accept(state.cx.now),
             Err(DenyReason::Draining) => session.refuse(Message::Disconnect),
             Err(_) => session.refuse(Message::WrongPassword { guid: self.guid }),
         }

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use super::wire::{ACK, ranges};
+use crate::base::{Mode, Protocol};
+use crate::host::Event;
 use crate::sim::{Link, Simulator};
-use crate::{Config, Credentials, Event, Mode, Protocol};
+use crate::{Config, Credentials};
 
 #[test]
 fn no_range_crosses_the_wrap_and_the_last_number_goes_last() {

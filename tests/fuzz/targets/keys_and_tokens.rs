@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use tickwire::sim::Simulator;
-use tickwire::{ConnectToken, Credentials, Network, PublicKey, ServerKey, TokenKey};
+use tickwire::{ConnectToken, Credentials, IpPrefix, PublicKey, ServerKey, TokenKey};
 use tickwire_fuzz::{SERVER, cramped, host};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(key) = text.parse::<PublicKey>() {
         assert_eq!(key.to_string().parse(), Ok(key));
     }
-    if let Ok(network) = text.parse::<Network>() {
+    if let Ok(network) = text.parse::<IpPrefix>() {
         assert_eq!(network.to_string().parse(), Ok(network));
     }
     let _ = (text.parse::<ServerKey>(), text.parse::<TokenKey>());

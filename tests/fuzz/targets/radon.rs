@@ -40,7 +40,9 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
                 sim.inject(host(2), SERVER, &[&[0x6E, 0x52, stream, 0], &words[..], &[copies]].concat());
             }
             Step::Close => {
-                server.connections().first().copied().into_iter().for_each(|id| server.close(id, 0))
+                if let Some(&id) = server.connections().first() {
+server.close(id, 0);
+}
             }
             Step::Wait(milliseconds) => sim.advance(Duration::from_millis(milliseconds.into())),
         }

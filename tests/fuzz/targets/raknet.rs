@@ -74,7 +74,11 @@ libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<Step>)| {
                 _ = (id.map(|id| server.send(id, mode, &bytes)), client.send(mode, &bytes));
             }
             Step::Pause(paused) => _ = id.map(|id| server.pause_receiving(id, paused)),
-            Step::Close => id.into_iter().for_each(|id| server.close(id, 0)),
+            Step::Close => {
+if let Some(id) = id {
+server.close(id, 0);
+}
+}
             Step::Wait(milliseconds) => sim.advance(Duration::from_millis(milliseconds.into())),
         }
         for event in &server.poll().unwrap() {

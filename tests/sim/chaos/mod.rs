@@ -91,7 +91,7 @@ impl World {
         let protocol = self.protocol;
         let (size, count) = choices::burst(
             &mut rng,
-            self.config.get_max_message_size(delivery) - model::prefix(protocol).len(),
+            self.config.message_size_limit(delivery) - model::prefix(protocol).len(),
         );
         let Some((host, id, conversation)) = self.end(player, side) else { return };
         for _ in 0..count {
@@ -178,7 +178,9 @@ impl World {
             }
             let player = self.players.iter_mut().find(|player| player.at_server == Some(event.connection()));
             assert!(player.is_some() || matches!(event, Event::Request(_)), "{event:?} is about nobody");
-            player.into_iter().for_each(|player| player.conversation.on_event(SERVER_SIDE, event));
+            if let Some(player) = player {
+                player.conversation.on_event(SERVER_SIDE, event);
+            }
         }
     }
 

@@ -176,16 +176,16 @@ fn pings_are_echoed_and_reserved_ids_are_kept_from_the_game() {
 #[test]
 fn a_disconnect_waits_for_its_turn_and_is_acknowledged() {
     let mut bench = Bench::connected(config());
-    let (last, farewell) = (
+    let (last, disconnect) = (
         Frame { order: 1, ..bench.raw.frame(3) }.with(&[0xFE, 1]),
         Frame { order: 2, ..bench.raw.frame(3) }.with(&[0x15]),
     );
-    bench.send(&farewell);
+    bench.send(&disconnect);
     bench.sim.advance(ms(100));
     assert!(bench.poll().disconnected.is_empty());
     bench.send(&last);
     assert_eq!((bench.take_marks(), bench.log.reasons()), (vec![1], vec![DisconnectReason::ClosedByPeer(0)]));
-    assert!(listed(0xC0, &bench.send(&farewell)).contains(&4));
+    assert!(listed(0xC0, &bench.send(&disconnect)).contains(&4));
 
     let mut bench = Bench::connected(config());
     bench.exchange(&[0x15]);
@@ -196,8 +196,8 @@ fn a_disconnect_waits_for_its_turn_and_is_acknowledged() {
 fn a_disconnect_waits_for_the_reliable_messages_of_other_channels() {
     let mut bench = Bench::connected(config());
     let [first, second] = [1, 2].map(|mark| bench.raw.frame(2).with(&[0xFE, mark]));
-    let farewell = Frame { order: 1, ..bench.raw.frame(3) }.with(&[0x15]);
-    bench.send(&farewell);
+    let disconnect = Frame { order: 1, ..bench.raw.frame(3) }.with(&[0x15]);
+    bench.send(&disconnect);
     assert!(bench.poll().disconnected.is_empty());
     bench.send(&[first, second].concat());
     assert_eq!(

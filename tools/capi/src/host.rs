@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::time::Duration;
 
-use engine::{Client, ConnectionId, Credentials, Host, Network, SendError, Server};
+use engine::{Client, ConnectionId, Credentials, Host, IpPrefix, SendError, Server};
 
 use crate::config::tickwire_config;
 use crate::connection::tickwire_connection;
@@ -212,7 +212,7 @@ pub unsafe extern "C" fn tickwire_server_block(
 ) -> tickwire_status {
     guard(|| {
         let (server, network) =
-            (exclusive(host, "host")?.role.server()?, parsed::<Network>(network, "network")?);
+            (exclusive(host, "host")?.role.server()?, parsed::<IpPrefix>(network, "network")?);
         Ok(if blocked { server.block(network) } else { server.unblock(network) }?)
     })
 }

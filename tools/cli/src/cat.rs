@@ -99,12 +99,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         None => args.wire.trust(args.server_key),
     };
     let config = args.wire.config().max_connections(1).pinning(Pinning::Off);
-    let protocol = config.get_protocol();
+    let protocol = config.wire_protocol();
     let mode = dialect::nearest_mode(protocol, args.mode.unwrap_or(Mode::ReliableOrdered));
     if let Some(wanted) = args.mode.filter(|&wanted| wanted != mode) {
         return Err(usage(format_args!("{protocol} has no {wanted} mode")));
     }
-    let (delivery, limit) = (mode.on(args.channel), config.get_max_message_size(mode.on(args.channel)));
+    let (delivery, limit) = (mode.on(args.channel), config.message_size_limit(mode.on(args.channel)));
     let mut swarm = Swarm::new(&args.address, config)?;
     let connection = swarm.connect(&credentials)?;
     let (output, on_terminal) = (BufWriter::new(io::stdout().lock()), io::stdout().is_terminal());

@@ -32,7 +32,7 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let clients = args.clients;
     let config = args.wire.config();
-    let (protocol, is_encrypted) = (config.get_protocol(), config.is_encrypted());
+    let (protocol, is_encrypted) = (config.wire_protocol(), config.is_encrypted());
     // Only the native protocol deals clients evenly over the shards.
     let places = if protocol == Protocol::Native { clients.max(args.shards) } else { clients * args.shards };
     let config = config.shards(args.shards).max_connections(places);

@@ -110,12 +110,12 @@ fn start(config: Config) -> Finding {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let config = args.resolve()?.config()?;
-    let (shards, connections) = (config.get_shards(), config.get_max_connections());
+    let (shards, connections) = (config.shard_count(), config.connection_limit());
     let limit = |name: &str| {
         buffer(
             name,
             read(&format!("/proc/sys/net/core/{name}")).parse().unwrap_or(usize::MAX),
-            config.get_socket_buffer(),
+            config.socket_buffer_size(),
         )
     };
     let status = read("/proc/self/status");

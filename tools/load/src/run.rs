@@ -165,7 +165,7 @@ impl<'a> Run<'a> {
     fn round_trip(&self) -> Option<Duration> {
         let answers = self.crowds.iter().filter_map(|crowd| crowd.results.latency.quantile(0.0));
         let handshakes = self.crowds.iter().filter_map(|crowd| crowd.fastest_handshake);
-        answers.min().or(handshakes.min().filter(|_| self.test.config.get_protocol() != Protocol::Radon))
+        answers.min().or(handshakes.min().filter(|_| self.test.config.wire_protocol() != Protocol::Radon))
     }
 
     /// The closes that a live server answers, and the datagrams received.

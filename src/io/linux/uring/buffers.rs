@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use io_uring::IoUring;
 use io_uring::types::BufRingEntry;
 
-use crate::memory::Budget;
+use crate::base::memory::Preallocator;
 
 /// The largest page size of the machines that Linux runs on. The entries must start on a page.
 const PAGE: usize = 64 << 10;
@@ -29,8 +29,7 @@ impl BufferRing {
     /// `count` is a power of two. Drop this only once the ring has no receive in flight.
     pub fn register(ring: &IoUring, count: u16, size: usize) -> io::Result<Self> {
         let len = usize::from(count) * (size_of::<BufRingEntry>() + size);
-        let allocation =
-            Box::leak(Budget::resident().zeroed(len + PAGE).map_err(|_| io::ErrorKind::OutOfMemory)?);
+        let allocation = Box::leak(Preallocator::resident().zeroed(len + PAGE)?);
         let padding = allocation.as_ptr().align_offset(PAGE);
         let allocation = NonNull::from(allocation);
         // SAFETY: the padding is less than the page that was added for it.

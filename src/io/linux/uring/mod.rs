@@ -5,24 +5,24 @@ mod buffers;
 use std::collections::VecDeque;
 use std::io;
 use std::mem::ManuallyDrop;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 use std::time::Duration;
 
 use io_uring::types::{CancelBuilder, Fd, Fixed, SubmitArgs, Timespec};
 use io_uring::{IoUring, cqueue, opcode, squeue};
 
-use super::envelope::{CONTROL_LEN, Envelope, NAME_LEN, Postmark, empty_header};
-use super::{BUFFER_SIZE, Batching, Bell, Io, Sink, Sleep, Sockets, Tally};
-use crate::datagram::{Burst, Outbox};
-use crate::memory::prefetch_bytes;
-use crate::time::{MILLISECOND, Micros};
+use super::msghdr::{CONTROL_LEN, MsghdrStorage, NAME_LEN, RecvHeader, empty_header};
+use super::{Batching, EventFd, Io, IoCounters, RECV_BUFFER_SIZE, Sink, Sleep, Sockets};
+use crate::base::datagram::{Burst, Outbox};
+use crate::base::memory::{Preallocator, prefetch_bytes};
+use crate::base::time::{MILLISECOND, Micros};
 use buffers::BufferRing;
 
-/// The high half of a request's user data. The low half is a socket, or a send's place in its batch.
+/// The high half of a request's user data. The low half is a socket, or a send's index in its batch.
 const RECEIVE: u64 = 0;
 const SEND: u64 = 1 << 32;
-const BELL: u64 = 2 << 32;
+const WAKE: u64 = 2 << 32;
 const CANCEL: u64 = 3 << 32;
 
 /// A received buffer starts with four words: the lengths of the name, the control messages and
@@ -41,7 +41,7 @@ pub(crate) struct Uring {
     ring: IoUring,
     buffers: ManuallyDrop<BufferRing>,
     sockets: Sockets,
-    bell: Arc<Bell>,
+    event_fd: Arc<EventFd>,
     batching: Batching,
     /// Tells every receive how much room to leave for the name and the control messages.
     layout: Box<libc::msghdr>,
@@ -49,17 +49,18 @@ pub(crate) struct Uring {
     /// The multishot requests that have ended and must be made again, and the number that have not.
     unarmed: VecDeque<u64>,
     armed: usize,
-    sends: Box<[(Envelope, libc::msghdr)]>,
+    outbox: Outbox,
+    sends: Box<[(MsghdrStorage, libc::msghdr)]>,
     sends_in_flight: usize,
     failed_sends: Vec<(usize, i32)>,
-    tally: Tally,
+    counters: IoCounters,
 }
 
 impl Uring {
     /// `completions` is the room in the completion queue, at least twice a batch.
     pub fn new(
         sockets: Sockets,
-        bell: Arc<Bell>,
+        event_fd: Arc<EventFd>,
         batching: Batching,
         completions: u32,
     ) -> Result<Self, (Sockets, io::Error)> {
@@ -75,36 +76,38 @@ impl Uring {
             // This spares each request an atomic count on the file.
             ring.submitter().register_files(&sockets.fds().collect::<Vec<_>>())?;
 
-            BufferRing::register(&ring, batching.buffers as u16, BUFFER_SIZE)
-                .map(|buffers| (ring, ManuallyDrop::new(buffers)))
+            let outbox = batching.new_outbox(&mut Preallocator::resident())?;
+            BufferRing::register(&ring, batching.buffers as u16, RECV_BUFFER_SIZE)
+                .map(|buffers| (ring, ManuallyDrop::new(buffers), outbox))
         };
-        let (ring, buffers) = match set_up() {
+        let (ring, buffers, outbox) = match set_up() {
             Ok(parts) => parts,
             Err(error) => return Err((sockets, error)),
         };
         let mut layout = Box::new(empty_header());
         (layout.msg_namelen, layout.msg_controllen) = (NAME_LEN as _, CONTROL_LEN as _);
         Ok(Self {
-            unarmed: (0..sockets.len() as u64).chain([BELL]).collect(),
+            unarmed: (0..sockets.len() as u64).chain([WAKE]).collect(),
             armed: 0,
             filled: VecDeque::with_capacity(batching.buffers),
-            sends: vec![(Envelope::default(), empty_header()); batching.datagrams].into(),
+            sends: vec![(MsghdrStorage::default(), empty_header()); batching.datagrams].into(),
             sends_in_flight: 0,
             failed_sends: Vec::with_capacity(batching.datagrams),
-            tally: Tally::default(),
+            counters: IoCounters::default(),
             ring,
             buffers,
             sockets,
-            bell,
+            event_fd,
             batching,
             layout,
+            outbox,
         })
     }
 
     /// Submits what is queued, and runs the kernel's deferred work until `wanted` completions are
     /// there or `timeout` has passed.
     fn enter(&mut self, wanted: usize, timeout: Option<Micros>) -> io::Result<()> {
-        self.tally.system_calls += 1;
+        self.counters.system_calls += 1;
         let timeout = timeout.map(|timeout| Timespec::from(Duration::from_micros(timeout)));
         let arguments =
             timeout.as_ref().map_or(SubmitArgs::new(), |timeout| SubmitArgs::new().timespec(timeout));
@@ -132,7 +135,7 @@ impl Uring {
                     self.sends_in_flight -= 1;
                     self.failed_sends.extend((result < 0).then_some((request as u32 as usize, -result)));
                 }
-                RECEIVE | BELL => {
+                RECEIVE | WAKE => {
                     let filled =
                         |buffer| Filled { socket: request as u32, buffer, len: result.max(0) as u32 };
                     self.filled.extend(cqueue::buffer_select(flags).map(filled));
@@ -162,9 +165,9 @@ impl Uring {
             // The longest waiting first, so that busy sockets cannot keep the buffers to themselves.
             let Some(request) = self.unarmed.pop_front() else { break };
             let entry = match request {
-                BELL => {
-                    opcode::PollAdd::new(Fd(bell_fd(&self.bell)), libc::POLLIN as u32).multi(true).build()
-                }
+                WAKE => opcode::PollAdd::new(Fd(self.event_fd.as_fd().as_raw_fd()), libc::POLLIN as u32)
+                    .multi(true)
+                    .build(),
                 socket => {
                     opcode::RecvMsgMulti::new(Fixed(socket as u32), &raw const *self.layout, buffers::GROUP)
                         .build()
@@ -205,7 +208,7 @@ impl Uring {
         Ok(())
     }
 
-    fn deliver(&mut self, filled: &Filled, sink: &mut impl Sink) -> Option<usize> {
+    fn deliver(&mut self, filled: &Filled, now: Micros, sink: &mut impl Sink) -> Option<usize> {
         // SAFETY: a completion named the buffer, and it is provided again only after this.
         let (head, payload) = unsafe { self.buffers.get(filled.buffer, filled.len as usize) }
             .split_at_mut_checked(PAYLOAD_AT)?;
@@ -215,19 +218,40 @@ impl Uring {
             return None;
         }
         let (name, control) = head[16..].split_at(NAME_LEN);
-        Postmark::read(filled.socket, name, control.get(..word(1)?)?)?.deliver(
+        RecvHeader::read(filled.socket, name, control.get(..word(1)?)?)?.deliver(
             payload,
-            self.batching.largest_datagram,
+            now,
             sink,
+            &mut self.outbox,
         )
+    }
+
+    /// The kernel has finished with the outbox when this returns.
+    fn send_all(&mut self, outbox: &Outbox) -> io::Result<()> {
+        let mut bursts = self.sockets.sends(outbox);
+        loop {
+            let batch = bursts.clone();
+            let count = self.queue_sends(&mut bursts)?;
+            while self.sends_in_flight > 0 {
+                self.enter(self.sends_in_flight, None)?;
+            }
+            for (index, errno) in self.failed_sends.drain(..) {
+                if let Some(burst) = batch.clone().nth(index) {
+                    self.sockets.on_send_error(&burst, errno, &mut self.counters);
+                }
+            }
+            if count < self.sends.len() {
+                return Ok(());
+            }
+        }
     }
 
     /// Returns how many sends it has queued: as many as there are headers, or all.
     fn queue_sends<'a>(&mut self, bursts: impl Iterator<Item = Burst<'a>>) -> io::Result<usize> {
         let mut count = 0;
         for burst in bursts.take(self.sends.len()) {
-            let (envelope, header) = &mut self.sends[count];
-            *header = envelope.for_sending(&burst, self.sockets.is_ipv6());
+            let (storage, header) = &mut self.sends[count];
+            *header = storage.for_sending(&burst, self.sockets.is_ipv6());
             // Without the flag, a send stays in flight for as long as the socket's buffer is full.
             let (fd, flags) = (Fixed(burst.path.socket), libc::MSG_DONTWAIT);
             let request = match header.msg_controllen {
@@ -239,7 +263,7 @@ impl Uring {
                     .build(),
                 _ => opcode::SendMsg::new(fd, header).flags(flags as u32).build(),
             };
-            // SAFETY: `send` does not return, or reuse the header, until this has completed.
+            // SAFETY: `send_all` does not return, or reuse the header, until this has completed.
             unsafe { self.push(&request.user_data(SEND | count as u64)) }?;
             self.sends_in_flight += 1;
             count += 1;
@@ -248,12 +272,8 @@ impl Uring {
     }
 }
 
-fn bell_fd(bell: &Bell) -> RawFd {
-    std::os::fd::AsFd::as_fd(bell).as_raw_fd()
-}
-
 impl Io for Uring {
-    fn receive(&mut self, sink: &mut impl Sink) -> io::Result<bool> {
+    fn receive(&mut self, now: Micros, sink: &mut impl Sink) -> io::Result<bool> {
         self.collect()?;
         let mut delivered = 0;
         while delivered < self.batching.datagrams {
@@ -264,14 +284,14 @@ impl Io for Uring {
             }
             if let Some(next) = self.filled.front() {
                 // SAFETY: a completion named the buffer, and it has not been provided again.
-                sink.expect(
+                sink.prefetch(
                     unsafe { self.buffers.get(next.buffer, next.len as usize) }
                         .get(PAYLOAD_AT..)
                         .unwrap_or_default(),
                 );
             }
-            let count = self.deliver(&filled, sink);
-            self.tally.oversized += u64::from(count.is_none());
+            let count = self.deliver(&filled, now, sink);
+            self.counters.oversized += u64::from(count.is_none());
             self.buffers.provide(filled.buffer);
             delivered += count.unwrap_or(1);
         }
@@ -279,33 +299,26 @@ impl Io for Uring {
         Ok(delivered >= self.batching.buffers || !self.unarmed.is_empty())
     }
 
-    fn send(&mut self, outbox: &Outbox) -> io::Result<()> {
-        let mut bursts = self.sockets.sends(outbox);
-        loop {
-            let batch = bursts.clone();
-            let count = self.queue_sends(&mut bursts)?;
-            while self.sends_in_flight > 0 {
-                self.enter(self.sends_in_flight, None)?;
-            }
-            for (index, errno) in self.failed_sends.drain(..) {
-                batch
-                    .clone()
-                    .nth(index)
-                    .into_iter()
-                    .for_each(|burst| self.sockets.on_send_error(&burst, errno, &mut self.tally));
-            }
-            if count < self.sends.len() {
-                return Ok(());
-            }
-        }
+    #[inline]
+    fn outbox(&mut self) -> &mut Outbox {
+        &mut self.outbox
+    }
+
+    fn send(&mut self) -> io::Result<()> {
+        // Sending needs all of `self`, and an empty outbox has no memory of its own.
+        let mut outbox = std::mem::take(&mut self.outbox);
+        let outcome = self.send_all(&outbox);
+        outbox.clear();
+        self.outbox = outbox;
+        outcome
     }
 
     fn take_kernel_drops(&mut self) -> u64 {
-        self.sockets.take_drops(&mut self.tally)
+        self.sockets.take_drops(&mut self.counters)
     }
 
-    fn take_tally(&mut self) -> Tally {
-        std::mem::take(&mut self.tally)
+    fn take_counters(&mut self) -> IoCounters {
+        std::mem::take(&mut self.counters)
     }
 }
 
@@ -314,7 +327,7 @@ impl Sleep for Uring {
         if self.filled.is_empty() && self.unarmed.is_empty() { self.enter(1, timeout) } else { Ok(()) }
     }
 
-    fn nap(&mut self, span: Micros) -> io::Result<()> {
+    fn gather(&mut self, span: Micros) -> io::Result<()> {
         if self.room() > 0 && self.unarmed.is_empty() { self.enter(self.room(), Some(span)) } else { Ok(()) }
     }
 }

@@ -1,13 +1,13 @@
 //! Key exchanges between a proved address and its Join. They take no connection slot.
 //!
-//! They lie in a ring in order of arrival, which is also the queue for the key agreement and the
+//! They lie in a ring in order of arrival, which is also the queue for the key agreements and the
 //! order in which abandoned ones are overwritten.
 
-use crate::datagram::Path;
-use crate::memory::{Budget, HashIndex, OutOfMemory};
+use crate::base::datagram::Path;
+use crate::base::memory::{HashIndex, OutOfMemory, Preallocator};
+use crate::base::time::{Micros, SECOND};
 use crate::protocol::native::wire::handshake::Attempt;
 use crate::security::noise::{Message, Secrets, Suite};
-use crate::time::{Micros, SECOND};
 
 const CAPACITY: usize = 8192;
 /// An answered exchange keeps its place for at least this long.
@@ -40,11 +40,11 @@ pub(super) struct Exchanges {
 }
 
 impl Exchanges {
-    pub fn new(encrypted: bool, hash_secret: u64, budget: &mut Budget) -> Result<Self, OutOfMemory> {
+    pub fn new(encrypted: bool, hash_secret: u64, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
         let capacity = if encrypted { CAPACITY } else { 0 };
         Ok(Self {
-            ring: budget.vec(capacity)?,
-            index: HashIndex::new(capacity, hash_secret, budget)?,
+            ring: memory.vec(capacity)?,
+            index: HashIndex::new(capacity, hash_secret, memory)?,
             next: 0,
             unanswered: 0,
         })

@@ -1,13 +1,15 @@
-//! Takes a data packet. The checks run from the cheapest to the dearest, and nothing changes until
-//! the packet has proved genuine.
+//! Takes a data packet. The checks run from the cheapest to the most costly, and nothing changes until
+//! the packet is authenticated.
 
-use super::{Session, TimeQuestion};
-use crate::bytes::Reader;
-use crate::datagram::Path;
+use super::{Session, TimeRequest};
+use crate::base::bytes::Reader;
+use crate::base::datagram::Path;
+use crate::base::{Counter, DisconnectReason};
 use crate::delivery::sequence::expand;
-use crate::delivery::{Ack, Context, Counter, Direction, DisconnectReason, MAX_PARTS, PacketSet, Rejection};
+use crate::delivery::{Ack, Context, MAX_PARTS, PacketSet, Rejection};
 use crate::protocol::connection::{Phase, Side};
-use crate::protocol::native::Env;
+use crate::protocol::native::EndpointState;
+use crate::queues::Direction;
 
 use crate::protocol::native::wire::frame::{self, Control, Frame};
 use crate::protocol::native::wire::header::{HEADER, Header, NUMBER_BITS};
@@ -22,7 +24,7 @@ struct Contents {
     withheld: bool,
     time_asked_at: Option<u32>,
     /// The peer has closed the connection.
-    farewell: Option<DisconnectReason>,
+    close: Option<DisconnectReason>,
 }
 
 impl Session {
@@ -30,7 +32,7 @@ impl Session {
     #[inline]
     pub(in crate::protocol::native) fn receive(
         &mut self,
-        env: &mut Env,
+        state: &mut EndpointState,
         (path, may_roam): (&Path, bool),
         header: &Header,
         datagram: &mut [u8],
@@ -50,18 +52,18 @@ impl Session {
         if !self.received.is_fresh(number) {
             return Err(Counter::DroppedDuplicate);
         }
-        self.connection.recovery.expect_ack(&env.cx);
+        self.connection.recovery.prefetch_oldest(&state.cx);
         let len = datagram.len();
         let frames = self
             .protection
-            .open(env.store.memo(self.connection.slot, Direction::Received), number, datagram, HEADER)
+            .open(state.store.memo(self.connection.slot, Direction::Received), number, datagram, HEADER)
             .ok_or(Counter::DroppedCorrupt)?;
-        if !on_path && !self.on_stray(env, path, number, frames) {
+        if !on_path && !self.on_other_path(state, path, number, frames) {
             return Err(Counter::DroppedWrongAddress);
         }
         let in_order = self.received.mark_seen(number);
-        self.connection.admit_packet(&env.cx, &env.settings, len)?;
-        self.on_packet(&mut env.cx, header, number, in_order, frames)
+        self.connection.admit_packet(&state.cx, &state.config, len)?;
+        self.on_packet(&mut state.cx, header, number, in_order, frames)
     }
 
     #[inline]
@@ -84,21 +86,21 @@ impl Session {
         };
         let contents =
             self.read_frames(cx, number, frames, &mut ack.packets).ok_or(Counter::DroppedMalformed)?;
-        self.connection.heard_at = cx.now;
+        self.connection.last_received_at = cx.now;
         if !contents.withheld {
             self.received.accept(number, cx.now);
         }
-        if contents.elicits_ack && (self.connection.carries_messages() || contents.farewell.is_some()) {
-            let at_once = header.ack_now || !in_order || contents.farewell.is_some();
+        if contents.elicits_ack && (self.connection.carries_messages() || contents.close.is_some()) {
+            let at_once = header.ack_now || !in_order || contents.close.is_some();
             self.received.owe_ack(number, cx.now, contents.reliable, at_once);
         }
         if let Some(asked_at) = contents.time_asked_at {
-            self.time_question =
-                Some(TimeQuestion { asked_at, arrived_at: cx.now, active: contents.parts > 0 });
+            self.time_request =
+                Some(TimeRequest { asked_at, arrived_at: cx.now, active: contents.parts > 0 });
         }
         self.on_ack(cx, &ack);
-        if let Some(reason) = contents.farewell {
-            self.connection.on_farewell(cx, reason);
+        if let Some(reason) = contents.close {
+            self.connection.on_close(cx, reason);
         }
         Ok(())
     }
@@ -106,13 +108,13 @@ impl Session {
     #[inline]
     fn on_ack(&mut self, cx: &mut Context, ack: &Ack) {
         match self.connection.phase {
-            Phase::Closing { reason, .. } if ack.newest >= self.first_farewell => {
+            Phase::Closing { reason, .. } if ack.newest >= self.first_close => {
                 self.connection.end(cx, reason)
             }
             Phase::Open | Phase::Draining { .. } => {
-                self.connection.recovery.on_heard();
+                self.connection.recovery.on_packet_received();
                 if self.connection.recovery.on_ack(cx, &mut self.connection.sender, ack) {
-                    self.repair_marks(cx);
+                    self.resend_lost_control(cx);
                     self.connection.on_measured(cx);
                 }
             }
@@ -155,7 +157,7 @@ impl Session {
     fn on_control(&mut self, cx: &mut Context, control: Control, contents: &mut Contents) {
         contents.elicits_ack |= control.elicits_ack();
         match (control, self.connection.side) {
-            (Control::Close(farewell), _) => contents.farewell = Some(farewell.reason()),
+            (Control::Close(close), _) => contents.close = Some(close.reason()),
             (Control::Credit(limit), _) => self.connection.sender.on_credit(limit),
             (Control::Grant(stream, id), _) => self.connection.sender.on_grant(cx, stream, id),
             (Control::PathChallenge(token), Side::Client) => self.roaming.response = Some(token),
@@ -163,7 +165,7 @@ impl Session {
             (Control::TimeReply { asked_at, held, time }, Side::Client) => {
                 let asked_at = expand(asked_at, u32::BITS, cx.now);
                 if let Some(offset) = self.clock.on_answer(cx.now, asked_at, held.into(), time) {
-                    cx.uplink.board.status(self.connection.slot).set_clock_offset(offset);
+                    cx.connection_stats(self.connection.slot).set_clock_offset(offset);
                 }
             }
             _ => {}

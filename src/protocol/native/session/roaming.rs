@@ -4,12 +4,13 @@
 //! packet and gets it here first neither moves the connection nor displaces the original.
 
 use super::Session;
-use crate::bytes::Reader;
-use crate::datagram::Path;
-use crate::delivery::{Counter, PacketSet};
-use crate::protocol::native::Env;
+use crate::base::Counter;
+use crate::base::bytes::Reader;
+use crate::base::datagram::Path;
+use crate::base::time::{MILLISECOND, Micros};
+use crate::delivery::{Mtu, PacketSet};
+use crate::protocol::native::EndpointState;
 use crate::protocol::native::wire::frame::{self, Control, Frame};
-use crate::time::{MILLISECOND, Micros};
 
 /// The least time between two challenges, each of which is no larger than the packet that caused it
 /// plus nine bytes.
@@ -22,7 +23,7 @@ pub(super) struct Roaming {
     challenge_due: bool,
     next_challenge_at: Micros,
     /// The newest packet that has caused a challenge. A replay of it causes no other.
-    newest_stray: u64,
+    newest_challenged: u64,
     /// The secret that the server wants back.
     pub response: Option<u64>,
 }
@@ -35,31 +36,37 @@ impl Roaming {
 }
 
 impl Session {
-    /// A genuine packet has come by another path. Returns whether that path is now the connection's.
-    pub(super) fn on_stray(&mut self, env: &mut Env, path: &Path, number: u64, frames: &[u8]) -> bool {
+    /// An authenticated packet has come by another path. Returns whether that path is now the connection's.
+    pub(super) fn on_other_path(
+        &mut self,
+        state: &mut EndpointState,
+        path: &Path,
+        number: u64,
+        frames: &[u8],
+    ) -> bool {
         let roaming = &mut self.roaming;
         let token = roaming.candidate.filter(|(candidate, _)| candidate == path).map(|(_, token)| token);
         if token.is_some_and(|token| has_response(frames, token)) {
-            self.migrate(env, path);
+            self.migrate(state, path);
             return true;
         }
-        let is_news = number > self.received.newest_seen().max(roaming.newest_stray);
-        if is_news && env.cx.now >= roaming.next_challenge_at {
-            roaming.candidate = token.or_else(|| env.entropy.u64()).map(|token| (*path, token));
-            (roaming.challenge_due, roaming.newest_stray) = (true, number);
-            roaming.next_challenge_at = env.cx.now + CHALLENGE_INTERVAL;
+        let is_newest = number > self.received.newest_seen().max(roaming.newest_challenged);
+        if is_newest && state.cx.now >= roaming.next_challenge_at {
+            roaming.candidate = token.or_else(|| state.entropy.u64()).map(|token| (*path, token));
+            (roaming.challenge_due, roaming.newest_challenged) = (true, number);
+            roaming.next_challenge_at = state.cx.now + CHALLENGE_INTERVAL;
         }
         false
     }
 
-    fn migrate(&mut self, env: &mut Env, path: &Path) {
+    fn migrate(&mut self, state: &mut EndpointState, path: &Path) {
         // A new port on the same address is a NAT's doing, and the route is the same.
         if path.remote.ip() != self.connection.path.remote.ip() {
-            self.connection.recovery.on_new_path(env.settings.mtu_for(path.remote));
+            self.connection.recovery.on_new_path(Mtu::for_peer(&state.config, path.remote));
         }
         self.connection.has_moved |= path.remote != self.connection.path.remote;
         (self.connection.path, self.roaming.candidate, self.ping_due) = (*path, None, true);
-        env.cx.count(Counter::Moves);
+        state.cx.count(Counter::Moves);
     }
 }
 

@@ -1,26 +1,27 @@
 //! Decides whether a packet is to go, and writes it.
 
 use super::Session;
-use crate::datagram::{Outbox, Path};
-use crate::delivery::{Context, Direction, Marks, PacketWriter, SentPacket};
-use crate::memory::List;
+use crate::base::datagram::{Outbox, Path};
+use crate::base::memory::List;
+use crate::delivery::{Context, PacketFlags, PacketWriter, SentPacket};
 use crate::protocol::connection::{Phase, Side};
-use crate::protocol::native::Env;
-use crate::protocol::wire::MAX_BURST;
+use crate::protocol::native::EndpointState;
+use crate::protocol::session::MAX_BURST;
+use crate::queues::Direction;
 
-use crate::protocol::native::wire::frame::{self, Control, Farewell};
+use crate::protocol::native::wire::frame::{self, Close, Control};
 use crate::protocol::native::wire::header::{HEADER, HISTORY, Header};
 use crate::protocol::native::wire::packer::Packer;
 
 impl Session {
     /// Returns whether it has sent all that may go now.
     #[inline]
-    pub(super) fn write_burst(&mut self, env: &mut Env, outbox: &mut Outbox) -> bool {
-        let cx = &mut env.cx;
+    pub(super) fn write_burst(&mut self, state: &mut EndpointState, outbox: &mut Outbox) -> bool {
+        let cx = &mut state.cx;
         for _ in 0..MAX_BURST {
             let (Some(datagram), number) = (outbox.space(), self.next_number) else { break };
             let sealed = self.next_packet(cx, datagram).filter(|&(_, len)| {
-                let memo = env.store.memo(self.connection.slot, Direction::Sent);
+                let memo = state.store.memo(self.connection.slot, Direction::Sent);
                 self.protection.seal(memo, number, &mut datagram[..len], HEADER).is_some()
             });
             let Some((path, len)) = sealed else { return true };
@@ -34,13 +35,12 @@ impl Session {
     fn next_packet(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Option<(Path, usize)> {
         self.connection.close_if_drained(cx);
         let len = if !self.connection.carries_messages() {
-            let farewell =
-                self.connection.due_farewell(cx.now).map(|reason| Control::Close(Farewell::of(reason)));
-            if farewell.is_some() {
-                self.first_farewell = self.first_farewell.min(self.next_number);
+            let close = self.connection.due_close(cx.now).map(|reason| Control::Close(Close::of(reason)));
+            if close.is_some() {
+                self.first_close = self.first_close.min(self.next_number);
             }
-            let acks_farewell = self.connection.has_ended() && cx.now >= self.received.ack_deadline();
-            (farewell.is_some() || acks_farewell).then(|| self.write_lone(cx, datagram, farewell))?
+            let acks_close = self.connection.has_ended() && cx.now >= self.received.ack_deadline();
+            (close.is_some() || acks_close).then(|| self.write_lone(cx, datagram, close))?
         } else if let Some((path, token)) = self.roaming.due_challenge() {
             return Some((path, self.write_lone(cx, datagram, Some(Control::PathChallenge(token)))));
         } else {
@@ -56,7 +56,7 @@ impl Session {
     /// Whether there is a control frame that must be acknowledged.
     #[inline]
     pub(super) fn has_control(&self, cx: &Context) -> bool {
-        self.ping_due || self.receiver.has_news(cx)
+        self.ping_due || self.receiver.has_update(cx)
     }
 
     #[inline]
@@ -72,7 +72,9 @@ impl Session {
     /// A packet with at most one frame, which is not followed to its ack.
     fn write_lone(&mut self, cx: &Context, datagram: &mut [u8], frame: Option<Control>) -> usize {
         let mut packer = self.packer(datagram);
-        frame.into_iter().for_each(|frame| packer.control(frame));
+        if let Some(frame) = frame {
+            packer.control(frame);
+        }
         let len = packer.writer.len() + self.framing();
         // A challenge goes elsewhere, so the acks in its header do not count as sent.
         if !matches!(frame, Some(Control::PathChallenge(_))) {
@@ -86,10 +88,11 @@ impl Session {
         let mut packer = self.packer(datagram);
         packer.control(Control::Ping);
         packer.pad();
-        let (size, marks) = (datagram.len() as u16, Marks { mtu_probe: true, ..Marks::default() });
+        let (size, flags) =
+            (datagram.len() as u16, PacketFlags { mtu_probe: true, ..PacketFlags::default() });
         self.connection.recovery.mtu.on_probe_sent();
         let packet =
-            SentPacket { number: self.next_number, sent_at: cx.now, size, marks, pieces: List::default() };
+            SentPacket { number: self.next_number, sent_at: cx.now, size, flags, pieces: List::default() };
         self.connection.recovery.on_sent(cx, &mut self.connection.sender, packet);
         self.finish(cx, datagram, true)
     }
@@ -109,9 +112,9 @@ impl Session {
         let size = self.connection.recovery.packet_size();
         let mut packer = self.packer(&mut datagram[..size]);
         let ping = may_track && (std::mem::take(&mut self.ping_due) || probe);
-        let marks = self.write_control(cx, &mut packer, may_track, ping);
-        let pieces = if self.connection.recovery.probe_is_cautious() {
-            self.connection.sender.fill_in_turn(cx, &mut packer)
+        let flags = self.write_control(cx, &mut packer, may_track, ping);
+        let pieces = if self.connection.recovery.probe_is_minimal() {
+            self.connection.sender.fill_with_oldest(cx, &mut packer)
         } else if may_fill {
             self.connection.sender.fill(cx, &mut packer, self.connection.recovery.copies())
         } else {
@@ -127,7 +130,7 @@ impl Session {
         let (len, tracked) = (packer.writer.len() + self.framing(), packer.elicits_ack());
         if tracked {
             let packet =
-                SentPacket { number: self.next_number, sent_at: cx.now, size: len as u16, marks, pieces };
+                SentPacket { number: self.next_number, sent_at: cx.now, size: len as u16, flags, pieces };
             self.connection.recovery.on_sent(cx, &mut self.connection.sender, packet);
         } else {
             self.connection.recovery.on_untracked(cx, len);
@@ -150,21 +153,21 @@ impl Session {
         packer: &mut Packer,
         may_track: bool,
         mut ping: bool,
-    ) -> Marks {
+    ) -> PacketFlags {
         if self.received.reach() > HISTORY {
             frame::write_ack_ranges(&mut packer.writer, self.received.accepted(), self.received.reach());
         }
         if let Some(token) = self.roaming.response.take() {
             packer.control(Control::PathResponse(token));
         }
-        if let Some(question) = self.time_question.take() {
+        if let Some(question) = self.time_request.take() {
             let held = (cx.now - question.arrived_at) as u32;
             packer.control(Control::TimeReply { asked_at: question.asked_at, held, time: cx.now });
             ping |= may_track && question.active;
         }
-        let mut marks = Marks::default();
+        let mut flags = PacketFlags::default();
         if !may_track {
-            return marks;
+            return flags;
         }
         if ping {
             packer.control(Control::Ping);
@@ -175,17 +178,17 @@ impl Session {
         }
         if let Some(limit) = self.receiver.take_credit(cx) {
             packer.control(Control::Credit(limit));
-            marks.credit = true;
+            flags.credit = true;
         }
         self.receiver.take_grants(cx, |stream, id| {
             let fits = packer.remaining() >= Control::MAX_LEN;
             if fits {
                 packer.control(Control::Grant(stream, id));
             }
-            marks.grants |= fits;
+            flags.grants |= fits;
             fits
         });
-        marks
+        flags
     }
 
     /// Writes the header, and returns the datagram's length.

@@ -5,8 +5,10 @@
 //! message in each mode, and kind 6 has a second byte for everything else.
 
 use super::header::HISTORY;
-use crate::bytes::{Reader, Writer, varint_len};
-use crate::delivery::{Body, DisconnectReason, FRAGMENT_UNIT, Mode, PacketSet, Part, Stream};
+use crate::base::bytes::{Reader, Writer, varint_len};
+use crate::base::{DisconnectReason, Mode, StreamId};
+use crate::config::limits::FRAGMENT_UNIT;
+use crate::delivery::{Body, PacketSet, Part};
 
 const PADDING: u8 = 0;
 const PING: u8 = 1;
@@ -30,12 +32,12 @@ pub(crate) const MAX_WHOLE_HEADER: usize = 8;
 
 /// What a close frame says.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Farewell {
+pub(crate) struct Close {
     cause: u8,
     code: u32,
 }
 
-impl Farewell {
+impl Close {
     pub fn of(reason: DisconnectReason) -> Self {
         let cause = match reason {
             DisconnectReason::Closed(code) => return Self { cause: 0, code },
@@ -65,8 +67,8 @@ impl Farewell {
 pub(crate) enum Control {
     Ping,
     Credit(u32),
-    Grant(Stream, u16),
-    Close(Farewell),
+    Grant(StreamId, u16),
+    Close(Close),
     PathChallenge(u64),
     PathResponse(u64),
     /// The low bits of the asker's clock, to be echoed.
@@ -90,7 +92,7 @@ fn mode_of(kind: u8) -> Option<Mode> {
     Mode::ALL.get(usize::from(kind).checked_sub(1)?).copied()
 }
 
-fn stream_byte(stream: Stream) -> u8 {
+fn stream_byte(stream: StreamId) -> u8 {
     (stream.mode as u8 + 1) << 5 | stream.channel
 }
 
@@ -103,7 +105,7 @@ pub(crate) fn parse<'a>(reader: &mut Reader<'a>, acked: &mut PacketSet) -> Optio
         let id = if mode.is_reliable() { reader.u16()?.into() } else { 0 };
         let part = Part {
             members: 0,
-            stream: Stream { channel, mode },
+            stream: StreamId { channel, mode },
             key: None,
             receipt: false,
             bundle: false,
@@ -143,7 +145,7 @@ fn parse_extended<'a>(channel: u8, reader: &mut Reader<'a>) -> Option<Frame<'a>>
     let len = if carries_bytes(body) { reader.varint()? } else { 0 };
     let part = Part {
         members: 0,
-        stream: Stream { channel, mode },
+        stream: StreamId { channel, mode },
         key,
         receipt: flags & RECEIPT != 0,
         bundle: flags & BUNDLE != 0,
@@ -168,9 +170,9 @@ fn parse_control<'a>(kind: u8, reader: &mut Reader<'a>, acked: &mut PacketSet) -
         CREDIT => Control::Credit(reader.u32()?),
         GRANT => {
             let stream = reader.u8()?;
-            Control::Grant(Stream { channel: stream & 31, mode: mode_of(stream >> 5)? }, reader.u16()?)
+            Control::Grant(StreamId { channel: stream & 31, mode: mode_of(stream >> 5)? }, reader.u16()?)
         }
-        CLOSE => Control::Close(Farewell { cause: reader.u8()?, code: reader.u32()? }),
+        CLOSE => Control::Close(Close { cause: reader.u8()?, code: reader.u32()? }),
         PATH_CHALLENGE => Control::PathChallenge(reader.u64()?),
         PATH_RESPONSE => Control::PathResponse(reader.u64()?),
         TIME_REQUEST => Control::TimeRequest(reader.u32()?),
@@ -218,7 +220,7 @@ impl Control {
             Self::Ping => writer.u8(PING),
             Self::Credit(limit) => writer.u8(CREDIT).u32(limit),
             Self::Grant(stream, id) => writer.u8(GRANT).u8(stream_byte(stream)).u16(id),
-            Self::Close(farewell) => writer.u8(CLOSE).u8(farewell.cause).u32(farewell.code),
+            Self::Close(close) => writer.u8(CLOSE).u8(close.cause).u32(close.code),
             Self::PathChallenge(token) => writer.u8(PATH_CHALLENGE).u64(token),
             Self::PathResponse(token) => writer.u8(PATH_RESPONSE).u64(token),
             Self::TimeRequest(now) => writer.u8(TIME_REQUEST).u32(now),
@@ -256,7 +258,7 @@ pub(crate) fn part_overhead(part: &Part, len: usize) -> usize {
 
 #[inline]
 pub(crate) fn write_part(writer: &mut Writer, part: &Part, bytes: &[u8]) {
-    let Stream { channel, mode } = part.stream;
+    let StreamId { channel, mode } = part.stream;
     if is_plain(part) {
         writer.u8(stream_byte(part.stream));
     } else {

@@ -10,9 +10,9 @@
 use arrayvec::ArrayVec;
 
 use super::{VERSION, WireId};
-use crate::bytes::{Reader, Writer};
-use crate::delivery::DenyReason;
-use crate::protocol::MIN_DATAGRAM;
+use crate::base::DenyReason;
+use crate::base::bytes::{Reader, Writer};
+use crate::config::limits::MIN_DATAGRAM;
 use crate::protocol::native::protection::{CHECKSUM, KeyMemo, Protection, Salt};
 use crate::security::noise::Suite;
 use crate::security::{Cipher, MAX_HELLO, MAX_TOKEN, Security, TAG};

@@ -1,8 +1,8 @@
 //! The header of a data packet.
 
 use super::{VERSION, WireId};
-use crate::bytes::{Reader, Writer};
-use crate::time::Micros;
+use crate::base::bytes::{Reader, Writer};
+use crate::base::time::Micros;
 
 pub(crate) const HEADER: usize = 16;
 /// How many packets before the newest the header acknowledges.

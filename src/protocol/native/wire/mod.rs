@@ -8,15 +8,12 @@ pub(super) mod packer;
 #[cfg(test)]
 mod tests;
 
-use crate::delivery::Slot;
+use crate::base::Slot;
 
 /// The high four bits of every datagram.
 pub(super) const VERSION: u8 = 1;
 /// Where a datagram names the shard that it is for.
 pub(crate) const SHARD_OFFSET: u32 = 1;
-/// Shard 255 does not exist, so a packet for it goes wherever the kernel's hash sends it.
-pub(crate) const MAX_SHARDS: usize = 255;
-pub(crate) const MAX_SLOTS: usize = 1 << 20;
 
 /// Names a connection at the host that issued it: a shard, a slot, and in the bits that the slot
 /// leaves, a generation. Only the issuer knows where the last two meet.

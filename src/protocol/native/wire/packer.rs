@@ -1,8 +1,8 @@
 //! Fills the frames of one data packet.
 
 use super::frame::{self, Control};
-use crate::bytes::Writer;
-use crate::delivery::{Fit, MAX_PARTS, PacketWriter, Part, Stamp};
+use crate::base::bytes::Writer;
+use crate::delivery::{Fit, MAX_PARTS, PacketWriter, Part, PartNumbers};
 
 pub(crate) struct Packer<'a> {
     pub writer: Writer<'a>,
@@ -56,7 +56,7 @@ impl PacketWriter for Packer<'_> {
     }
 
     #[inline]
-    fn write(&mut self, part: &Part, bytes: &[u8], _: Stamp) {
+    fn write(&mut self, part: &Part, bytes: &[u8], _: PartNumbers) {
         self.parts += 1;
         frame::write_part(&mut self.writer, part, bytes);
     }

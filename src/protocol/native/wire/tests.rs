@@ -5,11 +5,12 @@ use std::time::{Duration, SystemTime};
 use proptest::prelude::*;
 use proptest::test_runner::{Config as Runs, RngSeed};
 
-use super::frame::{self, Control, Farewell, Frame};
+use super::frame::{self, Close, Control, Frame};
 use super::handshake::{Attempt, Cookie, Denial, JoinBody, ToClient, ToServer, Verdict};
 use super::header::{HEADER, HISTORY, Header};
-use crate::bytes::{Reader, Writer};
-use crate::delivery::{Body, DenyReason, Mode, PacketSet, Part, Stream};
+use crate::base::bytes::{Reader, Writer};
+use crate::base::{DenyReason, Mode, StreamId};
+use crate::delivery::{Body, PacketSet, Part};
 use crate::protocol::connection::Side;
 use crate::protocol::native::protection::{Protection, Salt};
 use crate::security::noise::{self, Initiator, Suite};
@@ -40,7 +41,15 @@ fn written(write: impl FnOnce(&mut [u8]) -> usize) -> Vec<u8> {
 }
 
 fn part(mode: Mode, channel: u8, id: u32, body: Body) -> Part {
-    Part { stream: Stream { channel, mode }, key: None, receipt: false, bundle: false, members: 0, id, body }
+    Part {
+        stream: StreamId { channel, mode },
+        key: None,
+        receipt: false,
+        bundle: false,
+        members: 0,
+        id,
+        body,
+    }
 }
 
 fn data_packet(mut protection: Protection) -> Vec<u8> {
@@ -135,7 +144,7 @@ fn the_manual_shows_frames_as_they_are() {
             &part(Mode::ReliableOrdered, 1, 5, Body::Offer { total: 100_000 }),
             &[],
         );
-        Control::Grant(Stream { channel: 1, mode: Mode::ReliableOrdered }, 5).write(&mut writer);
+        Control::Grant(StreamId { channel: 1, mode: Mode::ReliableOrdered }, 5).write(&mut writer);
         frame::write_part(
             &mut writer,
             &part(Mode::ReliableOrdered, 1, 5, Body::Fragment { offset: 99_984, total: 100_000 }),
@@ -147,7 +156,7 @@ fn the_manual_shows_frames_as_they_are() {
             b"z",
         );
         frame::write_part(&mut writer, &part(Mode::Reliable, 0, 6, Body::Skip { total: 20 }), &[]);
-        Control::Close(Farewell::of(crate::DisconnectReason::Closed(42))).write(&mut writer);
+        Control::Close(Close::of(crate::DisconnectReason::Closed(42))).write(&mut writer);
         writer.len()
     });
     assert_documented("frames", &frames);

@@ -1,22 +1,19 @@
 //! Puts a split message together in the buffer that the application will read.
 //!
 //! The wire gives the number of pieces, but neither their offsets nor the total. So each piece gets
-//! a place of the size seen so far, and any gaps are closed at the end. Senders cut evenly, and
+//! a cell of the size seen so far, and any gaps are closed at the end. Senders cut evenly, and
 //! then no byte is moved.
 
-use crate::delivery::{Need, Uplink};
-use crate::memory::Buffer;
+use crate::queues::{BufferClass, EventSender, RecvBuffer};
 
-/// A message's places take at most twice its size limit, and widening them briefly half as much again.
-pub(crate) const REASSEMBLY_FACTOR: usize = 3;
 const LENGTH: usize = size_of::<u16>();
 
-/// The places, followed by each piece's length, which is zero until it has come.
+/// The cells, followed by each piece's length, which is zero until it has come.
 pub(super) struct Assembly {
-    pub buffer: Buffer,
+    pub buffer: RecvBuffer,
     pub count: u32,
     missing: u32,
-    /// The size of a place.
+    /// The size of a cell.
     pub stride: usize,
     /// The bytes that have come.
     pub len: usize,
@@ -27,61 +24,65 @@ impl Assembly {
         (count as usize).saturating_mul(stride + LENGTH)
     }
 
-    pub fn reserve(uplink: &mut Uplink, count: u32, stride: usize, need: Need) -> Option<Self> {
+    pub fn reserve(events: &mut EventSender, count: u32, stride: usize, class: BufferClass) -> Option<Self> {
         let mut assembly = Self {
-            buffer: uplink.claim(Self::reservation(count, stride), need)?,
+            buffer: events.allocate(Self::reservation(count, stride), class)?,
             count,
             missing: count,
             stride,
             len: 0,
         };
-        assembly.parts(uplink).1.fill([0; _]);
+        assembly.parts(events).1.fill([0; _]);
         Some(assembly)
     }
 
-    fn parts<'a>(&'a mut self, uplink: &'a mut Uplink) -> (&'a mut [u8], &'a mut [[u8; LENGTH]]) {
-        let (places, lengths) =
-            uplink.pool.bytes_mut(&mut self.buffer).split_at_mut(self.count as usize * self.stride);
-        (places, lengths.as_chunks_mut().0)
+    fn parts<'a>(&'a mut self, events: &'a mut EventSender) -> (&'a mut [u8], &'a mut [[u8; LENGTH]]) {
+        let (cells, lengths) =
+            events.bytes_mut(&mut self.buffer).split_at_mut(self.count as usize * self.stride);
+        (cells, lengths.as_chunks_mut().0)
     }
 
     pub fn is_complete(&self) -> bool {
         self.missing == 0
     }
 
-    /// Stores a piece that fits a place, unless it has come before.
-    pub fn add(&mut self, uplink: &mut Uplink, index: usize, bytes: &[u8]) {
+    /// Stores a piece that fits a cell, unless it has come before.
+    pub fn add(&mut self, events: &mut EventSender, index: usize, bytes: &[u8]) {
         let offset = index * self.stride;
-        let (places, lengths) = self.parts(uplink);
+        let (cells, lengths) = self.parts(events);
         if lengths[index] == [0; _] {
             lengths[index] = (bytes.len() as u16).to_ne_bytes();
-            places[offset..offset + bytes.len()].copy_from_slice(bytes);
+            cells[offset..offset + bytes.len()].copy_from_slice(bytes);
             (self.missing, self.len) = (self.missing - 1, self.len + bytes.len());
         }
     }
 
-    /// Moves the pieces to larger places. `None` if there is no room for those.
-    pub fn widen(&mut self, uplink: &mut Uplink, stride: usize, need: Need) -> Option<()> {
-        let narrow = std::mem::replace(self, Self::reserve(uplink, self.count, stride, need)?);
-        let reader = uplink.pool.reader();
-        let (places, lengths) = reader.bytes(&narrow.buffer).split_at(narrow.count as usize * narrow.stride);
-        for (index, (place, &len)) in places.chunks(narrow.stride).zip(lengths.as_chunks().0).enumerate() {
-            if len != [0; LENGTH] {
-                self.add(uplink, index, &place[..u16::from_ne_bytes(len).into()]);
+    /// Moves the pieces to larger cells. `None` if there is no buffer for those.
+    pub fn widen(&mut self, events: &mut EventSender, stride: usize, class: BufferClass) -> Option<()> {
+        let narrow = std::mem::replace(self, Self::reserve(events, self.count, stride, class)?);
+        let (count, narrow_stride) = (narrow.count as usize, narrow.stride);
+        events.copy_between(&narrow.buffer, &mut self.buffer, |from, to| {
+            let ((from, from_lengths), (to, to_lengths)) =
+                (from.split_at(count * narrow_stride), to.split_at_mut(count * stride));
+            to_lengths.copy_from_slice(from_lengths);
+            let lengths = from_lengths.as_chunks().0.iter().map(|&len| usize::from(u16::from_ne_bytes(len)));
+            for (index, len) in lengths.enumerate() {
+                to[index * stride..][..len].copy_from_slice(&from[index * narrow_stride..][..len]);
             }
-        }
-        uplink.release(narrow.buffer);
+        });
+        (self.missing, self.len) = (narrow.missing, narrow.len);
+        events.free(narrow.buffer);
         Some(())
     }
 
     /// Returns the buffer, and the length of the message at its start.
-    pub fn finish(mut self, uplink: &mut Uplink) -> (Buffer, usize) {
+    pub fn finish(mut self, events: &mut EventSender) -> (RecvBuffer, usize) {
         let (stride, mut end) = (self.stride, 0);
-        let (places, lengths) = self.parts(uplink);
+        let (cells, lengths) = self.parts(events);
         for (index, &len) in lengths.iter().enumerate() {
             let (start, len) = (index * stride, usize::from(u16::from_ne_bytes(len)));
             if start != end {
-                places.copy_within(start..start + len, end);
+                cells.copy_within(start..start + len, end);
             }
             end += len;
         }

@@ -1,4 +1,4 @@
-//! The receiving half of a connection: turns frames into whole messages, each in its turn.
+//! The receiving half of a connection: turns frames into whole messages, in the order that their mode promises.
 //!
 //! The wire has no flow control, so a reliable frame that cannot be kept is rejected, its datagram
 //! is not acknowledged, and it comes again.
@@ -10,20 +10,19 @@ mod splits;
 mod store;
 mod window;
 
-pub(crate) use assembly::REASSEMBLY_FACTOR;
-use order::Turn;
+use order::OrderState;
 pub(crate) use store::Store;
-use store::{ALL, Content, Key, Record, SIDE};
-use window::{IndexWindow, Standing};
+use store::{Content, Record, RecordKey};
+use window::{IndexState, IndexWindow};
 
 use super::wire::frame::{Frame, Position, has_order};
 use super::wire::message::{self, Message};
-use crate::delivery::{
-    Backlog, CHANNELS, Context, Counter, DisconnectReason, Label, MESSAGE_OVERHEAD, Mode, Need,
-    PARTIAL_TIMEOUT, PROGRESS_BYTES, Rejection, Slot, within_share,
-};
-use crate::memory::{Id, List, PAGE};
-use crate::time::{Micros, NEVER};
+use crate::base::memory::{Id, List, PAGE};
+use crate::base::time::{Micros, NEVER};
+use crate::base::{CHANNELS, Counter, DisconnectReason, MessageInfo, Mode, Slot};
+use crate::config::limits::{MESSAGE_OVERHEAD, within_share};
+use crate::delivery::{ALL, Backlog, Context, PARTIAL_TIMEOUT, Rejection, SIDE, StallTimer};
+use crate::queues::BufferClass;
 
 /// The most messages that one connection may have waiting.
 const MAX_WAITING: usize = 8192;
@@ -31,7 +30,7 @@ const MAX_WAITING: usize = 8192;
 pub(super) struct Receiver {
     slot: Slot,
     pub backlog: Backlog,
-    /// Whether the peer's disconnect has had its turn, and its reliable index if it is an ordered one.
+    /// Whether the peer's disconnect has come up in the order, and its reliable index if it is an ordered one.
     has_disconnected: bool,
     disconnect_index: Option<u32>,
     /// The messages that are incomplete or early, oldest first, but for those on `partial`.
@@ -45,8 +44,7 @@ pub(super) struct Receiver {
     records: usize,
     bytes: [usize; 2],
 
-    progress_at: Micros,
-    progress_bytes: usize,
+    stall: StallTimer,
     channels: [order::Expected; CHANNELS],
     indexes: IndexWindow,
 }
@@ -57,7 +55,7 @@ pub(super) fn is_expendable(mode: Mode) -> bool {
     mode == Mode::UnreliableSequenced
 }
 
-/// What becomes of a frame that there is no room for.
+/// What becomes of a frame for which there is no buffer.
 fn no_room(cx: &Context, mode: Mode) -> Result<(), Rejection> {
     cx.count(if mode.is_reliable() { Counter::Deferred } else { Counter::DroppedNoRoom });
     if is_expendable(mode) { Ok(()) } else { Err(Rejection::Withhold) }
@@ -90,8 +88,7 @@ impl Receiver {
             records: 0,
             bytes: [0; _],
             splits: List::default(),
-            progress_at: 0,
-            progress_bytes: 0,
+            stall: StallTimer::default(),
             channels: Default::default(),
             indexes: IndexWindow::default(),
         }
@@ -106,14 +103,14 @@ impl Receiver {
     /// Whether a reliable frame has been taken before.
     #[inline]
     pub fn has_taken(&self, frame: &Frame) -> bool {
-        self.indexes.standing(frame.reliable_index) == Standing::Taken
+        self.indexes.state_of(frame.reliable_index) == IndexState::Taken
     }
 
     /// Takes a frame that has not been taken before.
     #[inline]
     pub fn on_frame(&mut self, cx: &mut Context, store: &mut Store, frame: &Frame) -> Result<(), Rejection> {
         let is_reliable = frame.mode().is_reliable();
-        if is_reliable && self.indexes.standing(frame.reliable_index) == Standing::TooEarly {
+        if is_reliable && self.indexes.state_of(frame.reliable_index) == IndexState::TooEarly {
             return no_room(cx, frame.mode());
         }
         match frame.split {
@@ -124,10 +121,7 @@ impl Receiver {
             self.indexes.take(frame.reliable_index);
         }
         if self.records > 0 {
-            self.progress_bytes += frame.bytes.len();
-            if self.progress_bytes >= PROGRESS_BYTES {
-                (self.progress_bytes, self.progress_at) = (0, cx.now);
-            }
+            self.stall.on_bytes(cx.now, frame.bytes.len());
         }
         Ok(())
     }
@@ -135,15 +129,15 @@ impl Receiver {
     #[inline]
     fn on_whole(&mut self, cx: &mut Context, store: &mut Store, frame: &Frame) -> Result<(), Rejection> {
         let (&Frame { position, bytes, .. }, mode) = (frame, frame.mode());
-        let need = match self.turn(position) {
-            Turn::Past => {
+        let class = match self.order_state(position) {
+            OrderState::Stale => {
                 cx.count(Counter::DroppedStale);
                 return Ok(());
             }
-            Turn::Now if mode.is_reliable() => Need::Urgent,
-            Turn::Now => Need::Spare,
-            Turn::Later if self.may_wait(cx, store, position, bytes.len()) => Need::Early,
-            Turn::Later => return no_room(cx, mode),
+            OrderState::Next if mode.is_reliable() => BufferClass::Urgent,
+            OrderState::Next => BufferClass::Normal,
+            OrderState::Early if self.may_wait(cx, store, position, bytes.len()) => BufferClass::Early,
+            OrderState::Early => return no_room(cx, mode),
         };
         let content = if !message::is_for_application(bytes) {
             if Message::parse(bytes) == Some(Message::Disconnect) {
@@ -156,25 +150,28 @@ impl Receiver {
             && bytes.len() > size_limit(cx, store, position)
         {
             return Err(TOO_LARGE);
-        } else if let Some(buffer) =
-            self.backlog.admits(cx, mode, bytes.len()).then(|| cx.uplink.claim_copy(bytes, need)).flatten()
+        } else if let Some(buffer) = self
+            .backlog
+            .admits(cx, mode, bytes.len())
+            .then(|| cx.events.allocate_copy(bytes, class))
+            .flatten()
         {
             Content::Message(buffer, bytes.len())
         } else {
             return no_room(cx, mode);
         };
-        self.place(cx, store, position, content);
+        self.deliver_or_hold(cx, store, position, content);
         Ok(())
     }
 
-    /// Whether the connection's share allows one more message that nothing is waiting for.
+    /// Whether the connection's share allows one more out-of-order message.
     fn may_wait(&self, cx: &Context, store: &Store, position: Position, len: usize) -> bool {
-        store.spare() > 0
+        store.held.spare() > 0
             && self.records < MAX_WAITING
-            && within_share(self.records, store.spare())
+            && within_share(self.records, store.held.spare())
             && within_share(
                 self.bytes[part_of(len)] + len + self.records * MESSAGE_OVERHEAD,
-                cx.uplink.spare_bytes(len),
+                cx.events.spare_bytes(len),
             )
             && (!position.stream.mode.is_sequenced() || self.may_hold_sequenced(store))
     }
@@ -183,54 +180,56 @@ impl Receiver {
     fn deliver(&mut self, cx: &mut Context, position: Position, content: Content) {
         match content {
             Content::Message(buffer, len) if !self.is_finished() => {
-                self.backlog.deliver(cx, self.slot, Label::plain(position.stream), (buffer, len))
+                self.backlog.deliver(cx, self.slot, MessageInfo::plain(position.stream), (buffer, len))
             }
             Content::Disconnect => self.has_disconnected = true,
             other => other.release(cx),
         }
     }
 
-    /// The caller has seen that a record is vacant.
-    fn keep(
+    /// The caller has checked that a record is vacant.
+    fn hold(
         &mut self,
         cx: &mut Context,
         store: &mut Store,
-        key: Option<Key>,
+        key: Option<RecordKey>,
         position: Position,
         content: Content,
     ) -> Option<Id<Record>> {
         let len = content.len();
         let id = store
-            .insert(self.slot, key, Record { position, touched_at: cx.now, content })
+            .held
+            .insert(key.map(|key| key.of(self.slot)), Record { position, touched_at: cx.now, content })
             .map_err(|record| record.content.release(cx))
             .ok()?;
         self.records += 1;
         self.bytes[part_of(len)] += len;
-        match (&store.records[id].content, position.stream.mode) {
+        match (&store.held.records[id].content, position.stream.mode) {
             (Content::Assembling(_), mode) if !mode.is_reliable() => {
-                self.partial.push_back(&mut store.records, id);
+                self.partial.push_back(&mut store.held.records, id);
                 return Some(id);
             }
-            (Content::Assembling(_), _) => self.splits.push_back(&mut store.records, id),
-            (_, mode) if mode.is_sequenced() => self.sequenced.push_back(&mut store.records, id),
+            (Content::Assembling(_), _) => self.splits.push_back(&mut store.held.records, id),
+            (_, mode) if mode.is_sequenced() => self.sequenced.push_back(&mut store.held.records, id),
             _ => {}
         }
-        self.waiting.push_back(&mut store.records, id);
+        self.waiting.push_back(&mut store.held.records, id);
         Some(id)
     }
 
-    /// The reverse of [`keep`](Self::keep).
+    /// The reverse of [`hold`](Self::hold).
     fn take(&mut self, store: &mut Store, id: Id<Record>) -> (Position, Content) {
-        let position = store.records[id].position;
-        match store.records[id].content {
+        let position = store.held.records[id].position;
+        match store.held.records[id].content {
             Content::Assembling(_) if position.stream.mode.is_reliable() => {
-                self.splits.remove(&mut store.records, id)
+                self.splits.remove(&mut store.held.records, id)
             }
-            Content::Assembling(_) => self.partial.remove(&mut store.records, id),
-            _ => self.sequenced.remove(&mut store.records, id),
+            Content::Assembling(_) => self.partial.remove(&mut store.held.records, id),
+            _ => self.sequenced.remove(&mut store.held.records, id),
         }
-        self.waiting.remove(&mut store.records, id);
-        let content = store.remove(id);
+        self.waiting.remove(&mut store.held.records, id);
+        let content = std::mem::take(&mut store.held.records[id].content);
+        store.held.remove(id);
         self.records -= 1;
         self.bytes[part_of(content.len())] -= content.len();
         (position, content)
@@ -242,18 +241,18 @@ impl Receiver {
         self.stall_deadline(cx, store).min(self.partial_deadline(store))
     }
 
-    /// A message may wait for longer than the timeout only while the link is in earnest use.
+    /// A message may wait for longer than the timeout only while bytes keep arriving.
     fn stall_deadline(&self, cx: &Context, store: &Store) -> Micros {
         self.waiting.front().map_or(NEVER, |oldest| {
-            store.records[oldest].touched_at.max(self.progress_at) + cx.rules.stall_timeout
+            self.stall.deadline(store.held.records[oldest].touched_at, cx.rules.stall_timeout)
         })
     }
 
     fn partial_deadline(&self, store: &Store) -> Micros {
-        self.partial.front().map_or(NEVER, |oldest| store.records[oldest].touched_at + PARTIAL_TIMEOUT)
+        self.partial.front().map_or(NEVER, |oldest| store.held.records[oldest].touched_at + PARTIAL_TIMEOUT)
     }
 
-    /// Drops what will never be completed. Returns whether the peer has stalled what waits.
+    /// Drops what will never be completed. Returns whether the peer has stalled the waiting messages.
     pub fn on_timer(&mut self, cx: &mut Context, store: &mut Store) -> bool {
         while cx.now >= self.partial_deadline(store) {
             self.evict_partial(cx, store);

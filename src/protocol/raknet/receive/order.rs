@@ -4,9 +4,10 @@
 //! ordered message, and is dropped once a later one has been delivered.
 
 use super::Receiver;
-use super::store::{Content, Key, Record, Store};
-use crate::delivery::{Context, Counter, Mode};
-use crate::memory::Id;
+use super::store::{Content, Record, RecordKey, Store};
+use crate::base::memory::Id;
+use crate::base::{Counter, Mode};
+use crate::delivery::Context;
 use crate::protocol::raknet::wire::frame::{Position, has_order};
 use crate::protocol::raknet::wire::{FIRST_NUMBER, lead};
 
@@ -27,31 +28,31 @@ impl Default for Expected {
 }
 
 #[derive(PartialEq, Eq)]
-pub(super) enum Turn {
-    Past,
-    Now,
-    Later,
+pub(super) enum OrderState {
+    Stale,
+    Next,
+    Early,
 }
 
 impl Receiver {
     #[inline]
-    pub(super) fn turn(&self, position: Position) -> Turn {
+    pub(super) fn order_state(&self, position: Position) -> OrderState {
         let (expected, mode) = (self.channels[usize::from(position.stream.channel)], position.stream.mode);
         match lead(position.order, expected.order) {
-            _ if !has_order(mode) => Turn::Now,
-            0 if !mode.is_sequenced() || lead(position.sequence, expected.sequence) >= 0 => Turn::Now,
-            ..=0 => Turn::Past,
-            1.. => Turn::Later,
+            _ if !has_order(mode) => OrderState::Next,
+            0 if !mode.is_sequenced() || lead(position.sequence, expected.sequence) >= 0 => OrderState::Next,
+            ..=0 => OrderState::Stale,
+            1.. => OrderState::Early,
         }
     }
 
     pub(super) fn may_hold_sequenced(&self, store: &Store) -> bool {
-        self.sequenced.iter(&store.records).count() < MAX_HELD_SEQUENCED
+        self.sequenced.iter(&store.held.records).count() < MAX_HELD_SEQUENCED
     }
 
     /// Delivers, holds or drops a whole message. If it is early, a record is vacant.
     #[inline]
-    pub(super) fn place(
+    pub(super) fn deliver_or_hold(
         &mut self,
         cx: &mut Context,
         store: &mut Store,
@@ -59,32 +60,32 @@ impl Receiver {
         content: Content,
     ) {
         let (channel, is_ordered) = (position.stream.channel, position.stream.mode == Mode::ReliableOrdered);
-        let key = is_ordered.then_some(Key::Ordered { channel, order: position.order });
-        match self.turn(position) {
-            Turn::Later if key.is_none_or(|key| store.find(self.slot, key).is_none()) => {
-                _ = self.keep(cx, store, key, position, content)
+        let key = is_ordered.then_some(RecordKey::Ordered { channel, order: position.order });
+        match self.order_state(position) {
+            OrderState::Early if key.is_none_or(|key| store.find(self.slot, key).is_none()) => {
+                _ = self.hold(cx, store, key, position, content)
             }
-            _ => self.pass(cx, position, content),
+            _ => self.deliver_if_next(cx, position, content),
         }
         while is_ordered
             && self.records > 0
             && let Some(id) = self.next_held(store, channel)
         {
             let (position, content) = self.take(store, id);
-            self.pass(cx, position, content);
+            self.deliver_if_next(cx, position, content);
         }
     }
 
-    /// Delivers a message if it is its turn, and otherwise drops it.
+    /// Delivers a message if it is next in order, and otherwise drops it.
     #[inline]
-    fn pass(&mut self, cx: &mut Context, position: Position, content: Content) {
-        if self.turn(position) != Turn::Now {
+    fn deliver_if_next(&mut self, cx: &mut Context, position: Position, content: Content) {
+        if self.order_state(position) != OrderState::Next {
             cx.count(Counter::DroppedStale);
             return content.release(cx);
         }
         let channel = position.stream.channel;
         match position.stream.mode {
-            Mode::ReliableOrdered => self.pass_ordered(channel, 1),
+            Mode::ReliableOrdered => self.advance_order(channel, 1),
             mode if mode.is_sequenced() => {
                 self.channels[usize::from(channel)].sequence = position.sequence + 1
             }
@@ -94,14 +95,15 @@ impl Receiver {
     }
 
     #[inline]
-    pub(super) fn pass_ordered(&mut self, channel: u8, count: u32) {
+    pub(super) fn advance_order(&mut self, channel: u8, count: u32) {
         let expected = &mut self.channels[usize::from(channel)];
         *expected = Expected { order: expected.order.wrapping_add(count), sequence: 0 };
     }
 
     /// Of those with the expected ordering index, the sequenced go first, and in their order.
     fn next_held(&self, store: &Store, channel: u8) -> Option<Id<Record>> {
-        let (Expected { order, sequence }, records) = (self.channels[usize::from(channel)], &store.records);
+        let (Expected { order, sequence }, records) =
+            (self.channels[usize::from(channel)], &store.held.records);
         let is_due = |&id: &Id<Record>| {
             records[id].position.stream.channel == channel && lead(records[id].position.order, order) == 0
         };
@@ -110,6 +112,6 @@ impl Receiver {
             .iter(records)
             .filter(is_due)
             .min_by_key(|&id| lead(records[id].position.sequence, sequence));
-        first_sequenced.or_else(|| store.find(self.slot, Key::Ordered { channel, order }))
+        first_sequenced.or_else(|| store.find(self.slot, RecordKey::Ordered { channel, order }))
     }
 }

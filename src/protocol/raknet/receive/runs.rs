@@ -1,4 +1,4 @@
-//! Hands the application a run of small messages as one bundle, which spares most of the work that
+//! Gives the application a run of small messages as one bundle, which spares most of the work that
 //! each would take alone.
 
 use std::num::NonZeroU16;
@@ -6,19 +6,21 @@ use std::num::NonZeroU16;
 use arrayvec::ArrayVec;
 
 use super::Receiver;
-use super::order::Turn;
-use super::window::Standing;
-use crate::bytes::Writer;
-use crate::delivery::bundle::MAX_MEMBER;
-use crate::delivery::{Context, Label, Mode, Need};
+use super::order::OrderState;
+use super::window::IndexState;
+use crate::base::bundle::MAX_MEMBER;
+use crate::base::bytes::Writer;
+use crate::base::{MessageInfo, Mode};
+use crate::delivery::Context;
 use crate::protocol::raknet::wire::frame::{Frame, Frames};
 use crate::protocol::raknet::wire::{lead, message};
+use crate::queues::BufferClass;
 
 const MAX_RUN: usize = 64;
 
 impl Receiver {
     /// Takes `first` and as many of the frames after it as are small, reliable, new, on its stream
-    /// and each in its turn. Returns `None`, and takes nothing, unless that is several.
+    /// and each next in order. Returns `None`, and takes nothing, unless that is several.
     #[inline]
     pub fn take_run<'a>(
         &mut self,
@@ -35,14 +37,14 @@ impl Receiver {
                 && message::is_for_application(frame.bytes)
                 && lead(frame.reliable_index, first.reliable_index) == step
                 && (!is_ordered || lead(frame.position.order, first.position.order) == step)
-                && self.indexes.standing(frame.reliable_index) == Standing::New
+                && self.indexes.state_of(frame.reliable_index) == IndexState::New
         };
         // With nothing waiting, no message can belong between them.
         if !(is_ordered || stream.mode == Mode::Reliable)
             || self.records > 0
             || self.has_disconnected
             || !follows(first, 0)
-            || self.turn(first.position) != Turn::Now
+            || self.order_state(first.position) != OrderState::Next
         {
             return None;
         }
@@ -56,17 +58,18 @@ impl Receiver {
         }
         let len: usize = members.iter().map(|member| 1 + member.len()).sum();
         let mut buffer = (members.len() > 1 && self.backlog.admits(cx, stream.mode, len))
-            .then(|| cx.uplink.claim(len, Need::Spare))??;
-        let mut writer = Writer::new(cx.uplink.pool.bytes_mut(&mut buffer));
+            .then(|| cx.events.allocate(len, BufferClass::Normal))??;
+        let mut writer = Writer::new(cx.events.bytes_mut(&mut buffer));
         for (step, member) in (0..).zip(&members) {
             writer.u8(member.len() as u8).bytes(member);
             self.indexes.take(first.reliable_index + step);
         }
         if is_ordered {
-            self.pass_ordered(stream.channel, members.len() as u32);
+            self.advance_order(stream.channel, members.len() as u32);
         }
-        let label = Label { members: NonZeroU16::new(members.len() as u16), ..Label::plain(stream) };
-        self.backlog.deliver(cx, self.slot, label, (buffer, len));
+        let info =
+            MessageInfo { members: NonZeroU16::new(members.len() as u16), ..MessageInfo::plain(stream) };
+        self.backlog.deliver(cx, self.slot, info, (buffer, len));
         *frames = rest;
         Some(())
     }

@@ -12,13 +12,13 @@ pub(super) struct IndexWindow {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum IndexState {
     New,
     Taken,
     TooEarly,
 }
 
-fn place_of(index: u32) -> (usize, u64) {
+fn bit_of(index: u32) -> (usize, u64) {
     ((index % SPAN / 64) as usize, 1 << (index % 64))
 }
 
@@ -30,12 +30,12 @@ impl Default for IndexWindow {
 
 impl IndexWindow {
     #[inline]
-    pub fn standing(&self, index: u32) -> Standing {
-        let (word, bit) = place_of(index);
+    pub fn state_of(&self, index: u32) -> IndexState {
+        let (word, bit) = bit_of(index);
         match u32::try_from(lead(index, self.first_missing)) {
-            Ok(SPAN..) => Standing::TooEarly,
-            Ok(_) if self.taken[word] & bit == 0 => Standing::New,
-            _ => Standing::Taken,
+            Ok(SPAN..) => IndexState::TooEarly,
+            Ok(_) if self.taken[word] & bit == 0 => IndexState::New,
+            _ => IndexState::Taken,
         }
     }
 
@@ -46,9 +46,9 @@ impl IndexWindow {
     /// Takes a new index.
     #[inline]
     pub fn take(&mut self, index: u32) {
-        let (word, bit) = place_of(index);
+        let (word, bit) = bit_of(index);
         self.taken[word] |= bit;
-        while let (word, bit) = place_of(self.first_missing)
+        while let (word, bit) = bit_of(self.first_missing)
             && self.taken[word] & bit != 0
         {
             self.taken[word] &= !bit;

@@ -10,23 +10,22 @@ use arrayvec::ArrayVec;
 use numbering::Numbering;
 use pending::Pending;
 
-use super::Env;
-use super::invitations::Invitation;
+use super::EndpointState;
+use super::half_open::HalfOpen;
 use super::receive::{Receiver, Store};
 use super::wire::message::Message;
 use super::wire::{FIRST_NUMBER, IP_HEADERS, OVERHEAD};
-use crate::datagram::{Outbox, Path};
-use crate::delivery::{
-    ClockEstimate, Context, DisconnectReason, Mode, Mtu, ReceivedPackets, Recovery, Sender, Slot, Stream,
-};
+use crate::base::datagram::{Outbox, Path};
+use crate::base::time::{MILLISECOND, Micros, NEVER};
+use crate::base::{DisconnectReason, Mode, Slot, StreamId};
+use crate::delivery::{ClockEstimate, Context, Mtu, ReceivedPackets, Recovery, Sender};
 use crate::protocol::connection::{Connection, Phase, Side};
 use crate::security::MAX_HELLO;
-use crate::time::{MILLISECOND, Micros, NEVER};
 
 pub(crate) struct Session {
     pub(super) connection: Connection,
     next_number: u64,
-    spoke_at: Micros,
+    last_sent_at: Micros,
     received: ReceivedPackets,
     /// The oldest and the newest of the datagrams that were skipped and have not been asked for.
     gap: Option<(u64, u64)>,
@@ -54,7 +53,7 @@ impl Session {
         Self {
             connection: Connection::new(cx, (slot, side, path), recovery, Sender::new(slot, 0), OVERHEAD),
             next_number: FIRST_NUMBER,
-            spoke_at: cx.now,
+            last_sent_at: cx.now,
             received: ReceivedPackets::starting_at(FIRST_NUMBER),
             gap: None,
             // The first ack gives the first round trip.
@@ -77,12 +76,12 @@ impl Session {
         cx: &Context,
         slot: Slot,
         path: &Path,
-        invitation: &Invitation,
+        half_open: &HalfOpen,
         time: u64,
     ) -> Self {
         Self {
             requested_at: time,
-            ..Self::new(cx, (slot, Side::Server, *path), invitation.guid, invitation.mtu)
+            ..Self::new(cx, (slot, Side::Server, *path), half_open.guid, half_open.mtu)
         }
     }
 
@@ -96,24 +95,24 @@ impl Session {
     ) -> Self {
         let mut session = Self::new(cx, (slot, Side::Client, *path), guid, mtu);
         session.password.extend(password.iter().copied().take(MAX_HELLO));
-        session.say(Message::Request { guid, time: 0, password: &[] }, Mode::Reliable);
+        session.queue_control(Message::Request { guid, time: 0, password: &[] }, Mode::Reliable);
         session
     }
 
     /// The connection opens when the client confirms.
     pub(super) fn accept(&mut self, now: Micros) {
-        (self.connection.phase, self.connection.heard_at) = (Phase::Joining, now);
-        self.say(Message::Accepted { echo: self.requested_at, time: 0 }, Mode::ReliableOrdered);
+        (self.connection.phase, self.connection.last_received_at) = (Phase::Joining, now);
+        self.queue_control(Message::Accepted { echo: self.requested_at, time: 0 }, Mode::ReliableOrdered);
     }
 
     /// It goes on being sent for a while after the connection has ended.
     pub(super) fn refuse(&mut self, refusal: Message<'static>) {
-        self.say(refusal, Mode::Reliable);
+        self.queue_control(refusal, Mode::Reliable);
     }
 
-    fn say(&mut self, message: Message<'static>, mode: Mode) {
-        let stamp = self.numbering.begin(Stream { channel: 0, mode }, 1, false);
-        let queued = self.pending.try_push(Pending::new(message, mode, stamp));
+    fn queue_control(&mut self, message: Message<'static>, mode: Mode) {
+        let numbers = self.numbering.begin(StreamId { channel: 0, mode }, 1, false);
+        let queued = self.pending.try_push(Pending::new(message, mode, numbers));
         debug_assert!(queued.is_ok(), "a handshake has one step under way");
     }
 
@@ -124,33 +123,35 @@ impl Session {
         self.pending.iter().any(|pending| matches!(pending.message, Message::Confirmed { .. }))
     }
 
-    /// Some peers time out on what they hear even while they are the ones who send, so a host that
-    /// only withholds its acks must speak too.
-    fn keep_alive_at(&self, env: &Env) -> Micros {
-        let silence = env.settings.keep_alive.filter(|_| self.connection.recovery.is_idle());
-        silence.map_or(NEVER, |silence| self.connection.heard_at.min(self.spoke_at) + silence)
+    /// Some peers time out when they receive nothing, even while they are sending. So a host that is
+    /// withholding its acks must send keep-alives too.
+    fn keep_alive_at(&self, state: &EndpointState) -> Micros {
+        let silence = state.config.keep_alive.filter(|_| self.connection.recovery.is_idle());
+        silence.map_or(NEVER, |silence| self.connection.last_received_at.min(self.last_sent_at) + silence)
     }
 
     #[inline]
-    fn deadline(&mut self, env: &mut Env) -> Micros {
-        let common = self.connection.deadline(&mut env.cx, &env.settings).min(self.received.ack_deadline());
+    fn deadline(&mut self, state: &mut EndpointState) -> Micros {
+        let common = self.connection.deadline(&mut state.cx, &state.config).min(self.received.ack_deadline());
         let common = self.pending.iter().map(|pending| pending.send_at).fold(common, Micros::min);
         if !self.connection.carries_messages() {
             return common;
         }
-        let ping_at = if self.ping_due { env.cx.now + MILLISECOND } else { self.keep_alive_at(env) };
-        common.min(ping_at).min(self.receiver.deadline(&env.cx, &env.store))
+        let ping_at = if self.ping_due { state.cx.now + MILLISECOND } else { self.keep_alive_at(state) };
+        common.min(ping_at).min(self.receiver.deadline(&state.cx, &state.store))
     }
 }
 
-impl crate::protocol::wire::Session<Store> for Session {
+impl crate::protocol::session::Session for Session {
+    type Store = Store;
+
     #[inline]
     fn connection(&mut self) -> &mut Connection {
         &mut self.connection
     }
 
     #[inline]
-    fn on_consumed(&mut self, _: &mut Context, stream: Stream, len: usize) -> bool {
+    fn on_consumed(&mut self, _: &mut Context, stream: StreamId, len: usize) -> bool {
         self.receiver.backlog.release(stream.mode, len);
         false
     }
@@ -159,21 +160,21 @@ impl crate::protocol::wire::Session<Store> for Session {
         self.receiver.backlog.paused = paused;
     }
 
-    fn on_timer(&mut self, env: &mut Env) {
-        if self.connection.on_timer(&mut env.cx, &env.settings) {
-            self.ping_due |= env.cx.now >= self.keep_alive_at(env);
-            if self.receiver.on_timer(&mut env.cx, &mut env.store) {
-                self.connection.fail(&mut env.cx, DisconnectReason::Stalled);
+    fn on_timer(&mut self, state: &mut EndpointState) {
+        if self.connection.on_timer(&mut state.cx, &state.config) {
+            self.ping_due |= state.cx.now >= self.keep_alive_at(state);
+            if self.receiver.on_timer(&mut state.cx, &mut state.store) {
+                self.connection.fail(&mut state.cx, DisconnectReason::Stalled);
             }
         }
     }
 
     #[inline]
-    fn transmit(&mut self, env: &mut Env, outbox: &mut Outbox) -> Option<Micros> {
-        self.write_burst(&mut env.cx, outbox).then(|| self.deadline(env))
+    fn transmit(&mut self, state: &mut EndpointState, outbox: &mut Outbox) -> Option<Micros> {
+        self.write_burst(&mut state.cx, outbox).then(|| self.deadline(state))
     }
 
-    fn drop_held(&mut self, env: &mut Env) {
-        self.receiver.clear(&mut env.cx, &mut env.store);
+    fn drop_held(&mut self, state: &mut EndpointState) {
+        self.receiver.clear(&mut state.cx, &mut state.store);
     }
 }

@@ -1,7 +1,8 @@
 //! The indexes that outgoing frames get.
 
+use crate::base::{CHANNELS, Mode, StreamId};
+use crate::delivery::PartNumbers;
 use crate::delivery::sequence::expand;
-use crate::delivery::{CHANNELS, Mode, Stamp, Stream};
 use crate::protocol::raknet::wire::frame::Position;
 use crate::protocol::raknet::wire::{FIRST_NUMBER, NUMBER_BITS, NUMBER_MASK};
 
@@ -29,9 +30,9 @@ impl Default for Numbering {
 }
 
 impl Numbering {
-    /// Numbers `count` messages that follow each other, and returns the first one's stamp.
+    /// Numbers `count` messages that follow each other, and returns the first one's numbers.
     #[inline]
-    pub fn begin(&mut self, stream: Stream, count: u32, is_split: bool) -> Stamp {
+    pub fn begin(&mut self, stream: StreamId, count: u32, is_split: bool) -> PartNumbers {
         let (order, sequence) = &mut self.channels[usize::from(stream.channel)];
         let message = u64::from(self.next_split) << (2 * NUMBER_BITS)
             | u64::from(*sequence & NUMBER_MASK) << NUMBER_BITS
@@ -42,27 +43,30 @@ impl Numbering {
             _ => {}
         }
         self.next_split = self.next_split.wrapping_add(is_split.into());
-        self.go_on(stream.mode, count, Stamp { message, piece: 0 })
+        self.extend(stream.mode, count, PartNumbers { message, piece: 0 })
     }
 
-    /// Numbers `count` more frames under an earlier stamp.
+    /// Numbers `count` more frames of the message that `earlier` belongs to.
     #[inline]
-    pub fn go_on(&mut self, mode: Mode, count: u32, earlier: Stamp) -> Stamp {
+    pub fn extend(&mut self, mode: Mode, count: u32, earlier: PartNumbers) -> PartNumbers {
         let piece = self.next_index as u16;
         self.next_index += u64::from(if mode.is_reliable() { count } else { 0 });
-        Stamp { piece, ..earlier }
+        PartNumbers { piece, ..earlier }
     }
 
     fn index_of(&self, piece: u16) -> u64 {
         expand(piece.into(), u16::BITS, self.next_index)
     }
 
-    /// A stamp's position, reliable index and split id.
+    /// Unpacks a part's position, reliable index and split id.
     #[inline]
-    pub fn read(&self, stream: Stream, stamp: Stamp) -> (Position, u32, u16) {
-        let position =
-            Position { stream, order: stamp.message as u32, sequence: (stamp.message >> NUMBER_BITS) as u32 };
-        (position, self.index_of(stamp.piece) as u32, (stamp.message >> (2 * NUMBER_BITS)) as u16)
+    pub fn read(&self, stream: StreamId, numbers: PartNumbers) -> (Position, u32, u16) {
+        let position = Position {
+            stream,
+            order: numbers.message as u32,
+            sequence: (numbers.message >> NUMBER_BITS) as u32,
+        };
+        (position, self.index_of(numbers.piece) as u32, (numbers.message >> (2 * NUMBER_BITS)) as u16)
     }
 
     #[inline]
@@ -70,7 +74,7 @@ impl Numbering {
         self.next_index - self.floor >= WINDOW
     }
 
-    /// Learns the stamps of all the frames that are unacknowledged.
+    /// Learns the numbers of all the frames that are unacknowledged.
     pub fn raise_floor(&mut self, open: impl Iterator<Item = u16>) {
         self.floor = open.map(|piece| self.index_of(piece)).fold(self.next_index, u64::min);
     }

@@ -3,9 +3,11 @@
 use std::net::SocketAddr;
 
 use super::numbering::Numbering;
-use crate::bytes::Writer;
-use crate::delivery::bundle::Members;
-use crate::delivery::{Body, FRAGMENT_UNIT, Fit, Mode, PacketWriter, Part, Stamp, Stream};
+use crate::base::bundle::Members;
+use crate::base::bytes::Writer;
+use crate::base::{Mode, StreamId};
+use crate::config::limits::FRAGMENT_UNIT;
+use crate::delivery::{Body, Fit, PacketWriter, Part, PartNumbers};
 use crate::protocol::raknet::wire::frame::{Frame, Position, Split, header_len};
 use crate::protocol::raknet::wire::message::{self, Message};
 use crate::protocol::raknet::wire::{OVERHEAD, write_data_header};
@@ -35,9 +37,9 @@ impl<'a> Packer<'a> {
     }
 
     /// Adds one of the protocol's own messages, and returns whether there was room.
-    pub fn message(&mut self, message: Message, mode: Mode, stamp: Stamp, peer: SocketAddr) -> bool {
+    pub fn message(&mut self, message: Message, mode: Mode, numbers: PartNumbers, peer: SocketAddr) -> bool {
         let (mut buffer, (position, reliable_index, _)) =
-            ([0; message::MAX_LEN], self.numbering.read(Stream { channel: 0, mode }, stamp));
+            ([0; message::MAX_LEN], self.numbering.read(StreamId { channel: 0, mode }, numbers));
         let bytes = message.write(&mut buffer, peer);
         let fits = header_len(mode, false) + bytes.len() <= self.remaining();
         if fits {
@@ -92,17 +94,17 @@ impl PacketWriter for Packer<'_> {
     }
 
     #[inline]
-    fn stamp(&mut self, part: &Part, earlier: Stamp) -> Stamp {
+    fn numbers(&mut self, part: &Part, earlier: PartNumbers) -> PartNumbers {
         match part.body {
-            Body::Fragment { offset: 1.., .. } => self.numbering.go_on(part.stream.mode, 1, earlier),
+            Body::Fragment { offset: 1.., .. } => self.numbering.extend(part.stream.mode, 1, earlier),
             body => self.numbering.begin(part.stream, part.members.into(), body != Body::Whole),
         }
     }
 
     #[inline]
-    fn write(&mut self, part: &Part, bytes: &[u8], stamp: Stamp) {
+    fn write(&mut self, part: &Part, bytes: &[u8], numbers: PartNumbers) {
         let ((position, reliable_index, id), stride) =
-            (self.numbering.read(part.stream, stamp), self.stride() as u32);
+            (self.numbering.read(part.stream, numbers), self.stride() as u32);
         let split = match part.body {
             Body::Fragment { offset, total } => {
                 Some(Split { count: total.div_ceil(stride), id, index: offset / stride })

@@ -1,34 +1,35 @@
 //! The protocol's own reliable messages, which a session sends again until they are acknowledged.
 
-use crate::delivery::{Mode, Stamp};
+use crate::base::Mode;
+use crate::base::time::Micros;
+use crate::delivery::PartNumbers;
 use crate::protocol::raknet::wire::NUMBER_MASK;
 use crate::protocol::raknet::wire::message::Message;
 use crate::protocol::raknet::wire::ranges::Ranges;
-use crate::time::Micros;
 
 pub(super) struct Pending {
     /// A request's password is added, and every time is read anew, as it is written.
     pub message: Message<'static>,
     pub mode: Mode,
-    pub stamp: Stamp,
+    pub numbers: PartNumbers,
     pub send_at: Micros,
     /// The last few datagrams that carried it.
-    carriers: [Option<u32>; 4],
+    sent_in: [Option<u32>; 4],
 }
 
 impl Pending {
-    pub fn new(message: Message<'static>, mode: Mode, stamp: Stamp) -> Self {
-        Self { message, mode, stamp, send_at: 0, carriers: [None; _] }
+    pub fn new(message: Message<'static>, mode: Mode, numbers: PartNumbers) -> Self {
+        Self { message, mode, numbers, send_at: 0, sent_in: [None; _] }
     }
 
     /// The peer's address may be forged, so the wait grows with the first few tries.
     pub fn on_sent(&mut self, number: u64, now: Micros, interval: Micros) {
-        self.send_at = now + interval * self.carriers.iter().flatten().count().max(1) as Micros;
-        self.carriers.rotate_right(1);
-        self.carriers[0] = Some(number as u32 & NUMBER_MASK);
+        self.send_at = now + interval * self.sent_in.iter().flatten().count().max(1) as Micros;
+        self.sent_in.rotate_right(1);
+        self.sent_in[0] = Some(number as u32 & NUMBER_MASK);
     }
 
     pub fn is_acknowledged_by(&self, mut ranges: Ranges) -> bool {
-        ranges.any(|range| self.carriers.iter().flatten().any(|number| range.contains(number)))
+        ranges.any(|range| self.sent_in.iter().flatten().any(|number| range.contains(number)))
     }
 }

@@ -1,10 +1,12 @@
 //! Takes a connected datagram.
 
 use super::Session;
+use crate::base::time::{MILLISECOND, Micros};
+use crate::base::{Counter, DenyReason, DisconnectReason, Mode};
 use crate::delivery::sequence::expand;
-use crate::delivery::{Ack, Context, Counter, DenyReason, DisconnectReason, Mode, PacketSet, Rejection};
+use crate::delivery::{Ack, Context, PacketSet, Rejection};
 use crate::protocol::connection::{Connection, Phase, Side};
-use crate::protocol::raknet::Env;
+use crate::protocol::raknet::EndpointState;
 use crate::protocol::raknet::dialer::denial;
 use crate::protocol::raknet::receive::is_expendable;
 use crate::protocol::raknet::wire::frame::{Frame, Frames};
@@ -12,7 +14,6 @@ use crate::protocol::raknet::wire::message::{self, Message};
 use crate::protocol::raknet::wire::offline::{self, ToClient};
 use crate::protocol::raknet::wire::ranges::Ranges;
 use crate::protocol::raknet::wire::{Datagram, NUMBER_BITS};
-use crate::time::{MILLISECOND, Micros};
 
 /// A datagram further ahead than this is not from this connection.
 const MAX_LEAD: u64 = 50_000;
@@ -24,23 +25,25 @@ impl Session {
     #[inline]
     pub(in crate::protocol::raknet) fn receive(
         &mut self,
-        env: &mut Env,
+        state: &mut EndpointState,
         datagram: Datagram,
         len: usize,
     ) -> Result<(), Counter> {
-        self.connection.admit_packet(&env.cx, &env.settings, len)?;
+        self.connection.admit_packet(&state.cx, &state.config, len)?;
         match datagram {
-            Datagram::Data { number, frames } => self.on_data(env, number, frames)?,
-            Datagram::Ack(ranges) => self.on_ack(&mut env.cx, &ranges),
-            Datagram::Nack(ranges) => self.for_each_span(&mut env.cx, &ranges, |connection, cx, missing| {
-                connection.recovery.on_nack(cx, &mut connection.sender, missing)
-            }),
-            Datagram::Disconnect => self.on_disconnect(&mut env.cx),
+            Datagram::Data { number, frames } => self.on_data(state, number, frames)?,
+            Datagram::Ack(ranges) => self.on_ack(&mut state.cx, &ranges),
+            Datagram::Nack(ranges) => {
+                self.for_each_span(&mut state.cx, &ranges, |connection, cx, missing| {
+                    connection.recovery.on_nack(cx, &mut connection.sender, missing)
+                })
+            }
+            Datagram::Disconnect => self.on_disconnect(&mut state.cx),
         }
-        // A handshake has a fixed time, however much is said in it.
+        // A handshake has a fixed time, however many packets arrive in it.
         if self.connection.carries_messages() {
-            self.connection.heard_at = env.cx.now;
-            self.connection.recovery.on_heard();
+            self.connection.last_received_at = state.cx.now;
+            self.connection.recovery.on_packet_received();
         }
         Ok(())
     }
@@ -111,8 +114,8 @@ impl Session {
     }
 
     #[inline]
-    fn on_data(&mut self, env: &mut Env, number: u32, mut frames: Frames) -> Result<(), Counter> {
-        let (expected, now) = (self.received.newest_seen() + 1, env.cx.now);
+    fn on_data(&mut self, state: &mut EndpointState, number: u32, mut frames: Frames) -> Result<(), Counter> {
+        let (expected, now) = (self.received.newest_seen() + 1, state.cx.now);
         let number = expand(number, NUMBER_BITS, expected);
         if number > expected + MAX_LEAD {
             return Err(Counter::DroppedUnknown);
@@ -129,8 +132,8 @@ impl Session {
             let is_done =
                 if frame.mode().is_reliable() { self.receiver.has_taken(&frame) } else { !is_fresh }
                     || self.connection.carries_messages()
-                        && self.receiver.take_run(&mut env.cx, &frame, &mut frames).is_some();
-            withheld |= !is_done && !self.on_frame(env, &frame);
+                        && self.receiver.take_run(&mut state.cx, &frame, &mut frames).is_some();
+            withheld |= !is_done && !self.on_frame(state, &frame);
             // The first copy's unreliable message may be why that got no ack.
             withheld |= !is_fresh && frame.mode() == Mode::Unreliable && !self.received.is_accepted(number);
         }
@@ -143,21 +146,21 @@ impl Session {
                 number != expected || !self.connection.carries_messages(),
             );
             if is_awaited {
-                self.received.hurry_ack(now + RELIABLE_ACK_DELAY);
+                self.received.ack_by(now + RELIABLE_ACK_DELAY);
             }
         }
         if !frames.ended_cleanly() {
-            env.cx.count(Counter::DroppedMalformed);
+            state.cx.count(Counter::DroppedMalformed);
         } else if !is_fresh {
-            env.cx.count(Counter::DroppedDuplicate);
+            state.cx.count(Counter::DroppedDuplicate);
         }
         Ok(())
     }
 
     /// Returns whether the frame may be acknowledged.
     #[inline]
-    fn on_frame(&mut self, env: &mut Env, frame: &Frame) -> bool {
-        let cx = &mut env.cx;
+    fn on_frame(&mut self, state: &mut EndpointState, frame: &Frame) -> bool {
+        let cx = &mut state.cx;
         let is_own = frame.split.is_none() && !message::is_for_application(frame.bytes);
         if is_own {
             self.on_message(cx, frame.bytes);
@@ -171,7 +174,7 @@ impl Session {
         } else if !is_own && !self.connection.carries_messages() {
             return is_expendable(frame.mode());
         }
-        let taken = self.receiver.on_frame(cx, &mut env.store, frame);
+        let taken = self.receiver.on_frame(cx, &mut state.store, frame);
         if let Err(Rejection::Fatal(reason)) = taken {
             self.connection.fail(cx, reason);
         } else if self.receiver.is_finished() {
@@ -180,7 +183,7 @@ impl Session {
         taken.is_ok()
     }
 
-    /// These are acted on as they come. Only a disconnect waits for its turn.
+    /// These are acted on as they come. Only a disconnect waits for the messages before it.
     fn on_message(&mut self, cx: &mut Context, bytes: &[u8]) {
         let Some(message) = Message::parse(bytes) else { return cx.count(Counter::DroppedUnknown) };
         match (message, self.connection.phase, self.connection.side) {
@@ -188,12 +191,12 @@ impl Session {
             (Message::Pong { echo, time }, _, Side::Client) if echo == self.pinged_at / MILLISECOND => {
                 let time = time.wrapping_mul(MILLISECOND).wrapping_add(MILLISECOND / 2);
                 if let Some(offset) = self.clock.on_answer(cx.now, self.pinged_at, 0, time) {
-                    cx.uplink.board.status(self.connection.slot).set_clock_offset(offset);
+                    cx.connection_stats(self.connection.slot).set_clock_offset(offset);
                 }
             }
             (Message::Accepted { time, .. }, Phase::Joining, Side::Client) => {
                 self.pending.clear();
-                self.say(Message::Confirmed { echo: time, time: 0 }, Mode::ReliableOrdered);
+                self.queue_control(Message::Confirmed { echo: time, time: 0 }, Mode::ReliableOrdered);
                 self.connection.open(cx);
             }
             (Message::Confirmed { .. }, Phase::Joining, Side::Server) => self.connection.open(cx),
@@ -208,7 +211,7 @@ impl Session {
     fn on_disconnect(&mut self, cx: &mut Context) {
         let is_refusal = matches!(self.connection.phase, Phase::Joining);
         self.pending.clear();
-        self.connection.on_farewell(
+        self.connection.on_close(
             cx,
             if is_refusal {
                 DisconnectReason::Denied(DenyReason::Draining)

@@ -2,14 +2,15 @@
 
 use super::Session;
 use super::packer::Packer;
-use crate::datagram::Outbox;
-use crate::delivery::{Context, DisconnectReason, Marks, Mode, PacketSet, SentPacket, Stamp};
-use crate::memory::List;
+use crate::base::datagram::Outbox;
+use crate::base::memory::List;
+use crate::base::time::{MILLISECOND, NEVER};
+use crate::base::{DisconnectReason, Mode};
+use crate::delivery::{Context, PacketFlags, PacketSet, PartNumbers, SentPacket};
 use crate::protocol::connection::Side;
 use crate::protocol::raknet::wire::message::Message;
 use crate::protocol::raknet::wire::{ACK, DATA_HEADER, NACK, ranges};
-use crate::protocol::wire::MAX_BURST;
-use crate::time::{MILLISECOND, NEVER};
+use crate::protocol::session::MAX_BURST;
 
 impl Session {
     /// Returns whether it has sent all that may go now.
@@ -19,7 +20,7 @@ impl Session {
             let Some(space) = outbox.space() else { break };
             let datagram = &mut space[..self.connection.recovery.mtu.current()];
             // An ack right after data leaves in the same segmented send, so it costs little there.
-            // Holding it for longer makes rust-raknet's clients dearer to serve.
+            // Holding it for longer makes rust-raknet's clients cost more CPU time.
             let ack_at = self.received.ack_deadline();
             let is_ack_due = ack_at <= cx.now || sent > 0 && ack_at != NEVER;
             let len = self
@@ -28,7 +29,7 @@ impl Session {
                 .or_else(|| is_ack_due.then(|| self.write_ack(datagram)).flatten())
                 .or_else(|| self.write_nack(datagram));
             let Some(len) = len else { return true };
-            self.spoke_at = cx.now;
+            self.last_sent_at = cx.now;
             self.connection.count_sent(cx, len);
             outbox.commit(&self.connection.path, len);
         }
@@ -57,8 +58,8 @@ impl Session {
     #[inline]
     fn write_pending(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Option<usize> {
         self.connection.close_if_drained(cx);
-        if let Some(reason) = self.connection.due_farewell(cx.now) {
-            self.say_farewell(reason);
+        if let Some(reason) = self.connection.due_close(cx.now) {
+            self.queue_disconnect(reason);
         } else if self.connection.has_ended() {
             self.pending.retain(|pending| {
                 matches!(pending.message, Message::WrongPassword { .. } | Message::Disconnect)
@@ -73,9 +74,9 @@ impl Session {
             other => other,
         };
         let mut packer = Packer::new(datagram, self.next_number, &mut self.numbering);
-        packer.message(message, pending.mode, pending.stamp, self.connection.path.remote);
+        packer.message(message, pending.mode, pending.numbers, self.connection.path.remote);
         pending.on_sent(self.next_number, cx.now, interval);
-        // A closing connection times its own farewells.
+        // A closing connection times its own close packets.
         if message == Message::Disconnect && !self.connection.has_ended() {
             pending.send_at = NEVER;
         }
@@ -83,26 +84,26 @@ impl Session {
         Some(packer.writer.len())
     }
 
-    fn say_farewell(&mut self, reason: DisconnectReason) {
+    fn queue_disconnect(&mut self, reason: DisconnectReason) {
         let is_in_order = matches!(reason, DisconnectReason::Closed(_)) && !self.is_confirming();
         match self.pending.iter_mut().find(|pending| pending.message == Message::Disconnect) {
             Some(pending) => pending.send_at = 0,
-            None if is_in_order => self.say(Message::Disconnect, Mode::ReliableOrdered),
+            None if is_in_order => self.queue_control(Message::Disconnect, Mode::ReliableOrdered),
             // Ordered messages may have been dropped, or the confirmation lost, and it must not wait for them.
-            None => self.say(Message::Disconnect, Mode::Reliable),
+            None => self.queue_control(Message::Disconnect, Mode::Reliable),
         }
     }
 
     /// Stops new reliable frames at the end of the window. Where that is takes a look at every
     /// piece, so it is asked only when the answer matters and may have changed.
     #[inline]
-    fn mind_window(&mut self, cx: &Context) {
+    fn update_send_window(&mut self, cx: &Context) {
         let connection = &mut self.connection;
         if self.numbering.is_exhausted() && std::mem::take(&mut self.has_new_acks) {
             self.numbering.raise_floor(
                 connection
                     .sender
-                    .open_stamps(cx, connection.recovery.in_flight(cx).map(|packet| &packet.pieces)),
+                    .unacked_numbers(cx, connection.recovery.in_flight(cx).map(|packet| &packet.pieces)),
             );
         }
         connection.sender.held_back = self.numbering.is_exhausted();
@@ -113,7 +114,7 @@ impl Session {
         if !self.connection.carries_messages() {
             return None;
         }
-        self.mind_window(cx);
+        self.update_send_window(cx);
         let (sender, recovery, peer) =
             (&mut self.connection.sender, &mut self.connection.recovery, self.connection.path.remote);
         let probe = recovery.probe_due();
@@ -126,32 +127,32 @@ impl Session {
         }
         let mut packer = Packer::new(datagram, self.next_number, &mut self.numbering);
         let pieces = match may_fill {
-            true if recovery.probe_is_cautious() => sender.fill_in_turn(cx, &mut packer),
+            true if recovery.probe_is_minimal() => sender.fill_with_oldest(cx, &mut packer),
             true => sender.fill(cx, &mut packer, recovery.copies()),
             false => List::default(),
         };
         let (time, asks_time) =
             (cx.now / MILLISECOND, self.connection.side == Side::Client && self.clock.wants_sample(cx.now));
         let wants_ping = must_ping || if packer.has_parts { asks_time } else { probe };
-        let pings =
-            wants_ping && packer.message(Message::Ping { time }, Mode::Unreliable, Stamp::default(), peer);
+        let pings = wants_ping
+            && packer.message(Message::Ping { time }, Mode::Unreliable, PartNumbers::default(), peer);
         if pings {
             (self.ping_due, self.pinged_at) = (false, cx.now);
             self.clock.on_asked(cx.now);
         }
         self.pongs_due.retain(|&mut echo| {
-            !packer.message(Message::Pong { echo, time }, Mode::Unreliable, Stamp::default(), peer)
+            !packer.message(Message::Pong { echo, time }, Mode::Unreliable, PartNumbers::default(), peer)
         });
         let len = Some(packer.writer.len()).filter(|&len| len > DATA_HEADER)?;
         if packer.has_parts || pings {
-            let marks = Marks {
+            let flags = PacketFlags {
                 untimed: !(pings || packer.has_reliable || recovery.wants_quick_ack()),
-                ..Marks::default()
+                ..PacketFlags::default()
             };
             recovery.on_sent(
                 cx,
                 sender,
-                SentPacket { number: self.next_number, sent_at: cx.now, size: len as u16, marks, pieces },
+                SentPacket { number: self.next_number, sent_at: cx.now, size: len as u16, flags, pieces },
             );
         }
         self.next_number += 1;

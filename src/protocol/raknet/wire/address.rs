@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use crate::bytes::{Reader, Writer};
+use crate::base::bytes::{Reader, Writer};
 
 /// `AF_INET6` as Windows has it, which is what peers expect from any system.
 const FAMILY_V6: u16 = 23;

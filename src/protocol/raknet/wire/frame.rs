@@ -1,7 +1,7 @@
 //! A frame: one message, or one piece of one, with its place in the various orders.
 
-use crate::bytes::{Reader, Writer};
-use crate::delivery::{CHANNELS, Mode, Stream};
+use crate::base::bytes::{Reader, Writer};
+use crate::base::{CHANNELS, Mode, StreamId};
 
 const SPLIT: u8 = 0x10;
 /// In the order of their values on the wire.
@@ -30,7 +30,7 @@ pub(crate) const fn header_len(mode: Mode, is_split: bool) -> usize {
 /// What a message's pieces have in common. An index that its mode does not have means nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Position {
-    pub stream: Stream,
+    pub stream: StreamId,
     pub order: u32,
     pub sequence: u32,
 }
@@ -75,7 +75,7 @@ impl<'a> Frame<'a> {
             Some(Split { count: reader.u32()?, id: reader.u16()?, index: reader.u32()? })
         };
         let bytes = reader.bytes(bits.div_ceil(8).into())?;
-        let position = Position { stream: Stream { channel, mode }, order, sequence };
+        let position = Position { stream: StreamId { channel, mode }, order, sequence };
         split.is_none_or(|split| split.index < split.count).then_some(Self {
             position,
             reliable_index,
@@ -86,7 +86,7 @@ impl<'a> Frame<'a> {
 
     #[inline(always)]
     pub fn write(&self, writer: &mut Writer) {
-        let Position { stream: Stream { channel, mode }, order, sequence } = self.position;
+        let Position { stream: StreamId { channel, mode }, order, sequence } = self.position;
         let value = MODES.iter().position(|&known| known == mode).unwrap_or(0) as u8;
         writer.u8(value << 5 | if self.split.is_some() { SPLIT } else { 0 }).u16(8 * self.bytes.len() as u16);
         if mode.is_reliable() {

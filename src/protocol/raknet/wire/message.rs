@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use super::address;
-use crate::bytes::{Reader, Writer};
+use crate::base::bytes::{Reader, Writer};
 
 const PING: u8 = 0x00;
 const PONG: u8 = 0x03;

@@ -10,11 +10,11 @@ pub(super) mod ranges;
 use frame::Frames;
 use ranges::Ranges;
 
-use crate::bytes::{Reader, Writer};
+use crate::base::bytes::{Reader, Writer};
 
 /// What an MTU counts beside the datagram.
 pub(super) const IP_HEADERS: u16 = 28;
-/// What a datagram keeps for its own header and a frame's. It is more than they need, as in every implementation.
+/// What a datagram keeps for its own header and a frame's. It is more than they class, as in every implementation.
 pub(super) const OVERHEAD: usize = 32;
 pub(super) const DATA_HEADER: usize = 4;
 

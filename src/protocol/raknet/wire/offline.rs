@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use super::{IP_HEADERS, address};
-use crate::bytes::{Reader, Writer};
+use crate::base::bytes::{Reader, Writer};
 
 const MAGIC: [u8; 16] = 0x00FFFF00_FEFEFEFE_FDFDFDFD_12345678_u128.to_be_bytes();
 

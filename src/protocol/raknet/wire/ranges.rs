@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use arrayvec::ArrayVec;
 
 use super::NUMBER_MASK;
-use crate::bytes::{Reader, Writer};
+use crate::base::bytes::{Reader, Writer};
 
 /// As many as fit the smallest datagram, beside one for the last number before the wrap.
 const MAX_RECORDS: usize = 64;

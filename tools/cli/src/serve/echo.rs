@@ -28,7 +28,7 @@ pub fn defaults(protocol: Protocol, config: Config) -> Config {
         return config;
     }
     // RakNet peers split messages in any mode.
-    let largest = config.get_max_message_size(Mode::ReliableOrdered);
+    let largest = config.message_size_limit(Mode::ReliableOrdered);
     config.all_channels(
         Mode::ALL.iter().fold(Channel::default(), |channel, &mode| channel.max_message_size(mode, largest)),
     )

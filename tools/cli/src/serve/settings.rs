@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueEnum};
 use tickwire::settings::{Description, Settings, parse_duration};
-use tickwire::{Config, Network, escaped, redacted};
+use tickwire::{Config, IpPrefix, escaped, redacted};
 
 use crate::options::read_secret;
 
@@ -163,7 +163,7 @@ pub struct Setup {
     key: Option<KeyFile>,
     token_keys: Vec<KeyFile>,
     public_address: Option<SocketAddr>,
-    pub block: Vec<Network>,
+    pub block: Vec<IpPrefix>,
     config: Config,
 }
 
@@ -189,7 +189,7 @@ impl Args {
             block: settings.take_list("block")?,
             config: match app {
                 App::Echo => settings.clone().apply(super::echo::defaults(
-                    settings.apply(defaults.clone())?.get_protocol(),
+                    settings.apply(defaults.clone())?.wire_protocol(),
                     defaults,
                 ))?,
                 _ => settings.apply(defaults)?,
@@ -198,7 +198,7 @@ impl Args {
             agones,
             follow_link_quality,
         };
-        if matches!(app, App::Lobby) && setup.config.get_protocol() != tickwire::Protocol::Native {
+        if matches!(app, App::Lobby) && setup.config.wire_protocol() != tickwire::Protocol::Native {
             return Err(crate::usage("the lobby needs `--protocol native`"));
         }
         Ok(setup)

@@ -135,7 +135,7 @@ impl Scenario {
     pub fn against(&self, address: impl ToString, config: Config) -> Result<LoadTest, Error> {
         let test = LoadTest::new(address).name(&self.name).thresholds(&self.thresholds);
         let (mut test, protocol) =
-            (LoadTest { schedule: self.schedule.clone(), ..test }, config.get_protocol());
+            (LoadTest { schedule: self.schedule.clone(), ..test }, config.wire_protocol());
         for ((group, streams), tokens) in self.groups.iter().zip(&self.tokens) {
             let streams: Vec<Stream> = streams
                 .iter()
@@ -172,9 +172,9 @@ impl Scenario {
 /// The stream as clients with these settings can play it, or why they cannot.
 fn fit(stream: &Stream, config: &Config, leaves: bool) -> Result<Stream, Error> {
     let (protocol, wanted, channel) =
-        (config.get_protocol(), stream.delivery.mode(), stream.delivery.channel());
+        (config.wire_protocol(), stream.delivery.mode(), stream.delivery.channel());
     let (mode, prefix) = (dialect::nearest_mode(protocol, wanted), dialect::prefix(protocol).len());
-    let limit = config.get_max_message_size(mode.on(channel));
+    let limit = config.message_size_limit(mode.on(channel));
     // A message that fills the limit makes room for the prefix, so that the same test runs on each protocol.
     let (size, limit) = (
         if stream.size == limit { limit.saturating_sub(prefix) } else { stream.size },

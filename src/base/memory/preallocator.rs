@@ -1,0 +1,91 @@
+//! Start-up allocation that fails with an error instead of aborting the process.
+#![allow(unsafe_code)]
+
+use std::collections::VecDeque;
+use std::mem::MaybeUninit;
+
+use super::hints::make_resident;
+
+/// The allocation of a table was refused.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct OutOfMemory {
+    /// Bytes asked for so far, the refused table included.
+    pub needed: usize,
+}
+
+impl From<OutOfMemory> for std::io::Error {
+    fn from(_: OutOfMemory) -> Self {
+        std::io::ErrorKind::OutOfMemory.into()
+    }
+}
+
+/// Hands out empty tables and adds up their sizes.
+#[derive(Debug)]
+pub(crate) struct Preallocator {
+    used: usize,
+    resident: bool,
+}
+
+impl Preallocator {
+    /// The system supplies each page when it is first used. Suits clients and simulations.
+    pub fn on_demand() -> Self {
+        Self { used: 0, resident: false }
+    }
+
+    /// Every page is touched at once, so that a shard takes no page fault later.
+    pub fn resident() -> Self {
+        Self { used: 0, resident: true }
+    }
+
+    /// An empty vector that holds `capacity` items without growing.
+    pub fn vec<T>(&mut self, capacity: usize) -> Result<Vec<T>, OutOfMemory> {
+        self.used = self.used.saturating_add(capacity.saturating_mul(size_of::<T>()));
+        let mut table: Vec<T> = Vec::new();
+        if table.try_reserve_exact(capacity).is_err() {
+            return Err(OutOfMemory { needed: self.used });
+        }
+        if self.resident {
+            make_resident(table.spare_capacity_mut());
+        }
+        Ok(table)
+    }
+
+    pub fn deque<T>(&mut self, capacity: usize) -> Result<VecDeque<T>, OutOfMemory> {
+        self.vec(capacity).map(VecDeque::from)
+    }
+
+    pub fn filled<T>(&mut self, len: usize, item: impl FnMut() -> T) -> Result<Box<[T]>, OutOfMemory> {
+        let mut table = self.vec(len)?;
+        table.resize_with(len, item);
+        Ok(table.into_boxed_slice())
+    }
+
+    /// Room for `len` items, none of them written.
+    pub(super) fn uninit<T>(&mut self, len: usize) -> Result<Box<[MaybeUninit<T>]>, OutOfMemory> {
+        let mut table = self.vec(len)?;
+        // SAFETY: the capacity is at least `len`, and `MaybeUninit` needs no initial value.
+        unsafe { table.set_len(len) };
+        Ok(table.into_boxed_slice())
+    }
+
+    /// `len` zero bytes.
+    pub fn zeroed(&mut self, len: usize) -> Result<Box<[u8]>, OutOfMemory> {
+        self.used = self.used.saturating_add(len);
+        let refused = OutOfMemory { needed: self.used };
+        let layout = std::alloc::Layout::array::<u8>(len).map_err(|_| refused)?;
+        if len == 0 {
+            return Ok(Box::default());
+        }
+        // SAFETY: the layout is not empty.
+        let start = unsafe { std::alloc::alloc_zeroed(layout) };
+        if start.is_null() {
+            return Err(refused);
+        }
+        if self.resident {
+            // SAFETY: `start` is a fresh allocation of `len` bytes that nothing else refers to.
+            make_resident(unsafe { std::slice::from_raw_parts_mut(start.cast::<MaybeUninit<u8>>(), len) });
+        }
+        // SAFETY: the global allocator returned `len` zeroed bytes with the layout of `[u8]`.
+        Ok(unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(start, len)) })
+    }
+}

@@ -1,0 +1,52 @@
+//! Limits and accounting rules that the game's side, the shard and validation must agree on.
+
+use crate::base::memory::PAGE;
+
+/// A datagram names its shard in one byte, and 255 stands for any shard.
+pub(crate) const MAX_SHARDS: usize = 255;
+/// A connection id on the wire has 24 bits for the slot and its generation, which needs at least four.
+pub(crate) const MAX_SLOTS: usize = 1 << 20;
+pub(crate) const MAX_TOKEN_KEYS: usize = 4;
+/// With this much, the answer to a ping still fits [`MIN_DATAGRAM`].
+pub(crate) const MAX_PING_REPLY: usize = 512;
+
+/// What every IPv4 path carries: 576 bytes less the IP and UDP headers. Handshakes fit it.
+pub(crate) const MIN_DATAGRAM: usize = 548;
+/// What every IPv6 path carries: 1,280 bytes less the IP and UDP headers.
+pub(crate) const MIN_DATAGRAM_V6: u16 = 1232;
+/// What a 9,000-byte jumbo frame carries.
+pub(crate) const MAX_DATAGRAM: usize = 8972;
+/// The IP and UDP headers together.
+pub(crate) const IPV4_HEADERS: u16 = 28;
+pub(crate) const IPV6_HEADERS: u16 = 48;
+
+/// A larger reliable message is offered first, and sent once the receiver has reserved its buffer.
+pub(crate) const OFFER_THRESHOLD: usize = 64 * 1024;
+/// The part of the large receive pool that is kept for messages which are next in order. Those are
+/// never offered ones, so this holds four of the largest.
+pub(crate) const LARGE_POOL_RESERVE: usize = 4 * OFFER_THRESHOLD;
+/// Fragments start on multiples of this, so that a small bitmap says which have arrived.
+pub(crate) const FRAGMENT_UNIT: usize = 16;
+/// What each message costs in credit beside its bytes, so that empty ones are not free.
+pub(crate) const MESSAGE_OVERHEAD: usize = 64;
+
+/// The buffer that a split message of `total` bytes needs: its bytes, and the bitmap of its fragments.
+pub(crate) fn reassembly_size(total: usize) -> usize {
+    total + total.div_ceil(FRAGMENT_UNIT).div_ceil(8)
+}
+
+/// The smallest large pool that can receive a message of `size` bytes.
+pub(crate) fn min_large_pool(size: usize) -> usize {
+    reassembly_size(size).next_multiple_of(PAGE) + LARGE_POOL_RESERVE
+}
+
+/// The credit that a reliable message uses. An offered message's bytes are granted separately.
+pub(crate) fn credit_cost(len: usize) -> u32 {
+    (MESSAGE_OVERHEAD + if len > OFFER_THRESHOLD { 0 } else { len }) as u32
+}
+
+/// The fair-share rule of every pool: a connection may take more while it holds at most four times
+/// what is still free. Busy connections then always leave some for the others.
+pub(crate) fn within_share(held: usize, free: usize) -> bool {
+    held / 4 <= free
+}

@@ -1,0 +1,28 @@
+//! What builds a shard and runs it: threads, the game's own calls, a transport of the game's, or the simulator.
+
+mod async_host;
+#[cfg(feature = "system")]
+mod background;
+mod clock;
+#[cfg(feature = "system")]
+mod polled;
+mod process;
+mod remote;
+pub(crate) mod resolve;
+pub mod sim;
+mod single_shard;
+#[cfg(feature = "system")]
+mod sockets;
+#[cfg(feature = "system")]
+pub(crate) mod thread;
+#[cfg(all(feature = "system", target_os = "linux"))]
+mod threads;
+#[cfg(all(feature = "tokio-uring", target_os = "linux"))]
+mod tokio_uring;
+mod transport;
+mod waiters;
+
+pub use async_host::{Async, AsyncHost};
+#[cfg(all(feature = "system", target_os = "linux"))]
+pub use threads::{Handler, HandlerServer};
+pub use transport::Transport;

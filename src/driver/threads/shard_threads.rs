@@ -1,0 +1,190 @@
+//! Starts a host's shard threads, and stops them.
+
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use core_affinity::CoreId;
+use crossbeam_channel::Sender;
+
+use super::control::ThreadControl;
+use super::machine;
+use super::shard_loop::{InlineGame, ShardLoop};
+use crate::base::Error;
+use crate::base::memory::Preallocator;
+use crate::config::{Config, IoBackend};
+use crate::driver::thread::Thread;
+use crate::io::{Mmsg, Sockets, Uring};
+use crate::protocol::Role;
+use crate::queues::GameQueues;
+use crate::security::Entropy;
+use crate::shard::EventLoop;
+
+/// The most datagrams in one receive or send. A connection's share of it must stay well inside
+/// the 512 packets that an ack can cover.
+const BATCH: usize = 256;
+const COMPLETIONS: u32 = 2048;
+
+/// The threads. Dropping this stops them.
+pub(super) struct ShardThreads {
+    pub control: Arc<ThreadControl>,
+    pub io: IoBackend,
+    threads: Vec<Thread>,
+}
+
+/// What a shard needs before it runs. `attach` is called on its thread with the workers' ends of its
+/// queues. It returns the game that stays on that thread, and what goes to the thread that starts it.
+pub(super) struct ShardSetup<S> {
+    pub sockets: Sockets,
+    pub role: Role,
+    pub attach: S,
+}
+
+#[expect(clippy::large_enum_variant, reason = "there is one for each shard")]
+enum Backend {
+    Uring(Uring),
+    /// With why it is not on io_uring, if it wanted to be.
+    Mmsg(Mmsg, Option<io::Error>),
+}
+
+fn open(config: &Config, sockets: Sockets, control: &ThreadControl, shard: usize) -> Result<Backend, Error> {
+    let (batching, notifier) = (config.batching(BATCH), &control.shard_notifiers[shard]);
+    let (sockets, uring_error) = match config.io {
+        IoBackend::Mmsg => (sockets, None),
+        wanted => match Uring::new(sockets, notifier.fd.clone(), batching, COMPLETIONS) {
+            Ok(io) => return Ok(Backend::Uring(io)),
+            Err((_, cause)) if wanted == IoBackend::Uring => return Err(Error::Uring(cause)),
+            Err((sockets, cause)) => (sockets, Some(cause)),
+        },
+    };
+    let io = Mmsg::new(sockets, Some(notifier.fd.clone()), batching, &mut Preallocator::resident());
+    Ok(Backend::Mmsg(io.map_err(Error::system("set up the sockets"))?, uring_error))
+}
+
+type Started<T> = Result<(T, Option<io::Error>), Error>;
+
+impl<S> ShardSetup<S> {
+    /// The memory is allocated here, after pinning, so that it is on the core's own NUMA node.
+    fn work<R: InlineGame, T>(
+        self,
+        config: &Config,
+        (index, core): (usize, Option<CoreId>),
+        control: Arc<ThreadControl>,
+        report: &Sender<Started<T>>,
+    ) -> io::Result<()>
+    where
+        S: FnOnce(Vec<GameQueues>, &Arc<ThreadControl>) -> Result<(R, T), Error>,
+    {
+        if let Some(core) = core {
+            core_affinity::set_for_current(core);
+        }
+        let build = || {
+            let memory = &mut Preallocator::resident();
+            let (event_loop, queues) = EventLoop::build(config, index, self.role, Entropy::System, memory)?;
+            let backend = open(config, self.sockets, &control, index)?;
+            let (game, outcome) = (self.attach)(queues, &control)?;
+            Ok((ShardLoop::new(index, event_loop, config.batch_window, control, game), backend, outcome))
+        };
+        // The receiver is gone only if another shard has failed, and then this one is told to stop.
+        let report = |message: Started<T>| drop(report.send(message));
+        match build() {
+            Ok((mut shard, Backend::Uring(io), outcome)) => {
+                report(Ok((outcome, None)));
+                shard.run(io)
+            }
+            Ok((mut shard, Backend::Mmsg(io, uring_error), outcome)) => {
+                report(Ok((outcome, uring_error)));
+                shard.run(io)
+            }
+            Err(error) => {
+                report(Err(error));
+                Ok(())
+            }
+        }
+    }
+}
+
+impl ShardThreads {
+    /// Starts a shard for each setup, and returns what each `attach` has passed back.
+    pub fn start<S, R, T>(config: &Config, setups: Vec<ShardSetup<S>>) -> Result<(Self, Vec<T>), Error>
+    where
+        S: FnOnce(Vec<GameQueues>, &Arc<ThreadControl>) -> Result<(R, T), Error> + Send + 'static,
+        R: InlineGame,
+        T: Send + 'static,
+    {
+        let mut shard_threads = Self::new(config)?;
+        let cores = machine::cores(config, setups.iter().any(|setup| matches!(setup.role, Role::Dial(_))))?;
+        let mut reports = Vec::new();
+        for (setup, placement) in setups.into_iter().zip(cores.into_iter().enumerate()) {
+            let ((report, receiver), config) = (crossbeam_channel::bounded(1), config.clone());
+            shard_threads.spawn(move |control| setup.work(&config, placement, control, &report))?;
+            reports.push(receiver);
+        }
+        let (mut outcomes, mut uring_error) = (Vec::new(), None);
+        for receiver in reports {
+            let (outcome, error) = receiver.recv().map_err(|_| shard_threads.failure_after_stopping())??;
+            outcomes.push(outcome);
+            uring_error = uring_error.or(error);
+        }
+        if let Some(cause) = uring_error {
+            tracing::warn!("io_uring is not available ({cause}); using recvmmsg and sendmmsg");
+            shard_threads.io = IoBackend::Mmsg;
+        }
+        Ok((shard_threads, outcomes))
+    }
+
+    pub(super) fn new(config: &Config) -> Result<Self, Error> {
+        let io = if config.io == IoBackend::Mmsg { IoBackend::Mmsg } else { IoBackend::Uring };
+        Ok(Self {
+            control: Arc::new(ThreadControl::new(config.shards, config.workers)?),
+            io,
+            threads: Vec::new(),
+        })
+    }
+
+    /// Runs `work` on a new thread, and turns its error or panic into one for the game.
+    pub(super) fn spawn(
+        &mut self,
+        work: impl FnOnce(Arc<ThreadControl>) -> io::Result<()> + Send + 'static,
+    ) -> Result<(), Error> {
+        let (index, control) = (self.threads.len(), self.control.clone());
+        let guarded = move || match catch_unwind(AssertUnwindSafe(|| work(control.clone()))) {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => control.fail(index, error.to_string()),
+            Err(panic) => {
+                let text = panic
+                    .downcast_ref::<String>()
+                    .map(String::as_str)
+                    .or(panic.downcast_ref::<&str>().copied());
+                control.fail(index, format!("it panicked: {}", text.unwrap_or("no message")));
+            }
+        };
+        let thread = Thread::spawn(&index.to_string(), guarded);
+        self.threads.push(thread.map_err(Error::system("start a shard's thread"))?);
+        Ok(())
+    }
+
+    fn failure_after_stopping(&mut self) -> Error {
+        self.stop();
+        self.control
+            .check()
+            .err()
+            .unwrap_or(Error::ShardFailed { shard: 0, reason: "it did not start".to_owned() })
+    }
+
+    fn stop(&mut self) {
+        self.control.stop.store(true, Ordering::Release);
+        self.control.shard_notifiers.iter().for_each(|notifier| _ = notifier.notify());
+        self.threads.clear();
+    }
+}
+
+impl Drop for ShardThreads {
+    fn drop(&mut self) {
+        if self.control.process.is_current() {
+            self.stop();
+            self.control.fail(0, "its server was dropped".to_owned());
+        }
+    }
+}

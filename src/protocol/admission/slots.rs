@@ -1,0 +1,116 @@
+//! Which client has, or last had, each slot of a listening shard.
+
+use std::collections::VecDeque;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use super::shared::Admission;
+use crate::base::Slot;
+use crate::base::memory::{HashIndex, OutOfMemory, Preallocator};
+
+/// It outlasts its connection until the slot is reused, so that a late packet starts no new one.
+#[derive(Clone, Copy)]
+pub(crate) struct SlotOwner {
+    /// Where the client joined from, which its source is counted by, and where it is now.
+    pub joined_from: SocketAddr,
+    address: SocketAddr,
+    pub occupied: bool,
+}
+
+pub(crate) struct SlotAllocator {
+    admission: Arc<Admission>,
+    shard: u8,
+    slots: Box<[SlotOwner]>,
+    by_address: HashIndex,
+    /// Slots whose last event the game has consumed, the longest unused first.
+    free: VecDeque<Slot>,
+    occupied: usize,
+}
+
+impl SlotAllocator {
+    pub fn new(
+        admission: Arc<Admission>,
+        shard: u8,
+        slots: usize,
+        hash_secret: u64,
+        memory: &mut Preallocator,
+    ) -> Result<Self, OutOfMemory> {
+        let unspecified = SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0));
+        let mut free = memory.deque(slots)?;
+        free.extend(0..slots as Slot);
+        Ok(Self {
+            admission,
+            shard,
+            slots: memory.filled(slots, || SlotOwner {
+                joined_from: unspecified,
+                address: unspecified,
+                occupied: false,
+            })?,
+            by_address: HashIndex::new(slots, hash_secret, memory)?,
+            free,
+            occupied: 0,
+        })
+    }
+
+    pub fn get(&self, slot: Slot) -> &SlotOwner {
+        &self.slots[slot as usize]
+    }
+
+    /// The slot that this address had last.
+    #[inline]
+    pub fn find(&self, address: SocketAddr) -> Option<Slot> {
+        let slot = self.by_address.find(self.admission.hash(address))?;
+        (self.slots[slot].address == address).then_some(slot as Slot)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.occupied == self.slots.len()
+    }
+
+    pub fn next_free(&self) -> Option<Slot> {
+        self.free.front().copied()
+    }
+
+    /// Gives the next free slot to a client that has entered its source's count.
+    pub fn occupy(&mut self, address: SocketAddr) {
+        let Some(slot) = self.free.pop_front() else { return };
+        self.occupied += 1;
+        self.admission.set_free_slots(self.shard, self.slots.len() - self.occupied);
+        self.slots[slot as usize] = SlotOwner { joined_from: address, address, occupied: true };
+        self.list(slot, address);
+    }
+
+    fn list(&mut self, slot: Slot, address: SocketAddr) {
+        let key = self.admission.hash(address);
+        // One entry for each address keeps a client that reconnects often from growing a long chain.
+        if let Some(earlier) = self.by_address.find(key) {
+            self.by_address.remove(earlier);
+        }
+        self.by_address.insert(slot as usize, key);
+        self.admission.set_shard_hint(address, self.shard, true);
+    }
+
+    pub fn follow(&mut self, slot: Slot, address: SocketAddr) {
+        let owner = &mut self.slots[slot as usize];
+        if owner.occupied && owner.address != address {
+            self.admission.set_shard_hint(std::mem::replace(&mut owner.address, address), self.shard, false);
+            self.list(slot, address);
+        }
+    }
+
+    /// Saying so twice does no harm.
+    pub fn vacate(&mut self, slot: Slot) {
+        let owner = &mut self.slots[slot as usize];
+        if std::mem::take(&mut owner.occupied) {
+            self.admission.leave_source(owner.joined_from);
+            self.admission.set_shard_hint(owner.address, self.shard, false);
+            self.occupied -= 1;
+            self.admission.set_free_slots(self.shard, self.slots.len() - self.occupied);
+        }
+    }
+
+    pub fn free(&mut self, slot: Slot) {
+        self.vacate(slot);
+        self.free.push_back(slot);
+    }
+}

@@ -1,0 +1,23 @@
+//! A rate limit that takes eight bytes: the generic cell rate algorithm.
+
+use crate::base::time::Micros;
+
+const NANOS_PER_SECOND: u64 = 1_000_000_000;
+
+/// Each event books its share of time; one that would book more than a burst ahead is refused.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RateLimiter {
+    booked_until_nanos: u64,
+}
+
+impl RateLimiter {
+    #[inline]
+    pub fn admit(&mut self, now: Micros, per_second: u32, burst: Micros) -> bool {
+        let start = self.booked_until_nanos.max(now * 1000);
+        let admitted = start < (now + burst) * 1000;
+        if admitted {
+            self.booked_until_nanos = start + NANOS_PER_SECOND / u64::from(per_second);
+        }
+        admitted
+    }
+}

@@ -1,0 +1,108 @@
+//! What a worker asks of a shard.
+
+use super::completion::Payload;
+use crate::base::time::Micros;
+use crate::base::{Delivery, Slot};
+use crate::security::IpPrefix;
+
+#[derive(Debug)]
+pub(crate) enum Command {
+    Send {
+        slot: Slot,
+        delivery: Delivery,
+        payload: Payload,
+    },
+    /// Dials the endpoint's target. The payload holds encoded credentials.
+    Connect {
+        slot: Slot,
+        credentials: Payload,
+    },
+    /// Admits a connection that is waiting for approval.
+    Accept {
+        slot: Slot,
+    },
+    /// Closes a connection, gives up dialling it, or refuses it.
+    Close {
+        slot: Slot,
+        code: u32,
+    },
+    Pause {
+        slot: Slot,
+        paused: bool,
+    },
+    CapRate {
+        slot: Slot,
+        bytes_per_second: Option<u64>,
+    },
+    HandOver {
+        slot: Slot,
+        to: u8,
+    },
+    /// Admits nobody, and closes every connection within `timeout`.
+    Drain {
+        code: u32,
+        timeout: Micros,
+    },
+    Policy(Policy),
+}
+
+impl Command {
+    /// The connection that it is about.
+    #[inline]
+    pub fn slot(&self) -> Option<Slot> {
+        match *self {
+            Self::Send { slot, .. }
+            | Self::Connect { slot, .. }
+            | Self::Accept { slot }
+            | Self::Close { slot, .. }
+            | Self::Pause { slot, .. }
+            | Self::CapRate { slot, .. }
+            | Self::HandOver { slot, .. } => Some(slot),
+            Self::Drain { .. } | Self::Policy(_) => None,
+        }
+    }
+}
+
+/// A change to whom a server admits. Each shard gets a copy.
+#[derive(Clone, Copy)]
+pub(crate) enum Policy {
+    Admitting(bool),
+    /// Sets or clears an entry of the block list.
+    Block {
+        position: u32,
+        prefix: Option<IpPrefix>,
+    },
+    /// Sets or clears one of the token keys.
+    TokenKey {
+        position: u8,
+        secret: Option<[u8; 32]>,
+    },
+    /// Cuts the reply to RakNet's pings at `offset`, and appends `len` bytes. A batch has all the parts.
+    PingReply {
+        offset: u16,
+        len: u8,
+        bytes: [u8; PING_REPLY_PART],
+    },
+}
+
+/// The most that keeps this command no larger than `Send`.
+const PING_REPLY_PART: usize = 28;
+
+impl Policy {
+    pub fn ping_reply_parts(reply: &[u8]) -> usize {
+        reply.len().div_ceil(PING_REPLY_PART).max(1)
+    }
+
+    pub fn ping_reply(reply: &[u8], part: usize) -> Self {
+        let (part_bytes, mut bytes) =
+            (reply.chunks(PING_REPLY_PART).nth(part).unwrap_or_default(), [0; PING_REPLY_PART]);
+        bytes[..part_bytes.len()].copy_from_slice(part_bytes);
+        Self::PingReply { offset: (part * PING_REPLY_PART) as u16, len: part_bytes.len() as u8, bytes }
+    }
+}
+
+impl std::fmt::Debug for Policy {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Policy").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,363 @@
+//! A shard's end of the event queues, and the pool that holds the bytes of received messages.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use super::command::Command;
+use super::completion::Payload;
+use super::event::{EventKind, EventRecord, RecvBuffer, Released};
+use super::permit::{Permit, Permits};
+use super::ring::{Consumer, Producer};
+use super::router::Router;
+use super::shared_stats::SharedStats;
+use crate::base::memory::{OutOfMemory, PAGE, Pool, PoolReader, Preallocator, Reserve};
+use crate::base::time::{Micros, NEVER};
+use crate::base::{Delivery, DisconnectReason, LinkQuality, MessageInfo, Slot};
+use crate::config::limits::LARGE_POOL_RESERVE;
+
+/// Decides how much of the receive pool an allocation must leave free.
+///
+/// Messages that arrive out of order hold their buffers until the missing one comes. Part of the pool
+/// is reserved for that missing message, or a full pool could never empty.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BufferClass {
+    /// For a reliable message that is next in order. It may use the reserve.
+    Urgent,
+    /// For a message that can be resent or dropped. It leaves the reserve.
+    Normal,
+    /// For a RakNet message that waits for one of unknown size. It leaves half of the pool.
+    Early,
+}
+
+/// The events that a connection has at most one of in a queue at a time.
+#[derive(Clone, Copy)]
+enum Lifecycle {
+    Request,
+    Connected,
+    Ended,
+    Left,
+    Arrived,
+    Draining,
+}
+
+impl Lifecycle {
+    const COUNT: usize = Self::Draining as usize + 1;
+
+    fn of(kind: &EventKind) -> Option<Self> {
+        match kind {
+            EventKind::Request { .. } => Some(Self::Request),
+            EventKind::Connected { .. } => Some(Self::Connected),
+            EventKind::Disconnected(_) | EventKind::Withdrawn => Some(Self::Ended),
+            EventKind::Left { .. } => Some(Self::Left),
+            EventKind::Arrived { .. } => Some(Self::Arrived),
+            EventKind::Draining { .. } => Some(Self::Draining),
+            _ => None,
+        }
+    }
+}
+
+struct SlotEvents {
+    generation: u32,
+    /// By [`Lifecycle`]. A permit is missing only while its event is in a queue.
+    permits: [Option<Permit<EventRecord>>; Lifecycle::COUNT],
+}
+
+/// Each kind of event has its permit beforehand. A message's comes with its [`RecvBuffer`], a
+/// receipt's with the [`Payload`] that it is about, and a lifecycle event's belongs to the slot.
+pub(crate) struct EventSender {
+    stats: Arc<SharedStats>,
+    router: Router<EventRecord>,
+    pool: Pool,
+    /// For messages, and for changes of address and quality.
+    permits: Permits<EventRecord>,
+    /// The bytes and the permits that each [`BufferClass`] leaves free.
+    reserves: [(Reserve, usize); 3],
+    slots: Box<[SlotEvents]>,
+    /// Since when each worker has had events and released none, or `NEVER` if it has none.
+    unread_since: Box<[Micros]>,
+}
+
+impl EventSender {
+    pub(super) fn new(stats: Arc<SharedStats>, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
+        let capacity = stats.capacity;
+        let (pool, messages) = (capacity.receive_pool, capacity.messages);
+        let (routed_slots, parked) =
+            if capacity.workers > 1 { (capacity.slots, capacity.events()) } else { (0, 0) };
+        let permit = |event: usize| (event < capacity.lifecycle_events()).then(Permit::for_free_cell);
+        let sender = Self {
+            stats,
+            router: Router::new(routed_slots, parked, memory)?,
+            pool: Pool::new(pool, memory)?,
+            permits: Permits::for_free_cells(messages),
+            reserves: [
+                (Reserve::default(), 0),
+                (Reserve { small: pool.small / 4, large: LARGE_POOL_RESERVE }, messages / 4),
+                (Reserve { small: pool.small / 2, large: pool.large / 2 }, messages / 2),
+            ],
+            slots: memory.filled(capacity.slots, || SlotEvents {
+                generation: 0,
+                permits: std::array::from_fn(permit),
+            })?,
+            unread_since: memory.filled(capacity.workers, || NEVER)?,
+        };
+        sender.publish_free_space();
+        Ok(sender)
+    }
+
+    pub(super) fn add_worker(&mut self, queue: Producer<EventRecord>) {
+        self.router.add_worker(queue);
+    }
+
+    /// Counts the connections that the slot has had.
+    pub fn generation(&self, slot: Slot) -> u32 {
+        self.slots[slot as usize].generation
+    }
+
+    /// The worker that has the connection, or `None` during a hand-over.
+    pub fn owner(&self, slot: Slot) -> Option<usize> {
+        self.router.owner(slot)
+    }
+}
+
+/// The receive pool.
+impl EventSender {
+    #[inline]
+    fn take_permit(&mut self, class: BufferClass) -> Option<Permit<EventRecord>> {
+        (self.permits.len() > self.reserves[class as usize].1).then(|| self.permits.take())?
+    }
+
+    #[inline]
+    pub fn allocate(&mut self, len: usize, class: BufferClass) -> Option<RecvBuffer> {
+        let permit = self.take_permit(class)?;
+        match self.pool.allocate(len, self.reserves[class as usize].0) {
+            Some(buffer) => Some(RecvBuffer { buffer, permit }),
+            None => {
+                self.permits.put(permit);
+                None
+            }
+        }
+    }
+
+    #[inline]
+    pub fn allocate_copy(&mut self, bytes: &[u8], class: BufferClass) -> Option<RecvBuffer> {
+        let mut buffer = self.allocate(bytes.len(), class)?;
+        self.bytes_mut(&mut buffer).copy_from_slice(bytes);
+        Some(buffer)
+    }
+
+    #[inline]
+    pub fn free(&mut self, RecvBuffer { buffer, permit }: RecvBuffer) {
+        self.pool.free(buffer);
+        self.permits.put(permit);
+    }
+
+    pub fn bytes<'a>(&'a self, buffer: &'a RecvBuffer) -> &'a [u8] {
+        self.pool.bytes(&buffer.buffer)
+    }
+
+    #[inline]
+    pub fn bytes_mut<'a>(&'a mut self, buffer: &'a mut RecvBuffer) -> &'a mut [u8] {
+        self.pool.bytes_mut(&mut buffer.buffer)
+    }
+
+    /// Passes `copy` the bytes of one buffer to read, and those of another to write.
+    pub fn copy_between(
+        &mut self,
+        from: &RecvBuffer,
+        to: &mut RecvBuffer,
+        copy: impl FnOnce(&[u8], &mut [u8]),
+    ) {
+        copy(self.pool_reader().bytes(&from.buffer), self.bytes_mut(to));
+    }
+
+    pub(super) fn pool_reader(&self) -> PoolReader {
+        self.pool.reader()
+    }
+
+    pub fn free_large_bytes(&self) -> usize {
+        self.pool.free_bytes().large
+    }
+
+    /// What out-of-order messages of this size can still take. Small ones leave the reserve twice over,
+    /// so that unreliable messages still find buffers.
+    pub fn spare_bytes(&self, len: usize) -> usize {
+        let (free, reserve) = (self.pool.free_bytes(), self.reserves[BufferClass::Normal as usize].0);
+        if len > PAGE {
+            free.large.saturating_sub(reserve.large)
+        } else {
+            free.small.saturating_sub(2 * reserve.small)
+        }
+    }
+
+    pub fn buffers_in_use(&self) -> usize {
+        self.stats.capacity.messages - self.permits.len()
+    }
+}
+
+/// Sending events.
+impl EventSender {
+    #[inline(always)]
+    fn record(&self, slot: Slot, kind: EventKind) -> EventRecord {
+        EventRecord { slot, generation: self.generation(slot), kind }
+    }
+
+    /// Delivers the first `len` bytes of a buffer.
+    #[inline]
+    pub fn send_message(
+        &mut self,
+        slot: Slot,
+        info: MessageInfo,
+        buffer: RecvBuffer,
+        len: usize,
+        arrived_at: Micros,
+    ) {
+        let RecvBuffer { buffer, permit } = buffer;
+        let record = self.record(slot, EventKind::Message { info, len: len as u32, buffer, arrived_at });
+        self.router.send_to_owner(slot, permit, record);
+    }
+
+    /// A payload has at most one receipt. It goes to the worker that sent it, whose permit it uses.
+    pub fn send_receipt(&mut self, slot: Slot, payload: &mut Payload, delivery: &Delivery, delivered: bool) {
+        if let Some(permit) = payload.receipt.take() {
+            let kind = EventKind::Receipt { stream: delivery.stream(), tag: delivery.receipt(), delivered };
+            self.router.send_to(payload.worker.into(), permit, self.record(slot, kind));
+        }
+    }
+
+    pub fn send_request(&mut self, slot: Slot, peer: SocketAddr, peer_info: Option<RecvBuffer>) {
+        self.send_lifecycle(slot, EventKind::Request { peer: peer.into(), peer_info });
+    }
+
+    pub fn send_connected(&mut self, slot: Slot, peer: SocketAddr, peer_info: Option<RecvBuffer>) {
+        self.send_lifecycle(slot, EventKind::Connected { peer: peer.into(), peer_info });
+    }
+
+    pub fn send_disconnected(&mut self, slot: Slot, reason: DisconnectReason) {
+        self.send_lifecycle(slot, EventKind::Disconnected(reason));
+    }
+
+    pub fn send_withdrawn(&mut self, slot: Slot) {
+        self.send_lifecycle(slot, EventKind::Withdrawn);
+    }
+
+    pub fn send_draining(&mut self, slot: Slot, code: u32) {
+        self.send_lifecycle(slot, EventKind::Draining { code });
+    }
+
+    fn lifecycle_permit(&mut self, slot: Slot, event: Lifecycle) -> &mut Option<Permit<EventRecord>> {
+        &mut self.slots[slot as usize].permits[event as usize]
+    }
+
+    /// Without its permit the event is a repeat of one that the worker has not read yet, as after a second drain.
+    fn send_lifecycle(&mut self, slot: Slot, kind: EventKind) {
+        match Lifecycle::of(&kind).and_then(|event| self.lifecycle_permit(slot, event).take()) {
+            Some(permit) => self.router.send_to_owner(slot, permit, self.record(slot, kind)),
+            None => self.free_bytes_of(kind),
+        }
+    }
+
+    pub fn hand_over(&mut self, slot: Slot, to: u8, peer: SocketAddr) {
+        if let Some(permit) = self.lifecycle_permit(slot, Lifecycle::Left).take() {
+            let left = self.record(slot, EventKind::Left { to, peer: peer.into() });
+            self.router.begin_hand_over(slot, permit, left);
+        }
+    }
+
+    /// Returns `false` if the queue is nearly full, and the caller must try again later.
+    pub fn try_send_quality(&mut self, slot: Slot, quality: LinkQuality) -> bool {
+        self.try_send(slot, EventKind::Quality(quality))
+    }
+
+    /// As [`try_send_quality`](Self::try_send_quality).
+    pub fn try_send_moved(&mut self, slot: Slot, peer: SocketAddr) -> bool {
+        self.try_send(slot, EventKind::Moved(peer.into()))
+    }
+
+    fn try_send(&mut self, slot: Slot, kind: EventKind) -> bool {
+        let Some(permit) = self.take_permit(BufferClass::Normal) else { return false };
+        self.router.send_to_owner(slot, permit, self.record(slot, kind));
+        true
+    }
+
+    /// Makes the worker's new events visible to it. Returns whether there are any.
+    pub fn publish(&mut self, worker: usize) -> bool {
+        self.router.publish(worker)
+    }
+
+    pub fn publish_free_space(&self) {
+        self.stats.receive_space.set(self.permits.len(), self.pool.free_bytes());
+    }
+
+    /// Marks the workers that have left events unread for longer than `timeout`.
+    pub fn check_workers(&mut self, now: Micros, timeout: Micros) {
+        for (worker, since) in self.unread_since.iter_mut().enumerate() {
+            if self.router.has_unreclaimed(worker) {
+                *since = now.min(*since);
+            }
+            self.stats.workers[worker].set_stalled(now.saturating_sub(*since) > timeout);
+        }
+    }
+}
+
+/// Taking back what the workers have released.
+impl EventSender {
+    pub(super) fn fetch_with(&mut self, worker: usize, commands: &mut Consumer<Command>) {
+        self.router.fetch(worker, commands);
+    }
+
+    pub fn has_released(&self) -> bool {
+        self.router.has_released()
+    }
+
+    /// Frees the oldest event that the worker has released, and says what it was.
+    #[inline]
+    pub fn reclaim(&mut self, worker: usize) -> Option<(Slot, Released)> {
+        let (permit, EventRecord { slot, kind, .. }) = self.router.reclaim(worker)?;
+        self.unread_since[worker] = NEVER;
+        let released = match kind {
+            EventKind::Message { info, len, buffer, .. } => {
+                self.free(RecvBuffer { buffer, permit });
+                Released::Message { stream: info.stream, len: len as usize }
+            }
+            other => self.reclaim_other(slot, permit, other),
+        };
+        Some((slot, released))
+    }
+
+    fn reclaim_other(&mut self, slot: Slot, permit: Permit<EventRecord>, kind: EventKind) -> Released {
+        match Lifecycle::of(&kind) {
+            Some(event) => *self.lifecycle_permit(slot, event) = Some(permit),
+            // The worker issued a receipt's permit again when it released the event.
+            None if matches!(kind, EventKind::Receipt { .. }) => {}
+            None => self.permits.put(permit),
+        }
+        match kind {
+            EventKind::Disconnected(_) | EventKind::Withdrawn => {
+                self.slots[slot as usize].generation = self.generation(slot).wrapping_add(1);
+                self.router.reset_owner(slot);
+                return Released::LastEvent;
+            }
+            // An earlier `Arrived` came before this `Left` in the same queue, so its permit is back.
+            EventKind::Left { to, peer } => {
+                if let Some(permit) = self.lifecycle_permit(slot, Lifecycle::Arrived).take() {
+                    self.router.finish_hand_over(
+                        slot,
+                        to,
+                        permit,
+                        self.record(slot, EventKind::Arrived { peer }),
+                    );
+                }
+            }
+            other => self.free_bytes_of(other),
+        }
+        Released::Other
+    }
+
+    fn free_bytes_of(&mut self, kind: EventKind) {
+        if let EventKind::Request { peer_info: Some(buffer), .. }
+        | EventKind::Connected { peer_info: Some(buffer), .. } = kind
+        {
+            self.free(buffer);
+        }
+    }
+}

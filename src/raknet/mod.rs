@@ -1,0 +1,88 @@
+//! Asks a RakNet server who it is, as a server browser does.
+//!
+//! To serve or dial RakNet, set [`Protocol::RakNet`](crate::Protocol::RakNet) in a [`Config`](crate::Config).
+
+use std::io::{self, ErrorKind};
+use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
+use std::time::{Duration, Instant};
+
+use crate::base::Error;
+use crate::base::datagram::canonical;
+use crate::config::limits::MAX_DATAGRAM;
+use crate::driver::resolve::resolve_server;
+use crate::io::dialling_address;
+use crate::protocol::raknet::wire::offline::{ToClient, ToServer};
+
+const RESEND: Duration = Duration::from_millis(250);
+
+/// A server's answer to a [`ping`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pong {
+    guid: u64,
+    reply: Vec<u8>,
+    rtt: Duration,
+}
+
+impl Pong {
+    /// The number by which the server names itself.
+    pub fn guid(&self) -> u64 {
+        self.guid
+    }
+
+    /// What its application answers, as it came.
+    pub fn reply(&self) -> &[u8] {
+        &self.reply
+    }
+
+    /// The round trip.
+    pub fn rtt(&self) -> Duration {
+        self.rtt
+    }
+}
+
+/// Pings a server four times a second, and blocks until it answers or `timeout` has passed.
+///
+/// ```
+/// use std::time::Duration;
+/// use tickwire::{Config, Protocol, Server, raknet};
+///
+/// let config = Config::default().protocol(Protocol::RakNet).raknet_ping_reply(b"harbour, 3 players");
+/// let server = Server::bind("127.0.0.1:0", config)?;
+/// let pong = raknet::ping(server.local_addr(), Duration::from_secs(10))?;
+/// assert_eq!(pong.reply(), b"harbour, 3 players");
+/// # Ok::<(), tickwire::Error>(())
+/// ```
+pub fn ping(server: impl ToSocketAddrs, timeout: Duration) -> Result<Pong, Error> {
+    let server = resolve_server(server)?;
+    let address = dialling_address(&[server]);
+    let socket = UdpSocket::bind(address).map_err(|cause| Error::Bind { address, cause })?;
+    exchange(&socket, server, timeout).map_err(Error::system("ping the server"))
+}
+
+fn exchange(socket: &UdpSocket, server: SocketAddr, timeout: Duration) -> io::Result<Pong> {
+    let (started, mut ping_at, mut datagram) = (Instant::now(), Duration::ZERO, [0; MAX_DATAGRAM]);
+    while let now = started.elapsed()
+        && now < timeout
+    {
+        if now >= ping_at {
+            // The server only echoes the time, so it can be finer than milliseconds.
+            let len = ToServer::Ping { time: now.as_micros() as u64, only_if_open: false }
+                .write(&mut datagram, server);
+            socket.send_to(&datagram[..len], server)?;
+            ping_at = now + RESEND;
+        }
+        socket.set_read_timeout(Some(ping_at.min(timeout) - now))?;
+        // An error is a timeout, or an ICMP error from an earlier ping.
+        if let Ok((len, from)) = socket.recv_from(&mut datagram)
+            && canonical(from) == server
+            && let Some((ToClient::Pong { time, reply }, guid)) = ToClient::parse(&datagram[..len])
+        {
+            return Ok(Pong {
+                guid,
+                reply: reply.to_vec(),
+                rtt: started.elapsed().saturating_sub(Duration::from_micros(time)),
+            });
+        }
+    }
+    Err(ErrorKind::TimedOut.into())
+}
