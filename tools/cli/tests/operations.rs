@@ -6,6 +6,7 @@ mod support;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use support::{Daemon, fail, load, scrape, scratch, succeed, tickwire};
 
@@ -115,9 +116,9 @@ fn clients_that_are_turned_away_are_not_taken_for_the_loss_of_all() {
         "ramp.toml",
         "[[stage]]\nduration = '10ms'\nclients = 8\n[[stage]]\nduration = '3s'\nclients = 8\n[[group]]\nstream = [{ rate = 20, reply = 'none' }]\n",
     );
-    let report: Value =
-        serde_json::from_slice(&succeed(&format!("load {} --scenario {file} --json", server.address), b""))
-            .unwrap();
+    let command = format!("load {} --scenario {file} --json", server.address);
+    let report: Value = serde_json::from_slice(&fail(&command, b"", 1, "6 connection(s) failed")).unwrap();
+    assert!(!report["failures"].to_string().contains("every connection"), "{report}");
     assert!(report["connections"] == 2 && report["failed_dials"] == 6, "{report}");
     assert!(report["unsolicited"] == report["received"] && report["expected"] == 0, "{report}");
 }
@@ -145,7 +146,9 @@ fn interrupt(flags: &str) {
         address: String::new(),
     };
     clients.logged("of 300s");
-    let report: Value = serde_json::from_str(&clients.terminate().0).unwrap();
+    kill_process(Pid::from_child(&clients.child), Signal::TERM).unwrap();
+    let report: Value = serde_json::from_reader(&mut clients.output).unwrap();
+    assert_eq!(clients.child.wait().unwrap().code(), Some(1), "an interrupted run fails");
     assert!(
         report["interrupted"] == true
             && report["received"].as_u64() > Some(0)
