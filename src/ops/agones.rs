@@ -1,11 +1,11 @@
 //! Reports to the sidecar of an Agones game server, through its REST API.
 
-use std::io::{self, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpStream};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::io;
 use std::time::Duration;
 
-use super::http::{MAX_HEAD, PATIENCE, read_head};
+use crossbeam_channel::{RecvTimeoutError, Sender};
+use minreq::Method;
+
 use crate::delivery::Resource;
 use crate::error::Error;
 use crate::host::{Monitor, Server};
@@ -14,6 +14,10 @@ use crate::system::Thread;
 
 const PORT_VARIABLE: &str = "AGONES_SDK_HTTP_PORT";
 const INTERVAL: Duration = Duration::from_secs(1);
+/// How long one request may take, from connecting to the end of the response's headers.
+const REQUEST_TIMEOUT_SECONDS: u64 = 1;
+/// The most bytes of a response's status line, and of its headers. Its body is never read.
+const MAX_HEADER_BYTES: usize = 8 << 10;
 
 /// Tells Agones that the server is ready and then, each second, that it is healthy and how many
 /// players it has, in the counter `players`. Dropping it asks Agones to shut the server down.
@@ -23,7 +27,7 @@ const INTERVAL: Duration = Duration::from_secs(1);
 /// A sidecar that is not up yet is tried again.
 #[derive(Debug)]
 pub struct Agones {
-    stop: mpsc::SyncSender<()>,
+    stop: Sender<()>,
     thread: Thread,
 }
 
@@ -40,19 +44,14 @@ impl Agones {
     /// Reports to a sidecar on this port of the loopback address.
     pub fn start_on(port: u16, server: &Server) -> Result<Self, Error> {
         let monitor = server.monitor();
-        let (stop, stopped) = mpsc::sync_channel(1);
-        let mut sidecar = Sidecar {
-            address: (Ipv4Addr::LOCALHOST, port).into(),
-            key: server.public_key(),
-            ready: false,
-            players: None,
-            warned: false,
-        };
+        let (stop, stopped) = crossbeam_channel::bounded(1);
+        let mut sidecar =
+            Sidecar { port, key: server.public_key(), ready: false, players: None, warned: false };
         let report = move || {
             loop {
                 sidecar.report(&monitor);
                 if stopped.recv_timeout(INTERVAL) != Err(RecvTimeoutError::Timeout) {
-                    sidecar.call("POST /shutdown", format_args!("{{}}"));
+                    sidecar.call(Method::Post, "/shutdown", "{}");
                     return;
                 }
             }
@@ -73,10 +72,10 @@ impl Drop for Agones {
 }
 
 struct Sidecar {
-    address: SocketAddr,
+    port: u16,
     key: PublicKey,
     ready: bool,
-    /// The count that it has taken.
+    /// The player count that the sidecar last accepted.
     players: Option<u64>,
     warned: bool,
 }
@@ -86,40 +85,47 @@ impl Sidecar {
         if !monitor.is_healthy() {
             return;
         }
-        let key = self.key;
-        self.ready = self.ready
-            || (self
-                .call("PUT /metadata/annotation", format_args!(r#"{{"key":"server-key","value":"{key}"}}"#))
-                && self.call("POST /ready", format_args!("{{}}")));
-        self.call("POST /health", format_args!("{{}}"));
-        let figures = monitor.snapshot();
+        if !self.ready {
+            let annotation = format!(r#"{{"key":"server-key","value":"{}"}}"#, self.key);
+            self.ready = self.call(Method::Put, "/metadata/annotation", &annotation)
+                && self.call(Method::Post, "/ready", "{}");
+        }
+        self.call(Method::Post, "/health", "{}");
+        let metrics = monitor.snapshot();
         let (count, capacity) =
-            (figures.used(Resource::Connections), figures.capacity(Resource::Connections));
-        let counts = format_args!(r#"{{"count":"{count}","capacity":"{capacity}"}}"#);
-        if self.ready && self.players != Some(count) && self.call("PATCH /v1beta1/counters/players", counts) {
-            self.players = Some(count);
+            (metrics.used(Resource::Connections), metrics.capacity(Resource::Connections));
+        if self.ready && self.players != Some(count) {
+            let counter = format!(r#"{{"count":"{count}","capacity":"{capacity}"}}"#);
+            if self.call(Method::Patch, "/v1beta1/counters/players", &counter) {
+                self.players = Some(count);
+            }
         }
     }
 
-    /// Returns whether it worked. Only the first failure is logged, since calls are repeated.
-    fn call(&mut self, request: &str, body: std::fmt::Arguments) -> bool {
-        let outcome = self.send(request, &body.to_string());
+    /// Returns whether the request succeeded. Only the first failure is logged, since calls are repeated.
+    fn call(&mut self, method: Method, path: &str, body: &str) -> bool {
+        let outcome = self.send(method.clone(), path, body);
         if let Err(cause) = &outcome
             && !std::mem::replace(&mut self.warned, true)
         {
-            tracing::warn!("Agones' sidecar did not take {request}: {cause}; trying again each second");
+            tracing::warn!(
+                "Agones' sidecar did not accept {method} {path}: {cause}; trying again each second"
+            );
         }
         outcome.is_ok()
     }
 
-    fn send(&self, request: &str, body: &str) -> io::Result<()> {
-        let mut stream = TcpStream::connect_timeout(&self.address, PATIENCE)?;
-        let headers = "Host: localhost\r\nContent-Type: application/json\r\nConnection: close";
-        stream.write_all(
-            format!("{request} HTTP/1.1\r\n{headers}\r\nContent-Length: {}\r\n\r\n{body}", body.len())
-                .as_bytes(),
-        )?;
-        match read_head(&mut stream, &mut [0; MAX_HEAD])?[1].parse::<u16>().unwrap_or(0) {
+    fn send(&self, method: Method, path: &str, body: &str) -> io::Result<()> {
+        // minreq enforces its timeout from a short-lived thread, which inherits this one's signal mask.
+        let response = minreq::Request::new(method, format!("http://127.0.0.1:{}{path}", self.port))
+            .with_header("Content-Type", "application/json")
+            .with_body(body)
+            .with_timeout(REQUEST_TIMEOUT_SECONDS)
+            .with_follow_redirects(false)
+            .with_max_status_line_length(MAX_HEADER_BYTES)
+            .with_max_headers_size(MAX_HEADER_BYTES)
+            .send_lazy();
+        match response.map_err(io::Error::other)?.status_code {
             200..300 => Ok(()),
             status => Err(io::Error::other(format!("status {status}"))),
         }

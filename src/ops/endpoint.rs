@@ -1,52 +1,69 @@
-//! Serves `/metrics` and `/health` over HTTP.
+//! The HTTP server for `/metrics` and `/health`: hyper on a single-threaded tokio runtime.
 
-use std::io::{self, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
 
-use super::Prometheus;
-use super::http::{MAX_HEAD, PATIENCE, read_head};
+use crossbeam_channel::Sender;
+use hyper::header::CONTENT_TYPE;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Runtime;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+
+use super::prometheus::Prometheus;
 use crate::error::Error;
 use crate::host::Monitor;
-use crate::system::{Thread, resolve, resolve_server};
+use crate::system::{Thread, resolve};
 
-/// Enough for a page of metrics, so that serving one allocates nothing.
-const PAGE_BYTES: usize = 16 << 10;
-const SHARD_BYTES: usize = 1 << 10;
+/// The most open connections. One more closes the oldest, so idle ones cannot lock out a health check.
+const MAX_CONNECTIONS: usize = 128;
+/// The most bytes of a request line and its headers. A request's body is never read.
+const MAX_HEADER_BYTES: usize = 8 << 10;
+/// How long a connection has to send its request and read the response.
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
+/// The pause after `accept` fails, for example because the process is out of file descriptors.
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// Serves Prometheus text at `/metrics`, and 200 or 503 at `/health`, until it is dropped.
 ///
-/// It has no authentication. It takes one request at a time, of at most 8 KiB, and gives it a second.
+/// It serves up to 128 connections concurrently on one thread, and closes the oldest to admit one
+/// more. Each connection carries one request with up to 8 KiB of headers, and is closed after 10 s.
+/// Serving a request allocates, on that thread only.
 #[derive(Debug)]
 pub struct MetricsEndpoint {
     address: SocketAddr,
-    stop: Arc<AtomicBool>,
+    /// Dropping this stops the thread.
+    stop: Option<oneshot::Sender<()>>,
     thread: Thread,
 }
 
 impl MetricsEndpoint {
-    /// Listens on an address. It has no authentication, so keep it to loopback or a private network.
+    /// Listens on an address. There is no authentication, so use loopback or a private network.
     pub fn bind(address: impl ToSocketAddrs, monitor: Monitor) -> Result<Self, Error> {
         let address = resolve(address)?;
-        let bound = TcpListener::bind(address).and_then(|listener| Ok((listener.local_addr()?, listener)));
-        let (address, listener) = bound.map_err(|cause| Error::Bind { address, cause })?;
-        let (stop, started) = (Arc::new(AtomicBool::new(false)), Arc::new(std::sync::Barrier::new(2)));
-        let (stopped, running) = (stop.clone(), started.clone());
-        let mut body = Vec::with_capacity(PAGE_BYTES + SHARD_BYTES * monitor.shards().len());
-        let serve = move || {
-            running.wait();
-            for stream in listener.incoming().take_while(|_| !stopped.load(Ordering::Acquire)) {
-                match stream {
-                    // One client's trouble is its own.
-                    Ok(stream) => _ = answer(stream, &monitor, &mut body),
-                    Err(_) => std::thread::sleep(PATIENCE / 10),
-                }
+        let (address, listener) = listen(address).map_err(|cause| Error::Bind { address, cause })?;
+        let (stop, stopped) = oneshot::channel();
+        let (started, start_result) = crossbeam_channel::bounded(1);
+        // The runtime lives and dies on its own thread, because tokio panics if one is dropped inside
+        // another, and the caller may be async.
+        let serve = move || match start_runtime(listener) {
+            Ok((runtime, listener)) => {
+                runtime.spawn(accept_connections(listener, monitor, started));
+                let _ = runtime.block_on(stopped);
             }
+            Err(cause) => _ = started.send(Err(cause)),
         };
         let thread = Thread::spawn("http", serve).map_err(Error::system("start the metrics thread"))?;
-        started.wait();
-        Ok(Self { address, stop, thread })
+        let endpoint = Self { address, stop: Some(stop), thread };
+        let outcome = start_result.recv().map_err(io::Error::other).flatten();
+        outcome.map(|()| endpoint).map_err(Error::system("start the metrics server"))
     }
 
     /// The address that it listens on, with the real port.
@@ -55,34 +72,73 @@ impl MetricsEndpoint {
     }
 }
 
-fn answer(mut stream: TcpStream, monitor: &Monitor, body: &mut Vec<u8>) -> io::Result<()> {
-    let mut head = [0; MAX_HEAD];
-    let [method, target] = read_head(&mut stream, &mut head)?;
-    body.clear();
-    let status = match (method, target.split('?').next()) {
-        ("GET" | "HEAD", Some("/metrics")) => write!(body, "{}", Prometheus::new(monitor)).map(|()| "200 OK"),
-        ("GET" | "HEAD", Some("/health")) if monitor.is_healthy() => writeln!(body, "ok").map(|()| "200 OK"),
-        ("GET" | "HEAD", Some("/health")) => {
-            writeln!(body, "a shard has stopped, or the game does not read its events")
-                .map(|()| "503 Service Unavailable")
-        }
-        _ => writeln!(body, "there are GET /metrics and GET /health").map(|()| "404 Not Found"),
-    }?;
-    let len = body.len();
-    write!(body, "HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n")?;
-    write!(body, "Content-Length: {len}\r\nConnection: close\r\n\r\n")?;
-    body.rotate_left(len);
-    stream.set_write_timeout(Some(PATIENCE))?;
-    stream.write_all(&body[..body.len() - if method == "HEAD" { len } else { 0 }])
-}
-
 impl Drop for MetricsEndpoint {
     fn drop(&mut self) {
-        self.stop.store(true, Ordering::Release);
-        // A connection is what ends its wait for one.
-        let connect = |address: SocketAddr| TcpStream::connect_timeout(&address, PATIENCE).is_ok();
-        if self.thread.is_in_this_process() && !resolve_server(self.address).is_ok_and(connect) {
-            self.thread.detach();
+        let stop = self.stop.take();
+        if !self.thread.is_in_this_process() {
+            // In a forked child, dropping it would write to the eventfd of the parent's runtime.
+            std::mem::forget(stop);
         }
     }
+}
+
+fn listen(address: SocketAddr) -> io::Result<(SocketAddr, std::net::TcpListener)> {
+    let listener = std::net::TcpListener::bind(address)?;
+    listener.set_nonblocking(true)?;
+    Ok((listener.local_addr()?, listener))
+}
+
+fn start_runtime(listener: std::net::TcpListener) -> io::Result<(Runtime, TcpListener)> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let listener = runtime.block_on(async { TcpListener::from_std(listener) })?;
+    Ok((runtime, listener))
+}
+
+async fn accept_connections(listener: TcpListener, monitor: Monitor, started: Sender<io::Result<()>>) {
+    let mut connections = VecDeque::<JoinHandle<()>>::with_capacity(MAX_CONNECTIONS);
+    let _ = started.send(Ok(()));
+    loop {
+        let Ok((socket, _)) = listener.accept().await else {
+            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
+            continue;
+        };
+        connections.retain(|task| !task.is_finished());
+        if connections.len() == MAX_CONNECTIONS
+            && let Some(oldest) = connections.pop_front()
+        {
+            oldest.abort();
+        }
+        connections.push_back(tokio::spawn(serve_connection(socket, monitor.clone())));
+        // Without this, a burst of connections could close one whose request has not been read yet.
+        tokio::task::yield_now().await;
+    }
+}
+
+async fn serve_connection(socket: TcpStream, monitor: Monitor) {
+    let service = service_fn(|request| std::future::ready(Ok::<_, Infallible>(respond(&request, &monitor))));
+    let connection = http1::Builder::new()
+        .keep_alive(false)
+        .half_close(true)
+        .max_header_size(MAX_HEADER_BYTES)
+        .serve_connection(TokioIo::new(socket), service);
+    // An error or a timeout affects only this client.
+    let _ = tokio::time::timeout(CONNECTION_TIMEOUT, connection).await;
+}
+
+fn respond<B>(request: &Request<B>, monitor: &Monitor) -> Response<String> {
+    let is_get = matches!(*request.method(), Method::GET | Method::HEAD);
+    let (status, body) = match request.uri().path() {
+        "/metrics" if is_get => (StatusCode::OK, Prometheus::new(monitor).to_string()),
+        "/health" if is_get && monitor.is_healthy() => (StatusCode::OK, "ok\n".to_owned()),
+        "/health" if is_get => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "a shard has stopped, or the game does not read its events\n".to_owned(),
+        ),
+        _ => (StatusCode::NOT_FOUND, "there are GET /metrics and GET /health\n".to_owned()),
+    };
+    Response::builder()
+        .status(status)
+        .header(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")
+        .body(body)
+        .expect("the status and the header are valid")
 }

@@ -1,4 +1,4 @@
-//! A host's figures in Prometheus's text format.
+//! A host's metrics in Prometheus's text format.
 
 use std::fmt::{self, Formatter};
 use std::time::Duration;
@@ -8,31 +8,31 @@ use crate::host::{Monitor, Snapshot};
 
 const DROPPED: &str = "dropped_";
 
-/// Displays a host's current figures in Prometheus's text format, for a game with an HTTP server
+/// Displays a host's current metrics in Prometheus's text format, for a game with an HTTP server
 /// of its own.
 #[derive(Debug, Clone, Copy)]
 pub struct Prometheus<'a>(&'a Monitor);
 
 impl<'a> Prometheus<'a> {
-    /// The figures are read each time that this is displayed.
+    /// The metrics are read each time that this is displayed.
     pub fn new(monitor: &'a Monitor) -> Self {
         Self(monitor)
     }
 }
 
-fn describe(f: &mut Formatter<'_>, name: impl fmt::Display, kind: &str, help: &str) -> fmt::Result {
+fn write_help(f: &mut Formatter<'_>, name: impl fmt::Display, kind: &str, help: &str) -> fmt::Result {
     writeln!(f, "# HELP tickwire_{name} {help}\n# TYPE tickwire_{name} {kind}")
 }
 
-fn counters(f: &mut Formatter<'_>, all: &Snapshot) -> fmt::Result {
+fn counters(f: &mut Formatter<'_>, metrics: &Snapshot) -> fmt::Result {
     let is_plain =
         |counter: Counter| counter != Counter::BusyMicroseconds && !counter.name().starts_with(DROPPED);
-    for (counter, value) in all.counters().iter().filter(|&(counter, _)| is_plain(counter)) {
-        describe(f, format_args!("{}_total", counter.name()), "counter", counter.summary())?;
+    for (counter, value) in metrics.counters().iter().filter(|&(counter, _)| is_plain(counter)) {
+        write_help(f, format_args!("{}_total", counter.name()), "counter", counter.summary())?;
         writeln!(f, "tickwire_{}_total {value}", counter.name())?;
     }
-    describe(f, "dropped_total", "counter", "Datagrams and messages dropped, by reason.")?;
-    for (counter, value) in all.counters().iter() {
+    write_help(f, "dropped_total", "counter", "Datagrams and messages dropped, by reason.")?;
+    for (counter, value) in metrics.counters().iter() {
         if let Some(reason) = counter.name().strip_prefix(DROPPED) {
             writeln!(f, "tickwire_dropped_total{{reason=\"{reason}\"}} {value}")?;
         }
@@ -40,10 +40,10 @@ fn counters(f: &mut Formatter<'_>, all: &Snapshot) -> fmt::Result {
     Ok(())
 }
 
-fn round_trips(f: &mut Formatter<'_>, all: &Snapshot) -> fmt::Result {
-    describe(f, "round_trip_seconds", "histogram", "Round trips measured by acknowledged packets.")?;
+fn round_trips(f: &mut Formatter<'_>, metrics: &Snapshot) -> fmt::Result {
+    write_help(f, "round_trip_seconds", "histogram", "Round trips measured by acknowledged packets.")?;
     let mut total = 0;
-    for (bound, count) in all.round_trips() {
+    for (bound, count) in metrics.round_trips() {
         total += count;
         match bound {
             Duration::MAX => writeln!(f, "tickwire_round_trip_seconds_bucket{{le=\"+Inf\"}} {total}")?,
@@ -54,20 +54,20 @@ fn round_trips(f: &mut Formatter<'_>, all: &Snapshot) -> fmt::Result {
             )?,
         }
     }
-    writeln!(f, "tickwire_round_trip_seconds_sum {}", all.round_trip_sum().as_secs_f64())?;
+    writeln!(f, "tickwire_round_trip_seconds_sum {}", metrics.round_trip_sum().as_secs_f64())?;
     writeln!(f, "tickwire_round_trip_seconds_count {total}")
 }
 
 fn shards(f: &mut Formatter<'_>, monitor: &Monitor) -> fmt::Result {
-    describe(f, "busy_seconds_total", "counter", "Time that a shard has spent working.")?;
-    for (shard, figures) in monitor.shards().enumerate() {
-        let seconds = figures.counters().get(Counter::BusyMicroseconds) as f64 / 1e6;
+    write_help(f, "busy_seconds_total", "counter", "Time that a shard has spent working.")?;
+    for (shard, metrics) in monitor.shards().enumerate() {
+        let seconds = metrics.counters().get(Counter::BusyMicroseconds) as f64 / 1e6;
         writeln!(f, "tickwire_busy_seconds_total{{shard=\"{shard}\"}} {seconds}")?;
     }
-    describe(f, "fill_ratio", "gauge", "The share of a shard's slots, queue or pool that is in use.")?;
-    for (shard, figures) in monitor.shards().enumerate() {
+    write_help(f, "fill_ratio", "gauge", "The share of a shard's slots, queue or pool that is in use.")?;
+    for (shard, metrics) in monitor.shards().enumerate() {
         for &resource in Resource::ALL {
-            let share = figures.used(resource) as f64 / figures.capacity(resource).max(1) as f64;
+            let share = metrics.used(resource) as f64 / metrics.capacity(resource).max(1) as f64;
             writeln!(f, "tickwire_fill_ratio{{shard=\"{shard}\",resource=\"{}\"}} {share}", resource.name())?;
         }
     }
@@ -76,18 +76,18 @@ fn shards(f: &mut Formatter<'_>, monitor: &Monitor) -> fmt::Result {
 
 impl fmt::Display for Prometheus<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let all = self.0.snapshot();
-        describe(f, "connections", "gauge", "Open connections.")?;
-        writeln!(f, "tickwire_connections {}", all.used(Resource::Connections))?;
-        describe(
+        let metrics = self.0.snapshot();
+        write_help(f, "connections", "gauge", "Open connections.")?;
+        writeln!(f, "tickwire_connections {}", metrics.used(Resource::Connections))?;
+        write_help(
             f,
             "healthy",
             "gauge",
             "Whether every shard is making progress, and the game reads its events.",
         )?;
         writeln!(f, "tickwire_healthy {}", u8::from(self.0.is_healthy()))?;
-        counters(f, &all)?;
-        round_trips(f, &all)?;
+        counters(f, &metrics)?;
+        round_trips(f, &metrics)?;
         shards(f, self.0)
     }
 }

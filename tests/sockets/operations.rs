@@ -1,7 +1,7 @@
 //! Metrics, the kernel's drops, Agones and draining.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
 
 use tickwire::ops::{Agones, MetricsEndpoint};
 use tickwire::{Counter, DisconnectReason, Mode, Resource, Server};
@@ -9,14 +9,54 @@ use tickwire::{Counter, DisconnectReason, Mode, Resource, Server};
 use crate::support::live::{backends, connect, run};
 use crate::support::{ms, numbered, secs, small};
 
+/// Sends a request, and reads the response. That is empty if the server has reset the connection.
+fn exchange(mut socket: &TcpStream, request: &[u8]) -> String {
+    let mut response = String::new();
+    let _ = socket.write_all(request).and_then(|()| socket.shutdown(Shutdown::Write));
+    let _ = socket.read_to_string(&mut response);
+    response
+}
+
 fn get(address: SocketAddr, request: &[u8]) -> String {
-    let (mut stream, mut answer) = (TcpStream::connect(address).unwrap(), String::new());
-    let _ = stream.write_all(request).and_then(|()| stream.read_to_string(&mut answer));
-    answer
+    exchange(&TcpStream::connect(address).unwrap(), request)
+}
+
+const GET_HEALTH: &[u8] = b"GET /health HTTP/1.1\r\n\r\n";
+
+fn endpoint_with_idle_connections(server: &Server, count: usize) -> (MetricsEndpoint, Vec<TcpStream>) {
+    let endpoint = MetricsEndpoint::bind("127.0.0.1:0", server.monitor()).unwrap();
+    let idle = (0..count).map(|_| TcpStream::connect(endpoint.local_addr()).unwrap()).collect();
+    (endpoint, idle)
 }
 
 #[test]
-fn the_endpoint_shows_the_figures_and_survives_bad_requests() {
+fn idle_connections_do_not_delay_a_health_check() {
+    let server = Server::bind("127.0.0.1:0", small()).unwrap();
+    let (endpoint, idle) = endpoint_with_idle_connections(&server, 50);
+    assert!(get(endpoint.local_addr(), GET_HEALTH).starts_with("HTTP/1.1 "));
+    // A server that took them in order would have closed all of these before it answered.
+    assert!(idle.iter().all(|socket| exchange(socket, GET_HEALTH).starts_with("HTTP/1.1 ")));
+}
+
+#[test]
+fn a_connection_over_the_limit_closes_the_oldest() {
+    let server = Server::bind("127.0.0.1:0", small()).unwrap();
+    let (endpoint, idle) = endpoint_with_idle_connections(&server, 128);
+    assert!(get(endpoint.local_addr(), GET_HEALTH).starts_with("HTTP/1.1 "));
+    assert_eq!(exchange(&idle[0], GET_HEALTH), "");
+    assert!(exchange(&idle[1], GET_HEALTH).starts_with("HTTP/1.1 "));
+}
+
+#[test]
+fn dropping_the_endpoint_closes_its_connections() {
+    let server = Server::bind("127.0.0.1:0", small()).unwrap();
+    let (endpoint, idle) = endpoint_with_idle_connections(&server, 1);
+    drop(endpoint);
+    assert_eq!(exchange(&idle[0], GET_HEALTH), "");
+}
+
+#[test]
+fn the_endpoint_serves_metrics_and_survives_bad_requests() {
     let mut server = Server::bind("127.0.0.1:0", small().shards(2)).unwrap();
     let (address, endpoint) =
         (server.local_addr(), MetricsEndpoint::bind("127.0.0.1:0", server.monitor()).unwrap());
@@ -25,8 +65,14 @@ fn the_endpoint_shows_the_figures_and_survives_bad_requests() {
     run([&mut server, client.as_host()], &mut logs, |server, _| server.messages.len() == 7);
     let address = endpoint.local_addr();
     assert!(address.ip().is_loopback());
-    assert_eq!([get(address, &[b'x'; 9000]), get(address, b"GET /metr")], ["", ""]);
-    assert!(get(address, b"\xff\r\n\r\n").starts_with("HTTP/1.1 404"));
+    let too_long = format!("GET /health HTTP/1.1\r\nCookie: {}\r\n\r\n", "x".repeat(9000));
+    let refusal = get(address, too_long.as_bytes());
+    assert!(refusal.is_empty() || refusal.starts_with("HTTP/1.1 431"), "{refusal}");
+    assert_eq!(get(address, b"GET /metr"), "");
+    assert!(get(address, b"\xff\r\n\r\n").starts_with("HTTP/1.1 400"));
+    assert!(get(address, b"POST /metrics HTTP/1.1\r\n\r\n").starts_with("HTTP/1.1 404"));
+    let head = get(address, b"HEAD /metrics?x=1 HTTP/1.1\r\n\r\n");
+    assert!(head.starts_with("HTTP/1.1 200") && head.ends_with("\r\n\r\n"), "{head}");
     let page = get(address, b"GET /metrics HTTP/1.1\r\n\r\n");
     for line in [
         "\ntickwire_connections 1\n",
@@ -35,9 +81,9 @@ fn the_endpoint_shows_the_figures_and_survives_bad_requests() {
     ] {
         assert!(page.contains(line), "{line} is not in {page}");
     }
-    assert!(get(address, b"GET /health HTTP/1.1\r\n\r\n").ends_with("\r\n\r\nok\n"));
+    assert!(get(address, GET_HEALTH).ends_with("\r\n\r\nok\n"));
     drop(server);
-    assert!(get(address, b"GET /health HTTP/1.1\r\n\r\n").starts_with("HTTP/1.1 503"));
+    assert!(get(address, GET_HEALTH).starts_with("HTTP/1.1 503"));
 }
 
 #[test]
@@ -84,21 +130,22 @@ fn a_drain_delivers_all_that_was_accepted_and_then_the_code() {
     }
 }
 
-/// Takes one call as Agones' REST reference describes them, and answers with `status`.
+/// Acts as the Agones sidecar for one request: answers with `status`, and returns the method, path and
+/// body.
 fn sidecar_call(listener: &TcpListener, status: u16) -> String {
-    let mut stream = BufReader::new(listener.accept().unwrap().0);
+    let mut socket = BufReader::new(listener.accept().unwrap().0);
     let head: Vec<String> =
-        (&mut stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        (&mut socket).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
     assert!(head.iter().any(|line| line == "Content-Type: application/json"));
     let mut body =
         vec![0; head.iter().find_map(|line| line.strip_prefix("Content-Length: ")).unwrap().parse().unwrap()];
-    stream.read_exact(&mut body).unwrap();
-    let _ = write!(stream.get_mut(), "HTTP/1.1 {status} X\r\nContent-Length: 2\r\n\r\n{{}}");
+    socket.read_exact(&mut body).unwrap();
+    let _ = write!(socket.get_mut(), "HTTP/1.1 {status} X\r\nContent-Length: 2\r\n\r\n{{}}");
     format!("{} {}", head[0].trim_end_matches(" HTTP/1.1"), String::from_utf8(body).unwrap())
 }
 
 #[test]
-fn agones_hears_of_the_key_readiness_health_players_and_shutdown() {
+fn agones_is_told_the_key_readiness_health_players_and_shutdown() {
     let sidecar = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut server = Server::bind("127.0.0.1:0", small()).unwrap();
     let (address, key) = (server.local_addr(), server.public_key());
@@ -106,7 +153,7 @@ fn agones_hears_of_the_key_readiness_health_players_and_shutdown() {
     let agones = Agones::start_on(sidecar.local_addr().unwrap().port(), &server).unwrap();
     let annotation = format!(r#"PUT /metadata/annotation {{"key":"server-key","value":"{key}"}}"#);
     assert_eq!(sidecar_call(&sidecar, 503), annotation);
-    let hear = |wanted: &str| assert!((0..20).any(|_| sidecar_call(&sidecar, 200) == wanted), "{wanted}");
+    let wait_for = |wanted: &str| assert!((0..20).any(|_| sidecar_call(&sidecar, 200) == wanted), "{wanted}");
     [
         &*annotation,
         "POST /ready {}",
@@ -114,10 +161,10 @@ fn agones_hears_of_the_key_readiness_health_players_and_shutdown() {
         r#"PATCH /v1beta1/counters/players {"count":"1","capacity":"8"}"#,
     ]
     .into_iter()
-    .for_each(hear);
+    .for_each(wait_for);
     std::thread::scope(|scope| {
         scope.spawn(|| drop(agones));
-        hear("POST /shutdown {}");
+        wait_for("POST /shutdown {}");
     });
 }
 
