@@ -2,15 +2,16 @@
 
 use strsim::damerau_levenshtein as distance;
 
-use super::normalise;
+use super::name::normalise;
 
 const PREFIX: &str = "tickwire";
-/// A setting with one of these in its name may decide who gets in, or name the file that does.
+/// A setting with one of these words in its name may control who can connect, or name the file that
+/// does.
 const SECURITY_WORDS: [&str; 11] =
     ["key", "token", "secret", "password", "auth", "secur", "cipher", "cookie", "block", "public", "config"];
 
-/// The setting that a variable is meant for. Under a misspelt prefix that is the whole variable,
-/// so that it is reported as unknown.
+/// The setting that an environment variable names. For a security variable with a misspelt prefix, such
+/// as `TICKWRE_TOKEN_KEY`, it returns the whole variable, so that this is reported as unknown.
 pub(super) fn setting_name(variable: &str) -> Option<String> {
     let variable = normalise(variable);
     match variable.strip_prefix(PREFIX).and_then(|rest| rest.strip_prefix('_')) {
@@ -23,7 +24,7 @@ pub(super) fn setting_name(variable: &str) -> Option<String> {
     }
 }
 
-/// Whether passing over a setting of this name could leave a server open. It allows for one typo.
+/// Whether ignoring a setting of this name could leave a server unprotected. It allows for one typo.
 pub(super) fn is_about_security(name: &str) -> bool {
     let is_near = |known: &str| known.len() > 4 && name.split('_').any(|word| distance(word, known) <= 1);
     SECURITY_WORDS.iter().any(|known| name.contains(known) || is_near(known))

@@ -1,4 +1,4 @@
-//! Reads a TOML file as people's editors save it.
+//! Reads a TOML file, whatever its encoding and line endings.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -6,10 +6,12 @@ use std::path::Path;
 
 use toml::de::{DeTable, DeValue};
 
-use super::{Entry, MAX_NAME, SettingsError, normalise};
+use super::entry::Entry;
+use super::error::SettingsError;
+use super::name::{MAX_NAME, normalise};
 
 const MAX_FILE: u64 = 1 << 20;
-/// Ten times as many as the engine has.
+/// The most settings in one file, which is about ten times as many as the engine has.
 const MAX_SETTINGS: usize = 4096;
 
 /// Reads a text file of up to 1 MiB in UTF-8, or in UTF-16 with a byte order mark as PowerShell
@@ -20,16 +22,11 @@ pub fn read_text(path: &Path) -> Result<String, SettingsError> {
     if read.map_err(|cause| SettingsError::new(path.display(), cause))? as u64 > MAX_FILE {
         return Err(SettingsError::new(path.display(), "it is larger than 1 MiB"));
     }
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-    };
-    let text = match bytes[..] {
-        [0xFF, 0xFE, ..] => wide(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] => wide(u16::from_be_bytes),
-        _ => String::from_utf8(bytes).ok(),
-    };
-    let text = text.ok_or_else(|| SettingsError::new(path.display(), "it is not text; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(SettingsError::new(path.display(), "it is not text; save it as UTF-8"));
+    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 struct Document<'a> {
@@ -40,7 +37,7 @@ struct Document<'a> {
     entries: BTreeMap<String, Entry>,
 }
 
-/// A key in a table gets the table's name before it: `[channel.3]` and `weight` make `channel_3_weight`.
+/// Flattens the file's tables: `weight` under `[channel.3]` becomes `channel_3_weight`.
 pub(super) fn parse(name: &str, text: &str) -> Result<BTreeMap<String, Entry>, SettingsError> {
     let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
     let mut document = Document { name, text, line_ends, entries: BTreeMap::new() };

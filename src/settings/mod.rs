@@ -1,7 +1,7 @@
 //! Settings from a file, the environment and flags. It needs the `settings` feature.
 //!
-//! Each source that is added wins over those before it. A game can keep settings of its own in the
-//! same places: it takes those out first.
+//! A later source overrides an earlier one. A game can keep its own settings in the same sources: it
+//! removes those with [`Settings::take`], and [`Settings::apply`] reads the rest as the engine's.
 //!
 //! ```
 //! use tickwire::Config;
@@ -18,8 +18,12 @@
 //! # Ok::<(), tickwire::settings::SettingsError>(())
 //! ```
 
+mod entry;
 mod environment;
+mod error;
 mod file;
+mod name;
+mod quoting;
 mod table;
 mod units;
 mod value;
@@ -29,60 +33,25 @@ use std::fmt::Display;
 use std::path::Path;
 use std::str::FromStr;
 
+use entry::Entry;
 use environment::{is_about_security, is_service_link, setting_name};
+pub use error::SettingsError;
 pub use file::read_text;
+use name::{MAX_NAME, normalise};
+pub use quoting::{escape_controls, quote};
 pub use table::Description;
-pub use units::{parse_duration, parse_size};
+pub use units::{parse_duration, parse_positive_duration, parse_size};
 
 use crate::config::Config;
 use crate::error::Error;
-use crate::security::redacted;
-use crate::text::escaped;
 
-/// The longest name of a setting, in bytes.
-const MAX_NAME: usize = 128;
-
-/// A setting is unknown or has a bad value, or its file cannot be read.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{place}: {problem}")]
-pub struct SettingsError {
-    place: String,
-    problem: String,
-}
-
-impl SettingsError {
-    /// Both may quote what a user wrote.
-    fn new(place: impl Display, problem: impl Display) -> Self {
-        Self { place: escaped(redacted(place)).to_string(), problem: escaped(redacted(problem)).to_string() }
-    }
-}
-
-#[derive(Clone)]
-struct Entry {
-    /// One, unless it is a list.
-    values: Vec<String>,
-    place: String,
-    from_environment: bool,
-}
-
-/// A value may be a secret.
-impl std::fmt::Debug for Entry {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Entry").field("place", &self.place).finish_non_exhaustive()
-    }
-}
-
-/// Settings as text, each with the place that it came from.
+/// Settings as unparsed text, each with the file line, variable or flag that it came from.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Settings {
     entries: BTreeMap<String, Entry>,
-    /// The names that the game has asked for, which a misspelt one may have meant.
-    own_names: Vec<String>,
-}
-
-fn normalise(name: &str) -> String {
-    name.to_ascii_lowercase().replace(['-', '.'], "_")
+    /// The names of the game's own settings, which are candidates for "did you mean".
+    game_names: Vec<String>,
 }
 
 impl Settings {
@@ -91,7 +60,7 @@ impl Settings {
         self.toml(&path.as_ref().display().to_string(), &read_text(path.as_ref())?)
     }
 
-    /// Adds TOML text. `name` stands for it in errors.
+    /// Adds TOML text. Errors show `name` in place of a file name.
     pub fn toml(mut self, name: &str, text: &str) -> Result<Self, SettingsError> {
         self.entries.append(&mut file::parse(name, text)?);
         Ok(self)
@@ -100,8 +69,8 @@ impl Settings {
     /// Adds the variables such as `TICKWIRE_MAX_CONNECTIONS`. Commas separate a list's items.
     ///
     /// Other programs set such variables too, so an unknown one is an error only if it looks like a
-    /// misspelling, or like a security setting such as `TICKWIRE_TOKEN_KEY_FILE`. An empty one counts
-    /// as not set, but for a security setting, where it is an error.
+    /// misspelling, or like a security setting such as `TICKWIRE_TOKEN_KEY_FILE`. An empty variable
+    /// counts as not set, except for a security setting, where it is an error.
     pub fn environment(mut self) -> Self {
         for (variable, value) in std::env::vars_os() {
             let (place, values) =
@@ -140,8 +109,8 @@ impl Settings {
         Ok(self)
     }
 
-    /// Takes out one of the game's own settings. A blank value is an error if the name is that of a
-    /// security setting, such as `token_key` or `admin_password`.
+    /// Removes and parses one of the game's own settings. A blank value is an error if the name is that
+    /// of a security setting, such as `token_key` or `admin_password`.
     pub fn take<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<Option<T>, SettingsError> {
         let Some(entry) = self.take_entry(name) else { return Ok(None) };
         let value = entry.only_value(name)?;
@@ -151,8 +120,8 @@ impl Settings {
         entry.parse(name, value, str::parse).map(Some)
     }
 
-    /// Takes out one of the game's own settings that is a list. A value without items is an error and
-    /// not an empty list, since it is what a shell makes of variables that are not set.
+    /// Removes and parses one of the game's own settings that is a list. A value without items is an
+    /// error, not an empty list, because a shell turns `--block="$UNSET"` into just that.
     pub fn take_list<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<Vec<T>, SettingsError> {
         let Some(entry) = self.take_entry(name) else { return Ok(Vec::new()) };
         if entry.values.iter().any(|value| items(value).next().is_none()) {
@@ -167,11 +136,11 @@ impl Settings {
     }
 
     fn take_entry(&mut self, name: &str) -> Option<Entry> {
-        self.own_names.push(normalise(name));
+        self.game_names.push(normalise(name));
         self.entries.remove(&normalise(name))
     }
 
-    /// Changes `config` by all the settings that are left, and validates it.
+    /// Applies all remaining settings to `config`, and validates the result.
     pub fn apply(self, mut config: Config) -> Result<Config, SettingsError> {
         for (name, entry) in &self.entries {
             match table::find(name) {
@@ -185,10 +154,10 @@ impl Settings {
         }
         match config.validate() {
             Err(ref error @ Error::Config { setting, .. }) => {
-                let culprit = self.entries.get(setting).or_else(|| {
+                let source = self.entries.get(setting).or_else(|| {
                     self.entries.iter().find(|(name, _)| name.contains(setting)).map(|found| found.1)
                 });
-                Err(SettingsError::new(culprit.map_or("the settings", |entry| &entry.place), error))
+                Err(SettingsError::new(source.map_or("the settings", |entry| &entry.place), error))
             }
             _ => Ok(config),
         }
@@ -204,10 +173,11 @@ impl Settings {
         Err(SettingsError::new(&entry.place, format_args!("there is no setting `{name}`; {problem}")))
     }
 
-    /// The setting that a name is a misspelling of or, for one about security, a longer form of.
+    /// The known setting to suggest for an unknown name: one within a few typos, or a security setting
+    /// that the name contains, as `token_key_file` contains `token_key`.
     fn nearest_name(&self, name: &str) -> Option<String> {
         let known =
-            || table::names().chain(self.own_names.iter().cloned()).filter(|_| name.len() <= MAX_NAME);
+            || table::names().chain(self.game_names.iter().cloned()).filter(|_| name.len() <= MAX_NAME);
         let nearest = known().map(|known| (strsim::damerau_levenshtein(name, &known), known)).min();
         let within = || known().filter(|known| is_about_security(known) && name.contains(known));
         let misspelt = nearest.filter(|(distance, _)| *distance <= 1 + name.len() / 4);
@@ -217,28 +187,4 @@ impl Settings {
 
 fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').filter(|item| !item.trim().is_empty())
-}
-
-impl Entry {
-    fn blank(&self, name: &str) -> SettingsError {
-        SettingsError::new(&self.place, format_args!("`{name}` has a blank value; give it one, or remove it"))
-    }
-
-    fn only_value(&self, name: &str) -> Result<&str, SettingsError> {
-        match &self.values[..] {
-            [value] => Ok(value),
-            _ => Err(SettingsError::new(&self.place, format_args!("`{name}` takes one value"))),
-        }
-    }
-
-    fn parse<T, E: Display>(
-        &self,
-        name: &str,
-        text: &str,
-        parse: impl FnOnce(&str) -> Result<T, E>,
-    ) -> Result<T, SettingsError> {
-        parse(text.trim()).map_err(|problem| {
-            SettingsError::new(&self.place, format_args!("invalid `{name}` \"{text}\": {problem}"))
-        })
-    }
 }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use super::name::normalise;
 use super::value::{ByteRate, Bytes, Size, Value};
 use crate::config::Config;
 use crate::delivery::{CHANNELS, Channel, Mode};
@@ -16,7 +17,7 @@ struct Setting<T> {
     set: fn(T, &str) -> Result<T, String>,
 }
 
-/// Each entry is `name: what it is now => the target with a new value`.
+/// Each entry is `name: Type = getter => setter;`, and its doc comment is the help text.
 macro_rules! table {
     ($target:ident, $value:ident; $($(#[doc = $help:literal])+ $name:ident: $type:ty = $get:expr => $set:expr;)+) => {
         &[$(Setting {
@@ -31,7 +32,7 @@ macro_rules! table {
     };
 }
 
-const fn span(micros: u64) -> Duration {
+const fn from_micros(micros: u64) -> Duration {
     Duration::from_micros(micros)
 }
 
@@ -49,30 +50,30 @@ const HOST: &[Setting<Config>] = table! { c, v;
     max_connections: usize = c.max_connections => c.max_connections(v);
     /// The number of network threads
     shards: usize = c.shards => c.shards(v);
-    /// Their cores: auto, off, or a list
+    /// The cores of the network threads: auto, off, or a list
     pinning: crate::Pinning = c.pinning => c.pinning(v);
-    /// How they talk to the kernel: auto, uring or mmsg
+    /// The I/O back end: auto, uring or mmsg
     io: crate::IoBackend = c.io => c.io(v);
-    /// How long a busy shard lets datagrams gather
-    batch_window: Duration = span(c.batch_window) => c.batch_window(v);
+    /// How long a busy shard waits to collect a batch of datagrams
+    batch_window: Duration = from_micros(c.batch_window) => c.batch_window(v);
     /// The size to ask for a socket's buffers
     socket_buffer: Size = Size(c.socket_buffer) => c.socket_buffer(v.0);
     /// Keeps a server on the IPv6 wildcard from taking IPv4 clients
     ipv6_only: bool = c.ipv6_only => c.ipv6_only(v);
     /// The length of the game's tick
-    tick_interval: Duration = span(c.rules.tick) => c.tick_interval(v);
-    /// How much silence ends a connection
-    timeout: Duration = span(c.wire.timeout) => c.timeout(v);
-    /// How much silence leads to a ping; auto is 2s, and never for a native server
-    keep_alive: Option<Duration> = c.wire.keep_alive.map(span) => { c.wire.keep_alive = v.map(micros); c };
+    tick_interval: Duration = from_micros(c.rules.tick) => c.tick_interval(v);
+    /// How long a connection may receive nothing before it ends
+    timeout: Duration = from_micros(c.wire.timeout) => c.timeout(v);
+    /// The idle time before a keep-alive ping; auto is 2s, and never for a native server
+    keep_alive: Option<Duration> = c.wire.keep_alive.map(from_micros) => { c.wire.keep_alive = v.map(micros); c };
     /// How long a client tries to connect
-    connect_timeout: Duration = span(c.wire.connect_timeout) => c.connect_timeout(v);
+    connect_timeout: Duration = from_micros(c.wire.connect_timeout) => c.connect_timeout(v);
     /// How long a close waits for reliable messages
-    close_timeout: Duration = span(c.wire.close_timeout) => c.close_timeout(v);
+    close_timeout: Duration = from_micros(c.wire.close_timeout) => c.close_timeout(v);
     /// How long reliable messages may make no progress, and events may go unread
-    stall_timeout: Duration = span(c.rules.stall_timeout) => c.stall_timeout(v);
+    stall_timeout: Duration = from_micros(c.rules.stall_timeout) => c.stall_timeout(v);
     /// How long an unreliable message waits for a full link
-    unreliable_expiry: Duration = span(c.rules.unreliable_expiry) => c.unreliable_expiry(v);
+    unreliable_expiry: Duration = from_micros(c.rules.unreliable_expiry) => c.unreliable_expiry(v);
     /// The most bytes per second to one peer; auto is no cap
     max_send_rate: Option<ByteRate> = c.rules.max_send_rate.map(ByteRate) => { c.rules.max_send_rate = v.map(|rate| rate.0); c };
     /// The largest IP packet to probe for
@@ -89,13 +90,13 @@ const HOST: &[Setting<Config>] = table! { c, v;
     max_queued_messages: Option<usize> = c.max_queued_messages => { c.max_queued_messages = v; c };
     /// One shard's bytes in each direction for messages up to 4KiB
     small_message_pool: Option<Size> = c.small_pool.map(Size) => { c.small_pool = v.map(|size| size.0); c };
-    /// The same for larger messages
+    /// One shard's bytes in each direction for larger messages
     large_message_pool: Option<Size> = c.large_pool.map(Size) => { c.large_pool = v.map(|size| size.0); c };
-    /// From one IPv4 address or IPv6 /64; auto is 1024, loopback aside
+    /// The most connections from one IPv4 address or IPv6 /64; auto is 1024, with loopback exempt
     max_connections_per_source: Option<u32> = c.admission.connections_per_source.chosen() => { c.admission.connections_per_source = v.map_or(Config::default().admission.connections_per_source, Limit::Chosen); c };
-    /// Per second from one source; auto is 500, loopback aside
+    /// The most handshakes per second from one source; auto is 500, with loopback exempt
     max_handshakes_per_source: Option<u32> = c.admission.handshakes_per_source.chosen() => { c.admission.handshakes_per_source = v.map_or(Config::default().admission.handshakes_per_source, Limit::Chosen); c };
-    /// Per second from one connection; auto is 50000, loopback aside
+    /// The most packets per second from one connection; auto is 50000, with loopback exempt
     max_packet_rate: Option<u32> = c.wire.packet_rate.chosen() => { c.wire.packet_rate = v.map_or(Config::default().wire.packet_rate, Limit::Chosen); c };
     /// The key agreements that a shard does before it serves its connections again
     handshakes_per_pass: usize = c.admission.handshakes_per_pass => c.handshakes_per_pass(v);
@@ -114,31 +115,31 @@ const HOST: &[Setting<Config>] = table! { c, v;
     /// What a RakNet server answers to a ping: text, with %XX for any byte
     raknet_ping_reply: Bytes = Bytes(c.admission.ping_reply.clone()) => c.raknet_ping_reply(&v.0);
     /// How long a Radon packet waits for its ack
-    radon_resend_timeout: Duration = span(c.wire.radon.timeout) => c.radon_resend_timeout(v);
-    /// How often a Radon packet goes again before it is given up
+    radon_resend_timeout: Duration = from_micros(c.wire.radon.timeout) => c.radon_resend_timeout(v);
+    /// How many times a Radon packet is resent before it is given up
     radon_max_resends: u8 = c.wire.radon.max_resends => c.radon_max_resends(v);
     /// The round trip at which a link turns bad
-    bad_rtt: Duration = span(c.rules.quality.bad_rtt) => { c.rules.quality.bad_rtt = micros(v); c };
+    bad_rtt: Duration = from_micros(c.rules.quality.bad_rtt) => { c.rules.quality.bad_rtt = micros(v); c };
     /// The send rate suggested for a good link, in Hz
     good_send_rate: u32 = c.rules.quality.good_rate => { c.rules.quality.good_rate = v; c };
     /// The send rate suggested for a bad link, in Hz
     bad_send_rate: u32 = c.rules.quality.bad_rate => { c.rules.quality.bad_rate = v; c };
-    /// How long a bad link must first be quick before it is good again
-    penalty: Duration = span(c.rules.quality.first_penalty) => { c.rules.quality.first_penalty = micros(v); c };
-    /// The least that this time shrinks to
-    min_penalty: Duration = span(c.rules.quality.min_penalty) => { c.rules.quality.min_penalty = micros(v); c };
-    /// The most that it grows to
-    max_penalty: Duration = span(c.rules.quality.max_penalty) => { c.rules.quality.max_penalty = micros(v); c };
+    /// How long a bad link's round trip must at first stay low before it is good again
+    penalty: Duration = from_micros(c.rules.quality.first_penalty) => { c.rules.quality.first_penalty = micros(v); c };
+    /// The lower limit of the penalty
+    min_penalty: Duration = from_micros(c.rules.quality.min_penalty) => { c.rules.quality.min_penalty = micros(v); c };
+    /// The upper limit of the penalty
+    max_penalty: Duration = from_micros(c.rules.quality.max_penalty) => { c.rules.quality.max_penalty = micros(v); c };
     /// Turning bad within this time doubles the penalty, and staying good for it halves it
-    probation: Duration = span(c.rules.quality.probation) => { c.rules.quality.probation = micros(v); c };
+    probation: Duration = from_micros(c.rules.quality.probation) => { c.rules.quality.probation = micros(v); c };
 };
 
 const CHANNEL: &[Setting<Channel>] = table! { c, v;
-    /// A full link serves the higher first
+    /// On a full link, channels of higher priority are sent first
     priority: i8 = c.priority => c.priority(v);
-    /// Its share among channels of its priority
+    /// The share of the link among channels of the same priority
     weight: u8 = c.weight => c.weight(v);
-    /// adaptive, on-loss or every-tick:BYTES
+    /// When to resend: adaptive, on-loss or every-tick:BYTES
     resend: crate::Resend = c.resend => c.resend(v);
     /// Whether a message may take more than one datagram
     split: bool = c.splits => c.split(v);
@@ -148,7 +149,7 @@ const CHANNEL: &[Setting<Channel>] = table! { c, v;
 
 /// One setting, of the host or of a channel.
 #[derive(Clone, Copy)]
-pub(super) struct Found(Kind);
+pub(super) struct SettingRef(Kind);
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -157,24 +158,24 @@ enum Kind {
     MaxSize(u8, Mode),
 }
 
-fn of_channel(index: u8) -> impl Iterator<Item = Found> {
+fn of_channel(index: u8) -> impl Iterator<Item = SettingRef> {
     let sizes = Mode::ALL.iter().map(move |&mode| Kind::MaxSize(index, mode));
-    CHANNEL.iter().map(move |setting| Kind::Channel(index, setting)).chain(sizes).map(Found)
+    CHANNEL.iter().map(move |setting| Kind::Channel(index, setting)).chain(sizes).map(SettingRef)
 }
 
-fn all() -> impl Iterator<Item = Found> {
-    HOST.iter().map(Kind::Host).map(Found).chain((0..CHANNELS as u8).flat_map(of_channel))
+fn all() -> impl Iterator<Item = SettingRef> {
+    HOST.iter().map(Kind::Host).map(SettingRef).chain((0..CHANNELS as u8).flat_map(of_channel))
 }
 
 pub(super) fn names() -> impl Iterator<Item = String> {
-    all().map(|setting| super::normalise(&setting.key()))
+    all().map(|setting| normalise(&setting.key()))
 }
 
-pub(super) fn find(name: &str) -> Option<Found> {
-    all().find(|setting| super::normalise(&setting.key()) == name)
+pub(super) fn find(name: &str) -> Option<SettingRef> {
+    all().find(|setting| normalise(&setting.key()) == name)
 }
 
-impl Found {
+impl SettingRef {
     fn key(self) -> String {
         match self.0 {
             Kind::Host(setting) => setting.name.to_owned(),
@@ -233,8 +234,8 @@ impl Description {
 }
 
 impl Config {
-    /// The settings as a file that [`Settings`](super::Settings) reads back, without the keys. Of
-    /// the channels it has the first, and whatever is not the default.
+    /// The settings as a TOML file that [`Settings`](super::Settings) reads back, without secret keys.
+    /// It lists all settings of channel 0, and those of other channels that differ from the default.
     pub fn to_toml(&self) -> String {
         let mut text = String::new();
         let defaults = self.clone().all_channels(Channel::default());

@@ -6,7 +6,7 @@ const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 86_400);
 
 /// Reads a duration such as `500ms`, `10s` or `1h 30m`, of at most ten years.
 ///
-/// Units can be in any letter case but for a lone `M`, which means minutes to some and months to others.
+/// Units can be in any letter case, except for a lone `M`, which means minutes to some and months to others.
 pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
         return Err("`M` could mean minutes or months; write `m` for minutes, as in 15m");
@@ -18,20 +18,34 @@ pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     }
 }
 
+/// As [`parse_duration`], and refuses zero.
+pub fn parse_positive_duration(text: &str) -> Result<Duration, &'static str> {
+    Some(parse_duration(text)?).filter(|span| !span.is_zero()).ok_or("it must be more than zero")
+}
+
 /// Reads a number of bytes such as `65536`, `256KiB` or `4MB`.
 ///
-/// Units can be in any letter case but for the spelling that means bits, as in `2Mb`.
+/// Units can be in any letter case, except for the spelling that means bits, as in `2Mb`.
 pub fn parse_size(text: &str) -> Result<usize, &'static str> {
     let text = text.trim();
+    if let Some(bytes) = parse_integer(text) {
+        return bytes.try_into().map_err(|_| NOT_A_SIZE);
+    }
+    require_byte_unit(text)?;
+    parse_size::parse_size(text).ok().and_then(|bytes| bytes.try_into().ok()).ok_or(NOT_A_SIZE)
+}
+
+/// Refuses a size with two common meanings: `2Mb` may be bits, `2M` may be 2,000,000 or 2,097,152,
+/// and `1.000` may be one or a thousand.
+fn require_byte_unit(text: &str) -> Result<(), &'static str> {
     let unit = text.trim_start_matches(|c: char| !c.is_alphabetic());
-    let bytes = match whole_number(text) {
-        Some(number) => number.try_into().ok(),
-        None if unit.starts_with(char::is_uppercase) && unit.ends_with('b') => return Err(BITS),
-        // Without this, `1.000` would be one byte.
-        None if !unit.ends_with(['b', 'B']) => None,
-        None => parse_size::parse_size(text).ok().and_then(|bytes| bytes.try_into().ok()),
-    };
-    bytes.ok_or("expected a size such as 65536, 256KiB or 4MiB")
+    if unit.starts_with(char::is_uppercase) && unit.ends_with('b') {
+        Err(BITS)
+    } else if unit.ends_with(['b', 'B']) {
+        Ok(())
+    } else {
+        Err(NOT_A_SIZE)
+    }
 }
 
 /// As [`parse_size`], for bytes per second. Rates are often in bits, so `500kb` is refused too.
@@ -40,10 +54,11 @@ pub(super) fn parse_byte_rate(text: &str) -> Result<usize, &'static str> {
     if in_bits { Err(BITS) } else { parse_size(text) }
 }
 
+const NOT_A_SIZE: &str = "expected a size such as 65536, 256KiB or 4MiB";
 const BITS: &str = "a small `b` means bits, and this is in bytes; write `B`, as in 2MB or 256KiB";
 
-/// In decimal or after `0x`, with any underscores, as TOML has them.
-pub(super) fn whole_number(text: &str) -> Option<i128> {
+/// Reads an integer as TOML writes it: `5000`, `5_000` or `0x1388`.
+pub(super) fn parse_integer(text: &str) -> Option<i128> {
     let digits = text.replace('_', "").to_ascii_lowercase();
     digits.strip_prefix("0x").map_or_else(|| digits.parse().ok(), |hex| i128::from_str_radix(hex, 16).ok())
 }

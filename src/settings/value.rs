@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use super::units::{parse_byte_rate, parse_duration, parse_size, whole_number};
+use super::quoting::quote;
+use super::units::{parse_byte_rate, parse_duration, parse_integer, parse_size};
 use crate::config::{IoBackend, Pinning};
 use crate::delivery::Resend;
 use crate::protocol::{Limit, Protocol};
 use crate::security::{Cipher, Security};
 
 pub(super) trait Value: Sized {
-    /// The error says what would be right.
+    /// The error describes the values that are accepted.
     fn parse(text: &str) -> Result<Self, String>;
     fn to_toml(&self) -> String;
 }
@@ -18,13 +19,13 @@ macro_rules! integers {
     ($($type:ty),+) => {$(
         impl Value for $type {
             fn parse(text: &str) -> Result<Self, String> {
-                let number = whole_number(text).ok_or("expected a whole number such as 5000")?;
+                let number = parse_integer(text).ok_or("expected a whole number such as 5000")?;
                 number.try_into().map_err(|_| format!("expected a number from {} to {}", Self::MIN, Self::MAX))
             }
 
-            /// TOML's own integers end at 2^63.
+            /// TOML's integers end at 2^63, so a larger one is written as a string.
             fn to_toml(&self) -> String {
-                if *self as i128 > i64::MAX.into() { format!("\"{self}\"") } else { self.to_string() }
+                if *self as i128 > i64::MAX.into() { quote(self) } else { self.to_string() }
             }
         }
     )+};
@@ -43,7 +44,7 @@ macro_rules! words {
             }
 
             fn to_toml(&self) -> String {
-                format!("\"{}\"", match self { $(Self::$variant => $word,)+ })
+                quote(match self { $(Self::$variant => $word,)+ })
             }
         }
     };
@@ -74,7 +75,7 @@ impl Value for Duration {
     }
 
     fn to_toml(&self) -> String {
-        format!("\"{}\"", humantime::format_duration(*self))
+        quote(humantime::format_duration(*self))
     }
 }
 
@@ -87,11 +88,11 @@ impl Value for Size {
         Ok(Self(parse_size(text)?))
     }
 
-    /// Never rounded, so that it reads back the same.
+    /// Uses a unit only if it divides the size exactly, so that the size reads back the same.
     fn to_toml(&self) -> String {
         let units = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
         match units.into_iter().find(|&(_, scale)| self.0 >= scale && self.0.is_multiple_of(scale)) {
-            Some((unit, scale)) => format!("\"{}{unit}\"", self.0 / scale),
+            Some((unit, scale)) => quote(format_args!("{}{unit}", self.0 / scale)),
             None => self.0.to_string(),
         }
     }
@@ -110,7 +111,7 @@ impl Value for ByteRate {
     }
 }
 
-/// Any bytes, as text in which `%` and two hexadecimal digits stand for one.
+/// Arbitrary bytes, percent-encoded as in a URL: `%00` is a zero byte.
 pub(super) struct Bytes(pub Vec<u8>);
 
 impl Value for Bytes {
@@ -130,14 +131,14 @@ impl Value for Bytes {
     }
 
     fn to_toml(&self) -> String {
-        let spell = |&byte: &u8| {
+        let percent_encode = |&byte: &u8| {
             if byte.is_ascii_graphic() && !br#"%"\"#.contains(&byte) {
                 char::from(byte).to_string()
             } else {
                 format!("%{byte:02X}")
             }
         };
-        format!("\"{}\"", self.0.iter().map(spell).collect::<String>())
+        quote(self.0.iter().map(percent_encode).collect::<String>())
     }
 }
 
@@ -152,7 +153,7 @@ impl<T: Value> Value for Option<T> {
     }
 
     fn to_toml(&self) -> String {
-        self.as_ref().map_or("\"auto\"".to_owned(), T::to_toml)
+        self.as_ref().map_or_else(|| quote("auto"), T::to_toml)
     }
 }
 
@@ -178,8 +179,8 @@ impl Value for Pinning {
 
     fn to_toml(&self) -> String {
         match self {
-            Self::Auto => "\"auto\"".to_owned(),
-            Self::Off => "\"off\"".to_owned(),
+            Self::Auto => quote("auto"),
+            Self::Off => quote("off"),
             Self::Cores(cores) => format!("{cores:?}"),
         }
     }
@@ -198,9 +199,9 @@ impl Value for Resend {
 
     fn to_toml(&self) -> String {
         match self {
-            Self::Adaptive => "\"adaptive\"".to_owned(),
-            Self::OnLoss => "\"on-loss\"".to_owned(),
-            Self::EveryTick { max_bytes } => format!("\"every-tick:{max_bytes}\""),
+            Self::Adaptive => quote("adaptive"),
+            Self::OnLoss => quote("on-loss"),
+            Self::EveryTick { max_bytes } => quote(format_args!("every-tick:{max_bytes}")),
         }
     }
 }
