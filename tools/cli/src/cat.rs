@@ -9,16 +9,17 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use tickwire::{
     ConnectionId, Credentials, Delivery, DisconnectReason, Event, Mode, Pinning, PublicKey, SendError, Swarm,
+    escaped,
 };
 
-use tickwire_load::dialect;
-use tickwire_load::units::duration;
+use tickwire::settings::parse_duration;
+use tickwire_load::protocols;
 
-use crate::options::{Wire, read_secret};
-use crate::usage;
+use crate::error::usage;
+use crate::options::{ConnectionArgs, read_secret};
 
-/// How often to look whether everything has been acknowledged, which is not an event.
-const RECHECK: Duration = Duration::from_millis(5);
+/// How often to check whether everything has been acknowledged, since no event signals that.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +33,7 @@ pub struct Args {
     #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(0..32), value_name = "N")]
     channel: u8,
     /// At the end of input, go on printing until nothing has come for this long
-    #[arg(long, default_value = "1s", value_parser = duration, value_name = "T")]
+    #[arg(long, default_value = "1s", value_parser = parse_duration, value_name = "T")]
     linger: Duration,
     /// Trust only the server with this public key
     #[arg(long, value_name = "KEY")]
@@ -41,10 +42,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "server_key")]
     token: Option<PathBuf>,
     #[command(flatten)]
-    wire: Wire,
+    connection: ConnectionArgs,
 }
 
-/// Standard input, cut into lines without ever blocking on it.
+/// Splits standard input into lines, without blocking.
 #[derive(Default)]
 struct Lines {
     buffer: Vec<u8>,
@@ -67,7 +68,7 @@ impl Lines {
         Ok(())
     }
 
-    /// The next line. One that has outgrown `limit` is not read to its end.
+    /// The next complete line. A line that is already longer than `limit` is returned incomplete.
     fn peek(&self, limit: usize) -> Option<&[u8]> {
         let rest = &self.buffer[self.start..];
         match rest.iter().position(|&byte| byte == b'\n') {
@@ -81,26 +82,27 @@ impl Lines {
     }
 }
 
-/// A swarm of one has a network thread, so a slow reader of the output does not time it out.
+/// It uses a swarm of one client for its network thread, which keeps the connection alive while a write
+/// to standard output blocks.
 struct Cat {
     swarm: Swarm,
     connection: ConnectionId,
     output: BufWriter<StdoutLock<'static>>,
     on_terminal: bool,
-    heard_at: Duration,
-    /// Lines that Radon has run out of resends for.
-    given_up: u64,
+    last_received_at: Duration,
+    /// The lines that Radon gave up on after its last resend.
+    lost_lines: u64,
     ended: Option<DisconnectReason>,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let credentials = match &args.token {
         Some(file) => Credentials::token(read_secret(file)?),
-        None => args.wire.trust(args.server_key),
+        None => args.connection.trust(args.server_key),
     };
-    let config = args.wire.config().max_connections(1).pinning(Pinning::Off);
+    let config = args.connection.config().max_connections(1).pinning(Pinning::Off);
     let protocol = config.get_protocol();
-    let mode = dialect::nearest_mode(protocol, args.mode.unwrap_or(Mode::ReliableOrdered));
+    let mode = protocols::nearest_mode(protocol, args.mode.unwrap_or(Mode::ReliableOrdered));
     if let Some(wanted) = args.mode.filter(|&wanted| wanted != mode) {
         return Err(usage(format_args!("{protocol} has no {wanted} mode")));
     }
@@ -108,8 +110,15 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let mut swarm = Swarm::new(&args.address, config)?;
     let connection = swarm.connect(&credentials)?;
     let (output, on_terminal) = (BufWriter::new(io::stdout().lock()), io::stdout().is_terminal());
-    let mut cat =
-        Cat { swarm, connection, output, on_terminal, heard_at: Duration::ZERO, given_up: 0, ended: None };
+    let mut cat = Cat {
+        swarm,
+        connection,
+        output,
+        on_terminal,
+        last_received_at: Duration::ZERO,
+        lost_lines: 0,
+        ended: None,
+    };
 
     cat.print_while(|cat| cat.swarm.connections().is_empty())?;
     if let (Some(reason), 0) = (cat.ended, cat.swarm.counters().get(tickwire::Counter::Connects)) {
@@ -132,7 +141,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 impl Cat {
     /// The inner error is for a line that cannot be sent.
     fn send_input(&mut self, delivery: Delivery, limit: usize) -> anyhow::Result<anyhow::Result<()>> {
-        let (mut lines, prefix) = (Lines::default(), dialect::prefix(self.swarm.protocol()));
+        let (mut lines, prefix) = (Lines::default(), protocols::prefix(self.swarm.protocol()));
         while self.ended.is_none() {
             let Some(line) = lines.peek(limit) else {
                 if lines.ended {
@@ -145,7 +154,7 @@ impl Cat {
             let (number, mode) = (lines.number + 1, delivery.mode());
             match self.swarm.send(self.connection, delivery, &[prefix, line].concat()) {
                 Ok(()) => lines.consume(line.len()),
-                Err(SendError::Full | SendError::NotConnected) => self.print(RECHECK)?,
+                Err(SendError::Full | SendError::NotConnected) => self.print(POLL_INTERVAL)?,
                 Err(SendError::TooLarge { limit, .. }) => {
                     let limit = limit - prefix.len();
                     return Ok(Err(anyhow!(
@@ -160,7 +169,7 @@ impl Cat {
 
     /// Sends what is queued and prints what has come. Returns whether standard input can be read.
     fn wait_for_input(&mut self) -> anyhow::Result<bool> {
-        // Asking for the descriptor has every later poll arm it.
+        // After the first call of `event_fd`, every poll arms the descriptor.
         self.swarm.event_fd();
         self.print(Duration::ZERO)?;
         let timeout = self.ended.map(|_| Timespec::default());
@@ -176,22 +185,22 @@ impl Cat {
     fn finish(&mut self, linger: Duration) -> anyhow::Result<()> {
         let interrupted = self.ended.is_some();
         self.print_while(|cat| cat.swarm.queued_messages(cat.connection) > Some(0))?;
-        self.heard_at = self.swarm.clock();
-        self.print_while(|cat| cat.swarm.clock() < cat.heard_at + linger)?;
+        self.last_received_at = self.swarm.clock();
+        self.print_while(|cat| cat.swarm.clock() < cat.last_received_at + linger)?;
         self.swarm.close(self.connection, 0);
         self.print_while(|_| true)?;
         let all_sent = !interrupted && self.swarm.counters().get(tickwire::Counter::DroppedClosed) == 0;
         match self.ended {
-            _ if self.given_up > 0 => bail!("{} line(s) were never acknowledged", self.given_up),
+            _ if self.lost_lines > 0 => bail!("{} line(s) were never acknowledged", self.lost_lines),
             None | Some(DisconnectReason::Closed(_)) => Ok(()),
             Some(DisconnectReason::ClosedByPeer(0)) if all_sent => Ok(()),
             Some(reason) => bail!("the connection ended: {reason}"),
         }
     }
 
-    fn print_while(&mut self, goes_on: impl Fn(&Self) -> bool) -> anyhow::Result<()> {
-        while self.ended.is_none() && goes_on(self) {
-            self.print(RECHECK)?;
+    fn print_while(&mut self, condition: impl Fn(&Self) -> bool) -> anyhow::Result<()> {
+        while self.ended.is_none() && condition(self) {
+            self.print(POLL_INTERVAL)?;
         }
         Ok(())
     }
@@ -200,15 +209,15 @@ impl Cat {
         for event in &self.swarm.wait(timeout)? {
             match event {
                 Event::Message(message) => {
-                    let line = dialect::strip(self.swarm.protocol(), message.bytes());
+                    let line = protocols::strip_prefix(self.swarm.protocol(), message.bytes());
                     match self.on_terminal {
                         true => write_as_text(&mut self.output, line)?,
                         false => self.output.write_all(line)?,
                     }
                     self.output.write_all(b"\n")?;
-                    self.heard_at = self.swarm.clock();
+                    self.last_received_at = self.swarm.clock();
                 }
-                Event::Lost(_) => self.given_up += 1,
+                Event::Lost(_) => self.lost_lines += 1,
                 Event::Disconnected(_, reason) => self.ended = Some(reason),
                 _ => {}
             }
@@ -217,14 +226,11 @@ impl Cat {
     }
 }
 
-/// Escapes whatever a terminal would take for a command.
+/// Escapes control characters other than tabs, and bytes that are not UTF-8.
 fn write_as_text(output: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
     for chunk in bytes.utf8_chunks() {
-        for character in chunk.valid().chars() {
-            match character.is_control() && character != '\t' {
-                true => write!(output, "{}", character.escape_default())?,
-                false => write!(output, "{character}")?,
-            }
+        for (index, field) in chunk.valid().split('\t').enumerate() {
+            write!(output, "{}{}", if index > 0 { "\t" } else { "" }, escaped(field))?;
         }
         write!(output, "{}", chunk.invalid().escape_ascii())?;
     }
@@ -236,7 +242,7 @@ mod tests {
     #[test]
     fn a_terminal_gets_no_control_characters() {
         let mut shown = Vec::new();
-        super::write_as_text(&mut shown, b"caf\xc3\xa9\t\x1b[2J\r\xc2\x9b\xff").unwrap();
-        assert_eq!(String::from_utf8(shown).unwrap(), "café\t\\u{1b}[2J\\r\\u{9b}\\xff");
+        super::write_as_text(&mut shown, b"caf\xc3\xa9\t\x1b[2J\r\xc2\x9b\xe2\x80\xae\xff").unwrap();
+        assert_eq!(String::from_utf8(shown).unwrap(), "café\t\\u{1b}[2J\\r\\u{9b}\\u{202e}\\xff");
     }
 }

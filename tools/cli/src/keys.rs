@@ -10,10 +10,11 @@ use clap::ValueEnum;
 use tempfile::NamedTempFile;
 use tickwire::{PublicKey, ServerKey, TokenClaims, TokenKey};
 
-use tickwire_load::units::positive_duration;
+use tickwire::settings::parse_positive_duration;
 
+use crate::error::usage;
 use crate::options::read_secret;
-use crate::{say, usage};
+use crate::stdout::say;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Kind {
@@ -47,7 +48,8 @@ pub fn keygen(args: &KeygenArgs) -> anyhow::Result<()> {
     }
 }
 
-/// The file appears whole or not at all. A temporary file is readable by its owner only.
+/// Writes a temporary file, which only its owner can read, and renames it, so that no partial key is
+/// left.
 fn write_secret(path: &Path, text: &str) -> anyhow::Result<()> {
     let write = || -> std::io::Result<()> {
         let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
@@ -82,7 +84,7 @@ pub struct TokenArgs {
     #[arg(long, default_value = "", value_name = "TEXT")]
     user_data: String,
     /// How long the token can be used for
-    #[arg(long, default_value = "1m", value_parser = positive_duration, value_name = "T")]
+    #[arg(long, default_value = "1m", value_parser = parse_positive_duration, value_name = "T")]
     expires_in: Duration,
 }
 

@@ -1,8 +1,10 @@
-//! The inside of the `tickwire` command. It is no API: only the command's flags and output are kept stable.
+//! The implementation of the `tickwire` command. This is not a stable API: only the command's flags and
+//! output are.
 
 mod cat;
 mod demo;
 mod doctor;
+mod error;
 mod keys;
 mod load;
 mod log;
@@ -10,15 +12,18 @@ mod options;
 mod relay;
 mod replay;
 mod serve;
+mod stdout;
 
 use std::ffi::OsString;
-use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tickwire::{escaped, redacted};
 use tracing::Level;
+
+use error::{exit_status, usage};
+use stdout::say;
 
 /// A reliable-UDP game networking engine: try it, serve with it, and test with it.
 #[derive(Parser)]
@@ -57,30 +62,11 @@ enum Command {
     Token(keys::TokenArgs),
 }
 
-/// The command line, or a file that it names, is wrong. The exit status is 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Usage(String);
-
-/// A load test missed a threshold. The exit status is 3.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Missed(String);
-
-fn usage(problem: impl Display) -> anyhow::Error {
-    Usage(problem.to_string()).into()
-}
-
-/// Prints a result. Unlike `println!`, a closed pipe is an error and not a panic.
-fn say(line: impl Display) -> std::io::Result<()> {
-    writeln!(std::io::stdout(), "{line}")
-}
-
 /// Runs the command with these arguments, of which the first is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
-        Err(mistake) if mistake.use_stderr() => return refuse(&mistake),
+        Err(error) if error.use_stderr() => return report_usage_error(&error),
         Err(help) => help.exit(),
     };
     if let Err(error) = log::start(cli.log) {
@@ -99,8 +85,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 }
 
 /// clap quotes the arguments, which may hold a secret or control characters.
-fn refuse(mistake: &clap::Error) -> ExitCode {
-    for line in redacted(mistake.render()).lines() {
+fn report_usage_error(error: &clap::Error) -> ExitCode {
+    for line in redacted(error.render()).lines() {
         let _ = writeln!(std::io::stderr(), "{}", escaped(line));
     }
     ExitCode::from(2)
@@ -119,20 +105,5 @@ fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Replay(args) => replay::run(&args),
         Command::Keygen(args) => keys::keygen(&args),
         Command::Token(args) => keys::token(&args),
-    }
-}
-
-fn exit_status(error: &anyhow::Error) -> u8 {
-    use tickwire::Error::{Config, Memory, Resolve};
-    let engine = match error.downcast_ref() {
-        Some(tickwire_load::Error::Invalid(_)) => return 2,
-        Some(tickwire_load::Error::Swarm(error)) => Some(error),
-        _ => error.downcast_ref(),
-    };
-    match engine {
-        Some(Config { .. } | Memory { .. } | Resolve(_)) => 2,
-        _ if error.is::<Usage>() || error.is::<tickwire::settings::SettingsError>() => 2,
-        _ if error.is::<Missed>() => 3,
-        _ => 1,
     }
 }

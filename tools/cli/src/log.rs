@@ -1,4 +1,5 @@
-//! Standard error, written by a thread of its own so that a closed, full or unread one stops nothing.
+//! The log. A thread of its own writes it to standard error, so that the server keeps running when that
+//! is closed, full or not being read.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -11,7 +12,7 @@ use tracing::Level;
 /// The most bytes that wait for standard error. Lines beyond that are dropped and counted.
 const CAPACITY: usize = 256 << 10;
 /// The longest that [`flush`] waits.
-const PATIENCE: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 struct Queue {
     bytes: Vec<u8>,
@@ -46,9 +47,12 @@ pub fn line(text: impl Display) {
     CHANGED.notify_all();
 }
 
-/// Waits a moment for the queued lines to be written.
+/// Waits up to a second for the queued lines to be written.
 pub fn flush() {
-    drop(CHANGED.wait_timeout_while(queue(), PATIENCE, |queue| queue.is_writing || !queue.bytes.is_empty()));
+    drop(
+        CHANGED
+            .wait_timeout_while(queue(), FLUSH_TIMEOUT, |queue| queue.is_writing || !queue.bytes.is_empty()),
+    );
 }
 
 fn write_out(mut batch: Vec<u8>) {

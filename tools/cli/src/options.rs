@@ -5,12 +5,13 @@ use std::path::Path;
 use std::str::FromStr;
 
 use clap::ValueEnum;
+use clap::builder::RangedU64ValueParser;
 use tickwire::{Config, Credentials, IoBackend, Protocol, PublicKey, Security};
 
-use crate::usage;
+use crate::error::usage;
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Protection {
+enum SecurityArg {
     /// A Noise handshake and an AEAD
     Encrypted,
     /// A CRC32, for trusted networks
@@ -18,7 +19,7 @@ enum Protection {
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
-enum Backend {
+enum IoArg {
     /// io_uring where the system allows it
     #[default]
     Auto,
@@ -28,45 +29,50 @@ enum Backend {
     Mmsg,
 }
 
-/// What both ends of a connection choose.
+/// The flags that choose the protocol, its security and the I/O back end.
 #[derive(clap::Args, Default)]
-pub struct Wire {
+pub struct ConnectionArgs {
     /// The wire protocol: native, raknet or radon
     #[arg(long, default_value_t, value_name = "NAME")]
     protocol: Protocol,
     /// How packets are protected; both ends need the same [default: the best that the protocol has]
     #[arg(long, value_enum, ignore_case = true)]
-    security: Option<Protection>,
+    security: Option<SecurityArg>,
     /// The game's own id; both ends need the same
     #[arg(long, default_value_t = 0, value_name = "N")]
     protocol_id: u64,
-    /// How to talk to the kernel
+    /// The I/O back end
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    io: Backend,
+    io: IoArg,
 }
 
-impl Wire {
+impl ConnectionArgs {
     pub fn config(&self) -> Config {
         let config =
             Config::default().protocol(self.protocol).protocol_id(self.protocol_id).io(match self.io {
-                Backend::Auto => IoBackend::Auto,
-                Backend::Uring => IoBackend::Uring,
-                Backend::Mmsg => IoBackend::Mmsg,
+                IoArg::Auto => IoBackend::Auto,
+                IoArg::Uring => IoBackend::Uring,
+                IoArg::Mmsg => IoBackend::Mmsg,
             });
         match self.security {
-            Some(Protection::Encrypted) => config.security(Security::Encrypted),
-            Some(Protection::Checksum) => config.security(Security::Checksum),
+            Some(SecurityArg::Encrypted) => config.security(Security::Encrypted),
+            Some(SecurityArg::Checksum) => config.security(Security::Checksum),
             None => config,
         }
     }
 
-    /// Pins the key if there is one, and otherwise says what that means.
+    /// Credentials that pin the server's key. Without a key they trust any server, with a warning.
     pub fn trust(&self, server_key: Option<PublicKey>) -> Credentials {
         if server_key.is_none() && self.config().is_encrypted() {
             tracing::warn!("trusting any server key; pass --server-key to be sure who answers");
         }
         server_key.map_or_else(Credentials::trust_anyone, Credentials::trust_key)
     }
+}
+
+/// A parser for a count from 1 to `limit`.
+pub fn count_up_to(limit: usize) -> RangedU64ValueParser<usize> {
+    (1..=limit as u64).into()
 }
 
 pub fn backend_name(backend: Option<IoBackend>) -> &'static str {

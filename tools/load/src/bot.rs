@@ -1,12 +1,12 @@
-//! What one simulated client does, and the means that it has.
+//! The [`Bot`] trait, and the [`Context`] through which a bot sends, schedules and counts.
 
 use std::time::Duration;
 
 use tickwire::{ConnectionId, Delivery, Message, Mode, Protocol, SendError, Swarm};
 
-use crate::ledger::{Arrival, Ledger};
-use crate::report::{Counts, GroupResults, Second};
-use crate::session::Notes;
+use crate::bot_state::BotState;
+use crate::report::{Counts, GroupResults, SecondCounts};
+use crate::sequence::{Arrival, SequenceTracker};
 use crate::stall::StallDetector;
 
 /// One client of a load test. Each connection gets a new one.
@@ -21,26 +21,27 @@ pub trait Bot {
     }
 }
 
-/// A bot's connection, its alarm clock and its part of the report. Times count from the test's start.
+/// A bot's access to its connection, its timer and the report's counters. Times count from the start of
+/// the first stage.
 pub struct Context<'a> {
     pub(crate) swarm: &'a mut Swarm,
     pub(crate) connection: ConnectionId,
-    pub(crate) notes: &'a mut Notes,
+    pub(crate) state: &'a mut BotState,
     pub(crate) group: &'a mut GroupResults,
-    pub(crate) second: &'a mut Second,
+    pub(crate) second: &'a mut SecondCounts,
     pub(crate) stalls: &'a mut StallDetector,
     pub(crate) client: usize,
     pub(crate) clients: usize,
     pub(crate) due: Duration,
     pub(crate) now: Duration,
     pub(crate) end: Duration,
-    /// Whether the session is still on.
+    /// False once the session or the last stage has ended.
     pub(crate) may_send: bool,
     /// Whether the bot will be woken no more.
     pub(crate) is_over: bool,
     /// Whether `due` is after the last stage.
     pub(crate) is_after_test: bool,
-    /// The generator fell behind, and is only finding out what it should have sent.
+    /// The generator has fallen behind, so messages are counted as offered but not sent.
     pub(crate) too_late: bool,
 }
 
@@ -51,17 +52,18 @@ impl std::fmt::Debug for Context<'_> {
 }
 
 impl Context<'_> {
-    /// The client's number, which no other has, in this generator or another.
+    /// The client's number, which is unique across all generators of the test.
     pub fn client(&self) -> usize {
         self.client
     }
 
-    /// The protocol that the test speaks. What a bot sends goes untouched, so on RakNet it chooses the first byte.
+    /// The protocol of the test. A bot's messages are sent unchanged, so on RakNet the bot chooses the
+    /// first byte: see [`protocols::prefix`](crate::protocols::prefix).
     pub fn protocol(&self) -> Protocol {
         self.swarm.protocol()
     }
 
-    /// A number from 0 to 1 that is evenly spread over the clients, for staggering their schedules.
+    /// A number from 0 to 1, evenly distributed over the clients, for staggering their schedules.
     pub fn phase(&self) -> f64 {
         self.client as f64 / self.clients as f64
     }
@@ -73,18 +75,19 @@ impl Context<'_> {
         self.due
     }
 
-    /// Whether that is within the session and the test's stages. After them, answers are still taken for a while.
+    /// Whether [`due`](Self::due) is within the session and the test's stages. After them, answers are
+    /// still received for a while.
     pub fn is_measuring(&self) -> bool {
         self.due < self.end
     }
 
-    /// Asks for a call of [`Bot::wake`], in place of any that was asked for before.
+    /// Schedules a call of [`Bot::wake`], replacing any that was scheduled before.
     pub fn wake_at(&mut self, time: Duration) {
-        self.notes.wake_at = Some(time);
+        self.state.wake_at = Some(time);
     }
 
-    /// Sends a message, and returns whether the connection took it. One that it did not take
-    /// counts as offered and not achieved.
+    /// Sends a message, and returns whether the connection accepted it. A refused message counts as
+    /// offered but not as sent.
     pub fn send(&mut self, delivery: impl Into<Delivery>, bytes: &[u8]) -> bool {
         let delivery = delivery.into();
         self.offer(delivery.mode());
@@ -94,7 +97,11 @@ impl Context<'_> {
     /// As [`send`](Self::send), for a message that should get one answer in the same mode.
     pub fn request(&mut self, delivery: impl Into<Delivery>, bytes: &[u8]) -> bool {
         let delivery = delivery.into();
-        self.send(delivery, bytes).then(|| self.expect(delivery.mode())).is_some()
+        let is_sent = self.send(delivery, bytes);
+        if is_sent {
+            self.expect(delivery.mode());
+        }
+        is_sent
     }
 
     pub(crate) fn offer(&mut self, mode: Mode) {
@@ -112,10 +119,11 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// Notes that one more message should come. What this client expects in a mode and never counts is lost.
+    /// Records that one more message should arrive. Each one that this client expects in a mode and
+    /// never [counts](Self::count) is reported as lost.
     pub fn expect(&mut self, mode: Mode) {
         self.count_expected(mode);
-        self.notes.owed[mode as usize] += 1;
+        self.state.outstanding[mode as usize] += 1;
     }
 
     pub(crate) fn count_expected(&mut self, mode: Mode) {
@@ -123,23 +131,24 @@ impl Context<'_> {
         self.stalls.on_expected(self.now, mode);
     }
 
-    /// Counts an expected message as received, and returns whether it is new. With its number in its mode
-    /// and channel, counted from 0, duplicates, disorder and superseded messages are found too.
+    /// Counts an expected message as received, and returns whether it is new. Pass its sequence number
+    /// within its mode and channel, counted from 0, to detect duplicated, misordered and superseded
+    /// messages too.
     pub fn count(&mut self, message: &Message, number: Option<u32>) -> bool {
         let mode = message.mode();
         if let Some(number) = number {
-            let passed_over = number.saturating_sub(self.ledger(message).next());
+            let skipped = number.saturating_sub(self.sequence_tracker(message).next());
             if !self.check_number(message, number) {
                 return false;
             } else if mode == Mode::ReliableSequenced {
-                let owed = &mut self.notes.owed[mode as usize];
-                let superseded = i64::from(passed_over).min(*owed - 1).max(0);
-                *owed -= superseded;
+                let outstanding = &mut self.state.outstanding[mode as usize];
+                let superseded = i64::from(skipped).min(*outstanding - 1).max(0);
+                *outstanding -= superseded;
                 self.counts(mode).superseded += superseded.unsigned_abs();
             }
         }
         self.count_received(message);
-        self.notes.owed[mode as usize] -= 1;
+        self.state.outstanding[mode as usize] -= 1;
         true
     }
 
@@ -158,22 +167,22 @@ impl Context<'_> {
         self.second.received += u64::from(!is_late);
     }
 
-    /// Counts a duplicate or disorder, and returns whether the number is new.
+    /// Counts the message if it is duplicated or misordered, and returns whether its number is new.
     pub(crate) fn check_number(&mut self, message: &Message, number: u32) -> bool {
-        let arrival = self.ledger(message).record(number, message.mode());
+        let arrival = self.sequence_tracker(message).record(number, message.mode());
         let counts = self.counts(message.mode());
         counts.duplicated += u64::from(arrival == Arrival::Duplicate);
         counts.misordered += u64::from(arrival == Arrival::Misordered);
         arrival != Arrival::Duplicate
     }
 
-    fn ledger(&mut self, message: &Message) -> &mut Ledger {
-        let (stream, ledgers) = ((message.mode(), message.channel()), &mut self.notes.ledgers);
-        let place = ledgers.iter().position(|(known, _)| *known == stream).unwrap_or(ledgers.len());
-        if place == ledgers.len() {
-            ledgers.push((stream, Ledger::default()));
+    fn sequence_tracker(&mut self, message: &Message) -> &mut SequenceTracker {
+        let (key, trackers) = ((message.mode(), message.channel()), &mut self.state.trackers);
+        let index = trackers.iter().position(|(known, _)| *known == key).unwrap_or(trackers.len());
+        if index == trackers.len() {
+            trackers.push((key, SequenceTracker::default()));
         }
-        &mut ledgers[place].1
+        &mut trackers[index].1
     }
 
     /// Counts a message as damaged.
@@ -190,7 +199,7 @@ impl Context<'_> {
 
     /// Ends the session. The client connects again if the stage still wants it.
     pub fn leave(&mut self) {
-        self.notes.leaving = true;
+        self.state.leaving = true;
     }
 
     fn counts(&mut self, mode: Mode) -> &mut Counts {

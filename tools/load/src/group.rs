@@ -6,8 +6,9 @@ use std::time::Duration;
 use tickwire::sim::Link;
 use tickwire::{Config, Credentials};
 
-use crate::session::{Custom, SessionBot};
-use crate::{Bot, Error};
+use crate::bot::Bot;
+use crate::error::Error;
+use crate::session::{SessionBot, UserBot};
 
 /// Clients that run one kind of bot, on a swarm of their own.
 #[derive(Clone)]
@@ -18,14 +19,15 @@ pub struct Group {
     pub(crate) share: u32,
     pub(crate) session: Option<Duration>,
     pub(crate) link: Option<Link>,
-    pub(crate) credentials: Option<Rc<Issuer>>,
-    /// How many messages of what size a client has in flight, where that is known.
+    pub(crate) credentials: Option<Rc<MakeCredentials>>,
+    /// The count and the size of the messages that a client has in flight on each stream, if known.
     pub(crate) in_flight: Vec<(usize, usize)>,
     /// Whether its bots are known to send nothing.
     pub(crate) is_idle: bool,
 }
 
-pub(crate) type Issuer = dyn Fn(usize) -> Result<Credentials, Error>;
+/// Makes a client's credentials from its number.
+pub(crate) type MakeCredentials = dyn Fn(usize) -> Result<Credentials, Error>;
 
 impl std::fmt::Debug for Group {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -36,7 +38,7 @@ impl std::fmt::Debug for Group {
 impl Group {
     /// `make_bot` is called for each connection.
     pub fn new<B: Bot + 'static>(name: impl Into<String>, make_bot: impl Fn() -> B + 'static) -> Self {
-        let make_bot = Rc::new(move || Box::new(Custom(make_bot())) as Box<dyn SessionBot>);
+        let make_bot = Rc::new(move || Box::new(UserBot(make_bot())) as Box<dyn SessionBot>);
         Self {
             name: name.into(),
             make_bot,
@@ -54,7 +56,7 @@ impl Group {
         Self { share, ..self }
     }
 
-    /// Has each client leave after this long, and connect again. So does one that is dropped.
+    /// Makes each client disconnect after this long and connect again. A dropped client reconnects too.
     pub fn session(self, length: Duration) -> Self {
         Self { session: Some(length), ..self }
     }
@@ -65,8 +67,8 @@ impl Group {
     }
 
     /// Makes each connection's credentials from its client's number, in place of the test's.
-    pub fn credentials(self, issue: impl Fn(usize) -> Result<Credentials, Error> + 'static) -> Self {
-        Self { credentials: Some(Rc::new(issue)), ..self }
+    pub fn credentials(self, make: impl Fn(usize) -> Result<Credentials, Error> + 'static) -> Self {
+        Self { credentials: Some(Rc::new(make)), ..self }
     }
 
     /// Whether its bots are known to send messages that take several datagrams.
@@ -74,7 +76,8 @@ impl Group {
         self.in_flight.iter().any(|&(_, size)| size > 4096)
     }
 
-    /// Sizes the swarm so that it is not what holds the messages back.
+    /// Sizes the swarm's queues and pools for twice the messages in flight, so that the generator is not
+    /// the bottleneck.
     pub(crate) fn size_pools(&self, config: Config, clients_per_shard: usize) -> Config {
         const MIB: usize = 1 << 20;
         if self.in_flight.is_empty() {

@@ -12,8 +12,11 @@ const SIGNALS: [i32; 2] = [SIGINT, SIGTERM];
 /// Signals this close together are one request: `timeout` signals its child, and then the child's group.
 const SAME_REQUEST: Duration = Duration::from_millis(500);
 
-/// A flag that SIGINT and SIGTERM set. Another signal, half a second or more later, ends the process.
-pub fn stop_flag() -> io::Result<Arc<AtomicBool>> {
+/// Returns a flag that SIGINT and SIGTERM set, for a loop that should stop cleanly on Ctrl-C.
+///
+/// Another signal, half a second or more after the first, ends the process with status 1. The handlers
+/// stay installed for the life of the process.
+pub fn interrupt_flag() -> io::Result<Arc<AtomicBool>> {
     static IS_INSTALLED: Mutex<bool> = Mutex::new(false);
     let mut is_installed = IS_INSTALLED.lock().unwrap_or_else(PoisonError::into_inner);
     let stop = Arc::new(AtomicBool::new(false));

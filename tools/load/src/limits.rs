@@ -1,22 +1,27 @@
-//! The most that a test, a scenario file or a file of results may hold. The manual lists them.
+//! The size limits of a test. [`LoadTest::run`](crate::LoadTest::run) refuses a test that exceeds one.
 
-#![allow(missing_docs, reason = "only the `tickwire` command uses it")]
-
+/// The most clients at a time, of all generators together.
 pub const MAX_CLIENTS: usize = 10_000_000;
+/// The most generators that can share one test.
 pub const MAX_GENERATORS: usize = 10_000;
+/// The most network threads of one group.
 pub const MAX_SHARDS: usize = 255;
+/// The most groups.
 pub const MAX_GROUPS: usize = 1000;
+/// The most stages.
 pub const MAX_STAGES: usize = 10_000;
+/// The most thresholds.
 pub const MAX_THRESHOLDS: usize = 1000;
-/// The sizes of all streams together. Each stream keeps two buffers of its size.
-pub const MAX_STREAM_BYTES: usize = 256 << 20;
-/// The clients of one relay, and so of one group with a link.
+/// The most clients of one [`Relay`](crate::Relay), and so of one group with a link in one generator.
 pub const MAX_RELAYED_CLIENTS: usize = 16_384;
 
-/// A file of results. One that is a pipe or a device has to be read to learn that it is too long.
-pub const MAX_RESULT_FILE: u64 = 1 << 30;
-pub const MAX_RESULT_STREAM: u64 = 128 << 20;
+/// The sum of the message sizes of a scenario's streams. Each stream keeps two buffers of its size.
+pub(crate) const MAX_STREAM_BYTES: usize = 256 << 20;
+/// The bytes of a file of results.
+pub(crate) const MAX_RESULT_FILE: u64 = 1 << 30;
+/// The same for a pipe or a device. It is lower because their length is only known after reading.
+pub(crate) const MAX_RESULT_PIPE: u64 = 128 << 20;
 /// The seconds of a saved time series: 30 days.
-pub const MAX_SECONDS: usize = 30 * 86_400;
-/// The values of a saved histogram. An hour has fewer than 24,000 at three digits.
-pub const MAX_HISTOGRAM_VALUES: usize = 32_768;
+pub(crate) const MAX_SECONDS: usize = 30 * 86_400;
+/// The buckets of a saved histogram. Values up to an hour take fewer than 24,000 at three digits.
+pub(crate) const MAX_HISTOGRAM_VALUES: usize = 32_768;

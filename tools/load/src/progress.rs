@@ -1,15 +1,13 @@
-//! Shows a running test on standard error.
+//! Prints a running test's progress on standard error.
 
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::Progress;
-
 const CLEAR_LINE: &str = "\r\x1b[K";
 
-/// A standard error that is closed, or that nobody reads, must not hold the clients up.
+/// Skips the write if it would block, so that an unread standard error does not stall the clients.
 fn write_if_ready(text: &str) {
     let stderr = std::io::stderr();
     if poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&Timespec::default())) == Ok(1) {
@@ -18,13 +16,13 @@ fn write_if_ready(text: &str) {
     }
 }
 
-pub struct Display {
+pub struct ProgressPrinter {
     /// `None` while it is silent.
     next: Option<Instant>,
     live: bool,
 }
 
-impl Display {
+impl ProgressPrinter {
     pub fn new(progress: Progress) -> Self {
         let live = progress == Progress::Auto && std::io::stderr().is_terminal();
         Self { next: (progress == Progress::Auto).then(|| Instant::now() + Self::interval(live)), live }
@@ -43,10 +41,21 @@ impl Display {
     }
 }
 
-impl Drop for Display {
+impl Drop for ProgressPrinter {
     fn drop(&mut self) {
         if self.live {
             write_if_ready(CLEAR_LINE);
         }
     }
+}
+
+/// Whether a running test prints its progress on standard error.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// A live line on a terminal, and otherwise a plain line each second.
+    #[default]
+    Auto,
+    /// Nothing is printed.
+    Silent,
 }

@@ -1,4 +1,4 @@
-//! The simulator's impairments between real sockets, for any UDP protocol.
+//! A UDP proxy that applies the simulator's impairments to real traffic, of any protocol.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -14,34 +14,60 @@ use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tickwire::sim::{Impairment, Link};
 
+use crate::error::{Error, invalid};
 use crate::limits::MAX_RELAYED_CLIENTS;
-use crate::{Error, invalid};
 
 /// How soon a request to stop is seen.
-const RECHECK: Duration = Duration::from_millis(100);
-const FORGET_AFTER: Duration = Duration::from_secs(60);
-/// The most bytes that may be on their way, with each datagram counted as at least 256.
-const MAX_HELD_BYTES: usize = 256 << 20;
+const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+/// The most bytes that may wait in the relay, with each datagram counted as at least 256.
+const MAX_QUEUED_BYTES: usize = 256 << 20;
 /// The most datagrams read from one socket before those that are due are sent.
 const READ_BATCH: usize = 64;
 /// The epoll token of the listening socket. Each client's socket has its own number.
 const LISTENER: u64 = 0;
 
 #[derive(Clone, Copy)]
-enum Way {
+enum Direction {
     ToServer,
     ToClient,
 }
 
-/// A client, and the socket that stands for it towards the server.
+/// A client, and the socket from which its datagrams are forwarded to the server.
 struct Flow {
     client: SocketAddr,
     socket: UdpSocket,
     links: [Impairment; 2],
-    heard_at: Duration,
+    last_received_at: Duration,
 }
 
-/// Forwards between clients and one server, through a bad link for each.
+/// What a [`Relay`] has forwarded in one direction.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RelayCounts {
+    /// The datagrams received.
+    pub datagrams_in: u64,
+    /// The bytes of their UDP payloads.
+    pub bytes_in: u64,
+    /// The datagrams sent on, including duplicates.
+    pub datagrams_out: u64,
+}
+
+/// A UDP proxy between clients and one server, with an impaired [`Link`] for each client and direction.
+///
+/// It serves up to [`MAX_RELAYED_CLIENTS`] clients, forgets one after a minute of silence, and queues
+/// at most 256 MiB.
+///
+/// ```no_run
+/// use std::time::Duration;
+/// use tickwire::sim::Link;
+/// use tickwire_load::{Relay, interrupt_flag};
+///
+/// let mut relay = Relay::new("127.0.0.1:7778", "127.0.0.1:7777", Link::default().loss(0.05), 1)?;
+/// relay.run(Duration::from_secs(60), &*interrupt_flag()?)?;
+/// println!("{} datagrams reached the server", relay.to_server().datagrams_out);
+/// # Ok::<(), tickwire_load::Error>(())
+/// ```
 pub struct Relay {
     listener: UdpSocket,
     server: SocketAddr,
@@ -51,18 +77,24 @@ pub struct Relay {
     shared: Option<[Impairment; 2]>,
     flows: HashMap<u64, Flow>,
     by_client: HashMap<SocketAddr, u64>,
-    flows_made: u64,
-    /// By the time at which each is due, and then by arrival.
-    held: BTreeMap<(Duration, u64), (u64, Way, Vec<u8>)>,
-    held_bytes: usize,
+    last_flow_id: u64,
+    /// The delayed datagrams, each with its flow, ordered by when they are due and then by arrival.
+    queued: BTreeMap<(Duration, u64), (u64, Direction, Vec<u8>)>,
+    queued_bytes: usize,
     started: Instant,
-    copies: u64,
-    /// For each way: the datagrams taken in, their bytes, and those passed on.
-    counts: [[u64; 3]; 2],
+    last_sequence: u64,
+    /// By direction.
+    counts: [RelayCounts; 2],
+}
+
+impl std::fmt::Debug for Relay {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Relay").field("server", &self.server).finish_non_exhaustive()
+    }
 }
 
 fn links(link: &Link, seed: u64, flow: u64) -> [Impairment; 2] {
-    [0, 1].map(|way| Impairment::new(link.clone(), seed.rotate_left(32) ^ (2 * flow + way)))
+    [0, 1].map(|direction| Impairment::new(link.clone(), seed.rotate_left(32) ^ (2 * flow + direction)))
 }
 
 fn open(address: impl ToSocketAddrs, epoll: &OwnedFd, token: u64) -> io::Result<UdpSocket> {
@@ -97,7 +129,7 @@ fn is_own_address(listener: &UdpSocket, server: SocketAddr) -> io::Result<bool> 
         })
 }
 
-/// Lets the process open as many files as it is allowed to, since a client may need a socket.
+/// Raises the soft limit on open files to the hard limit, since each client may need a socket.
 pub fn raise_file_limit() {
     let most = getrlimit(Resource::Nofile).maximum;
     // If this fails, the error from opening one socket too many says what to do.
@@ -114,13 +146,19 @@ pub(crate) struct RelayThread {
 impl Drop for RelayThread {
     fn drop(&mut self) {
         self.stop.store(true, Ordering::Relaxed);
-        self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
     }
 }
 
 impl Relay {
-    /// Binds `listen`. The seed picks the fate of each datagram.
+    /// Binds `listen`, and resolves `server`; both are `HOST:PORT`. The seed determines which datagrams
+    /// are lost, delayed and so on. It fails if the relay would forward to itself.
+    ///
+    /// Each client needs a socket, so this raises the process's soft limit on open files.
     pub fn new(listen: &str, server: &str, link: Link, seed: u64) -> Result<Self, Error> {
+        raise_file_limit();
         let unresolved = |text: &str| invalid(format_args!("cannot resolve {text:?}; expected HOST:PORT"));
         let found = server.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
         let server = found.ok_or_else(|| unresolved(server))?;
@@ -129,7 +167,7 @@ impl Relay {
         let listener = open(&addresses[..], &epoll, LISTENER)
             .map_err(|cause| io::Error::other(format!("cannot bind {listen}: {cause}")))?;
         if is_own_address(&listener, server)? {
-            return Err(invalid("the relay would forward to itself; give --listen another port"));
+            return Err(invalid("the relay would forward to itself; listen on another port"));
         }
         Ok(Self {
             shared: None,
@@ -137,31 +175,36 @@ impl Relay {
             seed,
             flows: HashMap::new(),
             by_client: HashMap::new(),
-            flows_made: 0,
-            held: BTreeMap::new(),
-            held_bytes: 0,
+            last_flow_id: 0,
+            queued: BTreeMap::new(),
+            queued_bytes: 0,
             started: Instant::now(),
-            copies: 0,
-            counts: [[0; 3]; 2],
+            last_sequence: 0,
+            counts: Default::default(),
             listener,
             server,
             epoll,
         })
     }
 
-    /// Has all clients share one link.
+    /// Makes all clients share one link, and so one bottleneck, in each direction.
     pub fn share_link(&mut self) {
         self.shared = Some(links(&self.link, self.seed, 0));
     }
 
-    /// The address for clients to dial.
+    /// The address that clients connect to in place of the server's.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
         self.listener.local_addr()
     }
 
-    /// Towards the server and towards clients: the datagrams taken in, their bytes, and those passed on.
-    pub fn counts(&self) -> [[u64; 3]; 2] {
-        self.counts
+    /// What it has forwarded from the clients to the server.
+    pub fn to_server(&self) -> RelayCounts {
+        self.counts[Direction::ToServer as usize]
+    }
+
+    /// What it has forwarded from the server to the clients.
+    pub fn to_clients(&self) -> RelayCounts {
+        self.counts[Direction::ToClient as usize]
     }
 
     pub(crate) fn spawn(mut self) -> Result<RelayThread, Error> {
@@ -173,17 +216,18 @@ impl Relay {
         Ok(RelayThread { address, stop, thread: Some(thread) })
     }
 
-    /// Forwards until `end` has passed since it was made, or `stop` is set.
+    /// Forwards datagrams until `end` has passed since [`new`](Self::new), or until `stop` is set, which
+    /// it checks every 100 ms.
     pub fn run(&mut self, end: Duration, stop: &AtomicBool) -> io::Result<()> {
         let (mut buffer, mut ready) = (vec![0; 65_536], Vec::with_capacity(256));
-        let mut sweep_at = FORGET_AFTER;
+        let mut sweep_at = IDLE_TIMEOUT;
         while self.started.elapsed() < end && !stop.load(Ordering::Relaxed) {
             let next = self
-                .held
+                .queued
                 .keys()
                 .next()
                 .map_or(end, |&(due, _)| due.min(end))
-                .min(self.started.elapsed() + RECHECK);
+                .min(self.started.elapsed() + STOP_CHECK_INTERVAL);
             // epoll's own timeout is in whole milliseconds, which would add to every delay.
             let timeout = Timespec::try_from(next.saturating_sub(self.started.elapsed())).unwrap_or_default();
             ready.clear();
@@ -201,44 +245,49 @@ impl Relay {
                 return Err(error.into());
             }
             for event in &ready {
-                (0..READ_BATCH).try_for_each(|_| self.take(event.data.u64(), &mut buffer));
+                (0..READ_BATCH).try_for_each(|_| self.receive(event.data.u64(), &mut buffer));
             }
             self.send_due();
             if self.started.elapsed() >= sweep_at {
-                self.flows.retain(|_, flow| flow.heard_at + FORGET_AFTER > sweep_at);
+                self.flows.retain(|_, flow| flow.last_received_at + IDLE_TIMEOUT > sweep_at);
                 self.by_client.retain(|_, flow| self.flows.contains_key(flow));
-                sweep_at += FORGET_AFTER;
+                sweep_at += IDLE_TIMEOUT;
             }
         }
         Ok(())
     }
 
     /// Reads one datagram into its link. `None` if there was none, or no room for a new client.
-    fn take(&mut self, token: u64, buffer: &mut [u8]) -> Option<()> {
-        let (len, id, way) = if token == LISTENER {
+    fn receive(&mut self, token: u64, buffer: &mut [u8]) -> Option<()> {
+        let (len, id, direction) = if token == LISTENER {
             let (len, client) = self.listener.recv_from(buffer).ok()?;
-            (len, self.by_client.get(&client).copied().or_else(|| self.add_flow(client))?, Way::ToServer)
+            (
+                len,
+                self.by_client.get(&client).copied().or_else(|| self.add_flow(client))?,
+                Direction::ToServer,
+            )
         } else {
-            (self.flows.get(&token)?.socket.recv(buffer).ok()?, token, Way::ToClient)
+            (self.flows.get(&token)?.socket.recv(buffer).ok()?, token, Direction::ToClient)
         };
         let flow = self.flows.get_mut(&id)?;
-        flow.heard_at = self.started.elapsed();
-        self.counts[way as usize][0] += 1;
-        self.counts[way as usize][1] += len as u64;
-        let link = &mut self.shared.as_mut().unwrap_or(&mut flow.links)[way as usize];
+        flow.last_received_at = self.started.elapsed();
+        self.counts[direction as usize].datagrams_in += 1;
+        self.counts[direction as usize].bytes_in += len as u64;
+        let link = &mut self.shared.as_mut().unwrap_or(&mut flow.links)[direction as usize];
         for due in link
-            .apply(flow.heard_at, &mut buffer[..len])
-            .filter(|_| self.held_bytes < MAX_HELD_BYTES)
+            .apply(flow.last_received_at, &mut buffer[..len])
+            .filter(|_| self.queued_bytes < MAX_QUEUED_BYTES)
             .collect::<Vec<_>>()
         {
-            (self.copies, self.held_bytes) = (self.copies + 1, self.held_bytes + len.max(256));
-            self.held.insert((due, self.copies), (id, way, buffer[..len].to_vec()));
+            (self.last_sequence, self.queued_bytes) =
+                (self.last_sequence + 1, self.queued_bytes + len.max(256));
+            self.queued.insert((due, self.last_sequence), (id, direction, buffer[..len].to_vec()));
         }
         Some(())
     }
 
     fn add_flow(&mut self, client: SocketAddr) -> Option<u64> {
-        let id = Some(self.flows_made + 1).filter(|_| self.flows.len() < MAX_RELAYED_CLIENTS)?;
+        let id = Some(self.last_flow_id + 1).filter(|_| self.flows.len() < MAX_RELAYED_CLIENTS)?;
         let any: SocketAddr = if self.server.is_ipv4() {
             (Ipv4Addr::UNSPECIFIED, 0).into()
         } else {
@@ -249,23 +298,28 @@ impl Relay {
             .ok()?;
         self.flows.insert(
             id,
-            Flow { client, socket, links: links(&self.link, self.seed, id), heard_at: Duration::ZERO },
+            Flow {
+                client,
+                socket,
+                links: links(&self.link, self.seed, id),
+                last_received_at: Duration::ZERO,
+            },
         );
         self.by_client.insert(client, id);
-        self.flows_made = id;
+        self.last_flow_id = id;
         Some(id)
     }
 
     fn send_due(&mut self) {
         let now = self.started.elapsed();
-        while let Some(entry) = self.held.first_entry().filter(|entry| entry.key().0 <= now) {
-            let (id, way, bytes) = entry.remove();
-            self.held_bytes -= bytes.len().max(256);
-            let sent = self.flows.get(&id).is_some_and(|flow| match way {
-                Way::ToServer => flow.socket.send(&bytes).is_ok(),
-                Way::ToClient => self.listener.send_to(&bytes, flow.client).is_ok(),
+        while let Some(entry) = self.queued.first_entry().filter(|entry| entry.key().0 <= now) {
+            let (id, direction, bytes) = entry.remove();
+            self.queued_bytes -= bytes.len().max(256);
+            let sent = self.flows.get(&id).is_some_and(|flow| match direction {
+                Direction::ToServer => flow.socket.send(&bytes).is_ok(),
+                Direction::ToClient => self.listener.send_to(&bytes, flow.client).is_ok(),
             });
-            self.counts[way as usize][2] += u64::from(sent);
+            self.counts[direction as usize].datagrams_out += u64::from(sent);
         }
     }
 }

@@ -42,13 +42,14 @@ impl Schedule {
     }
 }
 
-/// The group of each client in turn. Every run of clients from the first is divided as evenly as it can be.
-pub fn deal(shares: Vec<u32>) -> impl Iterator<Item = usize> {
-    let (total, mut owed) = (shares.iter().copied().map(i64::from).sum::<i64>(), vec![0; shares.len()]);
+/// The group of client 0, 1, 2 and so on, by smooth weighted round-robin. So the first N clients are
+/// divided as evenly as possible for every N: shares of 3 and 1 give 0, 0, 1, 0.
+pub fn assign_groups(shares: Vec<u32>) -> impl Iterator<Item = usize> {
+    let (total, mut credit) = (shares.iter().copied().map(i64::from).sum::<i64>(), vec![0; shares.len()]);
     std::iter::from_fn(move || {
-        owed.iter_mut().zip(&shares).for_each(|(owed, &share)| *owed += i64::from(share));
-        let group = (0..owed.len()).rev().max_by_key(|&group| owed[group])?;
-        owed[group] -= total;
+        credit.iter_mut().zip(&shares).for_each(|(credit, &share)| *credit += i64::from(share));
+        let group = (0..credit.len()).rev().max_by_key(|&group| credit[group])?;
+        credit[group] -= total;
         Some(group)
     })
 }
@@ -68,6 +69,6 @@ mod tests {
 
     #[test]
     fn groups_are_mixed_from_the_start() {
-        assert!(deal(vec![3, 1]).take(8).eq([0, 0, 1, 0, 0, 0, 1, 0]));
+        assert!(assign_groups(vec![3, 1]).take(8).eq([0, 0, 1, 0, 0, 0, 1, 0]));
     }
 }

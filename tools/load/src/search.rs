@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use tickwire::DisconnectReason;
 
+use crate::error::Error;
 use crate::limits::MAX_CLIENTS;
+use crate::load_test::LoadTest;
+use crate::progress::Progress;
+use crate::report::{Report, Threshold, Verdict};
 use crate::schedule::Schedule;
-use crate::{Error, LoadTest, Progress, Report, Threshold, Verdict};
 
 /// A search ends when its bounds are within one part in this many.
 const PRECISION: usize = 20;
@@ -16,10 +19,10 @@ fn passes(report: &Report) -> bool {
 }
 
 impl LoadTest {
-    /// Finds the most clients, up to `limit` and to within 5%, with which the test passes, meets
-    /// these thresholds too and keeps every connection. It doubles them from the test's own peak,
-    /// and then halves the gap. Returns that run's report, if any run passed. `on_run` sees every
-    /// report, and whether it passed.
+    /// Finds the most clients, up to `limit` and to within 5%, with which the test passes, meets these
+    /// extra thresholds and keeps every connection. It doubles the clients from the test's own peak
+    /// until a run fails, and then bisects. It returns the best run's report, if any run passed.
+    /// `on_run` gets each run's number of clients, its outcome, and whether it passed.
     ///
     /// A search that is interrupted, loses its server or meets an error has found no limit. It
     /// returns the best run so far, or else the unfinished one, with the verdict [`Verdict::Failed`].
@@ -43,7 +46,7 @@ impl LoadTest {
             match outcome {
                 Ok(report) if has_passed => (best, passed) = (Some(report), clients),
                 Ok(report) if self.is_stopped() => best = best.or(Some(report)),
-                Ok(report) if report.is_whole() => failed = Some(clients),
+                Ok(report) if report.is_complete() => failed = Some(clients),
                 Err(error @ Error::Connect { connected: 0, .. }) if best.is_none() => return Err(error),
                 Ok(_) | Err(Error::Connect { .. }) if best.is_some() && self.has_lost_server() => {
                     let cause = format!("the server stopped answering at {clients} clients");
@@ -66,14 +69,15 @@ impl LoadTest {
 
     /// Tries one client, to tell a server that was overloaded from one that is gone.
     fn has_lost_server(&self) -> bool {
-        let probe = Self {
+        let one_client = Self {
             groups: self.groups.iter().find(|group| group.share > 0).cloned().into_iter().collect(),
             schedule: Schedule { initial: 1, stages: vec![(Duration::from_millis(1), 1)] },
-            part: (0, 1),
+            generator: 0,
+            generators: 1,
             progress: Progress::Silent,
             ..self.clone()
         };
-        match probe.run() {
+        match one_client.run() {
             Ok(report) => report.has_lost_server(),
             Err(error) => matches!(error, Error::Connect { reason: DisconnectReason::NoAnswer, .. }),
         }

@@ -1,47 +1,51 @@
-//! Durations, shares and bit rates, as people write them in flags and in files.
+//! Parsers for the numbers in flags, scenario files and thresholds.
 
-use std::time::Duration;
+use std::fmt::Display;
+use std::str::FromStr;
 
-use tickwire::sim::Link;
-
-/// Such as `500ms`, and at most ten years.
-pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    tickwire::settings::parse_duration(text)
+/// A parser for a number from `least` to `most`.
+pub fn number<T: FromStr + PartialOrd + Display + Copy>(
+    least: T,
+    most: T,
+) -> impl Fn(&str) -> Result<T, String> {
+    move |text| in_range(text.trim().parse().ok(), least, most)
 }
 
-/// As [`duration`], and not zero.
-pub fn positive_duration(text: &str) -> Result<Duration, &'static str> {
-    Some(duration(text)?).filter(|span| !span.is_zero()).ok_or("it must be more than zero")
+pub fn in_range<T: PartialOrd + Display + Copy>(value: Option<T>, least: T, most: T) -> Result<T, String> {
+    value
+        .filter(|value| (least..=most).contains(value))
+        .ok_or_else(|| format!("expected a number from {least} to {most}"))
 }
 
-/// Such as `5%` or `0.05`.
+/// Reads `5%` or `0.05`.
 pub fn share(text: &str) -> Result<f64, &'static str> {
     let (number, scale) = text.trim().strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
     let share = number.trim().parse::<f64>().ok().map(|number| number / scale);
     share.filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a share such as 5% or 0.05")
 }
 
-/// Such as `2mbit`, in bits per second.
+/// Reads `2mbit` or `500 kbit/s`, in bits per second.
 pub fn bit_rate(text: &str) -> Result<u64, &'static str> {
     let text = text.trim().to_ascii_lowercase();
-    let text = text.strip_suffix("/s").unwrap_or(&text);
-    let in_unit =
-        |(unit, scale): (&str, f64)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale);
-    let rate = [("gbit", 1e9), ("mbit", 1e6), ("kbit", 1e3), ("bit", 1.0)].into_iter().find_map(in_unit);
-    let rate = rate.filter(|rate| (1.0..=1e12).contains(rate));
-    rate.map(|rate| rate as u64).ok_or("expected a rate such as 2mbit or 500kbit, up to 1000gbit")
+    let prefixed = parse_size::Config::new().with_byte_suffix(parse_size::ByteSuffix::Deny);
+    let number = text.trim_end_matches("/s").strip_suffix("bit");
+    let rate = number.and_then(|number| prefixed.parse_size(number.trim()).ok());
+    rate.filter(|rate| (1..=1_000_000_000_000).contains(rate))
+        .ok_or("expected a rate such as 2mbit or 500kbit, up to 1000gbit")
 }
 
-/// Has the link lose this share, in runs whose average length is `burst` if there is one.
-pub fn with_loss(link: Link, loss: f64, burst: Option<f64>) -> Result<Link, String> {
-    // At least one datagram passes between two runs. The margin is for rounding.
-    let shortest = if loss < 1.0 { loss / (1.0 - loss) - 1e-9 } else { 0.0 };
-    match burst {
-        Some(length) if length < shortest => Err(format!(
-            "runs of {length} cannot lose that share; `burst` must be at least {}",
-            shortest.ceil()
-        )),
-        Some(length) => Ok(link.burst_loss(loss, length)),
-        None => Ok(link.loss(loss)),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bit_rate_is_decimal_and_needs_its_unit() {
+        let rates = ["2mbit", "1.5 Mbit/s", "500kbit", "9600 bit", "1e3kbit", "1000GBIT"].map(bit_rate);
+        assert_eq!(rates, [2_000_000, 1_500_000, 500_000, 9600, 1_000_000, 1_000_000_000_000].map(Ok));
+        assert!(
+            ["2", "2mb", "2mbbit", "0bit", "-1mbit", "1001gbit", "mbit"]
+                .iter()
+                .all(|text| bit_rate(text).is_err())
+        );
     }
 }

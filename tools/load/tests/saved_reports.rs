@@ -43,20 +43,28 @@ fn every_figure_of_0_1_0_is_kept() {
         let [new, old] = [report.to_json(), text(name)].map(|json| serde_json::from_str(&json).unwrap());
         assert!(keeps(&new, &old), "{new}\n{old}");
         assert_eq!((report.verdict(), report.counts().loss()), (verdict, loss), "{name}");
-        assert_eq!(report.is_whole(), verdict == Verdict::Passed, "{name}");
+        assert_eq!(report.is_complete(), verdict == Verdict::Passed, "{name}");
         assert_eq!(Report::from_json(&report.to_json()).unwrap(), report);
     }
 }
 
 #[test]
-fn the_parts_of_0_1_0_add_up_as_they_did_and_their_scenario_opens() {
-    let mut whole =
+fn the_generators_of_0_1_0_add_up_as_they_did_and_their_scenario_opens() {
+    let mut merged =
         Report::from_json(&format!("{}a log line\n{}", text("groups-0"), text("groups-1"))).unwrap();
-    whole.add_thresholds(Scenario::from_file(format!("{FOLDER}/groups.toml")).unwrap().thresholds());
-    let shown = whole.to_string();
+    merged.add_thresholds(Scenario::from_file(format!("{FOLDER}/groups.toml")).unwrap().thresholds());
+    let shown = merged.to_string();
     for line in ["78 of 88 expected", "12.50% lost", "p50 2.67 ms, p99 51.07 ms", "met: p99<1s", "passed"] {
         assert!(shown.contains(line), "{shown}");
     }
+}
+
+#[test]
+fn results_that_powershell_saved_as_utf_16_are_read() {
+    let path = format!("{}/{}-utf-16.json", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let saved = format!("\u{feff}{}", text("echo").replace('\n', "\r\n"));
+    std::fs::write(&path, saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    assert_eq!(Report::from_file(path).unwrap(), Report::from_json(&text("echo")).unwrap());
 }
 
 #[test]
@@ -64,9 +72,9 @@ fn a_surplus_hides_no_loss_of_another_mode_group_or_generator() {
     let add_surplus = |mode: &'static str| {
         changed("groups-0", |detail| detail["groups"][0]["modes"][mode]["received"] = json!(99)).unwrap()
     };
-    for mut whole in ["unreliable", "reliable-ordered"].map(add_surplus) {
-        whole.merge(&Report::from_json(&text("groups-1")).unwrap()).unwrap();
-        assert_eq!(whole.counts().loss(), 10.0 / 88.0);
+    for mut merged in ["unreliable", "reliable-ordered"].map(add_surplus) {
+        merged.merge(&Report::from_json(&text("groups-1")).unwrap()).unwrap();
+        assert_eq!(merged.counts().loss(), 10.0 / 88.0);
     }
 }
 

@@ -7,24 +7,19 @@ mod report;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use clap::builder::RangedU64ValueParser;
-use tickwire::settings::parse_size;
+use anyhow::Context;
+use tickwire::settings::{parse_positive_duration, parse_size};
 use tickwire::{Mode, PublicKey, redacted};
 use tickwire_load::limits::{MAX_CLIENTS, MAX_GENERATORS, MAX_SHARDS};
-use tickwire_load::units::positive_duration;
 use tickwire_load::{LoadTest, Preset, Progress, Report, Scenario, Verdict};
 
-use crate::options::{Wire, read_secret};
-use crate::{Missed, usage};
+use crate::error::{Missed, usage};
+use crate::options::{ConnectionArgs, count_up_to, read_secret};
 pub use output::require_pass;
 use output::{Output, OutputArgs};
 pub use report::{ReportArgs, report};
 
 const NONE_PASSED: &str = "no number of clients met the thresholds";
-
-pub fn count_up_to(limit: usize) -> RangedU64ValueParser<usize> {
-    (1..=limit as u64).into()
-}
 
 /// A time without a zone could be local, and generators in two zones would not begin together.
 fn utc_time(text: &str) -> Result<SystemTime, &'static str> {
@@ -45,7 +40,7 @@ pub struct Args {
     #[arg(long, value_parser = count_up_to(MAX_CLIENTS), value_name = "N")]
     clients: Option<usize>,
     /// How long to measure, from when all have connected [default: 10s]
-    #[arg(long, value_parser = positive_duration, value_name = "T")]
+    #[arg(long, value_parser = parse_positive_duration, value_name = "T")]
     duration: Option<Duration>,
     /// Echo: send on a schedule, this many messages per second from each client
     #[arg(long, value_name = "HZ")]
@@ -84,7 +79,7 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    wire: Wire,
+    connection: ConnectionArgs,
 }
 
 impl Args {
@@ -112,7 +107,15 @@ impl Args {
             return Err(usage("--size and --mode are for the echo, bulk and churn scenarios"));
         }
         let mut scenario = Scenario::preset(preset, 100, self.duration.unwrap_or(Duration::from_secs(10)));
-        scenario.adjust(self.rate, self.size, self.mode);
+        if let Some(rate) = self.rate {
+            scenario.set_echo_rate(rate);
+        }
+        if let Some(size) = self.size {
+            scenario.set_echo_size(size);
+        }
+        if let Some(mode) = self.mode {
+            scenario.set_echo_mode(mode);
+        }
         Ok(scenario)
     }
 
@@ -120,15 +123,19 @@ impl Args {
         if let (Some(file), Some(server_key)) = (&self.token_key, self.server_key) {
             scenario.use_tokens(read_secret(file)?, server_key);
         }
-        let credentials = self.wire.trust(self.server_key);
+        let credentials = self.connection.trust(self.server_key);
         let mut test = scenario
-            .against(&self.address, self.wire.config())?
+            .against(&self.address, self.connection.config())?
             .shards(self.shards)
             .thresholds(&self.output.threshold)
             .credentials(move |_| Ok(credentials.clone()));
-        test = self.clients.into_iter().fold(test, LoadTest::scaled_to);
-        test = self.start_at.into_iter().fold(test, LoadTest::start_at);
-        test = test.part(self.index.unwrap_or(0), self.generators.unwrap_or(1));
+        if let Some(clients) = self.clients {
+            test = test.scaled_to(clients);
+        }
+        if let Some(time) = self.start_at {
+            test = test.start_at(time);
+        }
+        test = test.generator(self.index.unwrap_or(0), self.generators.unwrap_or(1));
         Ok(test.progress(if self.quiet { Progress::Silent } else { Progress::Auto }).stop_on_interrupt()?)
     }
 }
@@ -144,8 +151,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         return search(&test, limit, &output);
     }
     let report = test.run()?;
-    output.give(&report)?;
-    // A generator has done its part. It is `tickwire report` that wants all of them.
+    output.write(&report)?;
+    // One generator of several succeeds on its own. `tickwire report` checks that none is missing.
     if report.verdict() == Verdict::Partial { Ok(()) } else { require_pass(&report) }
 }
 
@@ -157,12 +164,16 @@ fn search(test: &LoadTest, limit: usize, output: &Output) -> anyhow::Result<()> 
         last_failed = outcome.ok().filter(|_| !passed).cloned().or(last_failed.take());
     });
     if let Ok(Some(best)) = &found {
-        output.give(best)?;
+        output.write(best)?;
         return require_pass(best);
     }
-    last_failed.iter().try_for_each(|report| output.give(report))?;
+    if let Some(report) = &last_failed {
+        output.write(report)?;
+    }
     found?;
-    last_failed.iter().try_for_each(require_pass).map_err(|error| error.context(NONE_PASSED))?;
+    if let Some(report) = &last_failed {
+        require_pass(report).context(NONE_PASSED)?;
+    }
     Err(Missed(NONE_PASSED.to_owned()).into())
 }
 
@@ -170,8 +181,8 @@ fn search(test: &LoadTest, limit: usize, output: &Output) -> anyhow::Result<()> 
 fn describe(report: &Report) -> String {
     let met = report.thresholds().iter().filter(|threshold| threshold.is_met(report));
     let dropped = report.last_drop().map(|reason| format!("connections were dropped: {reason}"));
-    let strain =
-        report.generator_bottleneck().map(|signs| format!("the generator was the bottleneck: {signs}"));
-    let notes = report.failures().into_iter().chain(met.map(|threshold| threshold.verdict(report)));
-    notes.chain(dropped).chain(strain).collect::<Vec<_>>().join("; ")
+    let bottleneck =
+        report.generator_bottleneck().map(|reasons| format!("the generator was the bottleneck: {reasons}"));
+    let notes = report.failures().into_iter().chain(met.map(|threshold| threshold.describe(report)));
+    notes.chain(dropped).chain(bottleneck).collect::<Vec<_>>().join("; ")
 }

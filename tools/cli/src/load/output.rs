@@ -1,4 +1,4 @@
-//! How `load` and `report` give their results, and the exit status that follows from them.
+//! How `load` and `report` write their results, and the exit status that follows from them.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,8 @@ use tickwire::escaped;
 use tickwire_load::{Report, Threshold, Verdict};
 
 use super::page::Destination;
-use crate::{Missed, say, usage};
+use crate::error::{Missed, usage};
+use crate::stdout::say;
 
 #[derive(clap::Args)]
 pub struct OutputArgs {
@@ -24,12 +25,12 @@ pub struct OutputArgs {
 
 pub struct Output {
     json: bool,
-    /// With its name, for errors.
+    /// The destination of `--report`, and the context for its errors.
     page: Option<(Destination, String)>,
 }
 
 impl OutputArgs {
-    /// The page will replace none of the `inputs`.
+    /// Checks where `--report` will write. It refuses to replace any of the `inputs`.
     pub fn open(&self, inputs: &[PathBuf]) -> anyhow::Result<Output> {
         let open = |path: &PathBuf| {
             let name = format!("cannot write --report {}", escaped(tickwire::redacted(path.display())));
@@ -44,7 +45,7 @@ impl OutputArgs {
 
 impl Output {
     /// Prints the results and writes the page. Neither is lost because the other fails.
-    pub fn give(&self, report: &Report) -> anyhow::Result<()> {
+    pub fn write(&self, report: &Report) -> anyhow::Result<()> {
         let printed = if self.json { say(report.to_json()) } else { say(report) };
         if let Some((destination, name)) = &self.page {
             destination.write(&report.to_html(&[])).with_context(|| name.clone())?;
@@ -53,7 +54,7 @@ impl Output {
     }
 }
 
-/// The error for any verdict but a pass.
+/// Turns any verdict other than a pass into an error.
 pub fn require_pass(report: &Report) -> anyhow::Result<()> {
     match report.verdict() {
         Verdict::Passed => Ok(()),

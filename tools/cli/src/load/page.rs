@@ -1,4 +1,5 @@
-//! Where `--report` writes. An old page is replaced whole or not at all, and nothing else ever is.
+//! Where `--report` writes. It replaces an old page atomically, and never replaces any other kind of
+//! file.
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Read, Write};
@@ -8,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-/// As many as the kernel follows.
+/// The most symbolic links to follow, which is Linux's own limit.
 const MAX_LINKS: usize = 40;
 const DOCTYPE: &[u8] = b"<!doctype html";
 
@@ -16,8 +17,8 @@ pub enum Destination {
     /// Standard output, even if that is a file: the results are there too.
     Stdout,
     /// A pipe or a device, which cannot be replaced.
-    Stream(PathBuf),
-    /// Where the links lead, so that they stay links.
+    PipeOrDevice(PathBuf),
+    /// A regular file. Symbolic links have been resolved, so that the rename does not replace them.
     File(PathBuf),
 }
 
@@ -35,7 +36,8 @@ fn follow_links(path: &Path) -> PathBuf {
     std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS + 1).last().unwrap_or_default()
 }
 
-/// `report --report a.json b.json` takes an input for the page, and only the file itself shows that.
+/// Refuses to replace a file that is not a page. For example, in `report --report a.json b.json` the
+/// user forgot the page's name, and `a.json` holds results.
 fn check_replaceable(path: &Path, exists: bool) -> io::Result<()> {
     let mut start = Vec::new();
     if exists {
@@ -64,7 +66,7 @@ fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
 }
 
 impl Destination {
-    /// Finds a path that cannot or must not be written before the test, and not after it.
+    /// Checks the path now, so that a bad one is reported before the test runs and not after it.
     pub fn new(path: &Path, inputs: &[PathBuf]) -> io::Result<Self> {
         let old = match fs::metadata(path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
@@ -80,7 +82,7 @@ impl Destination {
             } else if is_same(old, &stdout) {
                 return Ok(Self::Stdout);
             } else if !old.is_file() {
-                return Ok(Self::Stream(path.to_owned()));
+                return Ok(Self::PipeOrDevice(path.to_owned()));
             }
         }
         let target = follow_links(path);
@@ -92,7 +94,7 @@ impl Destination {
     pub fn write(&self, page: &str) -> io::Result<()> {
         match self {
             Self::Stdout => io::stdout().write_all(page.as_bytes()),
-            Self::Stream(path) => fs::write(path, page),
+            Self::PipeOrDevice(path) => fs::write(path, page),
             Self::File(path) => {
                 let temporary = temporary_beside(path)?;
                 let mut file = temporary.as_file();

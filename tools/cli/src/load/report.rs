@@ -7,7 +7,7 @@ use tickwire::escaped;
 use tickwire_load::Report;
 
 use super::output::{OutputArgs, require_pass};
-use crate::usage;
+use crate::error::usage;
 
 #[derive(clap::Args)]
 pub struct ReportArgs {
@@ -27,6 +27,6 @@ pub fn report(args: &ReportArgs) -> anyhow::Result<()> {
         outcome.map_err(|problem| usage(format_args!("{}: {problem}", escaped(path.display()))))?;
     }
     merged.add_thresholds(&args.output.threshold);
-    output.give(&merged)?;
+    output.write(&merged)?;
     require_pass(&merged)
 }

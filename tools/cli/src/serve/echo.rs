@@ -5,23 +5,24 @@ use std::time::{Duration, Instant};
 
 use tickwire::{Channel, Config, ConnectionId, Event, Message, Mode, Protocol, SendError, Server};
 
-use super::TOO_SLOW;
+use super::close_code::TOO_SLOW;
 
-/// A client with this much waiting for it is not read from until that has halved.
+/// Receiving from a client is paused when this much is queued for it, and resumed at half of that.
 const PAUSE_BYTES: usize = 3 << 20;
 const PAUSE_MESSAGES: usize = 4096;
-/// Enough for the above, and for all that a client may still send once it is paused.
+/// Room for `PAUSE_BYTES`, and for all that a client may still send after it is paused.
 const SEND_QUEUE_LIMIT: usize = 10 << 20;
-/// How long a client's echo may wait for the shard's memory, with all others waiting behind it.
-const PATIENCE: Duration = Duration::from_secs(2);
-const RECHECK: Duration = Duration::from_millis(1);
+/// How long an echo may wait for room in the shard's pools before its client is closed. All other
+/// clients wait meanwhile.
+const SEND_TIMEOUT: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 pub struct Echo {
     paused: Vec<ConnectionId>,
     is_paused: Vec<bool>,
 }
 
-/// Settings with which it can send back whatever it takes.
+/// A configuration in which the server can send back any message that it accepts.
 pub fn defaults(protocol: Protocol, config: Config) -> Config {
     let config = config.protocol(protocol).send_queue_limit(SEND_QUEUE_LIMIT);
     if protocol != Protocol::RakNet {
@@ -34,7 +35,7 @@ pub fn defaults(protocol: Protocol, config: Config) -> Config {
     )
 }
 
-/// How many times over the pausing point a connection's queue is, in halves.
+/// The length of a client's send queue, in units of half the pause threshold: 2 pauses, and 0 resumes.
 fn backlog(server: &Server, client: ConnectionId) -> Option<usize> {
     Some(
         (2 * server.queued_bytes(client)? / PAUSE_BYTES)
@@ -52,7 +53,7 @@ impl Echo {
 
     pub fn run(mut self, server: &mut Server, stop: &AtomicBool) -> anyhow::Result<()> {
         while !stop.load(Ordering::Relaxed) {
-            let timeout = if self.paused.is_empty() { 100 * RECHECK } else { RECHECK };
+            let timeout = if self.paused.is_empty() { 100 * POLL_INTERVAL } else { POLL_INTERVAL };
             let events = server.wait(timeout)?;
             self.resume_drained(server);
             for event in &events {
@@ -70,10 +71,10 @@ impl Echo {
         while server.send(client, message.delivery(), message.bytes()) == Err(SendError::Full)
             && message.mode().is_reliable()
         {
-            if full_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+            if full_since.get_or_insert_with(Instant::now).elapsed() > SEND_TIMEOUT {
                 server.close(client, TOO_SLOW);
             }
-            server.wait_for_room(RECHECK)?;
+            server.wait_for_room(POLL_INTERVAL)?;
         }
         if backlog(server, client) >= Some(2)
             && !self.is_paused[client.index()]

@@ -1,36 +1,34 @@
 //! `tickwire serve` and `tickwire config`.
 
+mod close_code;
 mod echo;
+mod kernel_drops;
 mod lobby;
 mod settings;
-mod watch;
 pub mod world;
 
 use std::sync::atomic::AtomicBool;
 
+use close_code::SHUTTING_DOWN;
 pub use settings::Args;
-use settings::{App, Setup};
+use settings::{App, ServeOptions};
 use tickwire::ops::{Agones, MetricsEndpoint};
 use tickwire::{Counter, Server};
-use tickwire_load::stop_flag;
+use tickwire_load::interrupt_flag;
 
 use crate::options::backend_name;
-use crate::say;
-
-/// The close codes: for a server that is going away, and for a client that does not keep up.
-const SHUTTING_DOWN: u32 = 0;
-const TOO_SLOW: u32 = 1;
+use crate::stdout::say;
 
 pub fn print_config(args: &Args) -> anyhow::Result<()> {
     Ok(say(args.resolve()?.to_toml())?)
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let (setup, stop) = (args.resolve()?, stop_flag()?);
-    let config = setup.config()?;
-    let (is_encrypted, mut server) = (config.is_encrypted(), Server::bind(&setup.listen, config)?);
-    setup.block.iter().try_for_each(|&network| server.block(network))?;
-    // The block list holds from here on.
+    let (options, stop) = (args.resolve()?, interrupt_flag()?);
+    let config = options.config()?;
+    let (is_encrypted, mut server) = (config.is_encrypted(), Server::bind(&options.listen, config)?);
+    options.block.iter().try_for_each(|&network| server.block(network))?;
+    // The flush puts the block list into effect.
     server.flush();
     let (backend, monitor) = (backend_name(server.io_backend()), server.monitor());
     tracing::info!(
@@ -41,17 +39,22 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     if is_encrypted {
         tracing::info!("server key {}", server.public_key());
     }
-    let metrics =
-        setup.metrics.as_ref().map(|address| MetricsEndpoint::bind(address, monitor.clone())).transpose()?;
-    metrics.iter().for_each(|metrics| tracing::info!("metrics on http://{}/metrics", metrics.local_addr()));
-    let _agones = setup.agones.then(|| Agones::start(&server)).transpose()?;
-    watch::start(monitor)?;
-    // Whoever has seen the ready line finds the key and the metrics address in the log.
+    let metrics = options
+        .metrics
+        .as_ref()
+        .map(|address| MetricsEndpoint::bind(address, monitor.clone()))
+        .transpose()?;
+    if let Some(metrics) = &metrics {
+        tracing::info!("metrics on http://{}/metrics", metrics.local_addr());
+    }
+    let _agones = options.agones.then(|| Agones::start(&server)).transpose()?;
+    kernel_drops::start_warning(monitor)?;
+    // A script that has read `listening on` must find the key and the metrics address in the log.
     crate::log::flush();
-    play(&setup, &mut server, &stop)?;
+    run_app(&options, &mut server, &stop)?;
 
     tracing::info!("draining {} connection(s)", server.connections().len());
-    let unclean = server.drain(SHUTTING_DOWN, setup.drain_timeout, |_| {})?;
+    let unclean = server.drain(SHUTTING_DOWN, options.drain_timeout, |_| {})?;
     let counters = server.counters();
     let (sent, unsent) = (counters.get(Counter::MessagesSent), counters.get(Counter::DroppedClosed));
     tracing::info!(
@@ -60,18 +63,18 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// `echo` and `world` allocate when they are made, so that the process allocates nothing once
-/// it is ready.
-fn play(setup: &Setup, server: &mut Server, stop: &AtomicBool) -> anyhow::Result<()> {
+/// Prints the ready line and runs the app. `echo` and `world` allocate only when they are created,
+/// before that line, so that serving clients allocates nothing.
+fn run_app(options: &ServeOptions, server: &mut Server, stop: &AtomicBool) -> anyhow::Result<()> {
     let ready = format!("listening on {}", server.local_addr());
-    match setup.app {
+    match options.app {
         App::Echo => {
             let app = echo::Echo::new(server);
             say(&ready)?;
             app.run(server, stop)
         }
         App::World => {
-            let app = world::World::new(server, setup.follow_link_quality);
+            let app = world::World::new(server, options.follow_link_quality);
             say(&ready)?;
             app.run(server, stop)
         }

@@ -7,8 +7,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueEnum};
-use tickwire::settings::{Description, Settings, parse_duration};
-use tickwire::{Config, Network, escaped, redacted};
+use tickwire::settings::{Description, Settings, parse_duration, quote};
+use tickwire::{Config, Network, redacted};
 
 use crate::options::read_secret;
 
@@ -20,9 +20,9 @@ pub enum App {
 }
 
 /// One of a few words, in any letter case.
-struct Word<T>(T);
+struct Choice<T>(T);
 
-impl<T: ValueEnum> FromStr for Word<T> {
+impl<T: ValueEnum> FromStr for Choice<T> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -61,9 +61,9 @@ impl FromStr for Address {
 }
 
 /// A duration, read as the library reads its own.
-struct Span(Duration);
+struct DurationValue(Duration);
 
-impl FromStr for Span {
+impl FromStr for DurationValue {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -87,7 +87,7 @@ impl FromStr for KeyFile {
 }
 
 /// The command's own settings: each name, what its flag takes, and its help.
-const OWN: [(&str, &str, &str); 11] = [
+const COMMAND_SETTINGS: [(&str, &str, &str); 11] = [
     ("config", "FILE", "A TOML file with any of these settings; the environment and flags win over it"),
     ("listen", "ADDR", "The address to listen on; [::]:PORT takes IPv4 and IPv6 [default: 127.0.0.1:7777]"),
     ("app", "NAME", "What the game thread does: echo, world or lobby [default: echo]"),
@@ -109,21 +109,21 @@ const OWN: [(&str, &str, &str); 11] = [
     ("block", "NETWORK", "Ignore this address or network; give any number"),
 ];
 
-/// Every setting as a flag, kept as text for [`Settings`] to judge.
+/// Every setting as a flag, kept as text for [`Settings`] to parse.
 pub struct Args {
     flags: Vec<String>,
 }
 
 impl clap::Args for Args {
     fn augment_args(command: Command) -> Command {
-        let flag = |name: &'static str, takes: &'static str, help: &'static str| {
+        let flag = |name: &'static str, value_name: &'static str, help: &'static str| {
             let flag = Arg::new(name)
                 .long(name.replace('_', "-"))
-                .value_name(takes)
+                .value_name(value_name)
                 .help(help)
                 .action(if name == "config" { ArgAction::Set } else { ArgAction::Append })
                 .overrides_with_all((name == "config").then_some(name));
-            if takes == "BOOL" || matches!(name, "ipv6_only" | "raknet_cookies") {
+            if value_name == "BOOL" || matches!(name, "ipv6_only" | "raknet_cookies") {
                 flag.num_args(0..=1).default_missing_value("true")
             } else {
                 flag
@@ -131,7 +131,9 @@ impl clap::Args for Args {
         };
         let library = Description::all()
             .map(|setting| flag(setting.name(), "VALUE", setting.help()).help_heading("Engine settings"));
-        command.args(OWN.map(|(name, takes, help)| flag(name, takes, help))).args(library)
+        command
+            .args(COMMAND_SETTINGS.map(|(name, value_name, help)| flag(name, value_name, help)))
+            .args(library)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -142,7 +144,10 @@ impl clap::Args for Args {
 impl clap::FromArgMatches for Args {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let values = |name: &str| matches.get_many::<String>(name).into_iter().flatten();
-        let names = OWN.into_iter().map(|own| own.0).chain(Description::all().map(|setting| setting.name()));
+        let names = COMMAND_SETTINGS
+            .into_iter()
+            .map(|own| own.0)
+            .chain(Description::all().map(|setting| setting.name()));
         let flags = names
             .flat_map(|name| values(name).map(move |value| format!("--{}={value}", name.replace('_', "-"))));
         Ok(Self { flags: flags.collect() })
@@ -153,7 +158,7 @@ impl clap::FromArgMatches for Args {
     }
 }
 
-pub struct Setup {
+pub struct ServeOptions {
     pub listen: String,
     pub app: App,
     pub metrics: Option<String>,
@@ -168,21 +173,26 @@ pub struct Setup {
 }
 
 impl Args {
-    pub fn resolve(&self) -> anyhow::Result<Setup> {
-        let over = |settings: Settings| settings.environment().flags(&self.flags);
-        let file: Option<PathBuf> = over(Settings::default())?.take("config")?;
-        let mut settings = over(file.iter().try_fold(Settings::default(), Settings::file)?)?;
+    pub fn resolve(&self) -> anyhow::Result<ServeOptions> {
+        let with_overrides = |settings: Settings| settings.environment().flags(&self.flags);
+        let file: Option<PathBuf> = with_overrides(Settings::default())?.take("config")?;
+        let mut settings = with_overrides(match file {
+            Some(path) => Settings::default().file(path)?,
+            None => Settings::default(),
+        })?;
         settings.take::<String>("config")?;
 
         let mut switch =
-            |name: &str| settings.take(name).map(|word| matches!(word, Some(Word(Switch::True))));
+            |name: &str| settings.take(name).map(|word| matches!(word, Some(Choice(Switch::True))));
         let (agones, follow_link_quality) = (switch("agones")?, switch("follow_link_quality")?);
-        let app = settings.take("app")?.map_or(App::Echo, |Word(app)| app);
+        let app = settings.take("app")?.map_or(App::Echo, |Choice(app)| app);
         let defaults = Config::default().max_connections(10_000);
-        let setup = Setup {
+        let options = ServeOptions {
             listen: settings.take("listen")?.map_or("127.0.0.1:7777".to_owned(), |Address(address)| address),
             metrics: settings.take("metrics")?.map(|Address(address)| address),
-            drain_timeout: settings.take("drain_timeout")?.map_or(Duration::from_secs(10), |Span(span)| span),
+            drain_timeout: settings
+                .take("drain_timeout")?
+                .map_or(Duration::from_secs(10), |DurationValue(span)| span),
             key: settings.take("key")?,
             token_keys: settings.take_list("token_key")?,
             public_address: settings.take("public_address")?,
@@ -198,32 +208,24 @@ impl Args {
             agones,
             follow_link_quality,
         };
-        if matches!(app, App::Lobby) && setup.config.get_protocol() != tickwire::Protocol::Native {
-            return Err(crate::usage("the lobby needs `--protocol native`"));
+        if matches!(app, App::Lobby) && options.config.get_protocol() != tickwire::Protocol::Native {
+            return Err(crate::error::usage("the lobby needs `--protocol native`"));
         }
-        Ok(setup)
+        Ok(options)
     }
 }
 
-fn quoted(value: impl Display) -> String {
-    let escape = |c: char| {
-        if escaped(c).to_string().len() > c.len_utf8() || c == '"' || c == '\\' {
-            format!("\\u{:04X}", u32::from(c))
-        } else {
-            c.to_string()
-        }
-    };
-    format!("\"{}\"", value.to_string().chars().map(escape).collect::<String>())
-}
-
 fn list(items: impl Iterator<Item = impl Display>) -> String {
-    format!("[{}]", items.map(quoted).collect::<Vec<_>>().join(", "))
+    format!("[{}]", items.map(quote).collect::<Vec<_>>().join(", "))
 }
 
-impl Setup {
-    /// With the keys read from their files.
+impl ServeOptions {
+    /// The engine's configuration, with the keys read from their files.
     pub fn config(&self) -> anyhow::Result<Config> {
-        let mut config = self.public_address.into_iter().fold(self.config.clone(), Config::public_address);
+        let mut config = self.config.clone();
+        if let Some(address) = self.public_address {
+            config = config.public_address(address);
+        }
         if let Some(KeyFile(file)) = &self.key {
             config = config.server_key(read_secret(file)?);
         }
@@ -234,21 +236,22 @@ impl Setup {
 
     pub fn to_toml(&self) -> String {
         let values = [
-            Some(quoted(&self.listen)),
-            Some(quoted(name_of(&self.app))),
-            self.metrics.as_ref().map(quoted),
-            Some(quoted(humantime::format_duration(self.drain_timeout))),
+            Some(quote(&self.listen)),
+            Some(quote(name_of(&self.app))),
+            self.metrics.as_ref().map(quote),
+            Some(quote(humantime::format_duration(self.drain_timeout))),
             Some(self.agones.to_string()),
             Some(self.follow_link_quality.to_string()),
-            self.key.as_ref().map(|KeyFile(path)| quoted(path.display())),
+            self.key.as_ref().map(|KeyFile(path)| quote(path.display())),
             Some(list(self.token_keys.iter().map(|KeyFile(path)| path.display()))),
-            self.public_address.map(quoted),
+            self.public_address.map(quote),
             Some(list(self.block.iter())),
         ];
         let line = |((name, _, help), value): (&(&str, &str, &str), Option<String>)| match value {
             Some(value) => format!("# {help}\n{name} = {value}\n"),
             None => format!("# {help}\n# {name} is not set\n"),
         };
-        OWN[1..].iter().zip(values).map(line).collect::<String>() + self.config.to_toml().trim_end()
+        COMMAND_SETTINGS[1..].iter().zip(values).map(line).collect::<String>()
+            + self.config.to_toml().trim_end()
     }
 }

@@ -5,16 +5,17 @@ use std::time::Instant;
 
 use tickwire::{ConnectionId, Delivery, Event, SendError, Server};
 
-use super::TOO_SLOW;
-use tickwire_load::dialect;
-use tickwire_load::world::{self, EVENT_LEN, Echo, Position, SNAPSHOT_LEN, TICK, TICK_RATE, TICKS_PER_EVENT};
+use tickwire_load::protocols;
+use tickwire_load::world::{self, InputEcho, Position, TICK, TICK_RATE, TICKS_PER_EVENT};
+
+use super::close_code::TOO_SLOW;
 
 /// A world that has fallen this many ticks behind skips them instead of catching up.
 const MAX_CATCH_UP: u32 = 3;
 
 #[derive(Clone, Copy, Default)]
 struct Player {
-    input: Echo,
+    input: InputEcho,
     snapshots: Position,
     events: Position,
     ticks_per_snapshot: u32,
@@ -54,12 +55,12 @@ impl World {
         Ok(())
     }
 
-    /// The next messages tell the clients, so that they do not take the gap for loss.
+    /// Skips ticks. Later messages carry the count, so that clients do not report the gap as loss.
     fn skip(&mut self, server: &Server, ticks: u32) {
         for client in server.connections() {
-            let (player, turn) =
+            let (player, player_tick) =
                 (&mut self.players[client.index()], self.tick.wrapping_add(client.index() as u32));
-            let until_event = (TICKS_PER_EVENT - turn % TICKS_PER_EVENT) % TICKS_PER_EVENT;
+            let until_event = (TICKS_PER_EVENT - player_tick % TICKS_PER_EVENT) % TICKS_PER_EVENT;
             player.snapshots.skip(ticks);
             player.events.skip(ticks.saturating_sub(until_event).div_ceil(TICKS_PER_EVENT));
         }
@@ -71,7 +72,7 @@ impl World {
         match event {
             Event::Connected(_) => *player = Player { ticks_per_snapshot: 1, ..Player::default() },
             Event::Message(input) => {
-                player.input = dialect::strip(server.protocol(), input.bytes())
+                player.input = protocols::strip_prefix(server.protocol(), input.bytes())
                     .first_chunk()
                     .copied()
                     .unwrap_or(player.input)
@@ -87,20 +88,15 @@ impl World {
     fn update(&mut self, server: &mut Server, client: ConnectionId) {
         let (player, [snapshots, events]) =
             (&mut self.players[client.index()], world::deliveries(server.protocol()));
-        // Players take turns, so that every tick has the same share of the occasional work.
-        let turn = self.tick.wrapping_add(client.index() as u32);
-        // A snapshot that finds no room is made up for by the next.
-        let is_sent = turn.is_multiple_of(player.ticks_per_snapshot)
-            && send(
-                server,
-                client,
-                snapshots,
-                &world::compose::<SNAPSHOT_LEN>(player.snapshots, player.input),
-            )
-            .is_ok();
+        // Each player's schedule is offset by its index, so that every tick sends the same number of
+        // events.
+        let player_tick = self.tick.wrapping_add(client.index() as u32);
+        // A snapshot that does not fit in the queue is skipped, since the next one replaces it.
+        let is_sent = player_tick.is_multiple_of(player.ticks_per_snapshot)
+            && send(server, client, snapshots, &world::snapshot(player.snapshots, player.input)).is_ok();
         player.snapshots.advance(is_sent);
-        if turn.is_multiple_of(TICKS_PER_EVENT) {
-            let event = world::compose::<EVENT_LEN>(player.events, Echo::default());
+        if player_tick.is_multiple_of(TICKS_PER_EVENT) {
+            let event = world::event(player.events);
             let outcome = send(server, client, events, &event);
             if outcome == Err(SendError::Full) {
                 server.close(client, TOO_SLOW);
@@ -116,7 +112,7 @@ fn send(
     delivery: Delivery,
     bytes: &[u8],
 ) -> Result<(), SendError> {
-    let prefix = dialect::prefix(server.protocol());
+    let prefix = protocols::prefix(server.protocol());
     server.send_with(client, delivery, prefix.len() + bytes.len(), |message| {
         let (head, body) = message.split_at_mut(prefix.len());
         head.copy_from_slice(prefix);

@@ -1,4 +1,4 @@
-//! Line charts in SVG. Every word in them is this program's own.
+//! Line charts in SVG. Titles and labels are not escaped, so they must not come from user input.
 
 const WIDTH: f64 = 520.0;
 const HEIGHT: f64 = 240.0;
@@ -29,8 +29,8 @@ fn short(value: f64) -> String {
     format!("{}{suffix}", (value / scale * 1e4).round() / 1e4)
 }
 
-/// `marks` are the labelled places on the horizontal axis, which runs from 0 to `end`.
-pub fn figure(title: &str, lines: &[Line], end: f64, marks: &[(f64, String)]) -> String {
+/// `x_labels` are the labelled places on the horizontal axis, which runs from 0 to `end`.
+pub fn figure(title: &str, lines: &[Line], end: f64, x_labels: &[(f64, String)]) -> String {
     let most = lines.iter().flat_map(|line| &line.points).map(|point| point.1).fold(0.0, f64::max);
     let step = round_step(if most > 0.0 { most } else { 5.0 });
     let steps = (most / step).ceil().max(1.0);
@@ -44,7 +44,7 @@ pub fn figure(title: &str, lines: &[Line], end: f64, marks: &[(f64, String)]) ->
             y + 4.0
         );
     }
-    for (value, label) in marks {
+    for (value, label) in x_labels {
         svg += &format!(
             r#"<text x="{:.1}" y="{}" text-anchor="middle">{label}</text>"#,
             x(*value),
@@ -55,7 +55,8 @@ pub fn figure(title: &str, lines: &[Line], end: f64, marks: &[(f64, String)]) ->
     for (index, line) in lines.iter().enumerate() {
         // The first point is given twice, so that a lone one shows as a dot.
         let points = line.points.first().into_iter().chain(&line.points);
-        let points: String = points.map(|&(across, up)| format!("{:.1},{:.1} ", x(across), y(up))).collect();
+        let points: String =
+            points.map(|&(value_x, value_y)| format!("{:.1},{:.1} ", x(value_x), y(value_y))).collect();
         svg += &format!(r#"<polyline class="s{index}" points="{points}"/>"#);
         legend += &format!(r#" <span class="s{index}">{}</span>"#, line.name);
     }

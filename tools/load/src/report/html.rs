@@ -1,7 +1,10 @@
 //! A report as one page that needs no script and no other file.
 
 use super::chart::{self, Line};
-use super::{Counts, GroupResults, Report, Second, Threshold, Verdict};
+use super::counts::{Counts, GroupResults, SecondCounts};
+use super::results::Report;
+use super::threshold::Threshold;
+use super::verdict::Verdict;
 
 /// The percentile chart's axis counts nines: 1 is 90%, 2 is 99%.
 const NINES: u32 = 4;
@@ -19,7 +22,7 @@ fn percent(share: f64) -> String {
     format!("{:.2}%", 100.0 * share)
 }
 
-/// No answers is not a latency of zero.
+/// Shows "none" if there were no answers, because 0 would look like a perfect result.
 fn latency(group: &GroupResults, share: f64, unit: &str) -> String {
     group
         .latency
@@ -38,12 +41,12 @@ fn table(title: &str, header: &[&str], rows: impl Iterator<Item = Vec<String>>) 
 fn percentiles(total: &GroupResults) -> String {
     let point = |nines: f64| (nines, total.latency.milliseconds(1.0 - 10f64.powf(-nines)));
     let points = (0..=25 * NINES).map(|step| point(f64::from(step) / 25.0)).collect();
-    let marks = [(0.301, "50%"), (1.0, "90%"), (2.0, "99%"), (3.0, "99.9%"), (4.0, "99.99%")];
+    let x_labels = [(0.301, "50%"), (1.0, "90%"), (2.0, "99%"), (3.0, "99.9%"), (4.0, "99.99%")];
     chart::figure(
         "Latency by percentile, in ms",
         &[Line { name: "", points }],
         NINES.into(),
-        &marks.map(|(at, label)| (at, label.to_owned())),
+        &x_labels.map(|(at, label)| (at, label.to_owned())),
     )
 }
 
@@ -103,7 +106,8 @@ fn group_table(groups: &[GroupResults]) -> String {
 }
 
 impl Report {
-    /// One self-contained page, with charts and the verdict. That takes in these thresholds beside its own.
+    /// One self-contained HTML page, with charts and the verdict. The verdict uses these thresholds in
+    /// addition to the report's own.
     pub fn to_html(&self, thresholds: &[Threshold]) -> String {
         if !thresholds.is_empty() {
             let mut report = self.clone();
@@ -128,12 +132,12 @@ impl Report {
     }
 
     fn notes(&self) -> String {
-        let judgement = self.judge();
+        let evaluation = self.evaluate();
         let class = |is_good: bool| if is_good { "met" } else { "missed" };
         let verdict =
-            (class(judgement.verdict == Verdict::Passed), format!("Verdict: {}", judgement.verdict));
-        let faults = judgement.faults.into_iter().map(|fault| (class(false), fault));
-        let thresholds = judgement.thresholds.into_iter().map(|(line, is_met)| (class(is_met), line));
+            (class(evaluation.verdict == Verdict::Passed), format!("Verdict: {}", evaluation.verdict));
+        let faults = evaluation.faults.into_iter().map(|fault| (class(false), fault));
+        let thresholds = evaluation.thresholds.into_iter().map(|(line, is_met)| (class(is_met), line));
         let last_drop = self.last_drop().map(|reason| format!("The last dropped connection: {reason}."));
         let warnings = self.warning().into_iter().chain(last_drop).map(|warning| ("", warning));
         let notes = [verdict].into_iter().chain(faults).chain(thresholds).chain(warnings);
@@ -159,8 +163,8 @@ impl Report {
     fn charts_over_time(&self) -> String {
         let end = self.seconds.max(1e-3);
         // The last second may be a part of one.
-        let line = |name: &'static str, value: fn(&Second, f64) -> Option<f64>| {
-            let point = |(start, second): (f64, &Second)| {
+        let line = |name: &'static str, value: fn(&SecondCounts, f64) -> Option<f64>| {
+            let point = |(start, second): (f64, &SecondCounts)| {
                 let length = (end - start).min(1.0);
                 Some((start + length / 2.0, value(second, length).filter(|_| length > 0.0)?))
             };
@@ -174,7 +178,7 @@ impl Report {
             }
         };
         let step = chart::round_step(end);
-        let marks: Vec<(f64, String)> = (0..=5)
+        let x_labels: Vec<(f64, String)> = (0..=5)
             .map(|index| f64::from(index) * step)
             .filter(|&at| at <= end)
             .map(|at| (at, format!("{} s", at as f32)))
@@ -193,6 +197,6 @@ impl Report {
         ];
         let charts =
             [("Clients", &clients[..]), ("Messages per second", &messages), ("Latency, in ms", &latency)];
-        charts.map(|(title, lines)| chart::figure(title, lines, end, &marks)).concat()
+        charts.map(|(title, lines)| chart::figure(title, lines, end, &x_labels)).concat()
     }
 }

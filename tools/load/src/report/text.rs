@@ -4,13 +4,15 @@ use std::fmt::{self, Formatter};
 
 use tickwire::escaped;
 
-use super::{Counts, Report, Spread};
+use super::counts::Counts;
+use super::histogram::DurationHistogram;
+use super::results::Report;
 
-fn latency(spread: &Spread) -> String {
-    if spread.quantile(1.0).is_none() {
+fn latency(histogram: &DurationHistogram) -> String {
+    if histogram.quantile(1.0).is_none() {
         return "no answers".to_owned();
     }
-    let [p50, p99, max] = [0.5, 0.99, 1.0].map(|share| spread.milliseconds(share));
+    let [p50, p99, max] = [0.5, 0.99, 1.0].map(|share| histogram.milliseconds(share));
     format!("p50 {p50:.2} ms, p99 {p99:.2} ms, max {max:.2} ms")
 }
 
@@ -23,9 +25,9 @@ fn faults(counts: &Counts) -> String {
 }
 
 impl Report {
-    /// What makes the figures less than the whole truth about the server.
+    /// A warning if the figures show the generator's limit instead of the server's.
     pub(super) fn warning(&self) -> Option<String> {
-        self.generator_bottleneck().map(|signs| format!("The generator was the bottleneck: {signs}. Give it more shards or machines, or fewer clients."))
+        self.generator_bottleneck().map(|reasons| format!("The generator was the bottleneck: {reasons}. Give it more shards or machines, or fewer clients."))
     }
 
     fn traffic(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -89,7 +91,9 @@ impl fmt::Display for Report {
             self.connections(),
             self.dropped_connections()
         )?;
-        self.last_drop().iter().try_for_each(|reason| write!(f, " ({reason})"))?;
+        if let Some(reason) = self.last_drop() {
+            write!(f, " ({reason})")?;
+        }
         if self.counts() != Counts::default() {
             self.traffic(f)?;
         }
@@ -100,10 +104,12 @@ impl fmt::Display for Report {
                 self.stalls.longest, self.stalls.total
             )?;
         }
-        let judgement = self.judge();
-        self.warning().iter().try_for_each(|warning| write!(f, "\n{warning}"))?;
-        judgement.thresholds.iter().try_for_each(|(line, _)| write!(f, "\n{line}"))?;
-        write!(f, "\nverdict      {}", judgement.verdict)?;
-        judgement.faults.iter().try_for_each(|fault| write!(f, "\n  {fault}"))
+        let evaluation = self.evaluate();
+        if let Some(warning) = self.warning() {
+            write!(f, "\n{warning}")?;
+        }
+        evaluation.thresholds.iter().try_for_each(|(line, _)| write!(f, "\n{line}"))?;
+        write!(f, "\nverdict      {}", evaluation.verdict)?;
+        evaluation.faults.iter().try_for_each(|fault| write!(f, "\n  {fault}"))
     }
 }

@@ -5,9 +5,10 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use tickwire::escaped;
+use tickwire::settings::parse_duration;
 
-use super::{Report, Spread};
-use crate::{Error, invalid, units};
+use crate::error::{Error, invalid};
+use crate::units;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Metric {
@@ -33,8 +34,8 @@ pub(super) enum Metric {
 pub struct Threshold {
     text: String,
     pub(super) metric: Metric,
-    comparison: &'static str,
-    limit: f64,
+    pub(super) comparison: &'static str,
+    pub(super) limit: f64,
 }
 
 impl FromStr for Threshold {
@@ -74,7 +75,7 @@ impl FromStr for Threshold {
             },
         };
         let limit = match metric {
-            Metric::Latency(_) | Metric::Stall => units::duration(limit).map(|span| span.as_secs_f64()),
+            Metric::Latency(_) | Metric::Stall => parse_duration(limit).map(|span| span.as_secs_f64()),
             // Read as 100%, this would let every run pass.
             Metric::Loss | Metric::Unsent if limit.trim() == "1" => {
                 Err("a bare 1 is ambiguous; write 1% or 100%")
@@ -101,60 +102,5 @@ impl Serialize for Threshold {
 impl<'de> Deserialize<'de> for Threshold {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
-    }
-}
-
-impl Threshold {
-    /// `None` if the run has nothing that the metric could be measured on.
-    fn value(&self, report: &Report, latency: &Spread) -> Option<f64> {
-        let counts = report.counts();
-        let arrivals = counts.received.saturating_add(counts.corrupt);
-        let (value, samples) = match self.metric {
-            Metric::Latency(share) => return Some(latency.quantile(share)?.as_secs_f64()),
-            Metric::Stall => (report.stalls.longest, report.connections()),
-            Metric::Loss => (counts.loss(), counts.expected),
-            Metric::Unsent => (counts.share(counts.unsent), counts.expected),
-            Metric::Delivered => (counts.delivered(), counts.expected),
-            Metric::Achieved => (counts.achieved(), counts.offered),
-            Metric::Dropped => return Some(report.dropped_connections() as f64),
-            Metric::Unanswered => (counts.unanswered as f64, counts.expected),
-            Metric::Duplicated => (counts.duplicated as f64, arrivals),
-            Metric::Misordered => (counts.misordered as f64, arrivals),
-            Metric::Corrupt => (counts.corrupt as f64, arrivals),
-        };
-        (samples > 0).then_some(value)
-    }
-
-    /// Its line, and whether it is met. `latency` is that of all the report's groups.
-    pub(super) fn check(&self, report: &Report, latency: &Spread) -> (String, bool) {
-        let Some(value) = self.value(report, latency) else {
-            return (format!("missed: {self}, with no data"), false);
-        };
-        let is_met = match self.comparison {
-            "<=" => value <= self.limit,
-            ">=" => value >= self.limit,
-            "<" => value < self.limit,
-            ">" => value > self.limit,
-            _ => value == self.limit,
-        };
-        let value = match self.metric {
-            Metric::Latency(_) | Metric::Stall => format!("{:.2} ms", 1e3 * value),
-            Metric::Loss | Metric::Unsent | Metric::Delivered | Metric::Achieved => {
-                format!("{:.2}%", 100.0 * value)
-            }
-            _ => value.to_string(),
-        };
-        (format!("{}: {self}, at {value}", if is_met { "met" } else { "missed" }), is_met)
-    }
-
-    /// One with no data, such as `loss` when nothing was expected, is not met. A run that meets it
-    /// may still have failed: see [`Report::verdict`].
-    pub fn is_met(&self, report: &Report) -> bool {
-        self.check(report, &report.total_latency()).1
-    }
-
-    /// Such as `missed: p99<80ms, at 93.10 ms`.
-    pub fn verdict(&self, report: &Report) -> String {
-        self.check(report, &report.total_latency()).0
     }
 }

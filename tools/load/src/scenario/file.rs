@@ -1,74 +1,38 @@
 //! Reads a scenario file.
 
 use std::collections::HashSet;
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::str::FromStr;
-use std::time::{Duration, SystemTime};
 
+use tickwire::settings::{parse_duration, parse_positive_duration, parse_size, read_text};
 use tickwire::sim::Link;
-use tickwire::{Credentials, Mode, PublicKey, TokenClaims, TokenKey};
+use tickwire::{Channel, Mode, TokenKey};
 use toml::de::DeTable;
 
-use super::bots::{Pace, Reply, Stream};
+use super::bot::{Pacing, Reply, StreamSpec};
+use super::definition::{Scenario, idle_group};
+use super::payload::HEADER_LEN;
 use super::section::{Section, error_at};
-use super::{Scenario, idle_group};
-use crate::group::Issuer;
+use super::tokens::Tokens;
+use crate::error::{Error, invalid};
+use crate::group::Group;
 use crate::limits::{MAX_CLIENTS, MAX_GROUPS, MAX_STAGES, MAX_STREAM_BYTES, MAX_THRESHOLDS};
+use crate::link::LinkBuilder;
 use crate::schedule::Schedule;
-use crate::{Error, Group, invalid, units};
+use crate::units::{in_range, number};
 
-const TOKEN_LIFETIME: Duration = Duration::from_secs(30);
-
-#[derive(Clone)]
-pub struct Tokens {
-    pub key: TokenKey,
-    pub server_key: PublicKey,
-    pub user_data: String,
-}
-
-impl Tokens {
-    pub fn issuer(&self, address: &str) -> Result<Rc<Issuer>, Error> {
-        let (tokens, address) = (
-            self.clone(),
-            address
-                .parse()
-                .map_err(|_| invalid("with tokens, the server's address must be an IP address and a port"))?,
-        );
-        Ok(Rc::new(move |client| {
-            let claims = TokenClaims::new(
-                client as u64,
-                address,
-                tokens.server_key,
-                SystemTime::now() + TOKEN_LIFETIME,
-            );
-            claims
-                .user_data(tokens.user_data.as_bytes())
-                .seal(&tokens.key)
-                .map(Credentials::token)
-                .map_err(invalid)
-        }))
-    }
-}
-
-fn number<T: FromStr + PartialOrd + Display + Copy>(least: T, most: T) -> impl Fn(&str) -> Result<T, String> {
-    move |text| {
-        text.trim()
-            .parse()
-            .ok()
-            .filter(|value| (least..=most).contains(value))
-            .ok_or_else(|| format!("expected a number from {least} to {most}"))
+impl Scenario {
+    /// Reads a TOML file. Paths in it are relative to its folder.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
+        parse(path.as_ref(), &read_text(path.as_ref()).map_err(invalid)?)
     }
 }
 
 fn size(text: &str) -> Result<usize, String> {
-    number(super::HEADER, tickwire::Channel::MAX_MESSAGE_SIZE)(
-        &tickwire::settings::parse_size(text)?.to_string(),
-    )
+    in_range(Some(parse_size(text)?), HEADER_LEN, Channel::MAX_MESSAGE_SIZE)
 }
 
-fn stream(section: &Section) -> Result<Stream, Error> {
+fn stream(section: &Section) -> Result<StreamSpec, Error> {
     let reply = |text: &str| match &*text.trim().to_ascii_lowercase() {
         "echo" => Ok(Reply::Echo),
         "world" => Ok(Reply::World),
@@ -76,10 +40,10 @@ fn stream(section: &Section) -> Result<Stream, Error> {
         _ => Err("expected echo, world or none"),
     };
     let reply = section.get("reply", reply)?.unwrap_or(Reply::Echo);
-    let pace =
+    let pacing =
         match (section.get("rate", number(0.001, 1e6))?, section.get("in_flight", number(1, 4096))?) {
-            (Some(rate), None) if reply != Reply::World || rate == 30.0 => Pace::Rate(rate),
-            (None, Some(window)) if reply == Reply::Echo => Pace::Window(window),
+            (Some(rate), None) if reply != Reply::World || rate == 30.0 => Pacing::Rate(rate),
+            (None, Some(window)) if reply == Reply::Echo => Pacing::Window(window),
             _ => return Err(section.error(
                 section.offset,
                 "a stream needs either a `rate`, which is 30 for the world, or `in_flight` if it is echoed",
@@ -89,37 +53,29 @@ fn stream(section: &Section) -> Result<Stream, Error> {
     let delivery =
         mode.unwrap_or(Mode::ReliableOrdered).on(section.get("channel", number(0, 31))?.unwrap_or(0));
     let size = section.get("size", size)?.unwrap_or(64);
-    Ok(Stream {
+    Ok(StreamSpec {
         delivery,
-        has_own_mode: mode.is_some(),
+        is_mode_explicit: mode.is_some(),
         size,
-        pace,
+        pacing,
         reply,
         count: section.get("count", number(1, u32::MAX))?,
     })
 }
 
 fn link(section: &Section) -> Result<Link, Error> {
-    let span = |key: &str| section.get(key, units::duration);
-    let share = |key: &str| section.get(key, units::share).map(Option::unwrap_or_default);
-    let link = Link::default()
-        .delay(span("delay")?.unwrap_or_default())
-        .jitter(span("jitter")?.unwrap_or_default())
-        .reordering(share("reorder")?, Duration::from_millis(20))
-        .duplication(share("duplicate")?)
-        .bandwidth(
-            section.get("bandwidth", units::bit_rate)?.unwrap_or(0),
-            span("buffer")?.unwrap_or(Duration::from_millis(100)),
-        );
-    units::with_loss(link, share("loss")?, section.get("burst", number(1.0, 1e4))?)
-        .map_err(|problem| section.error(section.offset, problem))
+    let mut builder = LinkBuilder::default();
+    for option in LinkBuilder::OPTIONS {
+        section.get(option, |value| builder.set(option, value))?;
+    }
+    builder.build().map_err(|problem| section.error(section.offset, problem))
 }
 
 /// Adds the key's file to `files`.
 fn tokens(section: &Section, files: &mut Vec<PathBuf>) -> Result<Tokens, Error> {
     let read_key = |file: &str| {
         let path = section.path.parent().unwrap_or(Path::new("")).join(file);
-        let text = tickwire::settings::read_text(&path).map_err(|problem| problem.to_string())?;
+        let text = read_text(&path).map_err(|problem| problem.to_string())?;
         text.parse::<TokenKey>().map(|key| (key, path)).map_err(|problem| problem.to_string())
     };
     let (key, path) = section.require("key", read_key)?;
@@ -131,17 +87,14 @@ fn tokens(section: &Section, files: &mut Vec<PathBuf>) -> Result<Tokens, Error> 
     })
 }
 
-fn group(section: &Section, place: usize) -> Result<(Group, Vec<Stream>), Error> {
+fn group(section: &Section, index: usize) -> Result<(Group, Vec<StreamSpec>), Error> {
     let mut group =
-        idle_group(&section.get("name", String::from_str)?.unwrap_or(format!("group {}", place + 1)));
+        idle_group(&section.get("name", String::from_str)?.unwrap_or(format!("group {}", index + 1)));
     group.share = section.get("share", number(0, 1_000_000))?.unwrap_or(1);
-    group.session = section.get("session", units::positive_duration)?;
-    let table = section.section(
-        "link",
-        &["delay", "jitter", "loss", "burst", "reorder", "duplicate", "bandwidth", "buffer"],
-    )?;
+    group.session = section.get("session", parse_positive_duration)?;
+    let table = section.section("link", &LinkBuilder::OPTIONS)?;
     group.link = table.as_ref().map(link).transpose()?;
-    let mut streams: Vec<Stream> = Vec::new();
+    let mut streams: Vec<StreamSpec> = Vec::new();
     for section in
         section.sections("stream", &["mode", "channel", "size", "rate", "in_flight", "count", "reply"])?
     {
@@ -160,7 +113,7 @@ fn group(section: &Section, place: usize) -> Result<(Group, Vec<Stream>), Error>
     Ok((group, streams))
 }
 
-pub fn parse(path: &Path, text: &str) -> Result<Scenario, Error> {
+fn parse(path: &Path, text: &str) -> Result<Scenario, Error> {
     let table = DeTable::parse(text)
         .map_err(|error| error_at(path, text, error.span().map_or(0, |span| span.start), error.message()))?;
     let top = Section { path, text, table: table.get_ref(), offset: 0 }.allowing(&[
@@ -175,7 +128,7 @@ pub fn parse(path: &Path, text: &str) -> Result<Scenario, Error> {
     }
     let stage = |section: &Section| {
         Ok((
-            section.require("duration", units::duration)?,
+            section.require("duration", parse_duration)?,
             section.require("clients", number(0, MAX_CLIENTS))?,
         ))
     };
@@ -195,10 +148,10 @@ pub fn parse(path: &Path, text: &str) -> Result<Scenario, Error> {
         files: vec![path.to_owned()],
     };
     let (mut names, mut stream_bytes) = (HashSet::new(), 0);
-    for (place, section) in
+    for (index, section) in
         top.sections("group", &["name", "share", "session", "link", "token", "stream"])?.iter().enumerate()
     {
-        let (group, streams) = group(section, place)?;
+        let (group, streams) = group(section, index)?;
         stream_bytes += streams.iter().map(|stream| stream.size).sum::<usize>();
         if !names.insert(group.name.clone()) {
             return Err(section.error(section.offset, "another group has this name"));

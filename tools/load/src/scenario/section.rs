@@ -6,9 +6,9 @@ use std::path::Path;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::{Error, invalid};
+use crate::error::{Error, invalid};
 
-/// A table of the file, whose keys are known to be allowed ones.
+/// A TOML table of the file, with what is needed to name a line in an error.
 #[derive(Clone, Copy)]
 pub struct Section<'a> {
     pub path: &'a Path,
@@ -37,7 +37,7 @@ impl<'a> Section<'a> {
         for key in self.table.keys() {
             let (name, plain) = (key.get_ref(), normalise(key.get_ref()));
             let problem = match keys.iter().position(|known| *known == plain) {
-                Some(place) => match spellings[place].replace(name) {
+                Some(index) => match spellings[index].replace(name) {
                     Some(other) => {
                         format!("`{other}` and `{name}` are the same key; write `{plain}` for both")
                     }
@@ -77,8 +77,8 @@ impl<'a> Section<'a> {
         }
     }
 
-    /// Refuses a list of none or of several.
-    fn expect_one(&self, key: &str) -> Result<(), Error> {
+    /// Refuses an empty list, or one of several values.
+    fn require_single(&self, key: &str) -> Result<(), Error> {
         let wrong = match self.values(key) {
             [] => self.find(key),
             values => values.get(1),
@@ -91,7 +91,7 @@ impl<'a> Section<'a> {
     pub fn list<T, E: Display>(
         &self,
         key: &str,
-        parse: impl Fn(&str) -> Result<T, E>,
+        mut parse: impl FnMut(&str) -> Result<T, E>,
     ) -> Result<Vec<T>, Error> {
         let read = |value: &Spanned<DeValue>| {
             let wrong = |problem: &dyn Display| {
@@ -110,9 +110,9 @@ impl<'a> Section<'a> {
     pub fn get<T, E: Display>(
         &self,
         key: &str,
-        parse: impl Fn(&str) -> Result<T, E>,
+        parse: impl FnMut(&str) -> Result<T, E>,
     ) -> Result<Option<T>, Error> {
-        self.expect_one(key)?;
+        self.require_single(key)?;
         Ok(self.list(key, parse)?.pop())
     }
 
@@ -125,7 +125,7 @@ impl<'a> Section<'a> {
     }
 
     pub fn section(&self, key: &str, keys: &[&str]) -> Result<Option<Self>, Error> {
-        self.expect_one(key)?;
+        self.require_single(key)?;
         Ok(self.sections(key, keys)?.pop())
     }
 

@@ -1,10 +1,10 @@
-//! Checks the numbers that arrive on one stream against what its mode promises.
+//! Checks the sequence numbers that arrive in one mode and channel for duplicates and wrong order.
 
 use std::collections::VecDeque;
 
 use tickwire::Mode;
 
-/// A gap this many words behind the newest number is taken for a loss, and forgotten.
+/// The size of the bitmap of seen numbers, in 64-bit words. An older gap is forgotten, as a loss.
 const MAX_WORDS: usize = 1024;
 
 #[derive(Debug, PartialEq)]
@@ -15,7 +15,7 @@ pub enum Arrival {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct SequenceTracker {
     /// One more than the highest number seen.
     next: u32,
     /// A bit for each number from `64 * first_word` on.
@@ -23,7 +23,7 @@ pub struct Ledger {
     first_word: usize,
 }
 
-impl Ledger {
+impl SequenceTracker {
     pub fn next(&self) -> u32 {
         self.next
     }
@@ -60,21 +60,21 @@ mod tests {
 
     #[test]
     fn only_what_a_mode_forbids_is_a_fault() {
-        let verdicts = |mode| {
-            let mut ledger = Ledger::default();
-            [0, 2, 1, 2].map(|number| ledger.record(number, mode))
+        let arrivals = |mode| {
+            let mut tracker = SequenceTracker::default();
+            [0, 2, 1, 2].map(|number| tracker.record(number, mode))
         };
-        assert_eq!(verdicts(Mode::Reliable), [InOrder, InOrder, InOrder, Duplicate]);
-        assert_eq!(verdicts(Mode::ReliableSequenced), [InOrder, InOrder, Misordered, Duplicate]);
-        assert_eq!(verdicts(Mode::ReliableOrdered), [InOrder, Misordered, Misordered, Duplicate]);
+        assert_eq!(arrivals(Mode::Reliable), [InOrder, InOrder, InOrder, Duplicate]);
+        assert_eq!(arrivals(Mode::ReliableSequenced), [InOrder, InOrder, Misordered, Duplicate]);
+        assert_eq!(arrivals(Mode::ReliableOrdered), [InOrder, Misordered, Misordered, Duplicate]);
     }
 
     #[test]
     fn memory_stays_bounded_whatever_the_numbers() {
-        let mut ledger = Ledger::default();
-        assert!((0..1000).all(|number| ledger.record(number, Mode::ReliableOrdered) == InOrder));
-        assert_eq!(ledger.record(5, Mode::ReliableOrdered), Duplicate);
-        assert_eq!(ledger.record(u32::MAX, Mode::Unreliable), InOrder);
-        assert!(ledger.seen.len() <= MAX_WORDS);
+        let mut tracker = SequenceTracker::default();
+        assert!((0..1000).all(|number| tracker.record(number, Mode::ReliableOrdered) == InOrder));
+        assert_eq!(tracker.record(5, Mode::ReliableOrdered), Duplicate);
+        assert_eq!(tracker.record(u32::MAX, Mode::Unreliable), InOrder);
+        assert!(tracker.seen.len() <= MAX_WORDS);
     }
 }

@@ -1,79 +1,68 @@
-//! One group's clients in this generator: their swarm, their sessions and their bots' alarms.
+//! Runs one group's clients in this generator: their swarm, their sessions and their bots' timers.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tickwire::{Counter, DisconnectReason, Event, Message, Mode, Pinning, Protocol, Swarm};
 
 use crate::bot::Context;
-use crate::group::Issuer;
+use crate::error::{Error, invalid};
+use crate::group::{Group, MakeCredentials};
 use crate::limits::MAX_RELAYED_CLIENTS;
+use crate::load_test::LoadTest;
+use crate::measurement::Measurement;
 use crate::relay::{Relay, RelayThread};
-use crate::report::{GroupResults, Spread, Timeline};
-use crate::session::{Conditions, Phase, Session, SessionBot};
-use crate::stall::{Sample, StallDetector};
-use crate::{Error, Group, LoadTest, invalid};
+use crate::report::GroupResults;
+use crate::session::{GroupActivity, Phase, Session, SessionBot};
+use crate::stall::TrafficSample;
 
 /// The most handshakes under way at once, so that none times out in the server's queue.
-const MAX_DIALLING: usize = 256;
+const MAX_CONNECTING: usize = 256;
 /// The most closes under way at once, so that they do not overrun the server's socket.
 const MAX_CLOSING: usize = 4096;
-/// The most alarms between two polls.
-const MAX_WAKES: usize = 10_000;
-/// Datagrams that hold more than this on average are taken for fragments, and not acks.
+/// The most timers that are run between two polls.
+const MAX_TIMERS_PER_POLL: usize = 10_000;
+/// An average datagram size above this means that fragments are being sent, not only acks.
 const FRAGMENT_BYTES: u64 = 512;
-/// How long a client that was dropped stays away.
-const REDIAL: Duration = Duration::from_secs(1);
+/// How long a dropped client waits before it reconnects.
+const RECONNECT_DELAY: Duration = Duration::from_secs(1);
 
-/// The test's clock and its time series.
-pub struct Stage {
-    pub origin: Instant,
-    /// When the last stage ends. It is zero until the first begins, which sets `origin` anew.
-    pub end: Duration,
-    pub timeline: Timeline,
-    pub lateness: Spread<2>,
-    pub stalls: StallDetector,
-    /// The most clients of all generators together.
-    pub clients: usize,
-}
-
-impl Stage {
-    pub fn now(&self) -> Duration {
-        self.origin.elapsed()
-    }
-}
-
-pub struct Crowd {
+pub struct GroupRunner {
     group: Group,
-    issuer: Rc<Issuer>,
+    make_credentials: Rc<MakeCredentials>,
     swarm: Swarm,
     _relay: Option<RelayThread>,
-    /// The number of each member, in order, and its connection's index while it has one.
+    /// Each member's client number, in ascending order, and its connection index while it has one.
     members: Vec<(usize, Option<usize>)>,
-    /// How many members should be connected, and those of them that are to dial.
+    /// The members with an index below this should be connected.
     wanted: usize,
-    absent: BTreeSet<usize>,
+    /// The members that are waiting to connect.
+    to_connect: BTreeSet<usize>,
+    /// The members that will reconnect after a drop, each with the time of the drop.
     dropped: Vec<(Duration, usize)>,
     /// By connection index.
     sessions: Vec<Option<Session>>,
-    alarms: BinaryHeap<Reverse<(Duration, usize)>>,
+    timers: BinaryHeap<Reverse<(Duration, usize)>>,
+    /// The connection indices of the sessions that wait for their last answers.
     leaving: Vec<usize>,
-    dialling: usize,
+    connecting: usize,
     closing: usize,
     /// The datagrams and bytes sent, and those received, at the last sample.
     traffic: [u64; 4],
+    /// When fragments of large messages were last sent or received.
     transferred_at: Duration,
     pub fastest_handshake: Option<Duration>,
-    /// How many connections it has closed in a way that a live server answers.
+    /// How many connections it has closed in a way that a running server answers.
     pub closes: u64,
+    /// The number of sessions, in any phase.
     pub live: usize,
     pub last_drop: Option<DisconnectReason>,
     pub results: GroupResults,
 }
 
-impl Crowd {
+impl GroupRunner {
     pub fn new(test: &LoadTest, group: &Group, clients: Vec<usize>) -> Result<Self, Error> {
         if group.link.is_some() && clients.len() > MAX_RELAYED_CLIENTS {
             return Err(invalid(format_args!(
@@ -96,17 +85,17 @@ impl Crowd {
         let swarm = relay.as_ref().map_or_else(|| test.address.clone(), |relay| relay.address.to_string());
         Ok(Self {
             swarm: Swarm::new(swarm, config)?,
-            issuer: group.credentials.clone().unwrap_or(test.credentials.clone()),
+            make_credentials: group.credentials.clone().unwrap_or(test.credentials.clone()),
             group: group.clone(),
             _relay: relay,
             sessions: clients.iter().map(|_| None).collect(),
             members: clients.into_iter().map(|client| (client, None)).collect(),
             wanted: 0,
-            absent: BTreeSet::new(),
+            to_connect: BTreeSet::new(),
             dropped: Vec::new(),
-            alarms: BinaryHeap::new(),
+            timers: BinaryHeap::new(),
             leaving: Vec::new(),
-            dialling: 0,
+            connecting: 0,
             closing: 0,
             traffic: [0; 4],
             transferred_at: Duration::ZERO,
@@ -126,49 +115,53 @@ impl Crowd {
         self.wanted
     }
 
-    /// Moves towards having the clients with a number below `limit` connected, and no others.
-    pub fn populate(&mut self, limit: usize, stage: &Stage) -> Result<(), Error> {
-        let now = stage.now();
+    /// Starts connecting the clients with a number below `limit`, and disconnecting the others.
+    pub fn scale_to(&mut self, limit: usize, measurement: &Measurement) -> Result<(), Error> {
+        let now = measurement.now();
         let wanted = self.members.partition_point(|member| member.0 < limit);
-        self.absent.extend((self.wanted..wanted).filter(|&member| self.members[member].1.is_none()));
+        self.to_connect.extend((self.wanted..wanted).filter(|&member| self.members[member].1.is_none()));
         for member in wanted..self.wanted {
-            self.absent.remove(&member);
-            self.members[member].1.into_iter().for_each(|index| self.send_home(index, now));
+            self.to_connect.remove(&member);
+            if let Some(index) = self.members[member].1 {
+                self.begin_leaving(index, now);
+            }
         }
         self.wanted = wanted;
-        let returning = self.dropped.extract_if(.., |(at, _)| now >= *at + REDIAL).map(|(_, member)| member);
-        self.absent.extend(returning.filter(|&member| member < wanted && self.members[member].1.is_none()));
-        self.close_finished(now, stage.stalls.is_silent());
-        self.dial(now)
+        let reconnecting =
+            self.dropped.extract_if(.., |(at, _)| now >= *at + RECONNECT_DELAY).map(|(_, member)| member);
+        self.to_connect
+            .extend(reconnecting.filter(|&member| member < wanted && self.members[member].1.is_none()));
+        self.close_finished(now, measurement.stalls.is_silent());
+        self.connect_waiting(now)
     }
 
-    fn dial(&mut self, now: Duration) -> Result<(), Error> {
-        if !self.absent.is_empty() {
-            // A slot is free only once its disconnected event has been handed back.
+    fn connect_waiting(&mut self, now: Duration) -> Result<(), Error> {
+        if !self.to_connect.is_empty() {
+            // A slot is free only after a flush has released its disconnected event.
             self.swarm.flush();
         }
-        while self.dialling < MAX_DIALLING
-            && let Some(member) = self.absent.pop_first()
+        while self.connecting < MAX_CONNECTING
+            && let Some(member) = self.to_connect.pop_first()
         {
-            let connection = self.swarm.connect(&(self.issuer)(self.members[member].0)?)?;
+            let connection = self.swarm.connect(&(self.make_credentials)(self.members[member].0)?)?;
             self.sessions[connection.index()] =
                 Some(Session::new(connection, member, (self.group.make_bot)(), now));
-            (self.members[member].1, self.dialling, self.live) =
-                (Some(connection.index()), self.dialling + 1, self.live + 1);
+            (self.members[member].1, self.connecting, self.live) =
+                (Some(connection.index()), self.connecting + 1, self.live + 1);
         }
         Ok(())
     }
 
-    fn send_home(&mut self, index: usize, now: Duration) {
-        if let Some(session) = self.sessions[index].as_mut().filter(|session| session.phase == Phase::Playing)
+    fn begin_leaving(&mut self, index: usize, now: Duration) {
+        if let Some(session) = self.sessions[index].as_mut().filter(|session| session.phase == Phase::Active)
         {
-            (session.phase, session.ends_at, session.heard_at) = (Phase::Leaving, now, now);
+            (session.phase, session.ends_at, session.progress_at) = (Phase::Leaving, now, now);
             self.leaving.push(index);
         }
     }
 
     fn close_finished(&mut self, now: Duration, is_silent: bool) {
-        let conditions = Conditions {
+        let activity = GroupActivity {
             slowest_answer: self.results.latency.max(),
             is_silent,
             transferred_at: self.transferred_at,
@@ -180,7 +173,7 @@ impl Crowd {
             else {
                 return false;
             };
-            if self.closing == MAX_CLOSING || session.is_waiting(now, conditions) {
+            if self.closing == MAX_CLOSING || session.is_waiting(now, activity) {
                 return true;
             }
             if is_radon && self.group.is_idle {
@@ -194,41 +187,43 @@ impl Crowd {
         });
     }
 
-    /// The first stage begins, for those that are already there.
+    /// Starts the bots of the clients that connected before the first stage.
     pub fn begin(&mut self, now: Duration) {
-        self.sample(now, &mut Sample::default());
-        (0..self.sessions.len()).for_each(|index| self.start_playing(index, now));
+        self.sample(now, &mut TrafficSample::default());
+        (0..self.sessions.len()).for_each(|index| self.start_bot(index, now));
     }
 
-    fn start_playing(&mut self, index: usize, now: Duration) {
-        if let Some(session) = self.sessions[index].as_mut().filter(|session| session.phase == Phase::Playing)
+    fn start_bot(&mut self, index: usize, now: Duration) {
+        if let Some(session) = self.sessions[index].as_mut().filter(|session| session.phase == Phase::Active)
         {
             session.ends_at = self.group.session.map_or(Duration::MAX, |length| now + length);
-            self.alarms.push(Reverse((now, index)));
-            self.alarms.extend(self.group.session.map(|_| Reverse((session.ends_at, index))));
-            session.notes.wake_at = Some(now);
+            self.timers.push(Reverse((now, index)));
+            if self.group.session.is_some() {
+                self.timers.push(Reverse((session.ends_at, index)));
+            }
+            session.state.wake_at = Some(now);
         }
     }
 
-    pub fn next_alarm(&self) -> Duration {
-        self.alarms.peek().map_or(Duration::MAX, |alarm| alarm.0.0)
+    pub fn next_timer(&self) -> Duration {
+        self.timers.peek().map_or(Duration::MAX, |timer| timer.0.0)
     }
 
     /// Wakes some of the bots that were due before `until`.
-    pub fn wake_bots(&mut self, stage: &mut Stage, until: Duration, too_late: bool) {
-        let now = stage.now();
-        for _ in 0..MAX_WAKES {
+    pub fn wake_bots(&mut self, measurement: &mut Measurement, until: Duration, too_late: bool) {
+        let now = measurement.now();
+        for _ in 0..MAX_TIMERS_PER_POLL {
             let Some(Reverse((due, index))) =
-                (self.next_alarm() < until).then(|| self.alarms.pop()).flatten()
+                (self.next_timer() < until).then(|| self.timers.pop()).flatten()
             else {
                 break;
             };
-            match self.sessions[index].as_mut().filter(|session| session.phase == Phase::Playing) {
-                Some(session) if due >= session.ends_at => self.send_home(index, now),
-                Some(session) if session.notes.wake_at == Some(due) => {
-                    session.notes.wake_at = None;
-                    stage.lateness.record(now.saturating_sub(due));
-                    self.call(stage, index, (due, now), too_late, |bot, cx| bot.wake(cx));
+            match self.sessions[index].as_mut().filter(|session| session.phase == Phase::Active) {
+                Some(session) if due >= session.ends_at => self.begin_leaving(index, now),
+                Some(session) if session.state.wake_at == Some(due) => {
+                    session.state.wake_at = None;
+                    measurement.lateness.record(now.saturating_sub(due));
+                    self.call_bot(measurement, index, (due, now), too_late, |bot, cx| bot.wake(cx));
                 }
                 _ => {}
             }
@@ -236,58 +231,63 @@ impl Crowd {
         self.swarm.flush();
     }
 
-    fn call(
+    fn call_bot(
         &mut self,
-        stage: &mut Stage,
+        measurement: &mut Measurement,
         index: usize,
         (due, now): (Duration, Duration),
         too_late: bool,
-        act: impl FnOnce(&mut dyn SessionBot, &mut Context),
+        callback: impl FnOnce(&mut dyn SessionBot, &mut Context),
     ) {
         let Some(session) = &mut self.sessions[index] else { return };
-        let (alarm, is_over) = (session.notes.wake_at, session.phase != Phase::Playing);
-        let awaited = is_over.then(|| session.awaited());
+        let (timer, is_over) = (session.state.wake_at, session.phase != Phase::Active);
+        let outstanding = is_over.then(|| session.outstanding());
         let cx = &mut Context {
             swarm: &mut self.swarm,
             connection: session.connection,
-            notes: &mut session.notes,
+            state: &mut session.state,
             group: &mut self.results,
-            second: stage.timeline.at(due.min(stage.end.saturating_sub(Duration::from_nanos(1)))),
-            stalls: &mut stage.stalls,
+            second: measurement.timeline.at(due.min(measurement.end.saturating_sub(Duration::from_nanos(1)))),
+            stalls: &mut measurement.stalls,
             client: self.members[session.member].0,
-            clients: stage.clients,
+            clients: measurement.clients,
             due,
             now,
-            end: stage.end.min(session.ends_at),
-            may_send: !is_over && now < stage.end,
+            end: measurement.end.min(session.ends_at),
+            may_send: !is_over && now < measurement.end,
             is_over,
-            is_after_test: due >= stage.end,
+            is_after_test: due >= measurement.end,
             too_late,
         };
-        act(&mut *session.bot, cx);
+        callback(&mut *session.bot, cx);
 
-        self.alarms.extend(
-            session.notes.wake_at.filter(|&time| Some(time) != alarm).map(|time| Reverse((time, index))),
-        );
-        if awaited.is_some_and(|before| session.awaited() < before) {
-            session.heard_at = now;
+        if let Some(time) = session.state.wake_at.filter(|&time| Some(time) != timer) {
+            self.timers.push(Reverse((time, index)));
         }
-        if session.notes.leaving {
-            self.send_home(index, now);
+        if outstanding.is_some_and(|before| session.outstanding() < before) {
+            session.progress_at = now;
+        }
+        if session.state.leaving {
+            self.begin_leaving(index, now);
         }
     }
 
-    pub fn receive(&mut self, stage: &mut Stage, timeout: Duration) -> Result<(), Error> {
+    pub fn receive(&mut self, measurement: &mut Measurement, timeout: Duration) -> Result<(), Error> {
         let events = self.swarm.wait(timeout)?;
-        let (clock, now) = (self.swarm.clock(), stage.now());
+        let (clock, now) = (self.swarm.clock(), measurement.now());
         for event in &events {
             let index = event.connection().index();
             match event {
                 Event::Message(message) => {
                     let arrived_at = now.checked_sub(clock.saturating_sub(message.arrived_at()));
-                    self.on_message(stage, &message, arrived_at.filter(|_| !stage.end.is_zero()), now);
+                    self.on_message(
+                        measurement,
+                        &message,
+                        arrived_at.filter(|_| !measurement.end.is_zero()),
+                        now,
+                    );
                 }
-                Event::Connected(_) => self.on_connected(index, stage, now),
+                Event::Connected(_) => self.on_connected(index, measurement, now),
                 Event::Disconnected(_, reason) => self.on_disconnected(index, reason, now),
                 _ => {}
             }
@@ -295,65 +295,70 @@ impl Crowd {
         Ok(())
     }
 
-    /// A message that came before the first stage has no time.
+    /// `arrived_at` is `None` for a message that arrived before the first stage.
     fn on_message(
         &mut self,
-        stage: &mut Stage,
+        measurement: &mut Measurement,
         message: &Message,
         arrived_at: Option<Duration>,
         now: Duration,
     ) {
         let index = message.connection().index();
         let Some(session) = &mut self.sessions[index] else { return };
-        // The two clocks are not read at one instant, which must not put a later message before the start.
+        // The swarm's clock and the test's are read at different instants, so a message can seem to have
+        // arrived before the start. It cannot have if an earlier one arrived after it.
         let Some(arrived_at) = arrived_at.or(session.has_messages.then_some(Duration::ZERO)) else {
             return session.bot.early_message(message);
         };
         session.has_messages = true;
-        stage.stalls.on_message(arrived_at);
-        self.call(stage, index, (arrived_at, now), false, |bot, cx| bot.message(cx, message));
+        measurement.stalls.on_message(arrived_at);
+        self.call_bot(measurement, index, (arrived_at, now), false, |bot, cx| bot.message(cx, message));
     }
 
-    fn on_connected(&mut self, index: usize, stage: &Stage, now: Duration) {
+    fn on_connected(&mut self, index: usize, measurement: &Measurement, now: Duration) {
         let Some(session) = &mut self.sessions[index] else { return };
-        (session.phase, self.dialling) = (Phase::Playing, self.dialling - 1);
-        session.handshake = now.saturating_sub(session.heard_at);
+        (session.phase, self.connecting) = (Phase::Active, self.connecting - 1);
+        session.handshake = now.saturating_sub(session.progress_at);
         self.fastest_handshake = Some(session.handshake.min(self.fastest_handshake.unwrap_or(Duration::MAX)));
         self.results.connections += 1;
         if session.member >= self.wanted {
-            self.send_home(index, now);
-        } else if !stage.end.is_zero() {
-            self.start_playing(index, now);
+            self.begin_leaving(index, now);
+        } else if !measurement.end.is_zero() {
+            self.start_bot(index, now);
         }
     }
 
     fn on_disconnected(&mut self, index: usize, reason: DisconnectReason, now: Duration) {
         let Some(session) = self.sessions[index].take() else { return };
         let is_dropped = !matches!(reason, DisconnectReason::Closed(_));
-        session.settle(&mut self.results.modes, is_dropped);
-        let Session { member, phase, notes, .. } = session;
+        session.add_final_counts(&mut self.results.modes, is_dropped);
+        let Session { member, phase, state, .. } = session;
         (self.members[member].1, self.live) = (None, self.live - 1);
-        self.dialling -= usize::from(phase == Phase::Dialling);
+        self.connecting -= usize::from(phase == Phase::Connecting);
         self.closing -= usize::from(phase == Phase::Closing);
         if !is_dropped {
-            self.absent.extend((member < self.wanted).then_some(member));
+            if member < self.wanted {
+                self.to_connect.insert(member);
+            }
             return;
         }
         self.results.dropped_connections += 1;
-        self.results.failed_dials += u64::from(phase == Phase::Dialling);
+        self.results.failed_dials += u64::from(phase == Phase::Connecting);
         (self.last_drop, self.results.last_drop) = (Some(reason), Some(reason.to_string()));
-        self.dropped.extend((self.group.session.is_some() || notes.leaving).then_some((now, member)));
+        if self.group.session.is_some() || state.leaving {
+            self.dropped.push((now, member));
+        }
     }
 
     /// Adds what its sockets have done since the last sample.
-    pub fn sample(&mut self, now: Duration, sample: &mut Sample) {
+    pub fn sample(&mut self, now: Duration, sample: &mut TrafficSample) {
         let counters = self.swarm.counters();
         let totals =
             [Counter::DatagramsSent, Counter::BytesSent, Counter::DatagramsReceived, Counter::BytesReceived]
                 .map(|counter| counters.get(counter));
         let before = std::mem::replace(&mut self.traffic, totals);
         let [sent, bytes_sent, received, bytes_received] =
-            std::array::from_fn(|place| totals[place] - before[place]);
+            std::array::from_fn(|index| totals[index] - before[index]);
         let is_large = self.group.has_large_messages();
         let is_uploading = is_large && received > 0 && bytes_sent > FRAGMENT_BYTES * sent;
         let is_transferring = is_uploading || bytes_received > FRAGMENT_BYTES * received;
@@ -366,10 +371,10 @@ impl Crowd {
         sample.has_connections |= !self.swarm.connections().is_empty();
     }
 
-    /// Whether it has no client, and none that would come back.
-    pub fn is_spent(&self) -> bool {
+    /// Whether every client has disconnected, and none will reconnect.
+    pub fn is_finished(&self) -> bool {
         self.live == 0
-            && self.absent.is_empty()
+            && self.to_connect.is_empty()
             && self.dropped.is_empty()
             && self.wanted == self.members.len()
     }

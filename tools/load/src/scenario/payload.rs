@@ -1,19 +1,21 @@
-//! The messages that clients send: a number, the time at which it was due, and a known filler.
+//! The messages that a scenario's clients send: a sequence number, the time at which the message was
+//! due, and a filler that the client can verify in the echo.
 
 use std::time::Duration;
 
-pub const HEADER: usize = 8;
-/// The filler is a window on one long pattern, at an offset that follows from client and number.
+pub const HEADER_LEN: usize = 8;
+/// The filler is a slice of one fixed pattern. It starts at one of this many offsets, chosen by the
+/// client's and the message's numbers.
 const OFFSETS: usize = 251;
 
 #[derive(Clone, Copy)]
-pub struct Stamp {
+pub struct PayloadHeader {
     pub number: u32,
     /// The low bits of a count of microseconds, which is enough for round trips of up to an hour.
     due: u32,
 }
 
-impl Stamp {
+impl PayloadHeader {
     pub fn read(bytes: &[u8]) -> Option<Self> {
         let (number, rest) = bytes.split_first_chunk()?;
         Some(Self { number: u32::from_le_bytes(*number), due: u32::from_le_bytes(*rest.first_chunk()?) })
@@ -25,14 +27,15 @@ impl Stamp {
     }
 }
 
-pub struct Probes {
+/// Composes and verifies the messages of one stream. All clients of a group share it.
+pub struct Payloads {
     pattern: Vec<u8>,
     /// The protocol's prefix, and then the message.
     message: Vec<u8>,
     size: usize,
 }
 
-impl Probes {
+impl Payloads {
     pub fn new(prefix: &[u8], size: usize) -> Self {
         let pattern = (0..(size + OFFSETS) as u32).map(|index| (index.wrapping_mul(0x9E37_79B1) >> 24) as u8);
         Self { pattern: pattern.collect(), message: [prefix, &vec![0; size]].concat(), size }
@@ -40,7 +43,7 @@ impl Probes {
 
     fn filler(&self, client: usize, number: u32) -> std::ops::Range<usize> {
         let start = (client + number as usize) % OFFSETS;
-        start..start + self.size - HEADER
+        start..start + self.size - HEADER_LEN
     }
 
     pub fn compose(&mut self, client: usize, number: u32, due: Duration) -> &[u8] {
@@ -48,14 +51,14 @@ impl Probes {
         let start = self.message.len() - self.size;
         let message = &mut self.message[start..];
         message[..4].copy_from_slice(&number.to_le_bytes());
-        message[4..HEADER].copy_from_slice(&(due.as_micros() as u32).to_le_bytes());
-        message[HEADER..].copy_from_slice(&self.pattern[filler]);
+        message[4..HEADER_LEN].copy_from_slice(&(due.as_micros() as u32).to_le_bytes());
+        message[HEADER_LEN..].copy_from_slice(&self.pattern[filler]);
         &self.message
     }
 
-    /// The message's stamp, if it is one that this client could have sent.
-    pub fn verify(&self, client: usize, message: &[u8]) -> Option<Stamp> {
-        Stamp::read(message)
-            .filter(|stamp| message[HEADER..] == self.pattern[self.filler(client, stamp.number)])
+    /// The message's header, if it is one that this client could have sent.
+    pub fn verify(&self, client: usize, message: &[u8]) -> Option<PayloadHeader> {
+        PayloadHeader::read(message)
+            .filter(|header| message[HEADER_LEN..] == self.pattern[self.filler(client, header.number)])
     }
 }

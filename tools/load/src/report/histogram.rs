@@ -1,4 +1,4 @@
-//! A distribution of durations that can be saved and added to another without loss.
+//! A histogram of durations that can be saved, and added to another without losing precision.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -6,51 +6,53 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::json::at_most;
+use super::bounded::at_most;
 use crate::limits::MAX_HISTOGRAM_VALUES;
 
 /// An hour, in microseconds. Anything longer is recorded as that.
-const LONGEST: u64 = 3_600_000_000;
+const MAX_MICROS: u64 = 3_600_000_000;
 
 /// An HdrHistogram of microseconds to `DIGITS` digits.
 #[derive(Debug, Clone)]
-pub enum Spread<const DIGITS: u8 = 3> {
-    /// Quick to record in, and many kilobytes for even one long time.
+pub enum DurationHistogram<const DIGITS: u8 = 3> {
+    /// The form for recording. It is fast, but a single large value makes it take many kilobytes.
     Dense(Histogram<u64>),
-    /// Each bucket's highest value and its count, in order. This is how it is saved, and it stays
-    /// so when it is read, so that a file takes memory in proportion to its size.
+    /// The saved form: each bucket's highest value and its count, in order. A histogram that is read
+    /// from a file stays in this form, so that memory use is proportional to the file's size.
     Sparse(Vec<(u64, u64)>),
 }
 
-impl<const DIGITS: u8> Default for Spread<DIGITS> {
+impl<const DIGITS: u8> Default for DurationHistogram<DIGITS> {
     fn default() -> Self {
         Self::Sparse(Vec::new())
     }
 }
 
-impl<const DIGITS: u8> PartialEq for Spread<DIGITS> {
+impl<const DIGITS: u8> PartialEq for DurationHistogram<DIGITS> {
     fn eq(&self, other: &Self) -> bool {
         self.pairs() == other.pairs()
     }
 }
 
-impl<const DIGITS: u8> Serialize for Spread<DIGITS> {
+impl<const DIGITS: u8> Serialize for DurationHistogram<DIGITS> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.pairs().serialize(serializer)
     }
 }
 
-impl<'de, const DIGITS: u8> Deserialize<'de> for Spread<DIGITS> {
+impl<'de, const DIGITS: u8> Deserialize<'de> for DurationHistogram<DIGITS> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (mut pairs, buckets) =
             (at_most::<MAX_HISTOGRAM_VALUES, _, (u64, u64)>(deserializer)?, Self::histogram());
         pairs.retain(|&(_, count)| count > 0);
-        pairs.iter_mut().for_each(|(micros, _)| *micros = buckets.highest_equivalent(LONGEST.min(*micros)));
+        pairs
+            .iter_mut()
+            .for_each(|(micros, _)| *micros = buckets.highest_equivalent(MAX_MICROS.min(*micros)));
         Ok(Self::from_pairs(pairs))
     }
 }
 
-impl<const DIGITS: u8> Spread<DIGITS> {
+impl<const DIGITS: u8> DurationHistogram<DIGITS> {
     fn histogram() -> Histogram<u64> {
         Histogram::new(DIGITS).expect("up to five digits are allowed")
     }
@@ -83,7 +85,7 @@ impl<const DIGITS: u8> Spread<DIGITS> {
         }
         if let Self::Dense(histogram) = self {
             // The histogram grows to hold any value.
-            let _ = histogram.record(LONGEST.min(span.as_micros() as u64));
+            let _ = histogram.record(MAX_MICROS.min(span.as_micros() as u64));
         }
     }
 

@@ -6,40 +6,40 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tickwire::Mode;
 
-use super::Spread;
-use super::json::at_most;
+use super::bounded::at_most;
+use super::histogram::DurationHistogram;
 use crate::limits::MAX_SECONDS;
 
 /// Counts of messages.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Counts {
-    /// What the bots wanted to send.
+    /// Messages that the bots tried to send.
     pub offered: u64,
-    /// What the connections took of that.
+    /// Offered messages that the connections accepted.
     pub sent: u64,
-    /// What the bots said should come.
+    /// Messages that the bots expected to receive.
     pub expected: u64,
     /// Intact, distinct messages that came.
     pub received: u64,
-    /// Those of them that nothing expected, which make up for no loss.
+    /// Received messages that were not expected. They do not offset a loss.
     pub unsolicited: u64,
-    /// Those of them that came after the last stage, while the clients waited.
+    /// Received messages that arrived after the last stage, while the clients waited.
     #[serde(default)]
     pub late: u64,
     /// Expected messages that were sent, or whose request was, and that never came.
     #[serde(default)]
     pub lost: u64,
-    /// Those of them that were reliable, not sequenced, and on a connection that was not dropped.
+    /// Lost messages that were reliable, not sequenced, and on a connection that was not dropped.
     #[serde(default)]
     pub unanswered: u64,
     /// Expected messages that a `world` server never sent, as when it skips a tick.
     #[serde(default)]
     pub unsent: u64,
-    /// Expected `ReliableSequenced` messages that gave way to a newer one.
+    /// Expected `ReliableSequenced` messages that a newer one replaced.
     #[serde(default)]
     pub superseded: u64,
-    /// The bytes of all that came.
+    /// The bytes of the received messages.
     pub received_bytes: u64,
     /// Messages that came again.
     pub duplicated: u64,
@@ -64,7 +64,8 @@ impl Counts {
         count as f64 / self.expected.max(1) as f64
     }
 
-    /// Format 1 does not save what was lost. It is the expected messages that nothing accounts for.
+    /// Derives `lost`, which format 1 does not save: the expected messages that were neither received,
+    /// unsent nor superseded.
     fn with_loss(self) -> Self {
         let accounted = [self.received.saturating_sub(self.unsolicited), self.unsent, self.superseded];
         Self { lost: self.lost.max(accounted.into_iter().fold(self.expected, u64::saturating_sub)), ..self }
@@ -95,12 +96,12 @@ impl Counts {
     }
 }
 
-/// It is saved by the modes' names, without those that were not used.
+/// The counts for each mode. They are saved as a map by the modes' names, without the unused modes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "BTreeMap<String, Counts>", into = "BTreeMap<String, Counts>")]
-pub struct Modes([Counts; Mode::ALL.len()]);
+pub struct ModeCounts([Counts; Mode::ALL.len()]);
 
-impl Modes {
+impl ModeCounts {
     pub fn of(&mut self, mode: Mode) -> &mut Counts {
         &mut self.0[mode as usize]
     }
@@ -118,7 +119,7 @@ impl Modes {
     }
 }
 
-impl TryFrom<BTreeMap<String, Counts>> for Modes {
+impl TryFrom<BTreeMap<String, Counts>> for ModeCounts {
     type Error = <Mode as std::str::FromStr>::Err;
 
     fn try_from(named: BTreeMap<String, Counts>) -> Result<Self, Self::Error> {
@@ -130,8 +131,8 @@ impl TryFrom<BTreeMap<String, Counts>> for Modes {
     }
 }
 
-impl From<Modes> for BTreeMap<String, Counts> {
-    fn from(modes: Modes) -> Self {
+impl From<ModeCounts> for BTreeMap<String, Counts> {
+    fn from(modes: ModeCounts) -> Self {
         modes.used().map(|(mode, counts)| (mode.to_string(), counts)).collect()
     }
 }
@@ -143,9 +144,9 @@ pub struct GroupResults {
     pub dropped_connections: u64,
     pub failed_dials: u64,
     pub last_drop: Option<String>,
-    pub modes: Modes,
-    pub latency: Spread,
-    /// What the transport saw under the messages, on the way to the server.
+    pub modes: ModeCounts,
+    pub latency: DurationHistogram,
+    /// The transport's own counters, for the direction towards the server.
     pub packets_sent: u64,
     pub packets_lost: u64,
     pub resends: u64,
@@ -187,28 +188,28 @@ fn add_each<const N: usize>(sums: [&mut u64; N], more: [u64; N]) {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Second {
+pub struct SecondCounts {
     pub clients: u64,
     pub offered: u64,
     pub sent: u64,
     pub received: u64,
-    pub latency: Spread<2>,
+    pub latency: DurationHistogram<2>,
 }
 
-impl Second {
-    pub fn note_clients(&mut self, connected: usize) {
+impl SecondCounts {
+    pub fn record_clients(&mut self, connected: usize) {
         self.clients = self.clients.max(connected as u64);
     }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Timeline(#[serde(deserialize_with = "at_most::<MAX_SECONDS, _, _>")] pub Vec<Second>);
+pub struct Timeline(#[serde(deserialize_with = "at_most::<MAX_SECONDS, _, _>")] pub Vec<SecondCounts>);
 
 impl Timeline {
-    pub fn at(&mut self, time: Duration) -> &mut Second {
+    pub fn at(&mut self, time: Duration) -> &mut SecondCounts {
         let second = time.as_secs() as usize;
         if second >= self.0.len() {
-            self.0.resize_with(second + 1, Second::default);
+            self.0.resize_with(second + 1, SecondCounts::default);
         }
         &mut self.0[second]
     }
@@ -224,9 +225,9 @@ impl Timeline {
         }
     }
 
-    /// A line about the last whole second.
+    /// The progress line, which describes the last complete second.
     pub fn describe(&mut self, now: Duration, end: Duration) -> String {
-        let Second { clients, sent, received, latency, .. } =
+        let SecondCounts { clients, sent, received, latency, .. } =
             self.at(now.saturating_sub(Duration::from_secs(1)));
         let (time, p99) =
             (format!("{}s of {}s", now.as_secs(), end.as_secs_f64().ceil()), latency.milliseconds(0.99));

@@ -1,4 +1,4 @@
-//! A test's settings.
+//! The description of a test: its server, groups, stages and thresholds.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -8,22 +8,13 @@ use std::time::{Duration, SystemTime};
 
 use tickwire::{Config, Credentials};
 
-use crate::group::Issuer;
+use crate::error::{Error, invalid};
+use crate::group::{Group, MakeCredentials};
+use crate::interrupt::interrupt_flag;
 use crate::limits::{MAX_CLIENTS, MAX_GENERATORS, MAX_GROUPS, MAX_SHARDS, MAX_STAGES, MAX_THRESHOLDS};
-use crate::run::Run;
-use crate::schedule::{Schedule, deal};
-use crate::{Error, Group, Report, Threshold, invalid, stop_flag};
-
-/// How a running test shows itself, on standard error.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Progress {
-    /// A live line on a terminal, and otherwise a plain line each second.
-    #[default]
-    Auto,
-    /// Not at all.
-    Silent,
-}
+use crate::progress::Progress;
+use crate::report::{TestSummary, Threshold};
+use crate::schedule::{Schedule, assign_groups};
 
 /// Groups of clients, and how their number changes over time.
 #[derive(Clone)]
@@ -33,12 +24,13 @@ pub struct LoadTest {
     pub(crate) address: String,
     pub(crate) config: Config,
     pub(crate) shards: usize,
-    pub(crate) credentials: Rc<Issuer>,
+    pub(crate) credentials: Rc<MakeCredentials>,
     pub(crate) groups: Vec<Group>,
     pub(crate) schedule: Schedule,
     pub(crate) thresholds: Vec<Threshold>,
-    /// This generator's index, and how many there are.
-    pub(crate) part: (usize, usize),
+    /// This generator's index, from 0.
+    pub(crate) generator: usize,
+    pub(crate) generators: usize,
     pub(crate) start_at: Option<SystemTime>,
     pub(crate) progress: Progress,
     pub(crate) stop: Arc<AtomicBool>,
@@ -62,7 +54,8 @@ impl LoadTest {
             groups: Vec::new(),
             schedule: Schedule::default(),
             thresholds: Vec::new(),
-            part: (0, 1),
+            generator: 0,
+            generators: 1,
             start_at: None,
             progress: Progress::Auto,
             stop: Arc::default(),
@@ -85,8 +78,8 @@ impl LoadTest {
     }
 
     /// Makes each connection's credentials from its client's number.
-    pub fn credentials(self, issue: impl Fn(usize) -> Result<Credentials, Error> + 'static) -> Self {
-        Self { credentials: Rc::new(issue), ..self }
+    pub fn credentials(self, make: impl Fn(usize) -> Result<Credentials, Error> + 'static) -> Self {
+        Self { credentials: Rc::new(make), ..self }
     }
 
     /// Adds a group.
@@ -107,7 +100,7 @@ impl LoadTest {
         self
     }
 
-    /// Adds conditions that the report must meet to [pass](Report::verdict). They are saved with it.
+    /// Adds conditions that the report must meet to [pass](crate::Report::verdict). They are saved with it.
     pub fn thresholds(mut self, thresholds: &[Threshold]) -> Self {
         self.thresholds.extend_from_slice(thresholds);
         self
@@ -118,52 +111,44 @@ impl LoadTest {
         Self { schedule: self.schedule.scaled(peak), ..self }
     }
 
-    /// Runs only this generator's share: the clients whose number leaves `index` when divided by
-    /// `generators`. [`Report::merge`] puts the results together.
-    pub fn part(self, index: usize, generators: usize) -> Self {
-        Self { part: (index, generators), ..self }
+    /// Runs only one generator's share of the test: the clients whose number modulo `generators` is
+    /// `index`. [`Report::merge`](crate::Report::merge) combines the generators' results.
+    pub fn generator(self, index: usize, generators: usize) -> Self {
+        Self { generator: index, generators, ..self }
     }
 
-    /// Holds the first stage back until then, so that several generators begin together.
+    /// Delays the first stage until `time`, so that several generators begin together.
     pub fn start_at(self, time: SystemTime) -> Self {
         Self { start_at: Some(time), ..self }
     }
 
-    /// How the test shows itself while it runs.
+    /// Whether the test prints its progress while it runs.
     pub fn progress(self, progress: Progress) -> Self {
         Self { progress, ..self }
     }
 
-    /// Has Ctrl-C or SIGTERM end the test early, with its report. Another, half a second or more
-    /// later, ends the process.
+    /// Makes Ctrl-C or SIGTERM end the test early, with its report. See [`interrupt_flag`].
     pub fn stop_on_interrupt(self) -> Result<Self, Error> {
-        Ok(Self { stop: stop_flag()?, ..self })
+        Ok(Self { stop: interrupt_flag()?, ..self })
     }
 
     pub(crate) fn is_stopped(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
 
-    /// Runs the test. The clients' own failures are in the report, unless they come before the first
-    /// stage, so ask it for its [`verdict`](Report::verdict).
-    pub fn run(&self) -> Result<Report, Error> {
-        self.run_watched(|| {})
+    pub(crate) fn summary(&self) -> TestSummary<'_> {
+        TestSummary {
+            name: &self.name,
+            generator: self.generator,
+            generators: self.generators,
+            peak: self.schedule.peak(),
+            duration: self.schedule.duration(),
+            thresholds: &self.thresholds,
+        }
     }
 
-    /// As [`run`](Self::run), with a call as the first stage begins and another as the last ends.
-    #[doc(hidden)]
-    pub fn run_watched(&self, mut on_edge: impl FnMut()) -> Result<Report, Error> {
-        self.validate()?;
-        let mut run = Run::new(self)?;
-        run.connect()?;
-        on_edge();
-        run.measure()?;
-        on_edge();
-        run.finish()
-    }
-
-    fn validate(&self) -> Result<(), Error> {
-        let ((index, generators), peak) = (self.part, self.schedule.peak());
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        let (index, generators, peak) = (self.generator, self.generators, self.schedule.peak());
         let counts = [
             ("clients", peak, MAX_CLIENTS),
             ("generators", generators, MAX_GENERATORS),
@@ -191,11 +176,13 @@ impl LoadTest {
         })
     }
 
-    /// A group that has a share, and too small a one for a single client.
+    /// A group whose share is above zero, but too small for a single client.
     pub(crate) fn empty_group(&self) -> Option<&Group> {
         let mut empty: BTreeSet<usize> =
             (0..self.groups.len()).filter(|&group| self.groups[group].share > 0).collect();
-        for group in deal(self.groups.iter().map(|group| group.share).collect()).take(self.schedule.peak()) {
+        for group in
+            assign_groups(self.groups.iter().map(|group| group.share).collect()).take(self.schedule.peak())
+        {
             if empty.remove(&group) && empty.is_empty() {
                 break;
             }
