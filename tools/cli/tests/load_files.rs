@@ -123,7 +123,10 @@ fn an_endless_file_and_an_absurd_count_are_refused() {
 
 #[test]
 fn a_relay_aimed_at_itself_is_refused() {
-    let port = std::net::UdpSocket::bind("0.0.0.0:0").unwrap().local_addr().unwrap().port();
+    // Below the ephemeral range, so that no other test can be given this port meanwhile.
+    let first = 10_000 + (std::process::id() % 20_000) as u16;
+    let port =
+        (first..first + 100).find(|&port| std::net::UdpSocket::bind(("0.0.0.0", port)).is_ok()).unwrap();
     let cases = [
         ("0.0.0.0", "127.0.0.1"),
         ("0.0.0.0", "127.0.0.2"),
@@ -153,7 +156,7 @@ fn ambiguous_flags_are_refused() {
 }
 
 #[test]
-fn a_scenario_file_is_never_half_read() {
+fn a_scenario_file_with_an_ambiguous_or_surplus_entry_is_refused() {
     let (server, many) = (server(), "[[group]]\n".repeat(1001));
     let cases = [
         ("[[Stage]]\nduration = '10ms'\nclients = 1\n[[group]]", "`Stage` and `stage`"),
@@ -168,9 +171,17 @@ fn a_scenario_file_is_never_half_read() {
         (&many, "at most 1000"),
     ];
     for (text, problem) in cases {
-        let file = scratch("half.toml", format!("{STAGE}{text}"));
+        let file = scratch("ambiguous.toml", format!("{STAGE}{text}"));
         fail(&format!("load {} --scenario {file}", server.address), b"", 2, problem);
     }
+}
+
+#[test]
+fn a_scenario_file_takes_every_link_option_of_the_relay() {
+    let link = "link = { reorder = '1%', reorder-by = '1ms', corrupt = 0, max_datagram = '2KiB' }";
+    let file = scratch("link.toml", format!("{STAGE}[[group]]\n{link}"));
+    let server = server();
+    assert_eq!(support::load(&server.address, &format!("--scenario {file}"))["connections"], 1);
 }
 
 #[test]

@@ -5,14 +5,14 @@ mod support;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
-use std::sync::mpsc;
 use std::time::Duration;
 
+use crossbeam_channel::RecvTimeoutError;
 use rustix::process::{Pid, Signal, kill_process};
 use support::{Daemon, succeed, tickwire};
 
-/// A stream that takes nothing more, and its other end, which nobody reads.
-fn stuffed() -> (Stdio, impl Sized) {
+/// A socket whose buffer is full, and its other end, which nobody reads.
+fn full_socket() -> (Stdio, impl Sized) {
     let (mut writer, reader) = std::os::unix::net::UnixStream::pair().unwrap();
     writer.set_nonblocking(true).unwrap();
     while writer.write(&[b'.'; 4096]).is_ok() {}
@@ -24,9 +24,9 @@ fn serves_and_stops(stderr: Stdio) {
     let mut command = tickwire("serve --listen 127.0.0.1:0 --max-connections 8");
     let mut child = command.stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
     let (pid, output) = (Pid::from_child(&child), BufReader::new(child.stdout.take().unwrap()));
-    let (finished, watchdog) = mpsc::channel::<()>();
+    let (finished, watchdog) = crossbeam_channel::bounded::<()>(0);
     std::thread::spawn(move || {
-        if watchdog.recv_timeout(Duration::from_secs(30)) == Err(mpsc::RecvTimeoutError::Timeout) {
+        if watchdog.recv_timeout(Duration::from_secs(30)) == Err(RecvTimeoutError::Timeout) {
             kill_process(pid, Signal::KILL).unwrap();
         }
     });
@@ -52,7 +52,7 @@ fn a_full_disk_stops_no_server() {
 
 #[test]
 fn a_standard_error_that_nobody_reads_blocks_no_server() {
-    let (stderr, _reader) = stuffed();
+    let (stderr, _reader) = full_socket();
     serves_and_stops(stderr);
 }
 

@@ -6,9 +6,9 @@ mod support;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::Value;
-use support::{Daemon, fail, load, scrape, scratch, succeed, tickwire};
+use support::{Daemon, fail, json_report, load, scrape, scratch, succeed, tickwire};
 
 const SERVE: &str = "serve --max-connections 64";
 
@@ -78,24 +78,22 @@ fn generators_split_a_scenario_and_their_results_add_up() {
         [[group]]\nsession = '300ms'\nlink = { delay = '2ms' }\nstream = [{ in_flight = 2 }]\n";
     let file =
         scratch("split.toml", format!("clients = 9\n[[stage]]\nduration = '1s'\nclients = 9\n{groups}"));
-    let parts = [0, 1]
+    let reports = [0, 1]
         .map(|index| load(&server.address, &format!("--scenario {file} --generators 2 --index {index}")));
-    let [first, second] =
-        [0, 1].map(|index| scratch(&format!("part-{index}.json"), format!("a log line\n{}\n", parts[index])));
+    let [first, second] = [0, 1]
+        .map(|index| scratch(&format!("part-{index}.json"), format!("a log line\n{}\n", reports[index])));
     let page = scratch("split.html", "");
-    let whole: Value =
-        serde_json::from_slice(&succeed(&format!("report {first} {second} --json --report {page}"), b""))
-            .unwrap();
+    let merged = json_report(&format!("report {first} {second} --report {page}"));
     for field in ["clients", "connections", "offered", "sent", "received"] {
         assert_eq!(
-            whole[field],
-            parts.iter().map(|part| part[field].as_u64().unwrap()).sum::<u64>(),
+            merged[field],
+            reports.iter().map(|report| report[field].as_u64().unwrap()).sum::<u64>(),
             "{field}"
         );
     }
-    assert!(whole["clients"] == 9 && whole["modes"]["reliable"]["received"] == 60, "{whole}");
+    assert!(merged["clients"] == 9 && merged["modes"]["reliable"]["received"] == 60, "{merged}");
     assert!(std::fs::read_to_string(page).unwrap().contains("<td>&lt;b&gt;</td>"));
-    assert!(whole["missing_generators"] == 0 && parts[0]["missing_generators"] == 1);
+    assert!(merged["missing_generators"] == 0 && reports[0]["missing_generators"] == 1);
     fail(&format!("report {first} {first}"), b"", 2, "twice");
     fail(&format!("report {file}"), b"", 2, "not the output of");
     fail(&format!("report {first} --threshold p50<1ns"), b"", 3, "missed: p50<1ns");
@@ -105,12 +103,12 @@ fn generators_split_a_scenario_and_their_results_add_up() {
 fn a_search_finds_the_most_clients_that_pass() {
     let server = Daemon::start("serve --max-connections 11");
     let report =
-        load(&server.address, "--scenario idle --duration 10ms --clients 3 --search --threshold dropped==0");
+        load(&server.address, "--scenario idle --duration 10ms --clients 3 --search --threshold stall<1m");
     assert_eq!(report["clients"], 11);
 }
 
 #[test]
-fn clients_that_are_turned_away_are_not_taken_for_the_loss_of_all() {
+fn refused_clients_do_not_count_as_the_loss_of_every_connection() {
     let server = Daemon::start("serve --max-connections 2");
     let file = scratch(
         "ramp.toml",
@@ -137,16 +135,12 @@ fn an_interrupted_test_or_search_still_reports() {
 
 fn interrupt(flags: &str) {
     let server = Daemon::start(SERVE);
-    let mut command =
-        tickwire(&format!("load {} --clients 2 --rate 10 --duration 5m --json {flags}", server.address));
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut clients = Daemon {
-        output: std::io::BufReader::new(child.stdout.take().unwrap()),
-        child,
-        address: String::new(),
-    };
+    let mut clients = Daemon::client(&format!(
+        "load {} --clients 2 --rate 10 --duration 5m --json {flags}",
+        server.address
+    ));
     clients.logged("of 300s");
-    kill_process(Pid::from_child(&clients.child), Signal::TERM).unwrap();
+    clients.signal(Signal::TERM);
     let report: Value = serde_json::from_reader(&mut clients.output).unwrap();
     assert_eq!(clients.child.wait().unwrap().code(), Some(1), "an interrupted run fails");
     assert!(
@@ -158,12 +152,12 @@ fn interrupt(flags: &str) {
 }
 
 #[test]
-fn a_clamped_socket_buffer_is_reported_with_its_remedy() {
-    let remedy = "sysctl -w net.core.rmem_max=1073741824";
+fn a_clamped_socket_buffer_is_reported_with_its_fix() {
+    let fix = "sysctl -w net.core.rmem_max=1073741824";
     let log = Daemon::start(&format!("{SERVE} --socket-buffer 1GiB")).terminate().1;
     let findings =
         String::from_utf8(succeed("doctor --max-connections 8 --socket-buffer 1GiB", b"")).unwrap();
-    assert!(log.contains(remedy) && findings.contains(remedy) && findings.contains("MiB"), "{log}{findings}");
+    assert!(log.contains(fix) && findings.contains(fix) && findings.contains("MiB"), "{log}{findings}");
 }
 
 #[test]

@@ -29,7 +29,7 @@ impl Keys {
         tickwire(&format!("serve --max-connections 8 --key {} --token-key {}", self.server, self.token))
     }
 
-    fn mint(&self, address: &str) -> String {
+    fn make_token(&self, address: &str) -> String {
         let keys = format!("--token-key {} --server-key {}", self.token, self.public);
         text(succeed(&format!("token {keys} --server {address} --user-id 7 --expires-in 1h"), b""))
     }
@@ -91,8 +91,9 @@ fn a_secret_that_is_given_in_place_of_a_path_is_never_printed() {
     let keys = Keys::new("pasted");
     let [server, token_key] = [&keys.server, &keys.token].map(|file| text(std::fs::read(file).unwrap()));
     let bare = server.split_once(':').unwrap().1.to_owned();
-    let mint = format!("token --server 127.0.0.1:9 --user-id 1 --server-key {} --token-key", keys.public);
-    for secret in [server, token_key, bare, keys.mint("127.0.0.1:9")] {
+    let make_token =
+        format!("token --server 127.0.0.1:9 --user-id 1 --server-key {} --token-key", keys.public);
+    for secret in [server, token_key, bare, keys.make_token("127.0.0.1:9")] {
         let commands = [
             "serve --key",
             "serve --token-key",
@@ -105,7 +106,7 @@ fn a_secret_that_is_given_in_place_of_a_path_is_never_printed() {
             "cat 127.0.0.1:9",
             "load 127.0.0.1:9 --scenario",
             "replay",
-            &mint,
+            &make_token,
         ];
         let by_flag = commands.map(|command| run(&format!("{command} {secret}"), b""));
         let by_variable = ["TICKWIRE_KEY", "TICKWIRE_TOKEN_KEY"].map(|name| config_with(name, &secret));
@@ -114,9 +115,9 @@ fn a_secret_that_is_given_in_place_of_a_path_is_never_printed() {
             assert!(!output.status.success() && !shown.contains(&secret[30..50]), "{shown}");
         }
     }
-    let in_place_of_the_public_half = text(std::fs::read(&keys.server).unwrap());
-    let output = run(&format!("cat 127.0.0.1:9 --server-key {in_place_of_the_public_half}"), b"");
-    assert!(!text(output.stderr).contains(&in_place_of_the_public_half[30..50]));
+    let secret_key = text(std::fs::read(&keys.server).unwrap());
+    let output = run(&format!("cat 127.0.0.1:9 --server-key {secret_key}"), b"");
+    assert!(!text(output.stderr).contains(&secret_key[30..50]));
 }
 
 #[test]
@@ -132,7 +133,7 @@ fn the_ignore_files_cover_the_keys_and_tokens_that_the_manual_makes() {
 fn a_token_is_good_once_among_servers_that_share_their_keys() {
     let keys = Keys::new("once");
     let [mut first, second] = [(); 2].map(|()| Daemon::spawn(keys.serve()));
-    let token = scratch("once.token", keys.mint(&first.address));
+    let token = scratch("once.token", keys.make_token(&first.address));
     let through = |address: &str| format!("cat {address} --linger 50ms --token {token}");
     succeed(&through(&first.address), b"");
     fail(&through(&second.address), b"", 1, "for another server");
@@ -149,7 +150,7 @@ fn a_server_behind_a_port_mapping_needs_no_setting() {
     let server = Daemon::spawn(serve);
     let mapping = Daemon::start(&format!("relay {}", server.address));
     for _ in 0..4 {
-        let token = scratch("mapped.token", keys.mint(&mapping.address));
+        let token = scratch("mapped.token", keys.make_token(&mapping.address));
         let with_token = format!("cat {} --linger 50ms --token {token}", mapping.address);
         succeed(&with_token, b"");
         fail(&with_token, b"", 1, "already been used");

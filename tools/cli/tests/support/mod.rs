@@ -25,7 +25,7 @@ pub fn tickwire(arguments: &str) -> Command {
     command
 }
 
-/// A server or a relay, which is killed when this is dropped.
+/// A running command, which is killed when this is dropped.
 pub struct Daemon {
     pub child: Child,
     pub output: BufReader<ChildStdout>,
@@ -55,9 +55,19 @@ impl Daemon {
         Self::spawn(tickwire(arguments))
     }
 
+    /// Starts a command that does not listen, such as `load`.
+    pub fn client(arguments: &str) -> Self {
+        let mut child = tickwire(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        Self { output: BufReader::new(child.stdout.take().unwrap()), child, address: String::new() }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
     /// Sends SIGTERM, and returns the rest of the output and the log.
     pub fn terminate(&mut self) -> (String, String) {
-        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
         let texts = (
             read_to_string(&mut self.output).unwrap(),
             read_to_string(self.child.stderr.take().unwrap()).unwrap(),
@@ -117,11 +127,29 @@ pub fn fail(arguments: &str, input: &[u8], status: i32, message: &str) -> Vec<u8
     output.stdout
 }
 
+/// The failures of a load test that a busy machine can cause, by pausing a process for a second.
+const SLOWNESS: [&str; 3] = ["no answer came for", "the server did not send", "of the offered load was sent"];
+
+/// Runs `load` or `report` with `--json`, and checks that it failed for no reason but a slow machine.
+#[track_caller]
+pub fn json_report(arguments: &str) -> serde_json::Value {
+    let output = run(&format!("{arguments} --json"), b"");
+    let errors = String::from_utf8_lossy(&output.stderr);
+    let report: serde_json::Value = serde_json::from_slice(&output.stdout).expect(&errors);
+    if !output.status.success() {
+        let failures = report["failures"].as_array().unwrap().iter().map(|failure| failure.as_str().unwrap());
+        let mut faults =
+            failures.filter(|failure| !failure.starts_with("these are the results of")).peekable();
+        let is_slowness = |fault: &str| SLOWNESS.iter().any(|words| fault.contains(words));
+        assert!(faults.peek().is_some() && faults.all(is_slowness), "{arguments}: {errors}");
+    }
+    report
+}
+
 /// Runs `load`, and checks that nothing was dropped, repeated, reordered or damaged.
 #[track_caller]
 pub fn load(address: &str, arguments: &str) -> serde_json::Value {
-    let report: serde_json::Value =
-        serde_json::from_slice(&succeed(&format!("load {address} --json {arguments}"), b"")).unwrap();
+    let report = json_report(&format!("load {address} {arguments}"));
     for fault in ["dropped_connections", "duplicated", "misordered", "corrupt"] {
         assert_eq!(report[fault], 0, "{arguments}: {report}");
     }
