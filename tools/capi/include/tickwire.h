@@ -14,10 +14,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// No connection has this id, whereas one can have 0.
+// An id that no connection has. Use it for "none", since 0 is a valid id.
 #define TICKWIRE_NO_CONNECTION 18446744073709551615ull
 
-// A client waits for `tickwire_server_accept` or `tickwire_close`. It has the fields of the next kind.
+// A client waits for `tickwire_server_accept` or `tickwire_close`. It has the same fields as
+// `TICKWIRE_EVENT_CONNECTED`.
 #define TICKWIRE_EVENT_REQUEST 1
 
 // `data` is the client's hello. With a token, `has_tag` is set, `tag` is its user id, and there is `user_data`.
@@ -109,7 +110,7 @@
 
 #define TICKWIRE_RELIABLE_SEQUENCED 4
 
-// The bits of `tickwire_delivery.options`: which of its last four fields count.
+// The bits of `tickwire_delivery.options`: which of its optional fields are used.
 #define TICKWIRE_WITH_RECEIPT 1
 
 #define TICKWIRE_WITH_DEADLINE 2
@@ -150,7 +151,7 @@ typedef struct tickwire_credentials {
 typedef uint64_t tickwire_connection;
 
 // Takes one line, which is valid during the call. Calls come one at a time, from any thread but a
-// shard's. It must not call the library, throw or jump out.
+// shard's. It must not call the library, throw or longjmp.
 typedef void (*tickwire_logger)(void *context, uint32_t level, const char *message);
 
 // One event. Skip a kind that you do not know. Its pointers are valid until the next poll of its host.
@@ -193,10 +194,10 @@ typedef struct tickwire_delivery {
   uint8_t reserved[5];
 } tickwire_delivery;
 
-// Fills `buffer`, and returns how many bytes it has used. It must not call the host, throw or jump out.
+// Fills `buffer`, and returns how many bytes it has used. It must not call the host, throw or longjmp.
 typedef size_t (*tickwire_writer)(void *context, uint8_t *buffer, size_t capacity);
 
-// Hears of a recipient that was not sent to. It must not call the host, throw or jump out.
+// Called for each recipient that was skipped. It must not call the host, throw or longjmp.
 typedef void (*tickwire_skipped)(void *context, tickwire_connection connection, tickwire_status why);
 
 // Packets, and their bytes without UDP and IP headers.
@@ -232,7 +233,7 @@ typedef struct tickwire_stats {
   uint8_t reserved[3];
 } tickwire_stats;
 
-// What a matchmaker vouches for.
+// The contents of a connect token, which a matchmaker seals.
 typedef struct tickwire_claims {
   size_t size;
   uint64_t user_id;
@@ -274,10 +275,10 @@ typedef struct tickwire_claims {
 extern "C" {
 #endif // __cplusplus
 
-// Makes the default settings.
+// Creates a configuration with the default settings.
 tickwire_status tickwire_config_create(struct tickwire_config **out);
 
-// Frees them. Null is allowed.
+// Frees a configuration. Null is allowed.
 void tickwire_config_destroy(struct tickwire_config *config);
 
 // Sets one of the engine settings that `tickwire config` lists, or "public_address": "max_connections"
@@ -285,10 +286,10 @@ void tickwire_config_destroy(struct tickwire_config *config);
 // value is reported when a host starts, or by `tickwire_config_check`.
 tickwire_status tickwire_config_set(struct tickwire_config *config, const char *name, const char *value);
 
-// Reads settings from a TOML file, over those set so far.
+// Reads settings from a TOML file, overriding those set so far.
 tickwire_status tickwire_config_read_file(struct tickwire_config *config, const char *path);
 
-// Reads the `TICKWIRE_` environment variables, over the settings so far.
+// Reads the `TICKWIRE_` environment variables, overriding the settings so far.
 tickwire_status tickwire_config_read_environment(struct tickwire_config *config);
 
 // Gives a server its identity: the text of a key file. After an error here, no host starts until a
@@ -322,7 +323,7 @@ tickwire_status tickwire_client_connect(const char *address,
                                         const struct tickwire_config *config,
                                         struct tickwire_host **out);
 
-// The same, with a thread that keeps the connection alive between polls.
+// As `tickwire_client_connect`, with a thread that keeps the connection alive between polls.
 tickwire_status tickwire_client_connect_in_background(const char *address,
                                                       const struct tickwire_credentials *credentials,
                                                       const struct tickwire_config *config,
@@ -359,7 +360,7 @@ tickwire_status tickwire_server_begin_drain(struct tickwire_host *host, uint32_t
 // Closes a connection with a code for the peer, once its reliable messages are acknowledged.
 tickwire_status tickwire_close(struct tickwire_host *host, tickwire_connection connection, uint32_t code);
 
-// Stops or resumes granting a peer credit, which slows that one sender.
+// Stops or resumes granting a peer flow-control credit, which slows only that sender.
 tickwire_status tickwire_pause_receiving(struct tickwire_host *host,
                                          tickwire_connection connection,
                                          bool paused);
@@ -370,7 +371,7 @@ tickwire_status tickwire_cap_send_rate(struct tickwire_host *host,
                                        uint64_t bytes_per_second);
 
 // Sets the pointer that the connection's later events carry, up to and with its disconnected event.
-// The library never follows it. Set it at the connected event: a refused request has no last event.
+// The library never dereferences it. Set it at the connected event: a refused request has no last event.
 tickwire_status tickwire_set_user(struct tickwire_host *host, tickwire_connection connection, void *user);
 
 // Sets the one log function of the process. Null turns logging off. When this returns, the old
@@ -406,7 +407,7 @@ tickwire_status tickwire_send(struct tickwire_host *host,
                               const void *data,
                               size_t len);
 
-// The same, with options.
+// As `tickwire_send`, with delivery options.
 tickwire_status tickwire_send_as(struct tickwire_host *host,
                                  tickwire_connection connection,
                                  const struct tickwire_delivery *delivery,
@@ -431,7 +432,7 @@ tickwire_status tickwire_send_to_many(struct tickwire_host *host,
                                       tickwire_skipped skipped,
                                       void *context);
 
-// The same for all connections.
+// As `tickwire_send_to_many`, for all connections.
 tickwire_status tickwire_broadcast(struct tickwire_host *host,
                                    const struct tickwire_delivery *delivery,
                                    const void *data,
@@ -462,7 +463,7 @@ const char *tickwire_version(void);
 // Writes a new secret key for a server.
 tickwire_status tickwire_generate_server_key(char *buffer, size_t capacity);
 
-// Writes the public half of a server's key.
+// Writes the public key that belongs to a server's secret key.
 tickwire_status tickwire_public_key_of(const char *server_key, char *buffer, size_t capacity);
 
 // Writes a new secret for a matchmaker to share with its servers.

@@ -12,13 +12,14 @@ use crate::status::{Outcome, TICKWIRE_ERROR_CONFIG, failure, guard, tickwire_sta
 pub struct tickwire_config {
     settings: Settings,
     base: Config,
-    /// `Some` once a key has been offered, even a bad one, so that the server is never left open.
+    /// `Some` once any key has been given, even a bad one, so that a bad key never leaves the server
+    /// open.
     token_keys: Option<Vec<TokenKey>>,
     has_bad_server_key: bool,
 }
 
 impl tickwire_config {
-    /// Null stands for the defaults.
+    /// Builds the engine's configuration. A null pointer gives the defaults.
     pub(crate) unsafe fn build(config: *const Self) -> Outcome<Config> {
         let Some(Self { settings, base, token_keys, has_bad_server_key }) = config.as_ref() else {
             return Ok(Config::default());
@@ -29,9 +30,13 @@ impl tickwire_config {
                 "a server key or token key was refused; give a good one",
             ));
         }
-        let base = token_keys.iter().cloned().fold(base.clone(), Config::require_tokens);
+        let mut base = base.clone();
+        if let Some(keys) = token_keys {
+            base = base.require_tokens(keys.clone());
+        }
         let mut settings = settings.clone();
-        // These are the command's. Passing over one from the environment would leave a server open.
+        // Only the `tickwire` command reads these. Silently ignoring one from the environment would
+        // leave a server unprotected.
         for name in ["key", "token_key", "block"] {
             if !settings.take_list::<String>(name)?.is_empty() {
                 let problem = format_args!(
@@ -40,12 +45,14 @@ impl tickwire_config {
                 return Err(failure(TICKWIRE_ERROR_CONFIG, problem));
             }
         }
-        let base = settings.take("public_address")?.into_iter().fold(base, Config::public_address);
+        if let Some(address) = settings.take("public_address")? {
+            base = base.public_address(address);
+        }
         Ok(settings.apply(base)?)
     }
 }
 
-/// Makes the default settings.
+/// Creates a configuration with the default settings.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_config_create(out: *mut *mut tickwire_config) -> tickwire_status {
     guard(|| {
@@ -59,7 +66,7 @@ pub unsafe extern "C" fn tickwire_config_create(out: *mut *mut tickwire_config) 
     })
 }
 
-/// Frees them. Null is allowed.
+/// Frees a configuration. Null is allowed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_config_destroy(config: *mut tickwire_config) {
     destroy(config);
@@ -82,7 +89,7 @@ pub unsafe extern "C" fn tickwire_config_set(
     })
 }
 
-/// Reads settings from a TOML file, over those set so far.
+/// Reads settings from a TOML file, overriding those set so far.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_config_read_file(
     config: *mut tickwire_config,
@@ -95,7 +102,7 @@ pub unsafe extern "C" fn tickwire_config_read_file(
     })
 }
 
-/// Reads the `TICKWIRE_` environment variables, over the settings so far.
+/// Reads the `TICKWIRE_` environment variables, overriding the settings so far.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_config_read_environment(config: *mut tickwire_config) -> tickwire_status {
     guard(|| {

@@ -1,16 +1,16 @@
-//! Gives the engine's batches to C, as much as fits in each call.
+//! Copies the engine's batches of events into the C caller's array, as many as fit in each poll.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use engine::{Error, EventIter, Events, Host};
 
-use crate::connection::Users;
+use crate::connection::UserPointers;
 use crate::events::{TICKWIRE_EVENT_CONNECTED, TICKWIRE_EVENT_DISCONNECTED, tickwire_event};
 use crate::pointers::write_padded;
 
-/// The most events that wait for the next call. A call that would hold back more ends there.
-const MAX_HELD: usize = 4096;
+/// The most events that are deferred to the next poll. A poll that would defer more ends there.
+const MAX_DEFERRED: usize = 4096;
 /// The most bytes that are copied out of one batch, so that a call can go on with the next.
 const MAX_COPIED: usize = 256 << 10;
 
@@ -65,36 +65,37 @@ impl Batch {
 }
 
 pub(crate) struct EventQueue {
-    pub users: Users,
+    pub users: UserPointers,
     batch: Option<Batch>,
-    /// Events of that batch whose connection was new in the last call, and had no user pointer yet.
-    held: VecDeque<tickwire_event>,
-    /// The bytes of this call's events from the batch before.
+    /// Events of that batch that were deferred, because their connection was new in the last poll and
+    /// had no user pointer yet.
+    deferred: VecDeque<tickwire_event>,
+    /// Copies of the bytes of this poll's events that came from the previous batch.
     copied: Vec<u8>,
-    calls: u64,
+    polls: u64,
 }
 
 impl EventQueue {
     pub fn new(max_connections: usize) -> Self {
         Self {
-            users: Users::new(max_connections),
+            users: UserPointers::new(max_connections),
             batch: None,
-            held: VecDeque::with_capacity(MAX_HELD),
+            deferred: VecDeque::with_capacity(MAX_DEFERRED),
             copied: Vec::with_capacity(MAX_COPIED),
-            calls: 0,
+            polls: 0,
         }
     }
 
-    /// Gives what is left from the last call, and then what is new.
+    /// Writes the events left from the last poll, and then new ones.
     pub fn poll(&mut self, host: &mut Host, timeout: Duration, out: &mut EventArray) -> Result<(), Error> {
-        self.calls += 1;
+        self.polls += 1;
         while !out.is_full()
-            && let Some(event) = self.held.pop_front()
+            && let Some(event) = self.deferred.pop_front()
         {
-            out.push(tickwire_event { user: self.users.enter(event.connection).pointer, ..event });
+            out.push(tickwire_event { user: self.users.get_or_insert(event.connection).pointer, ..event });
         }
         self.take_from_batch(out);
-        if out.is_full() || !self.held.is_empty() || !self.copy_out_of_batch(out) {
+        if out.is_full() || !self.deferred.is_empty() || !self.copy_out_of_batch(out) {
             return Ok(());
         }
         self.batch = None;
@@ -111,15 +112,15 @@ impl EventQueue {
     fn take_from_batch(&mut self, out: &mut EventArray) {
         let Some(batch) = &mut self.batch else { return };
         while !out.is_full()
-            && self.held.len() < MAX_HELD
+            && self.deferred.len() < MAX_DEFERRED
             && let Some(event) = batch.rest.next().map(tickwire_event::new)
         {
-            let user = self.users.enter(event.connection);
-            if user.connected_in == self.calls {
-                self.held.push_back(event);
+            let user = self.users.get_or_insert(event.connection);
+            if user.connected_in_poll == self.polls {
+                self.deferred.push_back(event);
                 continue;
             } else if event.kind == TICKWIRE_EVENT_CONNECTED {
-                user.connected_in = self.calls;
+                user.connected_in_poll = self.polls;
             }
             out.push(tickwire_event { user: user.pointer, ..event });
         }
@@ -144,7 +145,8 @@ impl EventQueue {
         true
     }
 
-    /// There is room, so the earlier copies stay where they are.
+    /// The caller has checked that the bytes fit, so the buffer does not reallocate and earlier copies
+    /// stay valid.
     fn copy(&mut self, bytes: *const u8, len: usize) -> *const u8 {
         if len == 0 {
             return bytes;

@@ -6,7 +6,8 @@ use engine::{Event, LinkQuality, Mode, Peer};
 
 use crate::connection::tickwire_connection;
 
-/// A client waits for `tickwire_server_accept` or `tickwire_close`. It has the fields of the next kind.
+/// A client waits for `tickwire_server_accept` or `tickwire_close`. It has the same fields as
+/// `TICKWIRE_EVENT_CONNECTED`.
 pub const TICKWIRE_EVENT_REQUEST: u32 = 1;
 /// `data` is the client's hello. With a token, `has_tag` is set, `tag` is its user id, and there is `user_data`.
 pub const TICKWIRE_EVENT_CONNECTED: u32 = 2;
@@ -49,7 +50,7 @@ pub struct tickwire_event {
 }
 
 impl tickwire_event {
-    fn of_peer(self, kind: u32, peer: Peer) -> Self {
+    fn with_peer(self, kind: u32, peer: Peer) -> Self {
         let (data, len) = (peer.hello().as_ptr(), peer.hello().len());
         let (user_data, user_data_len) = (peer.user_data().as_ptr(), peer.user_data().len());
         Self { kind, data, len, user_data, user_data_len, ..self.with_tag(peer.user_id()) }
@@ -59,32 +60,32 @@ impl tickwire_event {
         Self { tag: tag.unwrap_or(0), has_tag: tag.is_some(), ..self }
     }
 
-    fn on_stream(self, kind: u32, mode: Mode, channel: u8) -> Self {
+    fn with_channel(self, kind: u32, mode: Mode, channel: u8) -> Self {
         Self { kind, mode: mode as u32, channel, ..self }
     }
 
-    /// Without its user pointer.
+    /// Converts an event. The caller fills in the user pointer.
     pub(crate) fn new(event: Event) -> Self {
         // SAFETY: it is integers, booleans and pointers, for which zero is valid.
         let zeroed: Self = unsafe { std::mem::zeroed() };
         let blank = Self { connection: event.connection().to_bits(), ..zeroed };
         match event {
-            Event::Request(peer) => blank.of_peer(TICKWIRE_EVENT_REQUEST, peer),
-            Event::Connected(peer) => blank.of_peer(TICKWIRE_EVENT_CONNECTED, peer),
+            Event::Request(peer) => blank.with_peer(TICKWIRE_EVENT_REQUEST, peer),
+            Event::Connected(peer) => blank.with_peer(TICKWIRE_EVENT_CONNECTED, peer),
             Event::Message(message) => Self {
                 data: message.bytes().as_ptr(),
                 len: message.bytes().len(),
                 key: message.delivery().key().unwrap_or(0),
                 has_key: message.delivery().key().is_some(),
                 arrived_at_us: message.arrived_at().as_micros() as u64,
-                ..blank.on_stream(TICKWIRE_EVENT_MESSAGE, message.mode(), message.channel())
+                ..blank.with_channel(TICKWIRE_EVENT_MESSAGE, message.mode(), message.channel())
             },
-            Event::Delivered(receipt) => blank.with_tag(receipt.tag()).on_stream(
+            Event::Delivered(receipt) => blank.with_tag(receipt.tag()).with_channel(
                 TICKWIRE_EVENT_DELIVERED,
                 receipt.mode(),
                 receipt.channel(),
             ),
-            Event::Lost(receipt) => blank.with_tag(receipt.tag()).on_stream(
+            Event::Lost(receipt) => blank.with_tag(receipt.tag()).with_channel(
                 TICKWIRE_EVENT_LOST,
                 receipt.mode(),
                 receipt.channel(),

@@ -1,4 +1,4 @@
-//! Starts and stops hosts, and the verbs that are about connections.
+//! Starts and stops hosts, and accepts, closes and throttles connections.
 
 use std::ffi::{c_char, c_void};
 use std::time::Duration;
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn tickwire_client_connect(
     })
 }
 
-/// The same, with a thread that keeps the connection alive between polls.
+/// As `tickwire_client_connect`, with a thread that keeps the connection alive between polls.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_client_connect_in_background(
     address: *const c_char,
@@ -262,7 +262,7 @@ pub unsafe extern "C" fn tickwire_close(
     })
 }
 
-/// Stops or resumes granting a peer credit, which slows that one sender.
+/// Stops or resumes granting a peer flow-control credit, which slows only that sender.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_pause_receiving(
     host: *mut tickwire_host,
@@ -293,7 +293,7 @@ pub unsafe extern "C" fn tickwire_cap_send_rate(
 }
 
 /// Sets the pointer that the connection's later events carry, up to and with its disconnected event.
-/// The library never follows it. Set it at the connected event: a refused request has no last event.
+/// The library never dereferences it. Set it at the connected event: a refused request has no last event.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_set_user(
     host: *mut tickwire_host,

@@ -13,7 +13,7 @@ pub const TICKWIRE_LOG_WARNING: u32 = 2;
 pub const TICKWIRE_LOG_INFO: u32 = 3;
 
 /// Takes one line, which is valid during the call. Calls come one at a time, from any thread but a
-/// shard's. It must not call the library, throw or jump out.
+/// shard's. It must not call the library, throw or longjmp.
 pub type tickwire_logger =
     Option<unsafe extern "C" fn(context: *mut c_void, level: u32, message: *const c_char)>;
 
@@ -39,7 +39,7 @@ impl Subscriber for Forwarder {
         };
         let logger = LOGGER.lock().unwrap_or_else(PoisonError::into_inner);
         if let ((Some(call), context), Ok(line)) = (*logger, CString::new(line)) {
-            // SAFETY: the caller of `tickwire_set_logger` vouched for both, and the lock keeps them current.
+            // SAFETY: the caller of `tickwire_set_logger` guarantees that both are valid, and the lock keeps them current.
             unsafe { call(std::ptr::with_exposed_provenance_mut(context), level, line.as_ptr()) };
         }
     }

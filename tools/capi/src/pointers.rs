@@ -54,7 +54,8 @@ pub unsafe fn write_text(buffer: *mut c_char, capacity: usize, value: impl Displ
         .map_err(|_| bad_argument(format_args!("{capacity} bytes are too few for the text")))
 }
 
-/// The size that a growable struct starts with. `T` has the first version's fields so far.
+/// Reads and checks the `size` field at the start of a growable struct. No struct has grown yet, so the
+/// least valid size is that of `T`.
 unsafe fn stated_size<T>(pointer: *const T, name: &str) -> Outcome<usize> {
     match *shared(pointer.cast::<usize>(), name)? {
         size if (size_of::<T>()..=4096).contains(&size) => Ok(size),

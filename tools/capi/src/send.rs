@@ -17,7 +17,7 @@ pub const TICKWIRE_RELIABLE: u32 = 2;
 pub const TICKWIRE_RELIABLE_ORDERED: u32 = 3;
 pub const TICKWIRE_RELIABLE_SEQUENCED: u32 = 4;
 
-/// The bits of `tickwire_delivery.options`: which of its last four fields count.
+/// The bits of `tickwire_delivery.options`: which of its optional fields are used.
 pub const TICKWIRE_WITH_RECEIPT: u32 = 1;
 pub const TICKWIRE_WITH_DEADLINE: u32 = 2;
 pub const TICKWIRE_WITH_KEY: u32 = 4;
@@ -40,15 +40,15 @@ pub struct tickwire_delivery {
     pub reserved: [u8; 5],
 }
 
-/// Fills `buffer`, and returns how many bytes it has used. It must not call the host, throw or jump out.
+/// Fills `buffer`, and returns how many bytes it has used. It must not call the host, throw or longjmp.
 pub type tickwire_writer =
     Option<unsafe extern "C" fn(context: *mut c_void, buffer: *mut u8, capacity: usize) -> usize>;
 
-/// Hears of a recipient that was not sent to. It must not call the host, throw or jump out.
+/// Called for each recipient that was skipped. It must not call the host, throw or longjmp.
 pub type tickwire_skipped =
     Option<unsafe extern "C" fn(context: *mut c_void, connection: tickwire_connection, why: tickwire_status)>;
 
-fn stream(mode: u32, channel: u32) -> Outcome<Delivery> {
+fn plain_delivery(mode: u32, channel: u32) -> Outcome<Delivery> {
     let mode = Mode::ALL
         .get(mode as usize)
         .ok_or_else(|| bad_argument(format_args!("{mode} is no delivery mode")))?;
@@ -59,7 +59,7 @@ unsafe fn read_delivery(delivery: *const tickwire_delivery) -> Outcome<Delivery>
     let given = read_sized(delivery, "delivery")?;
     require_zeros(&given.reserved, "delivery")?;
     (0..u32::BITS).map(|bit| given.options & (1 << bit)).try_fold(
-        stream(given.mode, given.channel)?,
+        plain_delivery(given.mode, given.channel)?,
         |delivery, option| match option {
             0 => Ok(delivery),
             TICKWIRE_WITH_RECEIPT => Ok(delivery.with_receipt(given.tag)),
@@ -73,12 +73,14 @@ unsafe fn read_delivery(delivery: *const tickwire_delivery) -> Outcome<Delivery>
     )
 }
 
-unsafe fn report(
+unsafe fn skipped_callback(
     skipped: tickwire_skipped,
     context: *mut c_void,
 ) -> impl Fn(ConnectionId, engine::SendError) {
     move |connection, error| {
-        skipped.into_iter().for_each(|call| call(context, connection.to_bits(), guard(|| Err(error.into()))))
+        if let Some(callback) = skipped {
+            callback(context, connection.to_bits(), guard(|| Err(error.into())));
+        }
     }
 }
 
@@ -95,13 +97,13 @@ pub unsafe extern "C" fn tickwire_send(
     guard(|| {
         Ok(exclusive(host, "host")?.role.host().send(
             ConnectionId::from_bits(connection),
-            stream(mode, channel)?,
+            plain_delivery(mode, channel)?,
             items(data.cast(), len, "data")?,
         )?)
     })
 }
 
-/// The same, with options.
+/// As `tickwire_send`, with delivery options.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_send_as(
     host: *mut tickwire_host,
@@ -160,13 +162,13 @@ pub unsafe extern "C" fn tickwire_send_to_many(
             recipients,
             read_delivery(delivery)?,
             items(data.cast(), len, "data")?,
-            report(skipped, context),
+            skipped_callback(skipped, context),
         )?;
         Ok(())
     })
 }
 
-/// The same for all connections.
+/// As `tickwire_send_to_many`, for all connections.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_broadcast(
     host: *mut tickwire_host,
@@ -180,7 +182,7 @@ pub unsafe extern "C" fn tickwire_broadcast(
         exclusive(host, "host")?.role.host().broadcast(
             read_delivery(delivery)?,
             items(data.cast(), len, "data")?,
-            report(skipped, context),
+            skipped_callback(skipped, context),
         )?;
         Ok(())
     })

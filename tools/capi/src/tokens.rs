@@ -12,7 +12,7 @@ use crate::status::{TICKWIRE_ERROR_SYSTEM, bad_argument, failure, guard, tickwir
 pub const TICKWIRE_KEY_CAPACITY: usize = 96;
 pub const TICKWIRE_TOKEN_CAPACITY: usize = 512;
 
-/// What a matchmaker vouches for.
+/// The contents of a connect token, which a matchmaker seals.
 #[repr(C)]
 pub struct tickwire_claims {
     pub size: usize,
@@ -41,7 +41,7 @@ pub unsafe extern "C" fn tickwire_generate_server_key(
     })
 }
 
-/// Writes the public half of a server's key.
+/// Writes the public key that belongs to a server's secret key.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_public_key_of(
     server_key: *const c_char,
