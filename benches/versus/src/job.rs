@@ -1,17 +1,19 @@
-//! What a child process is told to do, and what it answers.
+//! What a child process is told to do. It prints its outcome as JSON.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
+use crate::affinity::pin;
 use crate::apps::{App, Behaviour};
 use crate::libraries::Library;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Role {
     Serve(App),
-    Dial(SocketAddr, Behaviour),
+    Connect(SocketAddr, Behaviour),
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -20,32 +22,26 @@ pub struct Job {
     pub role: Role,
     pub connections: usize,
     pub duration: Duration,
-    /// The one core that all its threads run on, as a place among the allowed ones.
+    /// The core that all its threads run on, as an index into the allowed cores.
     pub core: Option<usize>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Outcome {
-    pub messages: u64,
-    /// The share of the expected messages that arrived, in the worse direction.
-    pub delivered: f64,
-    /// The share of their schedule that the clients kept.
-    pub offered: f64,
-    pub latencies: Vec<Duration>,
-}
-
-pub fn perform(text: &str) -> anyhow::Result<()> {
+pub fn run(text: &str) -> anyhow::Result<()> {
     let job: Job = serde_json::from_str(text)?;
-    crate::process::confine(job.core)?;
+    // The child must not outlive the benchmark.
+    nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
+    pin(job.core)?;
     let outcome = match job.role {
         Role::Serve(app) => {
             let (mut host, address) = job.library.listen(job.connections)?;
             println!("listening on {address}");
-            app.run(&mut *host, &job)
+            app.run(&mut *host, job.duration)
         }
-        Role::Dial(server, behaviour) => {
-            behaviour.run(&mut *job.library.dial(server, job.connections)?, &job)?
-        }
+        Role::Connect(server, behaviour) => behaviour.run(
+            &mut *job.library.connect(server, job.connections)?,
+            job.connections,
+            job.duration,
+        )?,
     };
     println!("{}", serde_json::to_string(&outcome)?);
     Ok(())

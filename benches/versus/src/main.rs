@@ -1,7 +1,8 @@
 //! Runs the same workloads on Tickwire, on other libraries and on bare sockets.
 //!
-//! Each server and each crowd of clients is a process of its own, started from this program.
+//! Each server and each set of clients is a process of its own, started from this program.
 
+mod affinity;
 mod apps;
 mod chart;
 mod job;
@@ -53,7 +54,7 @@ fn compare(args: Args) -> anyhow::Result<()> {
 
 fn main() -> anyhow::Result<ExitCode> {
     match &std::env::args().collect::<Vec<_>>()[1..] {
-        [word, job] if word == process::JOB => job::perform(job)?,
+        [word, job] if word == process::JOB => job::run(job)?,
         [word, ..] if word == process::TICKWIRE => return Ok(tickwire_cli::run(std::env::args_os().skip(1))),
         _ => compare(Args::parse())?,
     }

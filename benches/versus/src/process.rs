@@ -6,40 +6,22 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
-use crate::job::{Job, Outcome};
+use crate::apps::Outcome;
+use crate::job::Job;
 
 /// The first argument of a child that performs a job, and of one that is the `tickwire` command.
 pub const JOB: &str = "job";
 pub const TICKWIRE: &str = "tickwire";
-pub const CLIENT_CORE: Option<usize> = Some(0);
-pub const SERVER_CORE: Option<usize> = Some(1);
 
 pub fn raise_file_limit() -> nix::Result<()> {
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most, most)
 }
 
-/// Keeps this thread, and those that it starts, on one core.
-pub fn pin(core: Option<usize>) -> anyhow::Result<()> {
-    let Some(place) = core else { return Ok(()) };
-    let (allowed, mut chosen) = (sched_getaffinity(Pid::this())?, CpuSet::new());
-    let mut cores = (0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true));
-    chosen.set(cores.nth(place).context("the benchmark needs two cores")?)?;
-    Ok(sched_setaffinity(Pid::from_raw(0), &chosen)?)
-}
-
-/// Pins a child, and has it end with its parent.
-pub fn confine(core: Option<usize>) -> anyhow::Result<()> {
-    nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
-    pin(core)
-}
-
-/// It is killed when this is dropped.
+/// A child process, which is killed when this is dropped.
 pub struct Process {
     child: Child,
     output: BufReader<ChildStdout>,

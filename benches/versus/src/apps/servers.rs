@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EVENT, SNAPSHOT, STEP, TICK, TICKS_PER_EVENT, message, now, number};
-use crate::job::{Job, Outcome};
-use crate::libraries::{Host, Kind};
+use super::messages::{EVENT, SNAPSHOT, STEP, TICK, TICKS_PER_EVENT, message, now, number};
+use super::outcome::Outcome;
+use crate::libraries::{Host, Reliability};
 
 /// How long a sink waits for late messages.
 const GRACE: Duration = Duration::from_secs(4);
@@ -18,19 +18,19 @@ pub enum App {
     /// The same, with one snapshot for all.
     SharedWorld,
     Echo,
-    /// Times each message's way to it.
+    /// Measures the one-way latency of each message.
     Sink,
 }
 
 impl App {
-    pub fn run(self, host: &mut dyn Host, job: &Job) -> Outcome {
+    pub fn run(self, host: &mut dyn Host, duration: Duration) -> Outcome {
         match self {
             Self::World | Self::SharedWorld => world(host, self == Self::SharedWorld),
             Self::Echo => loop {
                 host.poll(10 * STEP, &mut |_, _| true);
                 host.flush();
             },
-            Self::Sink => sink(host, job.duration),
+            Self::Sink => sink(host, duration),
         }
     }
 }
@@ -52,10 +52,10 @@ fn world(host: &mut dyn Host, shared: bool) -> ! {
         for &player in &players {
             // The count of inputs tells the client how many of them arrived.
             if !shared {
-                host.send(player, Kind::Unreliable, &message::<SNAPSHOT>(inputs[player]));
+                host.send(player, Reliability::Unreliable, &message::<SNAPSHOT>(inputs[player]));
             }
             if (tick + player) % TICKS_PER_EVENT == 0 {
-                host.send(player, Kind::Reliable, &event);
+                host.send(player, Reliability::Reliable, &event);
             }
         }
         host.flush();

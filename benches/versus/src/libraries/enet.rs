@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::anyhow;
 use rusty_enet::{Event, HostSettings, Packet, PeerID};
 
-use super::{Host, Kind, OnMessage, wait_readable};
+use super::host::{Host, OnMessage, Reliability};
+use super::socket::wait_readable;
 
 const CHANNELS: usize = 2;
 
@@ -31,9 +32,13 @@ impl Host for Enet {
         self.connections
     }
 
-    fn send(&mut self, to: usize, kind: Kind, bytes: &[u8]) {
-        let packet = if kind == Kind::Reliable { Packet::reliable(bytes) } else { Packet::unreliable(bytes) };
-        let _ = self.host.peer_mut(PeerID(to)).send(kind as u8, &packet);
+    fn send(&mut self, to: usize, reliability: Reliability, bytes: &[u8]) {
+        let packet = if reliability == Reliability::Reliable {
+            Packet::reliable(bytes)
+        } else {
+            Packet::unreliable(bytes)
+        };
+        let _ = self.host.peer_mut(PeerID(to)).send(reliability as u8, &packet);
     }
 
     fn flush(&mut self) {

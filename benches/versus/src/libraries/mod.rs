@@ -1,54 +1,25 @@
 //! Each library behind one interface, with the settings that suit it best.
 
+mod async_host;
+mod bare_udp;
+mod client_set;
 mod enet;
-mod fleet;
-mod floor;
+mod host;
 mod quinn;
 mod raknet;
 mod renet;
-mod tasks;
+mod socket;
 mod tickwire;
 
 use std::fmt;
-use std::net::{SocketAddr, UdpSocket};
-use std::os::fd::AsFd;
-use std::time::Duration;
+use std::net::SocketAddr;
 
-use nix::poll::{PollFd, PollFlags};
 use serde::{Deserialize, Serialize};
 
 pub use self::tickwire::Variant;
-use fleet::Fleet;
-
-const SOCKET_BUFFER: usize = 4 << 20;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Unreliable,
-    /// Reliable and ordered.
-    Reliable,
-}
-
-/// Takes a connection's number and a message, and returns whether to send that back, reliably.
-pub type OnMessage<'a> = &'a mut dyn FnMut(usize, &[u8]) -> bool;
-
-/// A server, or a crowd of clients. Its connections are numbered from 0.
-pub trait Host {
-    fn connections(&self) -> usize;
-    fn send(&mut self, to: usize, kind: Kind, bytes: &[u8]);
-    fn flush(&mut self);
-    /// Waits up to `wait` for messages.
-    fn poll(&mut self, wait: Duration, on_message: OnMessage);
-
-    /// Lets time pass while the game has nothing to do.
-    fn idle(&mut self, span: Duration) {
-        std::thread::sleep(span);
-    }
-
-    fn broadcast(&mut self, bytes: &[u8]) {
-        (0..self.connections()).for_each(|to| self.send(to, Kind::Unreliable, bytes));
-    }
-}
+use client_set::ClientSet;
+pub use host::{Host, Reliability};
+use socket::bind;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Library {
@@ -73,8 +44,8 @@ impl Library {
         let address = socket.local_addr()?;
         let host: Box<dyn Host> = match self {
             Self::Tickwire(variant) => return tickwire::listen(variant, connections),
-            Self::Floor => Box::new(floor::Batched::new(socket)),
-            Self::Blocking => Box::new(floor::Blocking::new(socket, None)?),
+            Self::Floor => Box::new(bare_udp::Batched::new(socket)),
+            Self::Blocking => Box::new(bare_udp::Blocking::new(socket, None)?),
             Self::Enet => Box::new(enet::Enet::new(socket, connections, None)?),
             Self::Quinn => Box::new(quinn::listen(socket)?),
             Self::Renet => Box::new(renet::Server::new(socket, connections)?),
@@ -83,15 +54,15 @@ impl Library {
         Ok((host, address))
     }
 
-    pub fn dial(self, server: SocketAddr, clients: usize) -> anyhow::Result<Box<dyn Host>> {
+    pub fn connect(self, server: SocketAddr, clients: usize) -> anyhow::Result<Box<dyn Host>> {
         Ok(match self {
-            Self::Raknet | Self::Tickwire(Variant::RakNet) => Box::new(raknet::dial(server, clients)?),
-            Self::Tickwire(variant) => tickwire::dial(variant, server, clients)?,
-            Self::Floor => Box::new(Fleet::new(clients, |_| floor::Plain::new(bind()?, server))?),
-            Self::Blocking => Box::new(floor::Blocking::new(bind()?, Some(server))?),
-            Self::Enet => Box::new(Fleet::new(clients, |_| enet::Enet::new(bind()?, 1, Some(server)))?),
-            Self::Quinn => Box::new(quinn::dial(server, clients)?),
-            Self::Renet => Box::new(Fleet::new(clients, |id| renet::Client::new(bind()?, server, id))?),
+            Self::Raknet | Self::Tickwire(Variant::RakNet) => Box::new(raknet::connect(server, clients)?),
+            Self::Tickwire(variant) => tickwire::connect(variant, server, clients)?,
+            Self::Floor => Box::new(ClientSet::new(clients, |_| bare_udp::Plain::new(bind()?, server))?),
+            Self::Blocking => Box::new(bare_udp::Blocking::new(bind()?, Some(server))?),
+            Self::Enet => Box::new(ClientSet::new(clients, |_| enet::Enet::new(bind()?, 1, Some(server)))?),
+            Self::Quinn => Box::new(quinn::connect(server, clients)?),
+            Self::Renet => Box::new(ClientSet::new(clients, |id| renet::Client::new(bind()?, server, id))?),
         })
     }
 
@@ -116,22 +87,5 @@ impl fmt::Display for Library {
             Self::Renet => "renet",
             Self::Raknet => "rust-raknet, unencrypted",
         })
-    }
-}
-
-fn bind() -> std::io::Result<UdpSocket> {
-    let socket = UdpSocket::bind("127.0.0.1:0")?;
-    let options = socket2::SockRef::from(&socket);
-    options.set_recv_buffer_size(SOCKET_BUFFER)?;
-    options.set_send_buffer_size(SOCKET_BUFFER)?;
-    socket.set_nonblocking(true)?;
-    Ok(socket)
-}
-
-fn wait_readable(socket: &UdpSocket, wait: Duration) {
-    if !wait.is_zero() {
-        // An interrupted wait only makes the caller poll early.
-        let _ =
-            nix::poll::ppoll(&mut [PollFd::new(socket.as_fd(), PollFlags::POLLIN)], Some(wait.into()), None);
     }
 }

@@ -10,7 +10,7 @@ use quinn::{ClientConfig, Connection, Endpoint, EndpointConfig, ServerConfig, To
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::tasks::{Batch, MAX_DIALLING, Tasks, Uplink};
+use super::async_host::{AsyncHost, Batch, EventSender, MAX_CONNECTING};
 
 const NAME: &str = "localhost";
 /// Larger messages are handed to the stream without a copy.
@@ -28,44 +28,45 @@ fn endpoint(socket: UdpSocket, server: Option<ServerConfig>) -> std::io::Result<
     Endpoint::new(EndpointConfig::default(), server, socket, Arc::new(TokioRuntime))
 }
 
-pub fn listen(socket: UdpSocket) -> anyhow::Result<Tasks> {
+pub fn listen(socket: UdpSocket) -> anyhow::Result<AsyncHost> {
     let (certificate, key) = identity()?;
     let config = ServerConfig::with_single_cert(vec![certificate], key.into())?;
-    Tasks::start(|uplink| async move {
+    AsyncHost::start(|events| async move {
         let (endpoint, mut count) = (endpoint(socket, Some(config))?, 0);
         while let Some(incoming) = endpoint.accept().await {
-            let uplink = uplink.of(count);
-            tokio::spawn(async move { incoming.await.map(|connection| serve(connection, uplink)) });
+            let events = events.for_connection(count);
+            tokio::spawn(async move { incoming.await.map(|connection| serve(connection, events)) });
             count += 1;
         }
         Ok(())
     })
 }
 
-pub fn dial(server: SocketAddr, clients: usize) -> anyhow::Result<Tasks> {
+pub fn connect(server: SocketAddr, clients: usize) -> anyhow::Result<AsyncHost> {
     let mut roots = RootCertStore::empty();
     roots.add(identity()?.0)?;
     let config = ClientConfig::with_root_certificates(Arc::new(roots))?;
-    Tasks::start(|uplink| async move {
-        let turns = Arc::new(Semaphore::new(MAX_DIALLING));
+    AsyncHost::start(|events| async move {
+        let permits = Arc::new(Semaphore::new(MAX_CONNECTING));
         for client in 0..clients {
-            let (turn, uplink) = (turns.clone().acquire_owned().await?, uplink.of(client));
-            let connecting = endpoint(super::bind()?, None)?.connect_with(config.clone(), server, NAME)?;
+            let (permit, events) = (permits.clone().acquire_owned().await?, events.for_connection(client));
+            let connecting =
+                endpoint(super::socket::bind()?, None)?.connect_with(config.clone(), server, NAME)?;
             tokio::spawn(async move {
-                let _turn = turn;
-                connecting.await.map(|connection| serve(connection, uplink))
+                let _permit = permit;
+                connecting.await.map(|connection| serve(connection, events))
             });
         }
         Ok(())
     })
 }
 
-fn serve(connection: Connection, uplink: Uplink) {
-    tokio::spawn(write(connection.clone(), uplink.connected()));
-    tokio::spawn(read_stream(connection.clone(), uplink.clone()));
+fn serve(connection: Connection, events: EventSender) {
+    tokio::spawn(write(connection.clone(), events.connected()));
+    tokio::spawn(read_stream(connection.clone(), events.clone()));
     tokio::spawn(async move {
         while let Ok(datagram) = connection.read_datagram().await {
-            uplink.deliver(vec![datagram]);
+            events.deliver(vec![datagram]);
         }
     });
 }
@@ -89,7 +90,7 @@ async fn write(connection: Connection, mut batches: UnboundedReceiver<Batch>) ->
     Ok(())
 }
 
-async fn read_stream(connection: Connection, uplink: Uplink) -> anyhow::Result<()> {
+async fn read_stream(connection: Connection, events: EventSender) -> anyhow::Result<()> {
     let (mut stream, mut buffer) = (connection.accept_uni().await?, BytesMut::new());
     let mut chunks = vec![Bytes::new(); 64];
     while let Some(count) = stream.read_chunks(&mut chunks).await? {
@@ -104,7 +105,7 @@ async fn read_stream(connection: Connection, uplink: Uplink) -> anyhow::Result<(
             messages.push(buffer.split_to(len).freeze());
         }
         if !messages.is_empty() {
-            uplink.deliver(messages);
+            events.deliver(messages);
         }
     }
     Ok(())

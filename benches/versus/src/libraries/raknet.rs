@@ -8,39 +8,42 @@ use anyhow::anyhow;
 use rust_raknet::{RaknetListener, RaknetSocket, Reliability};
 use tokio::sync::Semaphore;
 
-use super::tasks::{MAX_DIALLING, Tasks, Uplink};
+use super::async_host::{AsyncHost, EventSender, MAX_CONNECTING};
 
 const BATCH: usize = 64;
 const BACKLOG: NonZeroUsize = NonZeroUsize::new(4096).expect("it is not zero");
 
-pub fn listen(socket: UdpSocket) -> anyhow::Result<Tasks> {
-    Tasks::start(|uplink| async move {
+pub fn listen(socket: UdpSocket) -> anyhow::Result<AsyncHost> {
+    AsyncHost::start(|events| async move {
         let listener = RaknetListener::from_std(socket).await.map_err(|error| anyhow!("{error:?}"))?;
         let mut listener = listener.with_receive_batching(true).with_accept_backlog(BACKLOG);
         listener.listen().await;
         for client in 0.. {
-            serve(listener.accept().await.map_err(|error| anyhow!("{error:?}"))?, uplink.of(client));
+            serve(
+                listener.accept().await.map_err(|error| anyhow!("{error:?}"))?,
+                events.for_connection(client),
+            );
         }
         Ok(())
     })
 }
 
-pub fn dial(server: SocketAddr, clients: usize) -> anyhow::Result<Tasks> {
-    Tasks::start(|uplink| async move {
-        let turns = Arc::new(Semaphore::new(MAX_DIALLING));
+pub fn connect(server: SocketAddr, clients: usize) -> anyhow::Result<AsyncHost> {
+    AsyncHost::start(|events| async move {
+        let permits = Arc::new(Semaphore::new(MAX_CONNECTING));
         for client in 0..clients {
-            let (turn, uplink) = (turns.clone().acquire_owned().await?, uplink.of(client));
+            let (permit, events) = (permits.clone().acquire_owned().await?, events.for_connection(client));
             tokio::spawn(async move {
-                let _turn = turn;
-                RaknetSocket::connect(&server).await.map(|socket| serve(socket, uplink))
+                let _permit = permit;
+                RaknetSocket::connect(&server).await.map(|socket| serve(socket, events))
             });
         }
         Ok(())
     })
 }
 
-fn serve(socket: RaknetSocket, uplink: Uplink) {
-    let (reader, mut batches) = (Arc::new(socket), uplink.connected());
+fn serve(socket: RaknetSocket, events: EventSender) {
+    let (reader, mut batches) = (Arc::new(socket), events.connected());
     let writer = reader.clone();
     tokio::spawn(async move {
         while let Some([unreliable, reliable]) = batches.recv().await {
@@ -56,7 +59,7 @@ fn serve(socket: RaknetSocket, uplink: Uplink) {
     tokio::spawn(async move {
         let mut messages = Vec::new();
         while reader.recv_bytes_batch(&mut messages, BATCH).await.is_ok() {
-            uplink.deliver(std::mem::take(&mut messages));
+            events.deliver(std::mem::take(&mut messages));
         }
     });
 }

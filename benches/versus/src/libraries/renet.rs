@@ -8,13 +8,18 @@ use renet_netcode::{
     ClientAuthentication, NetcodeClientTransport, NetcodeServerTransport, ServerAuthentication, ServerConfig,
 };
 
-use super::{Host, Kind, OnMessage, wait_readable};
+use super::host::{Host, OnMessage, Reliability};
+use super::socket::wait_readable;
 
 const FRAME: Duration = Duration::from_millis(17);
-const KINDS: [Kind; 2] = [Kind::Unreliable, Kind::Reliable];
+const RELIABILITIES: [Reliability; 2] = [Reliability::Unreliable, Reliability::Reliable];
 
-fn channel(kind: Kind) -> DefaultChannel {
-    if kind == Kind::Reliable { DefaultChannel::ReliableOrdered } else { DefaultChannel::Unreliable }
+fn channel(reliability: Reliability) -> DefaultChannel {
+    if reliability == Reliability::Reliable {
+        DefaultChannel::ReliableOrdered
+    } else {
+        DefaultChannel::Unreliable
+    }
 }
 
 fn config() -> ConnectionConfig {
@@ -23,13 +28,13 @@ fn config() -> ConnectionConfig {
 
 /// renet sends acks in every flush, so it is flushed only with a new message, or once in a frame.
 #[derive(Default)]
-struct Frames {
+struct FlushLimiter {
     has_new: bool,
     flushed_at: Option<Instant>,
 }
 
-impl Frames {
-    fn take_turn(&mut self) -> bool {
+impl FlushLimiter {
+    fn should_flush(&mut self) -> bool {
         let is_due =
             std::mem::take(&mut self.has_new) || self.flushed_at.is_none_or(|time| time.elapsed() > FRAME);
         self.flushed_at = is_due.then(Instant::now).or(self.flushed_at);
@@ -37,7 +42,7 @@ impl Frames {
     }
 }
 
-fn lap(since: &mut Instant) -> Duration {
+fn take_elapsed(since: &mut Instant) -> Duration {
     let now = Instant::now();
     now - std::mem::replace(since, now)
 }
@@ -48,7 +53,7 @@ pub struct Server {
     socket: UdpSocket,
     updated_at: Instant,
     max_clients: usize,
-    frames: Frames,
+    limiter: FlushLimiter,
 }
 
 impl Server {
@@ -67,7 +72,7 @@ impl Server {
             socket,
             updated_at: Instant::now(),
             max_clients,
-            frames: Frames::default(),
+            limiter: FlushLimiter::default(),
         })
     }
 }
@@ -77,28 +82,30 @@ impl Host for Server {
         self.server.connected_clients()
     }
 
-    fn send(&mut self, to: usize, kind: Kind, bytes: &[u8]) {
-        self.frames.has_new = true;
-        self.server.send_message(to as u64, channel(kind), bytes.to_vec());
+    fn send(&mut self, to: usize, reliability: Reliability, bytes: &[u8]) {
+        self.limiter.has_new = true;
+        self.server.send_message(to as u64, channel(reliability), bytes.to_vec());
     }
 
     fn flush(&mut self) {
-        if self.frames.take_turn() {
+        if self.limiter.should_flush() {
             self.transport.send_packets(&mut self.server);
         }
     }
 
     fn poll(&mut self, wait: Duration, on_message: OnMessage) {
         wait_readable(&self.socket, wait);
-        let elapsed = lap(&mut self.updated_at);
+        let elapsed = take_elapsed(&mut self.updated_at);
         self.server.update(elapsed);
         let _ = self.transport.update(elapsed, &mut self.server);
         while self.server.get_event().is_some() {}
-        for (client, kind) in (0..self.max_clients).flat_map(|client| KINDS.map(|kind| (client, kind))) {
-            while let Some(message) = self.server.receive_message(client as u64, channel(kind)) {
+        for (client, reliability) in
+            (0..self.max_clients).flat_map(|client| RELIABILITIES.map(|reliability| (client, reliability)))
+        {
+            while let Some(message) = self.server.receive_message(client as u64, channel(reliability)) {
                 if on_message(client, &message) {
-                    self.frames.has_new = true;
-                    self.server.send_message(client as u64, channel(Kind::Reliable), message);
+                    self.limiter.has_new = true;
+                    self.server.send_message(client as u64, channel(Reliability::Reliable), message);
                 }
             }
         }
@@ -109,7 +116,7 @@ pub struct Client {
     client: RenetClient,
     transport: NetcodeClientTransport,
     updated_at: Option<Instant>,
-    frames: Frames,
+    limiter: FlushLimiter,
 }
 
 impl Client {
@@ -125,7 +132,7 @@ impl Client {
             client: RenetClient::new(config()),
             transport,
             updated_at: None,
-            frames: Frames::default(),
+            limiter: FlushLimiter::default(),
         })
     }
 }
@@ -135,26 +142,26 @@ impl Host for Client {
         self.client.is_connected().into()
     }
 
-    fn send(&mut self, _: usize, kind: Kind, bytes: &[u8]) {
-        self.frames.has_new = true;
-        self.client.send_message(channel(kind), bytes.to_vec());
+    fn send(&mut self, _: usize, reliability: Reliability, bytes: &[u8]) {
+        self.limiter.has_new = true;
+        self.client.send_message(channel(reliability), bytes.to_vec());
     }
 
     fn flush(&mut self) {
-        if self.frames.take_turn() {
+        if self.limiter.should_flush() {
             let _ = self.transport.send_packets(&mut self.client);
         }
     }
 
     fn poll(&mut self, _: Duration, on_message: OnMessage) {
-        let elapsed = lap(self.updated_at.get_or_insert_with(Instant::now));
+        let elapsed = take_elapsed(self.updated_at.get_or_insert_with(Instant::now));
         self.client.update(elapsed);
         let _ = self.transport.update(elapsed, &mut self.client);
-        for kind in KINDS {
-            while let Some(message) = self.client.receive_message(channel(kind)) {
+        for reliability in RELIABILITIES {
+            while let Some(message) = self.client.receive_message(channel(reliability)) {
                 if on_message(0, &message) {
-                    self.frames.has_new = true;
-                    self.client.send_message(channel(Kind::Reliable), message);
+                    self.limiter.has_new = true;
+                    self.client.send_message(channel(Reliability::Reliable), message);
                 }
             }
         }

@@ -9,10 +9,11 @@ use tickwire::{
     Server, Swarm,
 };
 
-use super::{Fleet, Host, Kind, OnMessage};
+use super::client_set::ClientSet;
+use super::host::{Host, OnMessage, Reliability};
 
 /// The most handshakes under way at once.
-const MAX_DIALLING: usize = 256;
+const MAX_CONNECTING: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Variant {
@@ -55,7 +56,7 @@ impl Variant {
 
 enum Driver {
     Server(Server),
-    /// With the number of clients that have not dialled yet.
+    /// With the number of clients that have not begun to connect.
     Swarm(Swarm, usize),
     Client(Client),
 }
@@ -89,7 +90,7 @@ pub fn listen(variant: Variant, connections: usize) -> anyhow::Result<(Box<dyn H
     Ok((Box::new(Tickwire::over(Driver::Server(server))), address))
 }
 
-pub fn dial(variant: Variant, server: SocketAddr, clients: usize) -> anyhow::Result<Box<dyn Host>> {
+pub fn connect(variant: Variant, server: SocketAddr, clients: usize) -> anyhow::Result<Box<dyn Host>> {
     let client = |_: usize| {
         Ok(Tickwire::over(Driver::Client(Client::connect(
             server,
@@ -102,7 +103,7 @@ pub fn dial(variant: Variant, server: SocketAddr, clients: usize) -> anyhow::Res
             Box::new(Tickwire::over(Driver::Swarm(Swarm::new(server, variant.config(clients))?, clients)))
         }
         (_, 1) => Box::new(client(0)?),
-        _ => Box::new(Fleet::new(clients, client)?),
+        _ => Box::new(ClientSet::new(clients, client)?),
     })
 }
 
@@ -111,9 +112,9 @@ impl Tickwire {
         Self { ids: vec![None; driver.host().max_connections()], driver, connected: 0 }
     }
 
-    fn dial_more(&mut self) {
+    fn connect_more(&mut self) {
         while let Driver::Swarm(swarm, waiting @ 1..) = &mut self.driver
-            && self.ids.len() - *waiting < self.connected + MAX_DIALLING
+            && self.ids.len() - *waiting < self.connected + MAX_CONNECTING
             && swarm.connect(&Credentials::trust_anyone()).is_ok()
         {
             *waiting -= 1;
@@ -126,12 +127,12 @@ impl Host for Tickwire {
         self.connected
     }
 
-    fn send(&mut self, to: usize, kind: Kind, bytes: &[u8]) {
-        let mode = match (kind, self.driver.host().protocol()) {
-            (Kind::Reliable, _) => Mode::ReliableOrdered,
+    fn send(&mut self, to: usize, reliability: Reliability, bytes: &[u8]) {
+        let mode = match (reliability, self.driver.host().protocol()) {
+            (Reliability::Reliable, _) => Mode::ReliableOrdered,
             // As the rust-raknet server does.
-            (Kind::Unreliable, Protocol::RakNet) => Mode::Unreliable,
-            (Kind::Unreliable, _) => Mode::UnreliableSequenced,
+            (Reliability::Unreliable, Protocol::RakNet) => Mode::Unreliable,
+            (Reliability::Unreliable, _) => Mode::UnreliableSequenced,
         };
         // What is refused shows as loss.
         let _ = self.ids[to].map(|id| self.driver.host().send(id, mode, bytes));
@@ -146,7 +147,7 @@ impl Host for Tickwire {
     }
 
     fn poll(&mut self, wait: Duration, on_message: OnMessage) {
-        self.dial_more();
+        self.connect_more();
         let host = self.driver.host();
         for event in &host.wait(wait).expect("the shards are running") {
             let id = event.connection();
@@ -176,7 +177,7 @@ impl Host for HandlerServer {
         0
     }
 
-    fn send(&mut self, _: usize, _: Kind, _: &[u8]) {}
+    fn send(&mut self, _: usize, _: Reliability, _: &[u8]) {}
 
     fn flush(&mut self) {}
 

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::options::Options;
+use super::statistics::{milliseconds, quantile};
 use super::trial::{Sample, Trial};
-use super::{Options, milliseconds, quantile};
 use crate::libraries::{Library, PEERS, SWARM};
 use crate::table::{Table, percent};
 
@@ -14,7 +15,7 @@ const SATURATED: f64 = 0.9;
 
 struct Search {
     library: Library,
-    held: usize,
+    passed: usize,
     load: f64,
     delay: Option<Duration>,
     failed: Option<usize>,
@@ -24,11 +25,13 @@ struct Search {
 impl Search {
     fn next_guess(&self) -> Option<usize> {
         let guess = match self.failed {
-            None => FIRST_GUESS.max(2 * self.held).min(self.library.max_connections()),
-            Some(failed) if (failed - self.held) * PRECISION > failed => self.held.midpoint(failed) / 50 * 50,
+            None => FIRST_GUESS.max(2 * self.passed).min(self.library.max_connections()),
+            Some(failed) if (failed - self.passed) * PRECISION > failed => {
+                self.passed.midpoint(failed) / 50 * 50
+            }
             Some(_) => return None,
         };
-        (guess > self.held).then_some(guess)
+        (guess > self.passed).then_some(guess)
     }
 
     /// The better two of three runs decide.
@@ -41,7 +44,7 @@ impl Search {
             }
         }
         if let [_, sample] = &passes[..] {
-            (self.held, self.load) = (clients, sample.server_load);
+            (self.passed, self.load) = (clients, sample.server_load);
             self.delay = quantile(&sample.outcome.latencies, sample.outcome.latencies.len(), 0.99);
             return;
         }
@@ -52,8 +55,8 @@ impl Search {
 
 /// What a failed run ran out of.
 fn limit_in(sample: &Sample) -> &'static str {
-    let is_generator_spent = sample.outcome.offered < 0.99 || sample.client_load > SATURATED;
-    match (sample.server_load > SATURATED, is_generator_spent) {
+    let is_generator_saturated = sample.outcome.offered < 0.99 || sample.client_load > SATURATED;
+    match (sample.server_load > SATURATED, is_generator_saturated) {
         (true, true) => "both cores",
         (true, false) => "the server's core",
         (false, true) => "the generator",
@@ -64,7 +67,7 @@ fn limit_in(sample: &Sample) -> &'static str {
 pub fn run(options: &Options) -> Table {
     let begin = |library: Library| Search {
         library,
-        held: 0,
+        passed: 0,
         load: 0.0,
         delay: None,
         failed: None,
@@ -74,13 +77,15 @@ pub fn run(options: &Options) -> Table {
         options.select([SWARM].into_iter().chain(PEERS)).into_iter().map(begin).collect();
     while searches.iter().any(|search| search.next_guess().is_some()) {
         for search in &mut searches {
-            search.next_guess().into_iter().for_each(|clients| search.try_with(clients, options));
+            if let Some(clients) = search.next_guess() {
+                search.try_with(clients, options);
+            }
         }
     }
     let mut table =
         Table::new("capacity", &["", "clients", "of the server's core", "p99 delay", "limited by"]);
-    for Search { library, held, load, delay, limit, .. } in searches {
-        table.row(library, [held.to_string(), percent(load), milliseconds(delay), limit.to_owned()]);
+    for Search { library, passed, load, delay, limit, .. } in searches {
+        table.row(library, [passed.to_string(), percent(load), milliseconds(delay), limit.to_owned()]);
     }
     table
 }

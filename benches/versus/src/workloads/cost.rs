@@ -1,7 +1,8 @@
 //! What a fixed load costs a server, in CPU time or in latency.
 
+use super::options::Options;
+use super::statistics::{median, quantile};
 use super::trial::{Sample, Trial, interleave};
-use super::{Options, median, quantile};
 use crate::apps::{App, Behaviour};
 use crate::chart;
 use crate::libraries::{Library, PEERS, SWARM, TICKWIRE, Variant};
@@ -10,19 +11,19 @@ use crate::table::{Table, figure, percent};
 const PLAYERS: usize = 1000;
 /// Few enough for rust-raknet's server and its clients.
 const RAKNET_PLAYERS: usize = 800;
-const ECHO: (usize, Behaviour) = (64, Behaviour::Bounce { window: 64, size: 64 });
+const ECHO: (usize, Behaviour) = (64, Behaviour::Echo { window: 64, size: 64 });
 
-fn middle(samples: &[Sample], value: impl Fn(&Sample) -> f64) -> f64 {
+fn median_of(samples: &[Sample], value: impl Fn(&Sample) -> f64) -> f64 {
     median(samples.iter().map(value))
 }
 
 fn delivered(samples: &[Sample]) -> String {
-    percent(middle(samples, |sample| sample.outcome.delivered))
+    percent(median_of(samples, |sample| sample.outcome.delivered))
 }
 
 /// The server's and the clients' microseconds for each client-tick.
 fn tick_costs(trial: &Trial, samples: &[Sample]) -> [f64; 2] {
-    [middle(samples, |sample| sample.server_load), middle(samples, |sample| sample.client_load)]
+    [median_of(samples, |sample| sample.server_load), median_of(samples, |sample| sample.client_load)]
         .map(|load| trial.micros_per_client_tick(load))
 }
 
@@ -35,7 +36,7 @@ fn tick_table(name: &'static str, trials: &[Trial], options: &Options) -> anyhow
         let label =
             format!("{}{}", trial.library, if trial.app == App::SharedWorld { ", broadcast" } else { "" });
         bars.push((label.clone(), server));
-        let mebibytes = middle(&samples, |sample| sample.server_bytes as f64) / f64::from(1 << 20);
+        let mebibytes = median_of(&samples, |sample| sample.server_bytes as f64) / f64::from(1 << 20);
         let ratio = format!("{:.2}x", server / bars[0].1);
         table.row(label, [figure(server), ratio, delivered(&samples), figure(clients), figure(mebibytes)]);
     }
@@ -60,7 +61,7 @@ pub fn variants(options: &Options) -> anyhow::Result<Table> {
     Ok(table)
 }
 
-fn bounce(
+fn echo_window(
     mut table: Table,
     (clients, behaviour): (usize, Behaviour),
     options: &Options,
@@ -71,10 +72,10 @@ fn bounce(
         options.select([TICKWIRE, SWARM].into_iter().chain(PEERS)).into_iter().map(trial).collect();
     let rate = |sample: &Sample| sample.outcome.messages as f64 / options.duration.as_secs_f64();
     for (trial, samples) in trials.iter().zip(interleave(&trials, options)?) {
-        let per_cpu_second = middle(&samples, |sample| rate(sample) / sample.server_load);
+        let per_cpu_second = median_of(&samples, |sample| rate(sample) / sample.server_load);
         table.row(
             trial.library,
-            [figure(per_cpu_second), figure(middle(&samples, rate)), delivered(&samples)],
+            [figure(per_cpu_second), figure(median_of(&samples, rate)), delivered(&samples)],
         );
     }
     Ok(table)
@@ -83,12 +84,12 @@ fn bounce(
 pub fn echo(options: &Options) -> anyhow::Result<Table> {
     let table =
         Table::new("echo", &["", "messages per server CPU-second", "messages per second", "delivered"]);
-    bounce(table, ECHO, options)
+    echo_window(table, ECHO, options)
 }
 
 pub fn bulk(options: &Options) -> anyhow::Result<Table> {
     let table = Table::new("bulk", &["", "MiB per server CPU-second", "MiB per second", "delivered"]);
-    bounce(table, (4, Behaviour::Bounce { window: 2, size: 1 << 20 }), options)
+    echo_window(table, (4, Behaviour::Echo { window: 2, size: 1 << 20 }), options)
 }
 
 pub fn raknet(options: &Options) -> anyhow::Result<Table> {
@@ -106,7 +107,7 @@ pub fn raknet(options: &Options) -> anyhow::Result<Table> {
     let (mut table, mut first) = (Table::new("raknet", &header), None);
     for (row, library) in libraries.into_iter().enumerate() {
         let (tick, echo) = (&samples[row], &samples[libraries.len() + row]);
-        let per_message = middle(echo, |sample| {
+        let per_message = median_of(echo, |sample| {
             1e6 * sample.server_load * duration.as_secs_f64() / sample.outcome.messages as f64
         });
         let costs = [tick_costs(&ticks[row], tick)[0], per_message];
@@ -135,7 +136,7 @@ pub fn quiet(options: &Options) -> anyhow::Result<Table> {
     let mut first = None;
     for (trial, samples) in trials.iter().zip(interleave(&trials, options)?) {
         let [p50, p99] = [0.5, 0.99].map(|share| {
-            middle(&samples, |Sample { outcome, .. }| {
+            median_of(&samples, |Sample { outcome, .. }| {
                 quantile(&outcome.latencies, outcome.latencies.len(), share)
                     .map_or(f64::NAN, |span| span.as_secs_f64() * 1e6)
             })

@@ -7,9 +7,9 @@ use anyhow::ensure;
 use tickwire::{Client, Config, Credentials};
 
 use super::trial::{Trial, loads};
+use crate::affinity::{CLIENT_CORE, pin};
 use crate::apps::{App, Behaviour};
 use crate::libraries::SWARM;
-use crate::process::{CLIENT_CORE, pin};
 use crate::table::{Table, figure, percent};
 use raw::{PROTOCOL_ID, RawClient, with_checksum};
 
@@ -17,7 +17,7 @@ use raw::{PROTOCOL_ID, RawClient, with_checksum};
 #[path = "../../../../tests/support/raw.rs"]
 mod raw;
 
-const JOINERS: usize = 20_000;
+const CONNECTING_CLIENTS: usize = 20_000;
 const PLAYERS: usize = 500;
 const DURATION: Duration = Duration::from_secs(20);
 const JUNK_PER_SECOND: f64 = 50_000.0;
@@ -29,13 +29,14 @@ fn handshake_rates() -> anyhow::Result<[f64; 2]> {
         library: SWARM,
         app: App::Echo,
         behaviour: Behaviour::Idle,
-        clients: JOINERS,
+        clients: CONNECTING_CLIENTS,
         duration: DURATION,
     };
-    let (server, address) = trial.start_server(JOINERS)?;
+    let (server, address) = trial.start_server(CONNECTING_CLIENTS)?;
     let (before, start) = (server.cpu_time()?, Instant::now());
     trial.start_clients(address)?.line()?;
-    Ok([start.elapsed(), server.cpu_time()? - before].map(|span| JOINERS as f64 / span.as_secs_f64()))
+    Ok([start.elapsed(), server.cpu_time()? - before]
+        .map(|span| CONNECTING_CLIENTS as f64 / span.as_secs_f64()))
 }
 
 /// Random bytes, data for no connection, and requests whose cookie is never echoed.
@@ -50,28 +51,28 @@ fn junk(number: u64, server: SocketAddr) -> Vec<u8> {
     bytes
 }
 
-/// Returns how much junk it sent, and how many key agreements it made the server do in vain.
+/// Returns how much junk it sent, and how many key agreements it made the server do for handshakes that it then abandoned.
 fn flood(server: SocketAddr) -> anyhow::Result<[f64; 2]> {
     pin(CLIENT_CORE)?;
-    let [noisy, dialler] = [UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?];
-    dialler.set_nonblocking(true)?;
-    let (start, mut sent, mut dialled, mut abandoned, mut answer) = (Instant::now(), 0, 0, 0, [0; 256]);
+    let [junk_socket, handshake_socket] = [UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?];
+    handshake_socket.set_nonblocking(true)?;
+    let (start, mut sent, mut requested, mut abandoned, mut answer) = (Instant::now(), 0, 0, 0, [0; 256]);
     while start.elapsed() < DURATION {
         let elapsed = start.elapsed().as_secs_f64();
         while (sent as f64) < elapsed * JUNK_PER_SECOND {
-            noisy.send_to(&junk(sent, server), server)?;
+            junk_socket.send_to(&junk(sent, server), server)?;
             sent += 1;
         }
-        while (dialled as f64) < elapsed * ABANDONED_PER_SECOND {
-            dialler.send_to(&RawClient::new(server, server, dialled).request(1, 1), server)?;
-            dialled += 1;
+        while (requested as f64) < elapsed * ABANDONED_PER_SECOND {
+            handshake_socket.send_to(&RawClient::new(server, server, requested).request(1, 1), server)?;
+            requested += 1;
         }
-        while dialler.recv(&mut answer).is_ok() {
+        while handshake_socket.recv(&mut answer).is_ok() {
             const COOKIE: u8 = 0x11;
             const KEY_REPLY: u8 = 0x14;
             if answer[0] == COOKIE {
                 let client = RawClient::new(server, server, u64::from_be_bytes(answer[5..13].try_into()?));
-                dialler.send_to(
+                handshake_socket.send_to(
                     &with_checksum(&PROTOCOL_ID, &[&client.echo(3, &answer), &[0], &[9; 32]]),
                     server,
                 )?;
@@ -111,7 +112,7 @@ pub fn run() -> anyhow::Result<Table> {
     table.row("junk datagrams per second", [figure(junk)]);
     table.row("handshakes abandoned after the key agreement, per second", [figure(abandoned)]);
     table.row("delivered to 500 players meanwhile", [percent(players.outcome()?.delivered)]);
-    table.row("the slowest of 20 joins", [super::milliseconds(joins.into_iter().max())]);
+    table.row("the slowest of 20 joins", [super::statistics::milliseconds(joins.into_iter().max())]);
     table.row("share of the server's core", [percent(load)]);
     table.row(
         "growth of its memory, in KiB",

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::Context;
 
+use super::options::Options;
+use super::statistics::{milliseconds, quantile};
 use super::trial::Trial;
-use super::{Options, milliseconds, quantile};
-use crate::apps::{App, Behaviour, STREAM_RATE};
+use crate::apps::{App, Behaviour, ONE_WAY_RATE};
 use crate::libraries::{Library, PEERS, TICKWIRE};
 use crate::table::Table;
 
@@ -28,9 +29,9 @@ fn wire_bytes(summary: &str) -> Option<u64> {
     Some(numbers.next()? * HEADERS + numbers.next()?)
 }
 
-fn stream(library: Library, link: &str) -> anyhow::Result<String> {
+fn measure(library: Library, link: &str) -> anyhow::Result<String> {
     let trial =
-        Trial { library, app: App::Sink, behaviour: Behaviour::Stream, clients: CLIENTS, duration: DURATION };
+        Trial { library, app: App::Sink, behaviour: Behaviour::OneWay, clients: CLIENTS, duration: DURATION };
     let (mut server, address) = trial.start_server(2 * CLIENTS)?;
     let flags = format!("--delay 50ms {link} --duration {}s", (DURATION + SLACK).as_secs());
     let mut relay = crate::process::Process::relay(address, &flags)?;
@@ -38,7 +39,7 @@ fn stream(library: Library, link: &str) -> anyhow::Result<String> {
     if clients.line().is_err() {
         return Ok("did not connect".to_owned());
     }
-    let count = CLIENTS * STREAM_RATE as usize * DURATION.as_secs() as usize;
+    let count = CLIENTS * ONE_WAY_RATE as usize * DURATION.as_secs() as usize;
     let p99 = quantile(&server.outcome()?.latencies, count, 0.99);
     let bytes = [relay.line()?, relay.line()?].iter().map(|line| wire_bytes(line)).sum::<Option<u64>>();
     Ok(format!("{}, {} B", milliseconds(p99), bytes.context("no summary from the relay")? / count as u64))
@@ -51,7 +52,7 @@ pub fn run(options: &Options) -> anyhow::Result<Table> {
     for (_, link) in LINKS {
         std::thread::scope(|scope| {
             let runs: Vec<_> =
-                libraries.iter().map(|&library| scope.spawn(move || stream(library, link))).collect();
+                libraries.iter().map(|&library| scope.spawn(move || measure(library, link))).collect();
             rows.iter_mut()
                 .zip(runs)
                 .try_for_each(|(row, run)| run.join().expect("it does not panic").map(|cell| row.push(cell)))

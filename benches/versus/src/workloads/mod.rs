@@ -4,16 +4,16 @@ mod capacity;
 mod cost;
 mod flood;
 mod loss;
+mod options;
 mod scale;
+mod statistics;
 mod transfers;
 mod trial;
 
-use std::time::Duration;
-
 use clap::ValueEnum;
 
-use crate::libraries::Library;
 use crate::table::Table;
+pub use options::Options;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Workload {
@@ -41,21 +41,6 @@ pub enum Workload {
     Raknet,
 }
 
-pub struct Options {
-    pub rounds: usize,
-    pub duration: Duration,
-    pub only: Vec<String>,
-}
-
-impl Options {
-    fn select(&self, libraries: impl IntoIterator<Item = Library>) -> Vec<Library> {
-        let is_named = |name: String| self.only.iter().any(|word| name.contains(&word.to_lowercase()));
-        let is_wanted =
-            |library: &Library| self.only.is_empty() || is_named(library.to_string().to_lowercase());
-        libraries.into_iter().filter(is_wanted).collect()
-    }
-}
-
 impl Workload {
     pub fn run(self, options: &Options) -> anyhow::Result<Table> {
         match self {
@@ -72,21 +57,4 @@ impl Workload {
             Self::Raknet => cost::raknet(options),
         }
     }
-}
-
-fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
-}
-
-/// The span that this share of `count` spans stay within. Those that are missing count as endless.
-fn quantile(spans: &[Duration], count: usize, share: f64) -> Option<Duration> {
-    let mut spans = spans.to_vec();
-    spans.sort_unstable();
-    spans.get((count as f64 * share) as usize).copied()
-}
-
-fn milliseconds(span: Option<Duration>) -> String {
-    span.map_or("never".to_owned(), |span| format!("{:.1} ms", span.as_secs_f64() * 1e3))
 }

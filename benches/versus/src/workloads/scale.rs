@@ -1,7 +1,8 @@
 //! What 100,000 idle connections cost, alone and beside 1,000 players.
 
+use super::options::Options;
+use super::statistics::median;
 use super::trial::{Trial, loads};
-use super::{Options, median};
 use crate::apps::Behaviour;
 use crate::libraries::SWARM;
 use crate::table::{Table, figure, percent};
@@ -15,13 +16,14 @@ pub fn run(options: &Options) -> anyhow::Result<Table> {
     let mut without: Vec<f64> = (0..options.rounds).map(alone).collect::<Result<_, _>>()?;
 
     let (server, address) = players.start_server(IDLE + PLAYERS)?;
-    let mut crowd = Trial { behaviour: Behaviour::Idle, clients: IDLE, ..players }.start_clients(address)?;
-    crowd.line()?;
+    let mut idle_clients =
+        Trial { behaviour: Behaviour::Idle, clients: IDLE, ..players }.start_clients(address)?;
+    idle_clients.line()?;
     let idle_load = |_: usize| anyhow::Ok(loads([&server], 2 * options.duration)?[0]);
     let idle = median((0..options.rounds).map(idle_load).collect::<Result<Vec<_>, _>>()?);
     let long = Trial { duration: options.duration * options.rounds as u32, ..players };
     let beside = long.run_against(&server, address)?;
-    drop((server, crowd));
+    drop((server, idle_clients));
     without.extend((0..options.rounds).map(alone).collect::<Result<Vec<_>, _>>()?);
 
     let [without, with] =

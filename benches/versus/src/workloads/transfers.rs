@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 use tickwire::{Channel, Config, Credentials, Event, Mode, Server, Swarm};
 
-use super::{milliseconds, quantile};
+use super::statistics::{milliseconds, quantile};
 use crate::process::Process;
 use crate::table::{Table, percent};
 
@@ -16,25 +16,25 @@ const DURATION: Duration = Duration::from_secs(30);
 const TICK: Duration = Duration::from_micros(33_333);
 const CHUNK: usize = 16 << 10;
 
-struct Link {
+struct RelayedHosts {
     server: Server,
     clients: Swarm,
     _relay: Process,
 }
 
-impl Link {
+impl RelayedHosts {
     fn new(flags: &str, config: Config, clients: usize) -> anyhow::Result<Self> {
         let config = config.max_connections(clients);
         let server = Server::bind("127.0.0.1:0", config.clone())?;
         let mut relay = Process::relay(server.local_addr(), flags)?;
-        let mut link = Self { server, clients: Swarm::new(relay.address()?, config)?, _relay: relay };
-        (0..clients).try_for_each(|_| link.clients.connect(&Credentials::trust_anyone()).map(drop))?;
+        let mut hosts = Self { server, clients: Swarm::new(relay.address()?, config)?, _relay: relay };
+        (0..clients).try_for_each(|_| hosts.clients.connect(&Credentials::trust_anyone()).map(drop))?;
         let start = Instant::now();
-        while link.server.connections().len() + link.clients.connections().len() < 2 * clients {
-            drop((link.server.poll()?, link.clients.wait(TICK)?));
+        while hosts.server.connections().len() + hosts.clients.connections().len() < 2 * clients {
+            drop((hosts.server.poll()?, hosts.clients.wait(TICK)?));
             ensure!(start.elapsed() < DURATION, "no connection through the relay");
         }
-        Ok(link)
+        Ok(hosts)
     }
 
     /// Downloads beside a 30 Hz channel. Returns each client's share of the link, and what the
@@ -70,15 +70,18 @@ impl Link {
 /// How long the largest message takes in the smallest datagrams, if it arrives intact.
 fn huge_message() -> anyhow::Result<Duration> {
     let channel = Channel::default().max_message_size(Mode::ReliableOrdered, Channel::MAX_MESSAGE_SIZE);
-    let mut link =
-        Link::new("--delay 5ms --loss 5%", Config::default().channel(0, channel).pin_datagram_size(548), 1)?;
+    let mut hosts = RelayedHosts::new(
+        "--delay 5ms --loss 5%",
+        Config::default().channel(0, channel).pin_datagram_size(548),
+        1,
+    )?;
     let mut payload = vec![0; Channel::MAX_MESSAGE_SIZE];
     fastrand::fill(&mut payload);
-    let (client, start) = (link.server.connections()[0], Instant::now());
-    link.server.send(client, Mode::ReliableOrdered, &payload)?;
+    let (client, start) = (hosts.server.connections()[0], Instant::now());
+    hosts.server.send(client, Mode::ReliableOrdered, &payload)?;
     loop {
-        drop(link.server.poll()?);
-        for event in &link.clients.wait(TICK)? {
+        drop(hosts.server.poll()?);
+        for event in &hosts.clients.wait(TICK)? {
             if let Event::Message(message) = event {
                 ensure!(message.bytes() == payload, "the message was damaged");
                 return Ok(start.elapsed());
@@ -95,7 +98,7 @@ pub fn run() -> anyhow::Result<Table> {
         [("one download", "", 1), ("one, at 5% loss", "--loss 5%", 1), ("two", "", 2)]
     {
         let (shares, gain) =
-            Link::new(&format!("{BOTTLENECK} {flags}"), Config::default(), clients)?.download()?;
+            RelayedHosts::new(&format!("{BOTTLENECK} {flags}"), Config::default(), clients)?.download()?;
         table.row(
             label,
             [shares.into_iter().map(percent).collect::<Vec<_>>().join(" and "), milliseconds(gain)],

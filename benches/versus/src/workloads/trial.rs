@@ -1,13 +1,14 @@
-//! One run of a crowd against a server, each on a core of its own.
+//! One run of a set of clients against a server, each on a core of its own.
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use super::Options;
-use crate::apps::{App, Behaviour, TICK_RATE};
-use crate::job::{Job, Outcome, Role};
+use super::options::Options;
+use crate::affinity::{CLIENT_CORE, SERVER_CORE};
+use crate::apps::{App, Behaviour, Outcome, TICK_RATE};
+use crate::job::{Job, Role};
 use crate::libraries::Library;
-use crate::process::{CLIENT_CORE, Process, SERVER_CORE};
+use crate::process::Process;
 
 #[derive(Clone, Copy)]
 pub struct Trial {
@@ -54,7 +55,7 @@ impl Trial {
         let Self { library, duration, clients: connections, .. } = *self;
         Process::start(Job {
             library,
-            role: Role::Dial(server, self.behaviour),
+            role: Role::Connect(server, self.behaviour),
             connections,
             duration,
             core: CLIENT_CORE,

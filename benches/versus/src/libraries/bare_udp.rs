@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use nix::sys::socket::{MsgFlags, MultiHeaders, SockaddrIn, recvmmsg, sendmmsg};
 
-use super::{Host, Kind, OnMessage};
+use super::host::{Host, OnMessage, Reliability};
 
 const BATCH: usize = 256;
 const LARGEST: usize = 512;
@@ -56,7 +56,7 @@ impl Host for Batched {
         self.addresses.len()
     }
 
-    fn send(&mut self, to: usize, _: Kind, bytes: &[u8]) {
+    fn send(&mut self, to: usize, _: Reliability, bytes: &[u8]) {
         frame(&mut self.outgoing[to], bytes);
     }
 
@@ -119,7 +119,7 @@ impl Host for Plain {
         1
     }
 
-    fn send(&mut self, _: usize, _: Kind, bytes: &[u8]) {
+    fn send(&mut self, _: usize, _: Reliability, bytes: &[u8]) {
         frame(&mut self.outgoing, bytes);
     }
 
@@ -157,7 +157,7 @@ impl Host for Blocking {
         1
     }
 
-    fn send(&mut self, _: usize, _: Kind, bytes: &[u8]) {
+    fn send(&mut self, _: usize, _: Reliability, bytes: &[u8]) {
         let _ = self.0.send(bytes);
     }
 

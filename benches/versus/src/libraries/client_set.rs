@@ -1,54 +1,54 @@
-//! A crowd made of polled clients that each have a socket.
+//! Many polled clients, each with its own socket, behind one [`Host`].
 
 use std::time::Duration;
 
-use super::{Host, Kind, OnMessage};
+use super::host::{Host, OnMessage, Reliability};
 
 /// The most handshakes under way at once.
-const MAX_DIALLING: usize = 128;
+const MAX_CONNECTING: usize = 128;
 
-/// A poll that does not wait serves only the clients that have just sent, as each one's own game
-/// loop would. Any other serves them all, and spins.
-pub struct Fleet<C> {
+/// A poll without a wait polls only the clients that have just sent, as each one's own game loop would.
+/// A poll with a wait polls them all, and returns at once.
+pub struct ClientSet<C> {
     clients: Vec<C>,
-    touched: Vec<usize>,
+    pending: Vec<usize>,
     connected: usize,
 }
 
-impl<C: Host> Fleet<C> {
+impl<C: Host> ClientSet<C> {
     pub fn new(count: usize, make: impl Fn(usize) -> anyhow::Result<C>) -> anyhow::Result<Self> {
         Ok(Self {
             clients: (0..count).map(make).collect::<Result<_, _>>()?,
-            touched: Vec::new(),
+            pending: Vec::new(),
             connected: 0,
         })
     }
 }
 
-impl<C: Host> Host for Fleet<C> {
+impl<C: Host> Host for ClientSet<C> {
     fn connections(&self) -> usize {
         self.connected
     }
 
-    fn send(&mut self, to: usize, kind: Kind, bytes: &[u8]) {
-        self.clients[to].send(0, kind, bytes);
-        self.touched.push(to);
+    fn send(&mut self, to: usize, reliability: Reliability, bytes: &[u8]) {
+        self.clients[to].send(0, reliability, bytes);
+        self.pending.push(to);
     }
 
     fn flush(&mut self) {
-        self.touched.dedup();
-        self.touched.iter().for_each(|&index| self.clients[index].flush());
+        self.pending.dedup();
+        self.pending.iter().for_each(|&index| self.clients[index].flush());
     }
 
     fn poll(&mut self, wait: Duration, on_message: OnMessage) {
         if wait.is_zero() {
-            for index in self.touched.drain(..) {
+            for index in self.pending.drain(..) {
                 self.clients[index].poll(wait, &mut |_, bytes| on_message(index, bytes));
             }
             return;
         }
-        self.touched.clear();
-        for (index, client) in self.clients.iter_mut().enumerate().take(self.connected + MAX_DIALLING) {
+        self.pending.clear();
+        for (index, client) in self.clients.iter_mut().enumerate().take(self.connected + MAX_CONNECTING) {
             client.poll(Duration::ZERO, &mut |_, bytes| on_message(index, bytes));
             client.flush();
         }
