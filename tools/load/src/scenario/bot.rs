@@ -35,7 +35,7 @@ pub enum Reply {
     None,
 }
 
-/// One `[[group.kind]]` of a scenario: a series of messages of one size, in one mode and channel.
+/// One `[[group.stream]]` of a scenario: a series of messages of one size, in one mode and channel.
 #[derive(Clone)]
 pub struct StreamSpec {
     pub delivery: Delivery,
