@@ -120,7 +120,7 @@ fn the_largest_numbers_overflow_nothing() {
         detail["groups"][0]["modes"]["unreliable"]["expected"] = json!(u64::MAX);
     });
     let report = report.unwrap();
-    assert_eq!(report.latency(0.5).unwrap().as_micros(), 1);
+    assert_eq!([0.4, 0.6].map(|share| report.latency(share).unwrap().as_secs()), [0, 3600]);
     assert!(
         [report.to_string(), report.to_json(), report.to_html(&[])]
             .iter()
