@@ -36,7 +36,6 @@ mod io;
 pub mod lobby;
 #[cfg(feature = "matches")]
 pub mod lockstep;
-#[cfg(feature = "system")]
 pub mod ops;
 mod protocol;
 mod queues;

@@ -21,11 +21,6 @@ impl Thread {
     pub fn is_in_this_process(&self) -> bool {
         self.process.is_current()
     }
-
-    /// Lets the thread end by itself, without waiting for it.
-    pub fn detach(&mut self) {
-        self.handle = None;
-    }
 }
 
 impl Drop for Thread {
