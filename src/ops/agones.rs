@@ -7,6 +7,7 @@ use crossbeam_channel::{RecvTimeoutError, Sender};
 use minreq::Method;
 
 use crate::base::{Error, Resource};
+use crate::driver::thread::Thread;
 use crate::host::{Monitor, Server};
 use crate::security::PublicKey;
 

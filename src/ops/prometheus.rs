@@ -24,7 +24,7 @@ fn write_help(f: &mut Formatter<'_>, name: impl fmt::Display, kind: &str, help: 
     writeln!(f, "# HELP tickwire_{name} {help}\n# TYPE tickwire_{name} {kind}")
 }
 
-fn counters(f: &mut Formatter<'_>, metrics: &Snapshot) -> fmt::Result {
+fn counters(f: &mut Formatter<'_>, metrics: &Metrics) -> fmt::Result {
     let is_plain =
         |counter: Counter| counter != Counter::BusyMicroseconds && !counter.name().starts_with(DROPPED);
     for (counter, value) in metrics.counters().iter().filter(|&(counter, _)| is_plain(counter)) {
@@ -40,7 +40,7 @@ fn counters(f: &mut Formatter<'_>, metrics: &Snapshot) -> fmt::Result {
     Ok(())
 }
 
-fn round_trips(f: &mut Formatter<'_>, metrics: &Snapshot) -> fmt::Result {
+fn round_trips(f: &mut Formatter<'_>, metrics: &Metrics) -> fmt::Result {
     write_help(f, "round_trip_seconds", "histogram", "Round trips measured by acknowledged packets.")?;
     let mut total = 0;
     for (bound, count) in metrics.round_trips() {

@@ -43,7 +43,6 @@ pub use table::Description;
 pub use units::{parse_duration, parse_positive_duration, parse_size};
 
 use crate::base::Error;
-use crate::base::text::escaped;
 use crate::config::Config;
 
 /// Settings as unparsed text, each with the file line, variable or flag that it came from.

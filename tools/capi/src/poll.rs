@@ -38,7 +38,7 @@ pub unsafe extern "C" fn tickwire_poll(
 
 /// Gives a descriptor for the game's own event loop, which becomes readable when there are events
 /// after a poll that had none. It stays the host's. Only shards and polled clients on Linux have one.
-/// A polled client's timers do not show in it, so poll that in every frame too.
+/// Wait on it for at most `tickwire_next_timeout`.
 #[cfg(unix)]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_event_fd(host: *mut tickwire_host, out: *mut i32) -> tickwire_status {
@@ -47,6 +47,21 @@ pub unsafe extern "C" fn tickwire_event_fd(host: *mut tickwire_host, out: *mut i
 
         let (out, descriptor) = (output(out, "out")?, exclusive(host, "host")?.role.host().event_fd());
         out.write(descriptor.ok_or_else(|| bad_argument("this host has no descriptor"))?.as_raw_fd());
+        Ok(())
+    })
+}
+
+/// Gives the microseconds that a polled host can go without a poll if no datagram arrives. Its resends,
+/// acks and keep-alives run only inside its calls, so ask again after each poll or flush. `UINT64_MAX`
+/// means no limit, as on a host with threads of its own.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickwire_next_timeout(
+    host: *mut tickwire_host,
+    out_us: *mut u64,
+) -> tickwire_status {
+    guard(|| {
+        let timeout = exclusive(host, "host")?.role.host().next_timeout();
+        output(out_us, "out_us")?.write(timeout.map_or(u64::MAX, |timeout| timeout.as_micros() as u64));
         Ok(())
     })
 }

@@ -84,6 +84,13 @@ int main(void) {
     EXPECT(take(ROOM) == 1);
     EXPECT(take(ROOM) == 0);
 
+    // A polled client has a keep-alive to send, and a shard runs its own timers.
+    uint64_t timeout_us;
+    OK(tickwire_next_timeout(clients[0], &timeout_us));
+    EXPECT(timeout_us <= 3000000);
+    OK(tickwire_next_timeout(server, &timeout_us));
+    EXPECT(timeout_us == UINT64_MAX);
+
     for (size_t player = 0; player < PLAYERS; player++) {
         tickwire_host_destroy(clients[player]);
     }
