@@ -4,13 +4,13 @@
 //! not counted. Give a number to run that many rooms.
 #![allow(missing_docs, clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
-#[path = "../tests/support/tally.rs"]
-mod tally;
+#[path = "../tests/matches/hash_game.rs"]
+mod hash_game;
 
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use tally::Tally;
+use hash_game::HashGame;
 use tickwire::lobby::{Activity, Limits, Lobby, Member, Notice, Room};
 use tickwire::lockstep::MatchStats;
 use tickwire::{Config, ConnectionId, Credentials, Event, Server, Swarm};
@@ -19,7 +19,7 @@ const SEATS: usize = 8;
 /// From when the last room starts: its countdown, and then time for the input delay to settle.
 const WARM_UP: Duration = Duration::from_secs(5);
 const MEASURED: Duration = Duration::from_secs(10);
-const PATIENCE: Duration = Duration::from_secs(60);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
@@ -47,16 +47,16 @@ fn serve(rooms: usize) {
     let mut players = Command::new(std::env::current_exe().unwrap()).args(arguments).spawn().unwrap();
     let (mut lobby, mut started) = (Lobby::new(Limits::default().max_rooms(rooms)), 0);
     let mut run = |span: Duration, until_started: usize| {
-        let (began, mut patience) = (Instant::now(), Duration::ZERO);
+        let (began, mut timeout) = (Instant::now(), Duration::ZERO);
         while began.elapsed() < span && started < until_started {
-            let events = server.wait(patience).unwrap();
-            patience = lobby.update(&mut server, events);
+            let events = server.wait(timeout).unwrap();
+            timeout = lobby.update(&mut server, events);
             while let Some(activity) = lobby.next_activity() {
                 started += usize::from(matches!(activity, Activity::Started { .. }));
             }
         }
     };
-    run(PATIENCE, rooms);
+    run(START_TIMEOUT, rooms);
     run(WARM_UP, usize::MAX);
     let before = cpu();
     run(MEASURED, usize::MAX);
@@ -70,11 +70,11 @@ fn serve(rooms: usize) {
 
 struct Player {
     connection: ConnectionId,
-    member: Member<Tally>,
+    member: Member<HashGame>,
     due: Duration,
 }
 
-struct Crowd {
+struct Clients {
     swarm: Swarm,
     /// By connection index.
     players: Vec<Player>,
@@ -82,7 +82,7 @@ struct Crowd {
     started: usize,
 }
 
-impl Crowd {
+impl Clients {
     fn step(&mut self) {
         for event in &self.swarm.wait(Duration::from_millis(1)).unwrap() {
             let member = &mut self.players[event.connection().index()].member;
@@ -123,7 +123,7 @@ impl Crowd {
 fn play(rooms: usize, address: &str) {
     let mut swarm = Swarm::new(address, Config::default().max_connections(rooms * SEATS)).unwrap();
     let player = |index: usize| {
-        let mut member = Member::new(&format!("player {index}"), Tally::default()).unwrap();
+        let mut member = Member::new(&format!("player {index}"), HashGame::default()).unwrap();
         member.join(Room::new(format!("room {}", index / SEATS)).min_players(SEATS)).unwrap();
         member.set_ready(true);
         Player {
@@ -134,9 +134,9 @@ fn play(rooms: usize, address: &str) {
     };
     let mut players: Vec<Player> = (0..rooms * SEATS).map(player).collect();
     players.sort_by_key(|player| player.connection.index());
-    let mut crowd = Crowd { swarm, players, rng: fastrand::Rng::with_seed(1), started: 0 };
-    crowd.run(PATIENCE, rooms * SEATS);
-    let (before, after) = (crowd.run(WARM_UP, usize::MAX), crowd.run(MEASURED, usize::MAX));
+    let mut clients = Clients { swarm, players, rng: fastrand::Rng::with_seed(1), started: 0 };
+    clients.run(START_TIMEOUT, rooms * SEATS);
+    let (before, after) = (clients.run(WARM_UP, usize::MAX), clients.run(MEASURED, usize::MAX));
 
     let gains = |count: fn(&MatchStats) -> u64| {
         before.iter().zip(&after).map(move |(old, new)| count(new) - count(old))

@@ -5,6 +5,12 @@
 pub(crate) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
+    /// Parses `bytes` with `read`, and gives `None` if any are left over.
+    pub fn parse_all<T>(bytes: &'a [u8], read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let mut reader = Self(bytes);
+        read(&mut reader).filter(|_| reader.0.is_empty())
+    }
+
     #[inline]
     pub fn bytes(&mut self, len: usize) -> Option<&'a [u8]> {
         self.0.split_off(..len)
@@ -66,10 +72,44 @@ pub(crate) fn varint_len(value: u32) -> usize {
     (value | 1).ilog2() as usize / 7 + 1
 }
 
-/// The caller knows that what it writes fits.
-pub(crate) struct Writer<'a> {
-    buffer: &'a mut [u8],
+/// What a [`Writer`] writes into: a slice, or a `Vec` that grows.
+pub(crate) trait WriteAt {
+    fn write_at(&mut self, offset: usize, bytes: &[u8]);
+}
+
+impl WriteAt for [u8] {
+    #[inline]
+    fn write_at(&mut self, offset: usize, bytes: &[u8]) {
+        self[offset..offset + bytes.len()].copy_from_slice(bytes);
+    }
+}
+
+impl WriteAt for Vec<u8> {
+    fn write_at(&mut self, offset: usize, bytes: &[u8]) {
+        self.truncate(offset);
+        self.extend_from_slice(bytes);
+    }
+}
+
+/// Writes into a slice, where the caller knows that what it writes fits, or appends to a `Vec`.
+pub(crate) struct Writer<'a, B: ?Sized = [u8]> {
+    buffer: &'a mut B,
     len: usize,
+}
+
+pub(crate) type VecWriter<'a> = Writer<'a, Vec<u8>>;
+
+impl<'a> VecWriter<'a> {
+    pub fn appending(buffer: &'a mut Vec<u8>) -> Self {
+        Self { len: buffer.len(), buffer }
+    }
+
+    /// Returns what `write` writes, in a new `Vec`.
+    pub fn collect(write: impl FnOnce(&mut VecWriter)) -> Vec<u8> {
+        let mut bytes: Vec<u8> = Vec::new();
+        write(&mut VecWriter::appending(&mut bytes));
+        bytes
+    }
 }
 
 impl<'a> Writer<'a> {
@@ -77,24 +117,26 @@ impl<'a> Writer<'a> {
         Self { buffer, len: 0 }
     }
 
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
     pub fn remaining(&self) -> usize {
         self.buffer.len() - self.len
-    }
-
-    #[inline]
-    pub fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
-        self.buffer[self.len..self.len + bytes.len()].copy_from_slice(bytes);
-        self.len += bytes.len();
-        self
     }
 
     pub fn zeros(&mut self, count: usize) -> &mut Self {
         self.buffer[self.len..self.len + count].fill(0);
         self.len += count;
+        self
+    }
+}
+
+impl<B: WriteAt + ?Sized> Writer<'_, B> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.buffer.write_at(self.len, bytes);
+        self.len += bytes.len();
         self
     }
 

@@ -1,27 +1,31 @@
-//! What a lobby allows its players.
+//! The size and rate limits of a lobby.
 
 use std::time::Duration;
 
 use crate::time::{MILLISECOND, Micros, SECOND, micros};
 
-/// So many at once, and then one in each interval.
+/// The most bytes in a chat message.
+pub const MAX_CHAT: usize = 256;
+
+/// A token bucket that holds `burst` tokens, and gains one in each interval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Rate {
+pub(super) struct RateLimit {
     burst: u32,
     interval: Micros,
 }
 
-impl Rate {
+impl RateLimit {
     pub const PINGS: Self = Self { burst: 40, interval: 50 * MILLISECOND };
 
-    /// `paid_until` is when all that the player has done so far would have been done at the steady rate.
-    pub fn admits(self, now: Micros, paid_until: &mut Micros) -> bool {
-        let then = now.max(*paid_until) + self.interval;
-        let admits = self.burst > 0 && then - now <= self.interval.saturating_mul(self.burst.into());
-        if admits {
-            *paid_until = then;
+    /// Takes a token if there is one. `full_at` is the bucket's only state: the time at which it will
+    /// be full again, as in the generic cell rate algorithm (GCRA).
+    pub fn allow(self, now: Micros, full_at: &mut Micros) -> bool {
+        let then = now.max(*full_at) + self.interval;
+        let is_allowed = self.burst > 0 && then - now <= self.interval.saturating_mul(self.burst.into());
+        if is_allowed {
+            *full_at = then;
         }
-        admits
+        is_allowed
     }
 }
 
@@ -31,8 +35,8 @@ impl Rate {
 pub struct Limits {
     pub(super) max_rooms: usize,
     pub(super) max_snapshot: usize,
-    pub(super) chat: Rate,
-    pub(super) requests: Rate,
+    pub(super) chat: RateLimit,
+    pub(super) requests: RateLimit,
     pub(super) deserted_timeout: Micros,
 }
 
@@ -41,8 +45,8 @@ impl Default for Limits {
         Self {
             max_rooms: 1024,
             max_snapshot: 256 << 10,
-            chat: Rate { burst: 5, interval: SECOND },
-            requests: Rate { burst: 10, interval: SECOND / 2 },
+            chat: RateLimit { burst: 5, interval: SECOND },
+            requests: RateLimit { burst: 10, interval: SECOND / 2 },
             deserted_timeout: 60 * SECOND,
         }
     }
@@ -60,24 +64,25 @@ impl Limits {
         Self { max_snapshot: bytes.min(63 << 20), ..self }
     }
 
-    /// Lets a connection say or whisper `burst` lines at once, and then one in each `interval`.
+    /// Lets a connection say or whisper `burst` messages at once, and then one in each `interval`.
     /// Default: 5, and 1 s.
     pub fn chat_rate(self, burst: u32, interval: Duration) -> Self {
-        Self { chat: Rate { burst, interval: micros(interval) }, ..self }
+        Self { chat: RateLimit { burst, interval: micros(interval) }, ..self }
     }
 
-    /// The same for joining, which is how a name is chosen, and for getting ready. Default: 10, and 500 ms.
+    /// Lets a connection make `burst` requests at once, and then one in each `interval`. Joins, resumes
+    /// and changes of readiness count. Default: 10, and 500 ms.
     pub fn request_rate(self, burst: u32, interval: Duration) -> Self {
-        Self { requests: Rate { burst, interval: micros(interval) }, ..self }
+        Self { requests: RateLimit { burst, interval: micros(interval) }, ..self }
     }
 
-    /// How long a match stands still for its players once all have dropped, and a room waits for a
-    /// leader who has dropped after choosing a save. Default: 60 s.
-    pub fn deserted_timeout(self, patience: Duration) -> Self {
-        Self { deserted_timeout: micros(patience), ..self }
+    /// How long a match stays paused after all its players have disconnected, and how long a room waits
+    /// for a leader who disconnected after choosing a save. Default: 60 s.
+    pub fn deserted_timeout(self, timeout: Duration) -> Self {
+        Self { deserted_timeout: micros(timeout), ..self }
     }
 
-    /// What may wait for one player: two snapshots, and the frames that follow them.
+    /// The most bytes queued for one player: two snapshots, and the frames that follow them.
     pub(super) fn max_backlog(&self) -> usize {
         2 * self.max_snapshot + (2 << 20)
     }

@@ -1,8 +1,9 @@
 //! Rooms with a roster and chat, in which [`lockstep`](crate::lockstep) matches are played.
 //!
-//! A server has one [`Lobby`], which needs no game, and each player has a [`Member`], which owns
-//! one. A match starts when everybody in its room is ready. Both are state machines over the
-//! messages of channels 30 and 31 of the native protocol, and their `update` ties them to a host.
+//! A server has one [`Lobby`], which does not need the game. Each player has a [`Member`], which owns a
+//! copy of the game. A match starts when everybody in a room is ready. Both types are state machines
+//! over messages on channels 30 and 31 of the native protocol, and their `update` methods connect them
+//! to a host.
 //!
 //! ```
 //! # use tickwire::lockstep::{Game, LoadError, Tick};
@@ -46,7 +47,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod hosted;
+mod event_queue;
 mod limits;
 mod member;
 mod message;
@@ -54,23 +55,11 @@ mod refusal;
 mod room;
 mod roster;
 mod server;
+mod update;
 
-pub use limits::Limits;
+pub use limits::{Limits, MAX_CHAT};
 pub use member::{Member, Notice};
 pub use refusal::Refusal;
 pub use room::{Room, Ticket};
 pub use roster::Player;
 pub use server::{Activity, JoinRequest, Lobby};
-
-/// The most bytes in a line of chat.
-pub const MAX_CHAT: usize = 256;
-
-/// When a program has left this many notices or activities unread, the oldest are dropped.
-const MAX_UNREAD: usize = 1024;
-
-fn push_unread<T>(unread: &mut std::collections::VecDeque<T>, item: T) {
-    if unread.len() == MAX_UNREAD {
-        unread.pop_front();
-    }
-    unread.push_back(item);
-}

@@ -1,4 +1,4 @@
-//! Why something was not done.
+//! The reasons for which a request is refused.
 
 /// Why a request was refused, by the member itself or by the server.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, thiserror::Error)]
@@ -7,16 +7,16 @@ pub enum Refusal {
     /// The name of a player, a room or a game is not allowed.
     #[error("a name needs 1 to 32 bytes of visible text, with no space at either end")]
     BadName,
-    /// A line of chat is not allowed.
-    #[error("a line of chat needs 1 to 256 bytes, with no control characters")]
+    /// A chat message is not allowed.
+    #[error("a chat message needs 1 to 256 bytes, with no control characters")]
     BadText,
     /// A room's settings are out of range.
     #[error(
         "a room needs seats that fit the game, a minimum of players that fits them, and a countdown of 1 to 60 s"
     )]
     BadRoom,
-    /// Somebody in the room has the name, in some letter case, or another user had it in the save
-    /// that the room resumes.
+    /// Somebody in the room has the name, ignoring case, or another user had it in the save that the
+    /// room resumes.
     #[error("somebody in the room has that name")]
     NameTaken,
     /// Every seat is taken, or kept for a player who has dropped or is in the resumed save.
@@ -31,7 +31,7 @@ pub enum Refusal {
     /// The room, or a save, has another game name, tick rate or input size, or more seats than the game.
     #[error("that is for another game, or another version of this one")]
     OtherGame,
-    /// The server's lobby speaks another version of its messages.
+    /// The server's lobby uses another version of the messages.
     #[error("the server speaks another lobby version")]
     WrongVersion,
     /// The member is not in a room, or not connected.
@@ -43,10 +43,10 @@ pub enum Refusal {
     /// The connection is over its chat rate or its request rate.
     #[error("too much at once; wait a moment")]
     TooFast,
-    /// More was waiting to be sent than the server, or the member, holds.
+    /// The send queue of the server, or of the member, went over its limit.
     #[error("the connection does not keep up")]
     TooSlow,
-    /// Another connection has come with the player's ticket or user id.
+    /// Another connection has joined with the player's ticket or user id.
     #[error("the seat was taken over from another connection")]
     Replaced,
     /// The game's state is over [`Limits::max_snapshot`](super::Limits::max_snapshot),
@@ -62,7 +62,7 @@ pub enum Refusal {
     /// The game did not load a save, and may be left in any state.
     #[error("the game cannot load the saved state")]
     BadSave,
-    /// The host does not take the lobby's messages, as one that speaks RakNet or Radon does not.
+    /// The host cannot carry the lobby's messages, for example because it uses RakNet or Radon.
     #[error("a lobby needs the native protocol")]
     WrongProtocol,
     /// The server gave a reason that this version does not know.
@@ -74,7 +74,7 @@ pub enum Refusal {
     NotAllowed,
 }
 
-/// Those that a server sends, by their codes on the wire.
+/// The refusals that a server sends, with their codes on the wire.
 const CODES: [(u8, Refusal); 13] = [
     (3, Refusal::NameTaken),
     (4, Refusal::RoomFull),

@@ -1,14 +1,14 @@
-//! What a player asks for when it joins.
+//! The options with which a player joins a room.
 
 use std::fmt;
 use std::time::Duration;
 
-use super::Refusal;
-use crate::bytes::Reader;
-use crate::lockstep::{Game, Name, Put, Terms};
+use super::refusal::Refusal;
+use crate::bytes::{Reader, VecWriter};
+use crate::lockstep::{Game, MatchParams, Name};
 use crate::time::{MILLISECOND, Micros, SECOND, micros};
 
-/// A room to join. The first player to name it opens it, and only that one's settings count.
+/// A room to join. The first player to name it creates it, and only that player's settings apply.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Room {
@@ -32,7 +32,7 @@ impl Room {
         Self { seats: Some(count), ..self }
     }
 
-    /// How many it takes to start. Default: 2, or 1 if there is one seat.
+    /// How many players a match needs to start. Default: 2, or 1 if there is one seat.
     pub fn min_players(self, count: usize) -> Self {
         Self { min_players: Some(count), ..self }
     }
@@ -48,23 +48,29 @@ impl Room {
         Self { countdown, ..self }
     }
 
-    /// Claims the seat that an earlier process had. If that is no longer held, it is a plain join.
-    /// A player with a user id needs no ticket.
+    /// Claims the seat that an earlier process had. If the seat is no longer held, this is an ordinary
+    /// join. A player with a user id needs no ticket.
     pub fn ticket(self, ticket: Ticket) -> Self {
         Self { ticket: Some(ticket), ..self }
     }
 
-    pub(super) fn application<G: Game>(&self, player: Name, attempt: u8) -> Result<Application, Refusal> {
+    pub(super) fn join_params<G: Game>(&self, player: Name, attempt: u8) -> Result<JoinParams, Refusal> {
         let room = Name::new(&self.name).ok_or(Refusal::BadName)?;
         let seats = self.seats.unwrap_or(G::MAX_SEATS.min(8));
         let min_players = self.min_players.unwrap_or(seats.min(2));
-        let rules = Terms::of::<G>(seats)
-            .and_then(|terms| Rules::new(terms, min_players, self.late_joins, micros(self.countdown)));
-        Ok(Application { attempt, room, player, rules: rules.ok_or(Refusal::BadRoom)?, ticket: self.ticket })
+        let room_params = MatchParams::of::<G>(seats)
+            .and_then(|params| RoomParams::new(params, min_players, self.late_joins, micros(self.countdown)));
+        Ok(JoinParams {
+            attempt,
+            room,
+            player,
+            room_params: room_params.ok_or(Refusal::BadRoom)?,
+            ticket: self.ticket,
+        })
     }
 }
 
-/// The secret that proves whose a seat is. Store it to get the seat back after a crash.
+/// The secret that proves ownership of a seat. Store it to get the seat back after a crash.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Ticket(u128);
 
@@ -86,48 +92,54 @@ impl fmt::Debug for Ticket {
     }
 }
 
+/// A room's validated settings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Rules {
-    pub terms: Terms,
+pub(super) struct RoomParams {
+    pub params: MatchParams,
     pub min_players: usize,
     pub late_joins: bool,
     pub countdown: Micros,
 }
 
-impl Rules {
-    fn new(terms: Terms, min_players: usize, late_joins: bool, countdown: Micros) -> Option<Self> {
-        let allowed = (1..=terms.seats).contains(&min_players) && (SECOND..=60 * SECOND).contains(&countdown);
-        allowed.then_some(Self { terms, min_players, late_joins, countdown })
+impl RoomParams {
+    fn new(params: MatchParams, min_players: usize, late_joins: bool, countdown: Micros) -> Option<Self> {
+        let allowed =
+            (1..=params.seats).contains(&min_players) && (SECOND..=60 * SECOND).contains(&countdown);
+        allowed.then_some(Self { params, min_players, late_joins, countdown })
     }
 
-    fn write(&self, out: &mut Vec<u8>) {
-        self.terms.write(out);
+    fn write(&self, out: &mut VecWriter) {
+        self.params.write(out);
         out.u8(self.min_players as u8).u8(self.late_joins.into()).u16((self.countdown / MILLISECOND) as u16);
     }
 
     fn read(reader: &mut Reader) -> Option<Self> {
-        let (terms, min_players, late_joins) = (Terms::read(reader)?, reader.u8()?.into(), reader.u8()? != 0);
-        Self::new(terms, min_players, late_joins, Micros::from(reader.u16()?) * MILLISECOND)
+        let (params, min_players, late_joins) =
+            (MatchParams::read(reader)?, reader.u8()?.into(), reader.u8()? != 0);
+        Self::new(params, min_players, late_joins, Micros::from(reader.u16()?) * MILLISECOND)
     }
 }
 
-/// A request to join, once it has been checked.
+/// A validated request to join a room.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Application {
-    /// Counts a member's joins, and comes back in the answer, so that a late one is not misread.
+pub(super) struct JoinParams {
+    /// Numbers a member's joins. The reply echoes it, so that a late reply is not mistaken for a later
+    /// join's.
     pub attempt: u8,
     pub room: Name,
     pub player: Name,
-    pub rules: Rules,
+    pub room_params: RoomParams,
     pub ticket: Option<Ticket>,
 }
 
-impl Application {
-    pub fn write(&self, out: &mut Vec<u8>) {
+impl JoinParams {
+    pub fn write(&self, out: &mut VecWriter) {
         self.room.write(out.u8(self.attempt));
         self.player.write(out);
-        self.rules.write(out);
-        out.extend(self.ticket.iter().flat_map(Ticket::to_bytes));
+        self.room_params.write(out);
+        if let Some(ticket) = self.ticket {
+            out.bytes(&ticket.to_bytes());
+        }
     }
 
     pub fn read(reader: &mut Reader) -> Option<Self> {
@@ -135,7 +147,7 @@ impl Application {
             attempt: reader.u8()?,
             room: Name::read(reader)?,
             player: Name::read(reader)?,
-            rules: Rules::read(reader)?,
+            room_params: RoomParams::read(reader)?,
             ticket: reader.array().map(Ticket::from_bytes),
         })
     }

@@ -1,9 +1,9 @@
 //! Who is in a room.
 
-use crate::bytes::Reader;
-use crate::lockstep::{Identity, MAX_SEATS, Put};
+use crate::bytes::{Reader, VecWriter};
+use crate::lockstep::{Identity, MAX_SEATS};
 
-/// One line of a room's roster.
+/// One entry of a room's roster.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Player {
     pub(super) identity: Identity,
@@ -19,12 +19,12 @@ impl Player {
         &self.identity.name
     }
 
-    /// The user id in its connect token, if it had one. Unlike its name, it cannot choose that.
+    /// The user id from its connect token, if it had one. Unlike the name, the player cannot choose it.
     pub fn user_id(&self) -> Option<u64> {
         self.identity.user_id
     }
 
-    /// The number that the game knows it by. It can change when a saved match is resumed.
+    /// The number that identifies it in the game. It can change when a saved match is resumed.
     pub fn seat(&self) -> usize {
         self.seat
     }
@@ -34,7 +34,8 @@ impl Player {
         self.is_ready
     }
 
-    /// `false` while its seat is held for it, after it dropped in mid-match or as a leader with a save.
+    /// `false` while its seat is held for it, after it disconnected in mid-match or as a leader with a
+    /// save.
     pub fn is_connected(&self) -> bool {
         self.is_connected
     }
@@ -44,7 +45,7 @@ impl Player {
         self.is_leader
     }
 
-    pub(super) fn write(&self, out: &mut Vec<u8>) {
+    pub(super) fn write(&self, out: &mut VecWriter) {
         let flags =
             u8::from(self.is_ready) | u8::from(self.is_connected) << 1 | u8::from(self.is_leader) << 2;
         self.identity.write(out.u8(self.seat as u8).u8(flags));

@@ -1,35 +1,37 @@
-//! What a game supplies, and what it is given in each tick.
+//! The trait that a game implements, and the inputs that it receives in each tick.
 
-use super::frame::{Frame, Seats};
-use super::{MAX_SEATS, Terms};
+use super::frame::{InputFrame, SeatSet};
+use super::limits::{MAX_INPUT_BITS, MAX_SEATS, MAX_TICK_RATE};
+use super::name::Name;
+use super::params::MatchParams;
 use crate::bits::Pack;
 
 /// Why [`Game::load`] refused some bytes.
 pub type LoadError = Box<dyn std::error::Error + Send + Sync>;
 
-/// A simulation whose state follows from its inputs alone, to the bit, on every machine.
+/// A deterministic simulation: the same inputs give bit-identical state on every machine.
 ///
-/// So it reads no clock, keeps its random generator in its state, does not depend on the order of a
-/// `HashMap`, and avoids functions such as `sin`, which differ between platforms.
+/// It must not read a clock, depend on the order of a `HashMap`, or call functions such as `sin` that
+/// differ between platforms. Its random generator must be part of its state.
 pub trait Game {
-    /// Tells this game, and this version of its rules, from others in rooms and files. It is at
-    /// most 32 bytes of printable text.
+    /// Identifies this game, and the version of its rules, in rooms and files. It is at most 32 bytes
+    /// of printable text.
     const NAME: &str;
     /// The most bits that an input packs into.
     const INPUT_BITS: usize;
     /// Ticks per second.
     const TICK_RATE: u32 = 30;
-    /// The most seats that the game has room for. No room or file with more is played, so a seat
+    /// The most seats that the game supports. Rooms and files with more are refused, so a seat number
     /// is always less than this.
     const MAX_SEATS: usize = MAX_SEATS;
 
-    /// What one player does in one tick. The default is to do nothing, which also stands in for
-    /// an input that does not pack or unpack.
+    /// One player's input for one tick. The default value must mean "do nothing". It also replaces an
+    /// input that fails to pack or unpack.
     type Input: Pack + Default;
 
-    /// The part of an input that lasts, such as keys that are held. While a player's next inputs are
-    /// late, it stands in for them, for half a second at most. The rest of an input is a press, which
-    /// runs once. By default nothing lasts.
+    /// Returns the part of an input that should repeat while the player's next inputs are late, such as
+    /// held keys. It repeats for 500 ms at most. The rest of an input is a press, which runs once. By
+    /// default nothing repeats.
     ///
     /// ```
     /// #[derive(Default)]
@@ -52,7 +54,8 @@ pub trait Game {
     /// Replaces all of the state. The bytes come from another player or a file, so check them.
     fn load(&mut self, bytes: &[u8]) -> Result<(), LoadError>;
 
-    /// Sums up the state, after every tick. The default is the CRC-32 of what `save` gives.
+    /// A checksum of the state, taken after every tick. The default is the CRC-32 of what `save`
+    /// writes.
     fn checksum(&self) -> u32 {
         let mut bytes: Vec<u8> = Vec::new();
         self.save(&mut bytes);
@@ -60,17 +63,17 @@ pub trait Game {
     }
 }
 
-/// Who plays in one tick, and what they do. It is the same for every player. Seats count from 0.
+/// The players and inputs of one tick, identical on every machine. Seats count from 0.
 #[derive(Debug)]
 pub struct Tick<I> {
     number: u32,
-    before: Seats,
-    present: Seats,
+    before: SeatSet,
+    present: SeatSet,
     inputs: [Option<I>; MAX_SEATS],
 }
 
 impl<I: Pack + Default> Tick<I> {
-    pub(super) fn new(number: u32, before: Seats, frame: &Frame) -> Self {
+    pub(super) fn new(number: u32, before: SeatSet, frame: &InputFrame) -> Self {
         let inputs = std::array::from_fn(|seat| frame.input(seat).map(|input| input.unpack()));
         Self { number, before, present: frame.present(), inputs }
     }
@@ -103,21 +106,17 @@ impl<I> Tick<I> {
     }
 }
 
-impl Terms {
+impl MatchParams {
     /// `None` if the game's name or the number of seats is not allowed.
     pub fn of<G: Game>(seats: usize) -> Option<Self> {
         const {
-            assert!(G::INPUT_BITS <= super::MAX_INPUT_BITS, "`Game::INPUT_BITS` is over 256");
-            assert!(
-                G::TICK_RATE >= 1 && G::TICK_RATE <= super::MAX_TICK_RATE,
-                "`Game::TICK_RATE` is not 1 to 120"
-            );
+            assert!(G::INPUT_BITS <= MAX_INPUT_BITS, "`Game::INPUT_BITS` is over 256");
+            assert!(G::TICK_RATE >= 1 && G::TICK_RATE <= MAX_TICK_RATE, "`Game::TICK_RATE` is not 1 to 120");
         }
-        Self::new(super::Name::new(G::NAME)?, G::TICK_RATE, G::INPUT_BITS, seats)
-            .filter(|_| seats <= G::MAX_SEATS)
+        Self::new(Name::new(G::NAME)?, G::TICK_RATE, G::INPUT_BITS, seats).filter(|_| seats <= G::MAX_SEATS)
     }
 
-    pub fn are_for<G: Game>(&self) -> bool {
+    pub fn is_for<G: Game>(&self) -> bool {
         Self::of::<G>(self.seats) == Some(*self)
     }
 }

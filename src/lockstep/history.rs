@@ -1,16 +1,18 @@
-//! The patches of consecutive ticks, kept as they are sent, so that any run of them is one slice.
+//! The frame deltas of consecutive ticks, stored in wire format so that any range of them is one slice.
 
 use std::ops::Range;
 
+use crate::bytes::VecWriter;
+
 #[derive(Debug, Clone)]
-pub(super) struct History {
+pub(super) struct FrameHistory {
     first: u32,
     bytes: Vec<u8>,
-    /// Where each patch starts, and then where the last one ends.
+    /// Where each delta starts, and then where the last one ends.
     bounds: Vec<usize>,
 }
 
-impl History {
+impl FrameHistory {
     pub fn starting_at(first: u32) -> Self {
         Self { first, bytes: Vec::new(), bounds: vec![0] }
     }
@@ -24,8 +26,8 @@ impl History {
         self.first + self.bounds.len() as u32 - 1
     }
 
-    pub fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
-        write(&mut self.bytes);
+    pub fn push(&mut self, write: impl FnOnce(&mut VecWriter)) {
+        write(&mut VecWriter::appending(&mut self.bytes));
         self.bounds.push(self.bytes.len());
     }
 
@@ -37,6 +39,10 @@ impl History {
 
     pub fn since(&self, tick: u32) -> Option<&[u8]> {
         self.get(tick..self.end())
+    }
+
+    pub fn byte_len(&self) -> usize {
+        self.bytes.len()
     }
 
     pub fn forget_before(&mut self, tick: u32) {

@@ -1,40 +1,40 @@
 //! The messages of a running match. Their kinds start at 16, after the lobby's.
 //!
-//! What depends on the terms stays bytes here: inputs, patches and snapshots.
+//! Inputs, deltas and snapshots stay as bytes here, because parsing them needs the match parameters.
 
-use super::frame::Seats;
-use super::put::read_tick;
-use super::{Outgoing, Put};
-use crate::bytes::Reader;
+use super::frame::SeatSet;
+use super::limits::read_tick;
+use super::message_queue::OutgoingMessage;
+use crate::bytes::{Reader, VecWriter};
 
-/// In place of a margin, when no input has come since the last message.
+/// Sent in place of a margin when no input has arrived since the last message.
 const NO_MARGIN: i16 = i16::MIN;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum FromSeat<'a> {
-    /// The inputs from `first` on, and word that every frame before `acked` has come. `serial`
-    /// tells them from stragglers of an earlier match.
-    Inputs { serial: u8, acked: u32, first: u32, inputs: &'a [u8] },
+pub(crate) enum ClientMessage<'a> {
+    /// The inputs from tick `first` on, and an acknowledgement of every frame before `acked`.
+    /// `match_id` tells them from late packets of an earlier match.
+    Inputs { match_id: u8, acked: u32, first: u32, inputs: &'a [u8] },
     /// The checksum after each tick from `first` on.
     Checksums { first: u32, checksums: &'a [[u8; 4]] },
-    /// The answer to [`ToSeat::Donate`].
+    /// The answer to [`ServerMessage::SnapshotRequest`].
     Snapshot(&'a [u8]),
-    /// The checksums from here on follow from the last snapshot.
+    /// The last snapshot has been loaded, and the following checksums derive from it.
     Loaded,
-    /// The player cannot go on without another snapshot.
-    Stranded,
+    /// The client cannot continue without another snapshot.
+    NeedSnapshot,
 }
 
 /// How long before its deadline an input reached the server.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Margin {
+pub(crate) struct InputMargin {
     /// The low bits of the input's tick.
     pub tick: u8,
     /// Negative if it was late.
     pub millis: i16,
 }
 
-impl Margin {
+impl InputMargin {
     pub fn new(tick: u32, micros: i64) -> Self {
         Self { tick: tick as u8, millis: micros.div_euclid(1000).clamp(-30_000, 30_000) as i16 }
     }
@@ -43,43 +43,43 @@ impl Margin {
 /// The checksums of a tick differed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Desync {
-    /// The first tick after which they did.
+    /// The first tick after which they differed.
     pub tick: u32,
-    /// The players whose state is given up.
-    pub seats: Seats,
-    /// Whether theirs had as many votes as the one that is kept, and so may be the right one.
+    /// The players whose state will be replaced.
+    pub seats: SeatSet,
+    /// Whether the vote was tied, so that the replaced state may have been the correct one.
     pub is_undecided: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ToSeat<'a> {
+pub(crate) enum ServerMessage<'a> {
     /// Every frame that has not been acknowledged.
     Frames {
-        serial: u8,
-        margin: Option<Margin>,
-        /// The tick after the newest input that has come. It travels as a byte, relative to `first`.
-        unheard: u32,
+        match_id: u8,
+        margin: Option<InputMargin>,
+        /// The tick after the newest input that has arrived. It is sent as one byte, relative to
+        /// `first`.
+        inputs_acked: u32,
         first: u32,
-        patches: &'a [u8],
+        deltas: &'a [u8],
     },
-    /// Frames that are too many to repeat.
+    /// Frames sent reliably, once, because there are too many to repeat in every tick.
     Backlog {
         first: u32,
-        patches: &'a [u8],
+        deltas: &'a [u8],
     },
     Snapshot(&'a [u8]),
-    /// Asks for a snapshot.
-    Donate,
+    SnapshotRequest,
     Desync(Desync),
     /// The match has no more frames.
     End,
 }
 
-impl<'a> FromSeat<'a> {
+impl<'a> ClientMessage<'a> {
     pub fn read(kind: u8, reader: &mut Reader<'a>) -> Option<Self> {
         Some(match kind {
             16 => Self::Inputs {
-                serial: reader.u8()?,
+                match_id: reader.u8()?,
                 acked: read_tick(reader)?,
                 first: read_tick(reader)?,
                 inputs: reader.rest(),
@@ -90,46 +90,46 @@ impl<'a> FromSeat<'a> {
             },
             18 => Self::Snapshot(reader.rest()),
             19 => Self::Loaded,
-            20 => Self::Stranded,
+            20 => Self::NeedSnapshot,
             _ => return None,
         })
     }
 }
 
-impl Outgoing for FromSeat<'_> {
+impl OutgoingMessage for ClientMessage<'_> {
     fn is_reliable(&self) -> bool {
         !matches!(self, Self::Inputs { .. })
     }
 
-    fn write(&self, out: &mut Vec<u8>) {
+    fn write(&self, out: &mut VecWriter) {
         match *self {
-            Self::Inputs { serial, acked, first, inputs } => {
-                out.u8(16).u8(serial).u32(acked).u32(first).bytes(inputs)
+            Self::Inputs { match_id, acked, first, inputs } => {
+                out.u8(16).u8(match_id).u32(acked).u32(first).bytes(inputs)
             }
             Self::Checksums { first, checksums } => out.u8(17).u32(first).bytes(checksums.as_flattened()),
             Self::Snapshot(snapshot) => out.u8(18).bytes(snapshot),
             Self::Loaded => out.u8(19),
-            Self::Stranded => out.u8(20),
+            Self::NeedSnapshot => out.u8(20),
         };
     }
 }
 
-impl<'a> ToSeat<'a> {
+impl<'a> ServerMessage<'a> {
     pub fn read(kind: u8, reader: &mut Reader<'a>) -> Option<Self> {
         Some(match kind {
             16 => {
-                let (serial, tick, millis) = (reader.u8()?, reader.u8()?, reader.u16()? as i16);
-                let margin = (millis != NO_MARGIN).then_some(Margin { tick, millis });
+                let (match_id, tick, millis) = (reader.u8()?, reader.u8()?, reader.u16()? as i16);
+                let margin = (millis != NO_MARGIN).then_some(InputMargin { tick, millis });
                 let first = read_tick(reader)?;
-                let unheard = first.saturating_add_signed((reader.u8()? as i8).into());
-                Self::Frames { serial, margin, unheard, first, patches: reader.rest() }
+                let inputs_acked = first.saturating_add_signed((reader.u8()? as i8).into());
+                Self::Frames { match_id, margin, inputs_acked, first, deltas: reader.rest() }
             }
-            17 => Self::Backlog { first: read_tick(reader)?, patches: reader.rest() },
+            17 => Self::Backlog { first: read_tick(reader)?, deltas: reader.rest() },
             18 => Self::Snapshot(reader.rest()),
-            19 => Self::Donate,
+            19 => Self::SnapshotRequest,
             20 => Self::Desync(Desync {
                 tick: read_tick(reader)?,
-                seats: Seats(reader.u16()?),
+                seats: SeatSet(reader.u16()?),
                 is_undecided: reader.u8()? != 0,
             }),
             21 => Self::End,
@@ -138,21 +138,23 @@ impl<'a> ToSeat<'a> {
     }
 }
 
-impl Outgoing for ToSeat<'_> {
+impl OutgoingMessage for ServerMessage<'_> {
     fn is_reliable(&self) -> bool {
         !matches!(self, Self::Frames { .. })
     }
 
-    fn write(&self, out: &mut Vec<u8>) {
+    fn write(&self, out: &mut VecWriter) {
         match *self {
-            Self::Frames { serial, margin, unheard, first, patches } => {
-                let Margin { tick, millis } = margin.unwrap_or(Margin { tick: 0, millis: NO_MARGIN });
-                let lead = (i64::from(unheard) - i64::from(first)).clamp(i8::MIN.into(), i8::MAX.into());
-                out.u8(16).u8(serial).u8(tick).u16(millis as u16).u32(first).u8(lead as u8).bytes(patches)
+            Self::Frames { match_id, margin, inputs_acked, first, deltas } => {
+                let InputMargin { tick, millis } =
+                    margin.unwrap_or(InputMargin { tick: 0, millis: NO_MARGIN });
+                let offset =
+                    (i64::from(inputs_acked) - i64::from(first)).clamp(i8::MIN.into(), i8::MAX.into());
+                out.u8(16).u8(match_id).u8(tick).u16(millis as u16).u32(first).u8(offset as u8).bytes(deltas)
             }
-            Self::Backlog { first, patches } => out.u8(17).u32(first).bytes(patches),
+            Self::Backlog { first, deltas } => out.u8(17).u32(first).bytes(deltas),
             Self::Snapshot(snapshot) => out.u8(18).bytes(snapshot),
-            Self::Donate => out.u8(19),
+            Self::SnapshotRequest => out.u8(19),
             Self::Desync(Desync { tick, seats, is_undecided }) => {
                 out.u8(20).u32(tick).u16(seats.0).u8(is_undecided.into())
             }

@@ -1,9 +1,8 @@
 //! Deterministic lockstep: every player steps the same game with the same inputs.
 //!
-//! Implement [`Game`], and give it to a [`Member`](crate::lobby::Member) of a
-//! [`lobby`](crate::lobby). Only inputs and checksums cross the network, and the server does not
-//! need the game. [`check`] finds a game's own non-determinism, a [`Save`] resumes a match, and a
-//! [`Recorder`] writes a [`Replay`].
+//! Implement [`Game`], and give it to a [`Member`](crate::lobby::Member) of a [`lobby`](crate::lobby).
+//! Only inputs and checksums cross the network, so the server does not need the game. [`check`] tests a
+//! game for non-determinism, a [`Save`] resumes a match, and a [`Recorder`] writes a [`Replay`].
 //!
 //! ```
 //! use tickwire::lockstep::{self, Game, LoadError, Tick};
@@ -36,7 +35,7 @@
 //! }
 //!
 //! lockstep::check(TugOfWar::default, 4, 1000, |game, seat| game.rope % 3 != seat as i32)?;
-//! # Ok::<(), lockstep::Flaw>(())
+//! # Ok::<(), lockstep::CheckError>(())
 //! ```
 
 mod check;
@@ -45,39 +44,27 @@ mod file;
 mod frame;
 mod game;
 mod history;
+mod input;
+mod limits;
 mod message;
+mod message_queue;
 mod name;
-mod outbox;
-mod put;
+mod params;
 mod seating;
 mod server;
-mod stage;
-mod terms;
+mod snapshot;
 
-pub use check::{Flaw, check};
+pub use check::{CheckError, check};
 pub use client::MatchStats;
-pub use file::{FileError, Incident, Playback, Recorder, Replay, Save};
+pub use file::{FileError, Playback, Recorder, Replay, ReplayEvent, Save};
 pub use game::{Game, LoadError, Tick};
+pub use limits::{MAX_INPUT_BITS, MAX_SEATS, MAX_TICK_RATE};
 
-pub(crate) use client::{Outcome, Session, Timing};
-pub(crate) use message::{Desync, FromSeat, ToSeat};
+pub(crate) use client::{MatchClient, MatchEvent, Timing};
+pub(crate) use message::{ClientMessage, Desync, ServerMessage};
+pub(crate) use message_queue::{CHANNELS, MessageQueue, OutgoingMessage};
 pub(crate) use name::{Name, is_printable};
-pub(crate) use outbox::{CHANNELS, Outbox, Outgoing};
-pub(crate) use put::{Put, whole};
+pub(crate) use params::MatchParams;
 pub(crate) use seating::{Identity, Seating};
-pub(crate) use server::Conductor;
-pub(crate) use stage::Snapshot;
-pub(crate) use terms::Terms;
-
-/// The most players in a match.
-pub const MAX_SEATS: usize = 16;
-/// The most that [`Game::INPUT_BITS`] can be.
-pub const MAX_INPUT_BITS: usize = 256;
-/// The most that [`Game::TICK_RATE`] can be.
-pub const MAX_TICK_RATE: u32 = 120;
-
-/// A match ends here, after 207 days at the highest rate, so sums of ticks cannot overflow.
-const LAST_TICK: u32 = 1 << 31;
-
-/// Microseconds on one end's clock. Signed, since a resumed match's tick 0 can be before the clock's.
-type Moment = i64;
+pub(crate) use server::MatchServer;
+pub(crate) use snapshot::Snapshot;

@@ -1,21 +1,23 @@
-//! Text that is safe to show. It is checked wherever it is read: from a client, a server or a file.
+//! Names and text that are safe to display. They are validated wherever they are read: from a client, a
+//! server or a file.
 
 use std::fmt;
 use std::ops::Deref;
 
-use super::Put;
 use crate::bits::Text;
-use crate::bytes::Reader;
+use crate::bytes::{Reader, VecWriter};
 
-/// Whether the text is free of what steers a terminal, breaks a line or reorders what follows it.
+/// Whether the text has no control characters, Unicode separators or bidirectional formatting
+/// characters.
 pub(crate) fn is_printable(text: &str) -> bool {
     let is_mark = |c: char| matches!(c, '\u{61C}' | '\u{200E}' | '\u{200F}');
     let is_layout = |c: char| matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{206F}');
     !text.chars().any(|c| c.is_control() || is_mark(c) || is_layout(c))
 }
 
-/// Characters that show as nothing, or as a space, and so let one name pass for another.
-fn is_disguise(c: char) -> bool {
+/// Whether the character is displayed as nothing or as a space, which would let one name imitate
+/// another.
+fn is_invisible(c: char) -> bool {
     let filler = matches!(c, '\u{115F}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{FFA0}');
     let invisible = matches!(
         c,
@@ -32,21 +34,21 @@ pub(crate) struct Name(Text<32>);
 
 impl Name {
     pub fn new(text: &str) -> Option<Self> {
-        let plain =
-            !text.is_empty() && text.trim() == text && is_printable(text) && !text.contains(is_disguise);
-        text.try_into().ok().filter(|_| plain).map(Self)
+        let is_valid =
+            !text.is_empty() && text.trim() == text && is_printable(text) && !text.contains(is_invisible);
+        text.try_into().ok().filter(|_| is_valid).map(Self)
     }
 
-    /// The same for all names that differ only in letter case.
+    /// The name in lower case, for case-insensitive look-up.
     pub fn key(&self) -> String {
         self.to_lowercase()
     }
 
-    pub fn is_like(&self, other: &Self) -> bool {
+    pub fn eq_ignore_case(&self, other: &Self) -> bool {
         self.key() == other.key()
     }
 
-    pub fn write(&self, out: &mut Vec<u8>) {
+    pub fn write(&self, out: &mut VecWriter) {
         out.u8(self.len() as u8).bytes(self.as_bytes());
     }
 

@@ -1,9 +1,11 @@
-//! Which player goes with which seat.
+//! The assignment of players to seats.
 
-use super::{MAX_SEATS, Name, Put, Terms};
-use crate::bytes::Reader;
+use super::limits::MAX_SEATS;
+use super::name::Name;
+use super::params::MatchParams;
+use crate::bytes::{Reader, VecWriter};
 
-/// Who a player is. It chooses its name, and its connect token proves its user id.
+/// A player's identity. The player chooses the name, and its connect token proves the user id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Identity {
     pub name: Name,
@@ -15,9 +17,12 @@ impl Identity {
         self.user_id.is_some() && self.user_id == other.user_id
     }
 
-    pub fn write(&self, out: &mut Vec<u8>) {
+    pub fn write(&self, out: &mut VecWriter) {
         self.name.write(out);
-        out.u8(self.user_id.is_some().into()).extend(self.user_id.iter().flat_map(|id| id.to_be_bytes()));
+        out.u8(self.user_id.is_some().into());
+        if let Some(user_id) = self.user_id {
+            out.u64(user_id);
+        }
     }
 
     pub fn read(reader: &mut Reader) -> Option<Self> {
@@ -26,15 +31,15 @@ impl Identity {
     }
 }
 
-/// Who has, or last had, each seat.
+/// The current or most recent player of each seat.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Seating(Box<[Option<Identity>; MAX_SEATS]>);
 
 impl Seating {
-    /// A name has one seat at most, and so has a user.
+    /// Assigns a seat, and clears any other seat with the same name or user id.
     pub fn set(&mut self, seat: usize, player: Identity) {
         for seated in self.0.iter_mut() {
-            seated.take_if(|seated| seated.name.is_like(&player.name) || seated.is_same_user(&player));
+            seated.take_if(|seated| seated.name.eq_ignore_case(&player.name) || seated.is_same_user(&player));
         }
         self.0[seat] = Some(player);
     }
@@ -51,21 +56,21 @@ impl Seating {
         self.0.get(seat)?.as_ref()
     }
 
-    /// A seat with a user id is that user's. Only one without goes by name.
+    /// Finds a player's seat by user id. Only a seat without a user id is matched by name.
     pub fn seat_of(&self, player: &Identity) -> Option<usize> {
         let by_user = self.iter().find(|(_, seated)| seated.is_same_user(player));
         let by_name = || self.named(&player.name).filter(|(_, seated)| seated.user_id.is_none());
         by_user.or_else(by_name).map(|(seat, _)| seat)
     }
 
-    /// Whether the name that a player has chosen is another user's.
+    /// Whether the player's name belongs to a different user here.
     pub fn is_impersonated_by(&self, player: &Identity) -> bool {
         self.named(&player.name)
             .is_some_and(|(_, seated)| seated.user_id.is_some() && !seated.is_same_user(player))
     }
 
     fn named(&self, name: &Name) -> Option<(usize, &Identity)> {
-        self.iter().find(|(_, seated)| seated.name.is_like(name))
+        self.iter().find(|(_, seated)| seated.name.eq_ignore_case(name))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, &Identity)> {
@@ -76,11 +81,11 @@ impl Seating {
         self.iter().map(|(seat, player)| (seat, &*player.name))
     }
 
-    pub fn fits(&self, terms: &Terms) -> bool {
-        self.iter().all(|(seat, _)| seat < terms.seats)
+    pub fn fits(&self, params: &MatchParams) -> bool {
+        self.iter().all(|(seat, _)| seat < params.seats)
     }
 
-    pub fn write(&self, out: &mut Vec<u8>) {
+    pub fn write(&self, out: &mut VecWriter) {
         out.u8(self.iter().count() as u8);
         self.iter().for_each(|(seat, player)| player.write(out.u8(seat as u8)));
     }

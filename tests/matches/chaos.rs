@@ -1,9 +1,10 @@
-//! One seed picks what players do and suffer. Once that stops, all must come to play in step.
+//! A seed picks random actions and network faults. Once they stop, all players must end up playing in
+//! sync.
 
 use tickwire::lobby::{Limits, Room};
 use tickwire::lockstep::Save;
 
-use crate::party::{Party, ms, round_trip, secs};
+use crate::harness::{Harness, ms, round_trip, secs};
 
 const PLAYERS: usize = 4;
 
@@ -11,60 +12,67 @@ fn room() -> Room {
     Room::new("room").min_players(1).late_joins(true).countdown(secs(1))
 }
 
-fn join_again(party: &mut Party, index: usize) {
-    let member = &mut party[index].member;
-    member.join(member.ticket().into_iter().fold(room(), Room::ticket)).unwrap();
+fn join_again(harness: &mut Harness, index: usize) {
+    let member = &mut harness[index].member;
+    member.join(member.ticket().map_or_else(room, |ticket| room().ticket(ticket))).unwrap();
 }
 
-fn disturb(party: &mut Party) {
-    let (index, choice, number) = (party.rng.usize(..PLAYERS), party.rng.u8(..13), party.rng.u32(..300));
+fn inject_fault(harness: &mut Harness) {
+    let (index, choice, number) =
+        (harness.rng.usize(..PLAYERS), harness.rng.u8(..13), harness.rng.u32(..300));
     match choice {
-        0 => party.crash(index),
+        0 => harness.crash(index),
         1..=3 => {
-            party.crash(index);
-            party.connect(index);
+            harness.crash(index);
+            harness.connect(index);
         }
-        4 => party[index].member.leave(),
-        5 => join_again(party, index),
-        6 => party.guests.iter_mut().for_each(|guest| guest.member.finish()),
-        7 | 8 => party.guests.iter_mut().for_each(|guest| guest.member.set_ready(true)),
-        9 => party[index].is_stalled ^= true,
-        10 => party[index].member.game_mut().into_iter().for_each(|game| game.slip_at = Some(number)),
-        11 => _ = party[index].member.resume(Save::from_bytes(include_bytes!("fixtures/v2.twsave")).unwrap()),
-        _ => party.set_link(index, round_trip(2 * u64::from(number)).loss(f64::from(number % 4) / 10.0)),
+        4 => harness[index].member.leave(),
+        5 => join_again(harness, index),
+        6 => harness.players.iter_mut().for_each(|player| player.member.finish()),
+        7 | 8 => harness.players.iter_mut().for_each(|player| player.member.set_ready(true)),
+        9 => harness[index].is_stalled ^= true,
+        10 => {
+            if let Some(game) = harness[index].member.game_mut() {
+                game.diverge_at = Some(number);
+            }
+        }
+        11 => {
+            _ = harness[index].member.resume(Save::from_bytes(include_bytes!("fixtures/v2.twsave")).unwrap())
+        }
+        _ => harness.set_link(index, round_trip(2 * u64::from(number)).loss(f64::from(number % 4) / 10.0)),
     }
 }
 
-fn heal(party: &mut Party) {
+fn recover(harness: &mut Harness) {
     for index in 0..PLAYERS {
-        party.set_link(index, round_trip(50));
-        party[index].is_stalled = false;
+        harness.set_link(index, round_trip(50));
+        harness[index].is_stalled = false;
     }
     for _ in 0..4 {
         for index in 0..PLAYERS {
-            if !party[index].client.as_ref().is_some_and(|client| client.is_connected()) {
-                party.crash(index);
-                party.connect(index);
+            if !harness[index].client.as_ref().is_some_and(|client| client.is_connected()) {
+                harness.crash(index);
+                harness.connect(index);
             }
-            if party[index].member.player().is_none() {
-                join_again(party, index);
+            if harness[index].member.player().is_none() {
+                join_again(harness, index);
             }
-            party[index].member.set_ready(true);
+            harness[index].member.set_ready(true);
         }
-        party.run(secs(12));
+        harness.run(secs(12));
     }
 }
 
 #[test]
-fn whatever_happens_all_come_to_play_in_step() {
+fn all_players_end_in_sync_after_random_faults() {
     for seed in 0..30 {
         println!("seed {seed}");
-        let mut party =
-            if seed % 2 == 1 { Party::with_tokens(seed) } else { Party::new(seed, Limits::default()) };
-        party.step = ms(16);
+        let mut harness =
+            if seed % 2 == 1 { Harness::with_tokens(seed) } else { Harness::new(seed, Limits::default()) };
+        harness.step = ms(16);
         for index in 0..PLAYERS as u64 {
             // In every other run, the user ids are those of the save.
-            party.enter_as(
+            harness.enter_as(
                 (seed % 2 == 1).then_some(100 + index),
                 &format!("p{index}"),
                 room(),
@@ -72,19 +80,19 @@ fn whatever_happens_all_come_to_play_in_step() {
             );
         }
         for _ in 0..60 {
-            disturb(&mut party);
-            let pause = party.rng.choice([0, 20, 100, 500, 3000]).unwrap();
-            party.run(ms(pause));
+            inject_fault(&mut harness);
+            let pause = harness.rng.choice([0, 20, 100, 500, 3000]).unwrap();
+            harness.run(ms(pause));
         }
-        heal(&mut party);
-        party.guests.iter_mut().for_each(|guest| guest.notices.clear());
-        let before = party[0].stats().tick();
-        party.run(secs(5));
+        recover(&mut harness);
+        harness.players.iter_mut().for_each(|player| player.notices.clear());
+        let before = harness[0].stats().tick();
+        harness.run(secs(5));
         assert!(
-            party[0].stats().tick() >= before + 145
-                && party[0].journal().last().unwrap().inputs.len() == PLAYERS
+            harness[0].stats().tick() >= before + 145
+                && harness[0].tick_log().last().unwrap().inputs.len() == PLAYERS
         );
-        party.guests.iter().for_each(|guest| assert_eq!(guest.notices, []));
-        party.assert_in_step();
+        harness.players.iter().for_each(|player| assert_eq!(player.notices, []));
+        harness.assert_in_sync();
     }
 }

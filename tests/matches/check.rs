@@ -1,10 +1,10 @@
-//! The local check finds each kind of flaw, at its tick.
+//! `lockstep::check` finds each kind of non-determinism, at the tick where it occurs.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use tickwire::lockstep::{Flaw, Game, LoadError, Tick, check};
+use tickwire::lockstep::{CheckError, Game, LoadError, Tick, check};
 
-use crate::tally::Tally;
+use crate::hash_game::HashGame;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
@@ -15,14 +15,14 @@ enum Fault {
     None,
 }
 
-struct Flawed {
+struct FaultyGame {
     fault: Fault,
     score: u32,
     unsaved: u32,
 }
 
-impl Game for Flawed {
-    const NAME: &str = "flawed";
+impl Game for FaultyGame {
+    const NAME: &str = "faulty";
     const INPUT_BITS: usize = 4;
     type Input = u8;
 
@@ -49,20 +49,23 @@ impl Game for Flawed {
 }
 
 #[test]
-fn each_flaw_is_found_at_its_tick() {
+fn each_fault_is_found_at_its_tick() {
     let found =
-        |fault: Fault, input: u8| check(|| Flawed { fault, score: 0, unsaved: 0 }, 2, 200, |_, _| input);
-    assert!(matches!(found(Fault::ReadsAGlobal, 0), Err(Flaw::Step { tick: 40, .. })));
-    assert!(matches!(found(Fault::HasAnUnsavedField, 0), Err(Flaw::Unsaved { tick: 50, .. })));
-    assert!(matches!(found(Fault::ForgetsWhoLeft, 0), Err(Flaw::Unsaved { tick: 90, .. })));
-    assert!(matches!(found(Fault::LoadsWrongly, 0), Err(Flaw::Load { tick: 60, .. })));
-    assert!(matches!(found(Fault::None, 16), Err(Flaw::Input { tick: 0, seat: 0, .. })));
+        |fault: Fault, input: u8| check(|| FaultyGame { fault, score: 0, unsaved: 0 }, 2, 200, |_, _| input);
+    assert!(matches!(found(Fault::ReadsAGlobal, 0), Err(CheckError::Step { tick: 40, .. })));
+    assert!(matches!(found(Fault::HasAnUnsavedField, 0), Err(CheckError::Unsaved { tick: 50, .. })));
+    assert!(matches!(found(Fault::ForgetsWhoLeft, 0), Err(CheckError::Unsaved { tick: 90, .. })));
+    assert!(matches!(found(Fault::LoadsWrongly, 0), Err(CheckError::Load { tick: 60, .. })));
+    assert!(matches!(found(Fault::None, 16), Err(CheckError::Input { tick: 0, seat: 0, .. })));
     assert!(matches!(found(Fault::None, 15), Ok(())));
 }
 
 #[test]
-fn a_sound_game_passes_with_any_number_of_seats() {
+fn a_deterministic_game_passes_with_any_allowed_number_of_seats() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let outcomes = [0, 1, 16, 17].map(|seats| check(Tally::default, seats, 2000, |_, _| rng.u16(..)));
-    assert!(matches!(outcomes, [Err(Flaw::Terms), Ok(()), Ok(()), Err(Flaw::Terms)]));
+    let outcomes = [0, 1, 16, 17].map(|seats| check(HashGame::default, seats, 2000, |_, _| rng.u16(..)));
+    assert!(matches!(
+        outcomes,
+        [Err(CheckError::InvalidParams), Ok(()), Ok(()), Err(CheckError::InvalidParams)]
+    ));
 }

@@ -1,189 +1,200 @@
-//! A desync is named at its tick and mended, and nothing else is taken for one.
+//! A desync is reported at its tick and repaired, and nothing else is mistaken for one.
 
 use tickwire::lobby::{Activity, Member, Notice, Room};
 use tickwire::lockstep::{Recorder, Replay};
 
 use crate::files::scratch;
-use crate::party::{Party, incidents, round_trip, secs};
-use crate::tally::Tally;
+use crate::harness::{Harness, replay_events, round_trip, secs};
+use crate::hash_game::HashGame;
 
-fn with_slip(seed: u64, players: usize, culprit: usize, tick: u32) -> Party {
-    let mut party = Party::gathered(seed, vec![round_trip(300).loss(0.1); players]);
-    party[culprit].member.game_mut().unwrap().slip_at = Some(tick);
-    party
+fn with_desync(seed: u64, players: usize, diverging: usize, tick: u32) -> Harness {
+    let mut harness = Harness::in_room(seed, vec![round_trip(300).loss(0.1); players]);
+    harness[diverging].member.game_mut().unwrap().diverge_at = Some(tick);
+    harness
 }
 
 #[test]
 fn a_long_round_trip_raises_no_false_desync() {
-    let mut party =
-        Party::playing(1, [20, 300, 300, 600].map(|milliseconds| round_trip(milliseconds).loss(0.1)));
-    party.run(secs(120));
-    assert!(party.guests.iter().all(|guest| guest.restores() == 0 && guest.journal().len() > 3500));
-    assert!(matches!(party.activities[..], [Activity::Started { .. }]));
-    party.assert_agreement();
+    let mut harness =
+        Harness::playing(1, [20, 300, 300, 600].map(|milliseconds| round_trip(milliseconds).loss(0.1)));
+    harness.run(secs(120));
+    assert!(harness.players.iter().all(|player| player.restores() == 0 && player.tick_log().len() > 3500));
+    assert!(matches!(harness.activities[..], [Activity::Started { .. }]));
+    harness.assert_agreement();
 }
 
 #[test]
-fn a_planted_desync_is_named_at_its_tick_and_mended() {
-    for (players, culprit, tick) in [(3, 0, 0), (3, 2, 101), (8, 5, 207)] {
-        let mut party = with_slip(tick.into(), players, culprit, tick);
-        party.start();
-        party.run(secs(20));
-        let name = format!("p{culprit}");
-        for (index, guest) in party.guests.iter().enumerate() {
+fn an_injected_desync_is_reported_at_its_tick_and_repaired() {
+    for (players, diverging, tick) in [(3, 0, 0), (3, 2, 101), (8, 5, 207)] {
+        let mut harness = with_desync(tick.into(), players, diverging, tick);
+        harness.start();
+        harness.run(secs(20));
+        let name = format!("p{diverging}");
+        for (index, player) in harness.players.iter().enumerate() {
             assert_eq!(
-                (guest.desyncs(), guest.restores()),
-                (vec![(tick, &*name)], usize::from(index == culprit))
+                (player.desyncs(), player.restores()),
+                (vec![(tick, &*name)], usize::from(index == diverging))
             );
         }
         assert!(
-            matches!(&party.activities[1..], [Activity::Desync { tick: at, player, .. }] if *at == tick && player.name() == name)
+            matches!(&harness.activities[1..], [Activity::Desync { tick: at, player, .. }] if *at == tick && player.name() == name)
         );
         assert_eq!(
-            crate::party::comings_and_goings(party[0].journal(), culprit),
+            crate::harness::joins_and_leaves(harness[0].tick_log(), diverging),
             [(0, true)],
             "it never left"
         );
-        party.assert_in_step();
+        harness.assert_in_sync();
     }
 }
 
 #[test]
-fn a_donor_who_is_out_of_step_is_not_believed() {
-    let mut party = with_slip(2, 4, 1, 150);
-    party.start();
-    // Seat 1 is the first to be asked, just after its slip and before that is known.
-    party.run_until(|party| party[1].stats().tick() >= 115);
-    party.crash(3);
-    party.connect(3);
-    party.run(secs(20));
-    assert_eq!((party[0].desyncs(), party[3].restores()), (vec![(150, "p1")], 1));
-    party.assert_in_step();
+fn a_snapshot_from_an_out_of_sync_provider_is_not_used() {
+    let mut harness = with_desync(2, 4, 1, 150);
+    harness.start();
+    // Seat 1 is the first to be asked for a snapshot, just after it diverges and before that is
+    // detected.
+    harness.run_until(|harness| harness[1].stats().tick() >= 115);
+    harness.crash(3);
+    harness.connect(3);
+    harness.run(secs(20));
+    assert_eq!((harness[0].desyncs(), harness[3].restores()), (vec![(150, "p1")], 1));
+    harness.assert_in_sync();
 }
 
 #[test]
-fn the_last_player_left_is_not_held_to_the_votes_of_those_who_went() {
-    let mut party = with_slip(5, 3, 2, 30);
-    party.start();
-    party.run(secs(10));
-    (0..2).for_each(|index| party[index].member.leave());
-    party.run(secs(2));
-    // With no donor, it plays again from the last snapshot, and this time slips after it.
-    let game = Tally { slip_at: Some(200), ..Tally::watched() };
-    let ticket = party[2].member.ticket().unwrap();
-    party.crash(2);
-    party[2].member = Member::new("p2", game).unwrap();
-    party[2].member.join(Room::new("room").ticket(ticket)).unwrap();
-    party.connect(2);
-    party.run(secs(10));
-    assert_eq!((party[2].desyncs(), party[2].restores()), (vec![(30, "p2")], 1));
-    assert!(party[2].journal()[0].tick < 200 && party[2].stats().tick() > 600);
+fn the_last_player_is_not_compared_with_the_votes_of_players_who_left() {
+    let mut harness = with_desync(5, 3, 2, 30);
+    harness.start();
+    harness.run(secs(10));
+    (0..2).for_each(|index| harness[index].member.leave());
+    harness.run(secs(2));
+    // With no snapshot provider, it replays from the last checkpoint, and this time diverges after it.
+    let game = HashGame { diverge_at: Some(200), ..HashGame::with_tick_log() };
+    let ticket = harness[2].member.ticket().unwrap();
+    harness.crash(2);
+    harness[2].member = Member::new("p2", game).unwrap();
+    harness[2].member.join(Room::new("room").ticket(ticket)).unwrap();
+    harness.connect(2);
+    harness.run(secs(10));
+    assert_eq!((harness[2].desyncs(), harness[2].restores()), (vec![(30, "p2")], 1));
+    assert!(harness[2].tick_log()[0].tick < 200 && harness[2].stats().tick() > 600);
 }
 
 #[test]
-fn a_snapshot_that_does_not_load_is_replaced_by_another_donors() {
-    let mut party = Party::gathered(3, vec![round_trip(40); 3]);
-    party[1].member.game_mut().unwrap().saves_rubbish = true;
-    party.start();
-    party.crash(2);
-    party.connect(2);
-    party.run(secs(10));
-    assert!(party[2].notices.iter().any(
-        |notice| matches!(notice, Notice::LoadFailed { cause, .. } if cause == "too short for a tally")
+fn a_snapshot_that_does_not_load_is_replaced_from_another_provider() {
+    let mut harness = Harness::in_room(3, vec![round_trip(40); 3]);
+    harness[1].member.game_mut().unwrap().saves_invalid_state = true;
+    harness.start();
+    harness.crash(2);
+    harness.connect(2);
+    harness.run(secs(10));
+    assert!(harness[2].notices.iter().any(
+        |notice| matches!(notice, Notice::LoadFailed { cause, .. } if cause == "the state is too short")
     ));
-    party.assert_in_step();
-    party.assert_agreement();
+    harness.assert_in_sync();
+    harness.assert_agreement();
 }
 
 #[test]
-fn the_culprits_own_replay_names_the_desync_and_plays_true() {
-    let (mut party, path) = (with_slip(4, 3, 2, 90), scratch("desync.twreplay"));
-    party[2].member.record(Recorder::create(&path).unwrap());
-    party.start();
-    party.run(secs(15));
-    party[2].member.take_recorder().unwrap().finish().unwrap();
-    party.run(secs(1));
+fn the_diverging_players_replay_reports_the_desync_and_plays_correctly() {
+    let (mut harness, path) = (with_desync(4, 3, 2, 90), scratch("desync.twreplay"));
+    harness[2].member.record(Recorder::create(&path).unwrap());
+    harness.start();
+    harness.run(secs(15));
+    harness[2].member.take_recorder().unwrap().finish().unwrap();
+    harness.run(secs(1));
     let replay = Replay::open(&path).unwrap();
-    assert!(matches!(incidents(&replay)[3..], [(90, "desync", 2), (91.., "restored", _)]));
-    let mut playback = replay.play(Tally::watched()).unwrap();
+    assert!(matches!(replay_events(&replay)[3..], [(90, "desync", 2), (91.., "restored", _)]));
+    let mut playback = replay.play(HashGame::with_tick_log()).unwrap();
     while playback.step().unwrap() {}
     assert!(playback.tick() > 400);
-    assert!(playback.game().journal().iter().all(|entry| *entry == party[0].journal()[entry.tick as usize]));
+    assert!(
+        playback.game().tick_log().iter().all(|entry| *entry == harness[0].tick_log()[entry.tick as usize])
+    );
 }
 
 #[test]
 fn a_player_who_plays_on_while_a_large_snapshot_comes_catches_up_after_it() {
     for seed in 0..4 {
-        let mut party = Party::gathered(seed, vec![round_trip(100).loss(0.05); 3]);
-        party[0].member.game_mut().unwrap().ballast = vec![7; 100_000];
-        party[2].member.game_mut().unwrap().slip_at = Some(60);
-        party.start();
-        party.run(secs(20));
-        assert_eq!(party[2].restores(), 1);
-        party.assert_in_step();
+        let mut harness = Harness::in_room(seed, vec![round_trip(100).loss(0.05); 3]);
+        harness[0].member.game_mut().unwrap().padding = vec![7; 100_000];
+        harness[2].member.game_mut().unwrap().diverge_at = Some(60);
+        harness.start();
+        harness.run(secs(20));
+        assert_eq!(harness[2].restores(), 1);
+        harness.assert_in_sync();
     }
 }
 
 #[test]
-fn a_desync_in_the_last_tick_before_all_finish_is_named() {
-    let mut party = Party::gathered(6, vec![round_trip(40); 3]);
-    party[1].member.game_mut().unwrap().slip_at = Some(64);
-    party.start();
+fn a_desync_in_the_last_tick_before_all_finish_is_reported() {
+    let mut harness = Harness::in_room(6, vec![round_trip(40); 3]);
+    harness[1].member.game_mut().unwrap().diverge_at = Some(64);
+    harness.start();
     for _ in 0..2000 {
-        party.step();
-        let is_done = |guest: &&mut crate::party::Guest| guest.journal().len() > 64;
-        party.guests.iter_mut().filter(is_done).for_each(|guest| guest.member.finish());
+        harness.step();
+        let is_done = |player: &&mut crate::harness::TestPlayer| player.tick_log().len() > 64;
+        harness.players.iter_mut().filter(is_done).for_each(|player| player.member.finish());
     }
-    assert!(party.guests.iter().all(|guest| guest.desyncs() == [(64, "p1")] && guest.ended_at().is_some()));
-    assert!(matches!(party.activities[1..], [Activity::Desync { .. }, Activity::Ended { .. }]));
+    assert!(
+        harness.players.iter().all(|player| player.desyncs() == [(64, "p1")] && player.ended_at().is_some())
+    );
+    assert!(matches!(harness.activities[1..], [Activity::Desync { .. }, Activity::Ended { .. }]));
 }
 
 #[test]
 fn a_match_ends_when_its_only_snapshot_does_not_load() {
-    let mut party = Party::gathered(7, vec![round_trip(40); 2]);
-    party[1].member.game_mut().unwrap().saves_rubbish = true;
-    party.start();
-    party.run(secs(80));
-    party[1].member.leave();
-    party.run(secs(1));
-    let reached = party[0].stats().tick();
-    party.crash(0);
-    party.connect(0);
-    party.run(secs(5));
-    assert_eq!(party[0].ended_at(), Some(reached));
+    let mut harness = Harness::in_room(7, vec![round_trip(40); 2]);
+    harness[1].member.game_mut().unwrap().saves_invalid_state = true;
+    harness.start();
+    harness.run(secs(80));
+    harness[1].member.leave();
+    harness.run(secs(1));
+    let reached = harness[0].stats().tick();
+    harness.crash(0);
+    harness.connect(0);
+    harness.run(secs(5));
+    assert_eq!(harness[0].ended_at(), Some(reached));
 }
 
 #[test]
-fn a_tie_blames_nobody_and_is_mended() {
-    for (players, culprits) in [(2, &[0][..]), (2, &[1]), (4, &[0, 1]), (4, &[1, 3])] {
-        let mut party = with_slip(8, players, culprits[0], 64);
-        culprits.iter().for_each(|&index| party[index].member.game_mut().unwrap().slip_at = Some(64));
-        party.start();
-        party.run(secs(20));
-        for guest in &party.guests {
-            assert_eq!((guest.desyncs(), guest.undecided_desyncs()), (vec![], vec![64]), "{culprits:?}");
+fn a_tie_blames_nobody_and_is_repaired() {
+    for (players, diverging_seats) in [(2, &[0][..]), (2, &[1]), (4, &[0, 1]), (4, &[1, 3])] {
+        let mut harness = with_desync(8, players, diverging_seats[0], 64);
+        diverging_seats
+            .iter()
+            .for_each(|&index| harness[index].member.game_mut().unwrap().diverge_at = Some(64));
+        harness.start();
+        harness.run(secs(20));
+        for player in &harness.players {
+            assert_eq!(
+                (player.desyncs(), player.undecided_desyncs()),
+                (vec![], vec![64]),
+                "{diverging_seats:?}"
+            );
         }
-        assert!(matches!(party.activities[1..], [Activity::UndecidedDesync { tick: 64, .. }]));
-        assert_eq!(party.guests.iter().map(|guest| guest.restores()).sum::<usize>(), players / 2);
-        party.assert_in_step();
+        assert!(matches!(harness.activities[1..], [Activity::UndecidedDesync { tick: 64, .. }]));
+        assert_eq!(harness.players.iter().map(|player| player.restores()).sum::<usize>(), players / 2);
+        harness.assert_in_sync();
     }
 }
 
 #[test]
 fn both_replays_of_a_tie_call_it_undecided_and_end_as_the_match_did() {
-    for culprit in 0..2 {
-        let mut party = with_slip(9, 2, culprit, 64);
+    for diverging in 0..2 {
+        let mut harness = with_desync(9, 2, diverging, 64);
         let paths = [0, 1].map(|index| scratch(&format!("tie-{index}.twreplay")));
-        (0..2).for_each(|index| party[index].member.record(Recorder::create(&paths[index]).unwrap()));
-        party.start();
-        party.run(secs(15));
-        for (guest, path) in party.guests.iter_mut().zip(paths) {
-            guest.member.take_recorder().unwrap().finish().unwrap();
+        (0..2).for_each(|index| harness[index].member.record(Recorder::create(&paths[index]).unwrap()));
+        harness.start();
+        harness.run(secs(15));
+        for (player, path) in harness.players.iter_mut().zip(paths) {
+            player.member.take_recorder().unwrap().finish().unwrap();
             let replay = Replay::open(path).unwrap();
-            assert!(matches!(incidents(&replay)[2..], [(64, "undecided", _), (65.., "restored", _)]));
-            let mut playback = replay.play(Tally::default()).unwrap();
+            assert!(matches!(replay_events(&replay)[2..], [(64, "undecided", _), (65.., "restored", _)]));
+            let mut playback = replay.play(HashGame::default()).unwrap();
             while playback.step().unwrap() {}
-            assert_eq!(playback.game().hash, guest.member.game().hash);
+            assert_eq!(playback.game().hash, player.member.game().hash);
         }
     }
 }

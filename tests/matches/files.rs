@@ -1,14 +1,14 @@
-//! Saves and replays: whole, cut short, damaged, and from each version of their format.
+//! Saves and replays: complete, truncated, damaged, and from each format version.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Receiver, channel};
 
+use crossbeam_channel::Receiver;
 use tickwire::lobby::{Limits, Notice, Refusal, Room};
 use tickwire::lockstep::{FileError, Game, LoadError, Recorder, Replay, Save, Tick};
 
-use crate::party::{Party, comings_and_goings, round_trip, secs};
-use crate::tally::Tally;
+use crate::harness::{Harness, joins_and_leaves, round_trip, secs};
+use crate::hash_game::HashGame;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/matches/fixtures");
 const REPLAY: &[u8] = include_bytes!("fixtures/v1.twreplay");
@@ -24,40 +24,40 @@ pub fn scratch(name: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("{}-{name}", std::process::id()))
 }
 
-fn play_out(replay: Replay) -> Tally {
-    let mut playback = replay.play(Tally::watched()).unwrap();
+fn play_to_end(replay: Replay) -> HashGame {
+    let mut playback = replay.play(HashGame::with_tick_log()).unwrap();
     while playback.step().unwrap() {}
     playback.game().clone()
 }
 
-/// Seat 0 records a match with every kind of record in it, if it has a `tie_at` in its last seconds.
-fn eventful_match(replay: &Path, tie_at: Option<u32>) -> Party {
-    let mut party = Party::with_tokens(1);
+/// Seat 0 records a match. With a `tie_at` in its last seconds, the replay has every kind of record.
+fn record_every_kind(replay: &Path, tie_at: Option<u32>) -> Harness {
+    let mut harness = Harness::with_tokens(1);
     for (user_id, name) in [(Some(100), "p0"), (Some(101), "p1"), (None, "p2")] {
-        party.enter_as(user_id, name, Room::new("room"), round_trip(60));
+        harness.enter_as(user_id, name, Room::new("room"), round_trip(60));
     }
-    party[0].member.game_mut().unwrap().slip_at = tie_at;
-    party[0].member.record(Recorder::create(replay).unwrap());
-    party[1].member.game_mut().unwrap().slip_at = Some(20);
-    party.start();
-    party.run(secs(3));
-    party[2].member.leave();
-    party.run(secs(1));
-    party.crash(0);
-    party.run(secs(1));
-    party.connect(0);
-    party.run(secs(5));
-    party[0].member.take_recorder().unwrap().finish().unwrap();
-    party
+    harness[0].member.game_mut().unwrap().diverge_at = tie_at;
+    harness[0].member.record(Recorder::create(replay).unwrap());
+    harness[1].member.game_mut().unwrap().diverge_at = Some(20);
+    harness.start();
+    harness.run(secs(3));
+    harness[2].member.leave();
+    harness.run(secs(1));
+    harness.crash(0);
+    harness.run(secs(1));
+    harness.connect(0);
+    harness.run(secs(5));
+    harness[0].member.take_recorder().unwrap().finish().unwrap();
+    harness
 }
 
 /// `cargo test --release --test matches -- --ignored --nocapture`, for a new version of the formats.
 #[test]
 #[ignore = "it writes the fixtures, and those of a released version must never change"]
 fn write_fixtures() {
-    let party = eventful_match(&Path::new(FIXTURES).join("new.twreplay"), Some(200));
-    party[0].member.save().unwrap().write(format!("{FIXTURES}/new.twsave")).unwrap();
-    println!("tick {}, hash {:#x}", party[0].stats().tick(), party[0].member.game().hash);
+    let harness = record_every_kind(&Path::new(FIXTURES).join("new.twreplay"), Some(200));
+    harness[0].member.save().unwrap().write(format!("{FIXTURES}/new.twsave")).unwrap();
+    println!("tick {}, hash {:#x}", harness[0].stats().tick(), harness[0].member.game().hash);
 }
 
 /// They were made by another process, in the release profile.
@@ -66,18 +66,20 @@ fn the_files_of_the_first_version_open_and_play() {
     let replay = Replay::open(format!("{FIXTURES}/v1.twreplay")).unwrap();
     assert_eq!(
         (replay.game_name(), replay.tick_rate(), replay.ticks(), replay.is_whole()),
-        ("tally 1", 30, 0..LAST_TICK, true)
+        (HashGame::NAME, 30, 0..LAST_TICK, true)
     );
-    let kinds: Vec<String> =
-        crate::party::incidents(&replay).iter().map(|(_, kind, seat)| format!("{kind} {seat}")).collect();
+    let kinds: Vec<String> = crate::harness::replay_events(&replay)
+        .iter()
+        .map(|(_, kind, seat)| format!("{kind} {seat}"))
+        .collect();
     assert_eq!(kinds, ["joined 0", "joined 1", "joined 2", "desync 1", "left 2", "restored 0", "joined 0"]);
-    assert_eq!(play_out(replay).hash, LAST_HASH);
+    assert_eq!(play_to_end(replay).hash, LAST_HASH);
 
-    let (save, mut game) = (Save::open(format!("{FIXTURES}/v1.twsave")).unwrap(), Tally::default());
+    let (save, mut game) = (Save::open(format!("{FIXTURES}/v1.twsave")).unwrap(), HashGame::default());
     save.load(&mut game).unwrap();
     assert_eq!(
         (save.game_name(), save.tick(), save.seats(), game.hash),
-        ("tally 1", LAST_TICK, 8, LAST_HASH)
+        (HashGame::NAME, LAST_TICK, 8, LAST_HASH)
     );
     assert!(save.players().eq([(0, "p0"), (1, "p1"), (2, "p2")]));
     let mut again: Vec<u8> = Vec::new();
@@ -90,11 +92,11 @@ fn the_files_of_the_second_version_open_and_play() {
     let (last_tick, last_hash) = (302, 0x6cd2_2315_9e4d_db86);
     let replay = Replay::open(format!("{FIXTURES}/v2.twreplay")).unwrap();
     assert_eq!((replay.ticks(), replay.is_whole()), (0..last_tick, true));
-    let kinds: Vec<&str> = crate::party::incidents(&replay).iter().map(|&(_, kind, _)| kind).collect();
+    let kinds: Vec<&str> = crate::harness::replay_events(&replay).iter().map(|&(_, kind, _)| kind).collect();
     assert_eq!(kinds[3..], ["desync", "left", "restored", "joined", "undecided", "restored"]);
-    assert_eq!(play_out(replay).hash, last_hash);
+    assert_eq!(play_to_end(replay).hash, last_hash);
 
-    let (save, mut game) = (Save::open(format!("{FIXTURES}/v2.twsave")).unwrap(), Tally::default());
+    let (save, mut game) = (Save::open(format!("{FIXTURES}/v2.twsave")).unwrap(), HashGame::default());
     save.load(&mut game).unwrap();
     assert_eq!((save.tick(), game.hash), (last_tick, last_hash));
     assert!(save.players().eq([(0, "p0"), (1, "p1"), (2, "p2")]));
@@ -107,19 +109,19 @@ fn the_files_of_the_second_version_open_and_play() {
 #[test]
 fn a_replay_matches_tick_for_tick_in_a_new_process() {
     if let Some(path) = std::env::var_os(CHILD) {
-        return println!("{:?}", play_out(Replay::open(path).unwrap()).journal());
+        return println!("{:?}", play_to_end(Replay::open(path).unwrap()).tick_log());
     }
     let path = scratch("child.twreplay");
-    let party = eventful_match(&path, None);
+    let harness = record_every_kind(&path, None);
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
     let output =
         child.args(["tick_for_tick_in_a_new_process", "--nocapture"]).env(CHILD, &path).output().unwrap();
-    assert!(String::from_utf8(output.stdout).unwrap().contains(&format!("{:?}", party[0].journal())));
+    assert!(String::from_utf8(output.stdout).unwrap().contains(&format!("{:?}", harness[0].tick_log())));
 }
 
 #[test]
 fn a_replay_cut_anywhere_plays_up_to_its_last_whole_record() {
-    let (whole, mut most) = (play_out(Replay::from_bytes(REPLAY).unwrap()), 0);
+    let (whole, mut most) = (play_to_end(Replay::from_bytes(REPLAY).unwrap()), 0);
     for len in 8..REPLAY.len() {
         // A power cut can also leave zeros where the rest should be.
         for padding in [0, 4096] {
@@ -128,17 +130,17 @@ fn a_replay_cut_anywhere_plays_up_to_its_last_whole_record() {
                 Err(error) => panic!("{len} and {padding}: {error}"),
                 Ok(replay) => {
                     assert!(!replay.is_whole());
-                    let game = play_out(replay);
+                    let game = play_to_end(replay);
                     assert!(
-                        game.journal().len() >= most && whole.journal().starts_with(game.journal()),
+                        game.tick_log().len() >= most && whole.tick_log().starts_with(game.tick_log()),
                         "{len}"
                     );
-                    most = if padding == 0 { game.journal().len() } else { most };
+                    most = if padding == 0 { game.tick_log().len() } else { most };
                 }
             }
         }
     }
-    assert_eq!(most, whole.journal().len());
+    assert_eq!(most, whole.tick_log().len());
 }
 
 #[test]
@@ -170,7 +172,7 @@ fn a_flipped_bit_anywhere_is_damage() {
 struct Other;
 
 impl Game for Other {
-    const NAME: &str = "tally 2";
+    const NAME: &str = "other";
     const INPUT_BITS: usize = 16;
     type Input = u16;
 
@@ -195,25 +197,27 @@ fn foreign_and_newer_files_say_what_they_are() {
         "the file has format version 3, and this program reads up to 2; use a newer one"
     );
     assert!(
-        matches!(Replay::from_bytes(REPLAY).unwrap().play(Other), Err(FileError::OtherGame { game_name, .. }) if game_name == "tally 1")
+        matches!(Replay::from_bytes(REPLAY).unwrap().play(Other), Err(FileError::OtherGame { game_name, .. }) if game_name == HashGame::NAME)
     );
     assert!(matches!(Save::from_bytes(SAVE).unwrap().load(&mut Other), Err(FileError::OtherGame { .. })));
     assert!(matches!(Replay::open(scratch("missing")), Err(FileError::Io(_))));
 }
 
 #[test]
-fn playback_names_the_tick_at_which_a_changed_game_departs() {
-    let mut playback =
-        Replay::from_bytes(REPLAY).unwrap().play(Tally { slip_at: Some(77), ..Tally::default() }).unwrap();
+fn playback_reports_the_tick_at_which_a_changed_game_diverges() {
+    let mut playback = Replay::from_bytes(REPLAY)
+        .unwrap()
+        .play(HashGame { diverge_at: Some(77), ..HashGame::default() })
+        .unwrap();
     assert!(matches!(playback.seek(100), Err(FileError::Desync { tick: 77, .. })));
 }
 
 #[test]
 fn seeking_reaches_the_same_states_as_playing() {
-    let whole = play_out(Replay::from_bytes(REPLAY).unwrap());
-    let mut playback = Replay::from_bytes(REPLAY).unwrap().play(Tally::default()).unwrap();
-    for index in [50, 10, whole.journal().len() - 1, 0, 100] {
-        let entry = &whole.journal()[index];
+    let whole = play_to_end(Replay::from_bytes(REPLAY).unwrap());
+    let mut playback = Replay::from_bytes(REPLAY).unwrap().play(HashGame::default()).unwrap();
+    for index in [50, 10, whole.tick_log().len() - 1, 0, 100] {
+        let entry = &whole.tick_log()[index];
         playback.seek(entry.tick + 1).unwrap();
         assert_eq!((playback.tick(), playback.game().checksum()), (entry.tick + 1, entry.checksum));
     }
@@ -221,37 +225,40 @@ fn seeking_reaches_the_same_states_as_playing() {
 
 #[test]
 fn a_saved_match_resumes_on_another_server_with_its_seats() {
-    let (mut before, path) = (Party::playing(2, vec![round_trip(40); 3]), scratch("resume.twsave"));
+    let (mut before, path) = (Harness::playing(2, vec![round_trip(40); 3]), scratch("resume.twsave"));
     before.run(secs(5));
     before[1].member.save().unwrap().write_in_background(&path).unwrap().join().unwrap().unwrap();
     let (save, hash) = (Save::open(&path).unwrap(), before[1].member.game().hash);
 
-    let mut party = Party::new(3, Limits::default());
+    let mut harness = Harness::new(3, Limits::default());
     ["P2", "new", "p0"]
         .into_iter()
-        .for_each(|name| _ = party.enter(name, Room::new("again"), round_trip(80)));
-    assert_eq!(party[1].member.resume(save.clone()), Err(Refusal::NotLeader));
-    party[0].member.resume(save.clone()).unwrap();
-    party.guests.iter_mut().for_each(|guest| guest.member.set_ready(true));
-    party.run_until(|party| {
-        party[2]
+        .for_each(|name| _ = harness.enter(name, Room::new("again"), round_trip(80)));
+    assert_eq!(harness[1].member.resume(save.clone()), Err(Refusal::NotLeader));
+    harness[0].member.resume(save.clone()).unwrap();
+    harness.players.iter_mut().for_each(|player| player.member.set_ready(true));
+    harness.run_until(|harness| {
+        harness[2]
             .notices
             .iter()
             .any(|notice| matches!(notice, Notice::Started { tick, .. } if *tick == save.tick()))
     });
-    assert_eq!((party[2].member.game().hash, [0, 1, 2].map(|index| party[index].seat())), (hash, [2, 3, 0]));
-    party.run(secs(6));
-    let changes = [0, 1, 2, 3].map(|seat| comings_and_goings(party[2].journal(), seat));
+    assert_eq!(
+        (harness[2].member.game().hash, [0, 1, 2].map(|index| harness[index].seat())),
+        (hash, [2, 3, 0])
+    );
+    harness.run(secs(6));
+    let changes = [0, 1, 2, 3].map(|seat| joins_and_leaves(harness[2].tick_log(), seat));
     assert_eq!(changes, [vec![], vec![(save.tick(), false)], vec![], vec![(save.tick(), true)]]);
-    party.assert_agreement();
-    party.assert_in_step();
+    harness.assert_agreement();
+    harness.assert_in_sync();
 
-    let small = party.enter("p0", Room::new("small").seats(2), round_trip(80));
-    assert_eq!(party[small].member.resume(save), Err(Refusal::TooFewSeats));
+    let small = harness.enter("p0", Room::new("small").seats(2), round_trip(80));
+    assert_eq!(harness[small].member.resume(save), Err(Refusal::TooFewSeats));
 }
 
 #[test]
-fn a_save_is_never_seen_half_written_and_a_failed_one_leaves_nothing() {
+fn a_save_is_never_seen_partly_written_and_a_failed_one_leaves_nothing() {
     let (folder, save) = (scratch("saves"), Save::from_bytes(SAVE).unwrap());
     std::fs::create_dir_all(folder.join("taken")).unwrap();
     let path = folder.join("game.twsave");
@@ -265,10 +272,10 @@ fn a_save_is_never_seen_half_written_and_a_failed_one_leaves_nothing() {
     assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 2);
 }
 
-/// Takes nothing until its sender is dropped, and then fails or not.
-struct StuckDisk(Receiver<()>, bool);
+/// Blocks every write until its sender is dropped. Then it fails if the flag is set.
+struct BlockedDisk(Receiver<()>, bool);
 
-impl Write for StuckDisk {
+impl Write for BlockedDisk {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let _ = self.0.recv();
         if self.1 { Err(io::ErrorKind::StorageFull.into()) } else { Ok(bytes.len()) }
@@ -280,19 +287,19 @@ impl Write for StuckDisk {
 }
 
 #[test]
-fn a_stuck_or_full_disk_costs_the_replay_and_no_tick() {
-    let mut party = Party::gathered(4, vec![round_trip(40); 2]);
+fn a_blocked_or_full_disk_fails_the_recording_and_delays_no_tick() {
+    let mut harness = Harness::in_room(4, vec![round_trip(40); 2]);
     let releases = [0, 1].map(|index| {
-        let (release, stuck) = channel();
-        party[index].member.record(Recorder::new(StuckDisk(stuck, index == 1)).unwrap());
+        let (release, stuck) = crossbeam_channel::bounded(0);
+        harness[index].member.record(Recorder::new(BlockedDisk(stuck, index == 1)).unwrap());
         release
     });
-    party.step = crate::party::TICK / 2;
-    party.start();
-    party.run(secs(1110));
-    assert!(party[0].journal().len() > 33_000 && party[0].notices.contains(&Notice::RecordingFailed));
+    harness.step = crate::harness::TICK / 2;
+    harness.start();
+    harness.run(secs(1110));
+    assert!(harness[0].tick_log().len() > 33_000 && harness[0].notices.contains(&Notice::RecordingFailed));
     drop(releases);
     let errors =
-        [0, 1].map(|index| party[index].member.take_recorder().unwrap().finish().unwrap_err().kind());
+        [0, 1].map(|index| harness[index].member.take_recorder().unwrap().finish().unwrap_err().kind());
     assert_eq!(errors, [io::ErrorKind::Other, io::ErrorKind::StorageFull]);
 }

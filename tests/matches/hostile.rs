@@ -1,11 +1,11 @@
-//! Peers that break the rules, with messages written from the manual.
+//! Peers that break the rules. Their messages are written out from `docs/match-formats.md`.
 
 use tickwire::lobby::{Limits, Lobby, Member, Notice, Refusal, Room};
 use tickwire::lockstep::{Game, LoadError, Tick};
 use tickwire::{ConnectionId, SendError};
 
-use crate::party::{Party, ms, round_trip, secs};
-use crate::tally::Tally;
+use crate::harness::{Harness, ms, round_trip, secs};
+use crate::hash_game::HashGame;
 
 /// Version 2, attempt 0, eight seats of 16 bits at 30 Hz, two to start, late joins, a 3 s countdown.
 fn join(name: &[u8], game: &[u8]) -> Vec<u8> {
@@ -48,8 +48,8 @@ fn the_lobby_passes_on_no_control_character_and_mixes_no_games() {
 
 #[test]
 fn a_member_passes_on_no_control_character_from_a_server() {
-    let mut member = applicant(Tally::default());
-    member.receive(ms(0), &answers(&mut Lobby::default(), 1, &[&join(b"Ada", b"tally 1")])[0]);
+    let mut member = joining_member(HashGame::default());
+    member.receive(ms(0), &answers(&mut Lobby::default(), 1, &[&join(b"Ada", HashGame::NAME.as_bytes())])[0]);
     for message in [
         &b"\x05\x00\x02Bo\x1b[2J"[..],
         b"\x05\x01\x02B\x07hi",
@@ -65,7 +65,7 @@ fn a_member_passes_on_no_control_character_from_a_server() {
     );
 }
 
-fn applicant<G: Game>(game: G) -> Member<G> {
+fn joining_member<G: Game>(game: G) -> Member<G> {
     let mut member = Member::new("Ada", game).unwrap();
     member.join(Room::new("room")).unwrap();
     member.connect();
@@ -74,14 +74,14 @@ fn applicant<G: Game>(game: G) -> Member<G> {
 
 #[test]
 fn a_refusal_from_a_later_version_is_still_a_refusal() {
-    let mut member = applicant(Tally::default());
+    let mut member = joining_member(HashGame::default());
     member.receive(ms(0), &[2, 0, 200]);
     assert_eq!(member.next_notice(), Some(Notice::Removed(Refusal::Other)));
 }
 
 #[test]
 fn a_member_says_so_when_its_host_cannot_carry_its_messages() {
-    let mut member = applicant(Tally::default());
+    let mut member = joining_member(HashGame::default());
     member.transmit(ms(0), |_, bytes| Err(SendError::ReservedByte(bytes[0])));
     assert_eq!(member.next_notice(), Some(Notice::Removed(Refusal::WrongProtocol)));
 }
@@ -100,7 +100,7 @@ fn a_game_is_kept_out_of_a_room_with_more_seats_than_it_has() {
             Ok(())
         }
     }
-    let mut member = applicant(Duel);
+    let mut member = joining_member(Duel);
     member.receive(ms(0), &answers(&mut Lobby::default(), 1, &[&join(b"Ada", b"duel")])[0]);
     assert_eq!(member.next_notice(), Some(Notice::Removed(Refusal::OtherGame)));
     assert_eq!(member.join(Room::new("room").seats(3)), Err(Refusal::BadRoom));
@@ -109,29 +109,29 @@ fn a_game_is_kept_out_of_a_room_with_more_seats_than_it_has() {
 #[test]
 fn a_full_host_loses_nothing_until_the_backlog_is_over_its_limit() {
     let mut lobby = Lobby::new(Limits::default().max_snapshot(0).chat_rate(1, ms(0)));
-    let line = [&b"\x04"[..], &[b'x'; 256]].concat();
-    for (lines, expected) in [(100, 102), (10_000, 1)] {
-        let from = ConnectionId::from_bits(lines);
-        lobby.receive(ms(0), from, &join(&lines.to_string().into_bytes(), b"g"));
-        (0..lines).for_each(|_| lobby.receive(ms(0), from, &line));
+    let message = [&b"\x04"[..], &[b'x'; 256]].concat();
+    for (count, expected) in [(100, 102), (10_000, 1)] {
+        let from = ConnectionId::from_bits(count);
+        lobby.receive(ms(0), from, &join(&count.to_string().into_bytes(), b"g"));
+        (0..count).for_each(|_| lobby.receive(ms(0), from, &message));
         lobby.transmit(ms(0), |_, _, _| Err(SendError::Full));
-        let answers = answers(&mut lobby, lines, &[]);
+        let answers = answers(&mut lobby, count, &[]);
         assert_eq!(answers.len(), expected);
         assert_eq!(answers[0] == [2, 0, 12], expected == 1);
     }
 }
 
 #[test]
-fn a_seated_player_who_sends_rubbish_harms_nobody() {
-    let mut party = Party::new(1, Limits::default());
+fn a_seated_player_who_sends_random_messages_harms_nobody() {
+    let mut harness = Harness::new(1, Limits::default());
     (0..3).for_each(|index| {
-        _ = party.enter(&format!("p{index}"), Room::new("room").late_joins(true), round_trip(60))
+        _ = harness.enter(&format!("p{index}"), Room::new("room").late_joins(true), round_trip(60))
     });
-    party.start();
-    let vandal = ConnectionId::from_bits(1 << 50);
-    party.lobby.receive(party.server.clock(), vandal, &join(b"vandal", b"tally 1"));
+    harness.start();
+    let hostile = ConnectionId::from_bits(1 << 50);
+    harness.lobby.receive(harness.server.clock(), hostile, &join(b"hostile", HashGame::NAME.as_bytes()));
     for _ in 0..5000 {
-        let (rng, tick) = (&mut party.rng, party.guests[0].stats().tick());
+        let (rng, tick) = (&mut harness.rng, harness.players[0].stats().tick());
         let near = |rng: &mut fastrand::Rng| (tick + rng.u32(..100)).saturating_sub(20).to_be_bytes();
         let mut message: Vec<u8> = vec![rng.choice([3, 6, 7, 8, 9, 16, 16, 16, 17, 18, 19, 20, 99]).unwrap()];
         match message[0] {
@@ -141,15 +141,15 @@ fn a_seated_player_who_sends_rubbish_harms_nobody() {
             _ => {}
         }
         message.extend((0..rng.choice([0, 0, 3, 4, 8, 20]).unwrap()).map(|_| rng.u8(..)));
-        party.lobby.receive(party.server.clock(), vandal, &message);
-        party.step();
+        harness.lobby.receive(harness.server.clock(), hostile, &message);
+        harness.step();
     }
-    party.run(secs(1));
-    assert!(party.lobby.dropped() > 1000 && comings(&party) > 0);
-    assert!(party.guests.iter().all(|guest| guest.stats().waits() == 0 && guest.restores() == 0));
-    party.assert_in_step();
+    harness.run(secs(1));
+    assert!(harness.lobby.dropped() > 1000 && joins_and_leaves_of_seat_3(&harness) > 0);
+    assert!(harness.players.iter().all(|player| player.stats().waits() == 0 && player.restores() == 0));
+    harness.assert_in_sync();
 }
 
-fn comings(party: &Party) -> usize {
-    crate::party::comings_and_goings(party[0].journal(), 3).len()
+fn joins_and_leaves_of_seat_3(harness: &Harness) -> usize {
+    crate::harness::joins_and_leaves(harness[0].tick_log(), 3).len()
 }

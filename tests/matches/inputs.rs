@@ -8,7 +8,7 @@ use tickwire::ConnectionId;
 use tickwire::lobby::{Lobby, Member, Room};
 use tickwire::lockstep::{Game, LoadError, Tick};
 
-use crate::party::{ms, secs};
+use crate::harness::{ms, secs};
 
 /// Lists its one player's inputs. The bits in `HELD` carry over.
 #[derive(Default)]

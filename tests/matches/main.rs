@@ -6,14 +6,15 @@ mod check;
 mod desyncs;
 mod figures;
 mod files;
+#[cfg(unix)]
+mod fork;
+mod harness;
+mod hash_game;
 mod hostile;
 mod inputs;
 mod overwriting;
 mod pacing;
-mod party;
 mod resuming;
 mod rooms;
 mod seats;
-#[path = "../support/tally.rs"]
-mod tally;
 mod users;

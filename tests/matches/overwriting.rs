@@ -1,4 +1,4 @@
-//! Of two writes to one file the later stays, and one that fails or comes to nothing leaves the old file.
+//! The later of two writes to one file wins. A write that fails or records nothing leaves the old file.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -7,15 +7,15 @@ use std::path::{Path, PathBuf};
 use tickwire::lockstep::{Recorder, Replay, Save};
 
 use crate::files::scratch;
-use crate::party::{Party, round_trip, secs};
+use crate::harness::{Harness, round_trip, secs};
 
 /// The older is far larger, so it takes longer to write.
 fn older_and_newer() -> [Save; 2] {
-    [200_000, 0].map(|ballast| {
-        let mut party = Party::gathered(1, vec![round_trip(2); 2]);
-        party[0].member.game_mut().unwrap().ballast = vec![7; ballast];
-        party.start();
-        party[0].member.save().unwrap()
+    [200_000, 0].map(|padding| {
+        let mut harness = Harness::in_room(1, vec![round_trip(2); 2]);
+        harness[0].member.game_mut().unwrap().padding = vec![7; padding];
+        harness.start();
+        harness[0].member.save().unwrap()
     })
 }
 
@@ -77,15 +77,15 @@ fn a_recorder_that_sees_no_match_leaves_the_old_replay() {
 
 #[test]
 fn the_later_of_two_recorders_has_the_file_to_itself() {
-    let (mut party, folder) = (Party::playing(1, vec![round_trip(40); 2]), folder("recorders"));
+    let (mut harness, folder) = (Harness::playing(1, vec![round_trip(40); 2]), folder("recorders"));
     let path = folder.join("final");
-    party[0].member.record(Recorder::create(&path).unwrap());
-    party.run(secs(5));
-    let first = party[1].stats().tick();
-    party[1].member.record(Recorder::create(&path).unwrap());
-    party.run(secs(2));
-    let last = party[1].stats().tick();
-    [1, 0].into_iter().for_each(|index| party[index].member.take_recorder().unwrap().finish().unwrap());
+    harness[0].member.record(Recorder::create(&path).unwrap());
+    harness.run(secs(5));
+    let first = harness[1].stats().tick();
+    harness[1].member.record(Recorder::create(&path).unwrap());
+    harness.run(secs(2));
+    let last = harness[1].stats().tick();
+    [1, 0].into_iter().for_each(|index| harness[index].member.take_recorder().unwrap().finish().unwrap());
     let replay = Replay::open(&path).unwrap();
     assert_eq!((replay.ticks(), replay.is_whole(), entries(&folder)), (first..last, true, 1));
 }

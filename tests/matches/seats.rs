@@ -6,200 +6,200 @@ use tickwire::lockstep::{Recorder, Replay};
 use tickwire::sim::Link;
 
 use crate::files::scratch;
-use crate::party::{Guest, Party, comings_and_goings, ms, round_trip, secs};
-use crate::tally::Tally;
+use crate::harness::{Harness, TestPlayer, joins_and_leaves, ms, round_trip, secs};
+use crate::hash_game::HashGame;
 
 #[test]
 fn joins_and_leaves_take_effect_on_one_tick_for_all_and_in_the_replay() {
-    let (mut party, path) = (Party::new(1, Limits::default()), scratch("seats.twreplay"));
+    let (mut harness, path) = (Harness::new(1, Limits::default()), scratch("seats.twreplay"));
     let room = || Room::new("room").late_joins(true);
     for (index, milliseconds) in [20, 300, 150, 80].into_iter().enumerate() {
-        party.enter(&format!("p{index}"), room(), round_trip(milliseconds).loss(0.1));
+        harness.enter(&format!("p{index}"), room(), round_trip(milliseconds).loss(0.1));
     }
-    party[1].member.record(Recorder::create(&path).unwrap());
-    party.start();
-    party.run(secs(3));
-    party.enter("late", room(), round_trip(200).loss(0.1));
-    party.crash(2);
-    party.run(secs(5));
-    party[3].member.leave();
-    party.run(secs(10));
-    assert!(!party[0].member.roster()[2].is_connected());
-    party.connect(2);
-    party.run(secs(10));
-    party.assert_agreement();
-    party.assert_in_step();
+    harness[1].member.record(Recorder::create(&path).unwrap());
+    harness.start();
+    harness.run(secs(3));
+    harness.enter("late", room(), round_trip(200).loss(0.1));
+    harness.crash(2);
+    harness.run(secs(5));
+    harness[3].member.leave();
+    harness.run(secs(10));
+    assert!(!harness[0].member.roster()[2].is_connected());
+    harness.connect(2);
+    harness.run(secs(10));
+    harness.assert_agreement();
+    harness.assert_in_sync();
 
-    party[1].member.take_recorder().unwrap().finish().unwrap();
+    harness[1].member.take_recorder().unwrap().finish().unwrap();
     let replay = Replay::open(&path).unwrap();
-    let live = |seat: usize| comings_and_goings(party[0].journal(), seat);
+    let live = |seat: usize| joins_and_leaves(harness[0].tick_log(), seat);
     assert_eq!([0, 1, 2, 3, 4].map(|seat| live(seat).len()), [1, 1, 3, 2, 1]);
-    let incident = |seat: usize| move |(tick, joined)| (tick, if joined { "joined" } else { "left" }, seat);
-    let mut expected: Vec<_> = (0..5).flat_map(|seat| live(seat).into_iter().map(incident(seat))).collect();
+    let event = |seat: usize| move |(tick, joined)| (tick, if joined { "joined" } else { "left" }, seat);
+    let mut expected: Vec<_> = (0..5).flat_map(|seat| live(seat).into_iter().map(event(seat))).collect();
     expected.sort_by_key(|&(tick, ..)| tick);
-    assert_eq!(crate::party::incidents(&replay), expected);
+    assert_eq!(crate::harness::replay_events(&replay), expected);
     assert!(replay.players().eq(["p0", "p1", "p2", "p3", "late"].into_iter().enumerate()));
-    let mut playback = replay.play(Tally::watched()).unwrap();
+    let mut playback = replay.play(HashGame::with_tick_log()).unwrap();
     while playback.step().unwrap() {}
-    assert_eq!(playback.game().journal(), party[1].journal());
+    assert_eq!(playback.game().tick_log(), harness[1].tick_log());
 }
 
 #[test]
 fn only_the_ticket_gets_a_held_seat() {
-    let mut party = Party::new(2, Limits::default());
+    let mut harness = Harness::new(2, Limits::default());
     let room = || Room::new("room").seats(2).late_joins(true);
-    party.enter("Ada", room(), round_trip(40));
-    party.enter("Bo", room(), round_trip(40));
-    party.start();
-    let (others, own) = (party[0].member.ticket().unwrap(), party[1].member.ticket().unwrap());
-    party.crash(1);
-    party.run(secs(12));
+    harness.enter("Ada", room(), round_trip(40));
+    harness.enter("Bo", room(), round_trip(40));
+    harness.start();
+    let (others, own) = (harness[0].member.ticket().unwrap(), harness[1].member.ticket().unwrap());
+    harness.crash(1);
+    harness.run(secs(12));
     for (name, room, refusal) in [
         ("Bo", room(), Refusal::NameTaken),
         ("Bo", room().ticket(Ticket::from_bytes([0; 16])), Refusal::NameTaken),
         ("Bo", room().ticket(others), Refusal::NameTaken),
         ("Cy", room(), Refusal::RoomFull),
     ] {
-        let index = party.enter(name, room, Link::default());
-        assert_eq!(party[index].notices, [Notice::Removed(refusal)]);
+        let index = harness.enter(name, room, Link::default());
+        assert_eq!(harness[index].notices, [Notice::Removed(refusal)]);
     }
     // A new process, with nothing but the ticket.
-    let index = party.enter("Bo", room().ticket(Ticket::from_bytes(own.to_bytes())), round_trip(40));
-    party.run(secs(3));
-    assert_eq!((party[index].seat(), comings_and_goings(party[0].journal(), 1).len()), (1, 3));
-    assert!(party[index].journal()[0].tick > 350, "it began at a fresh snapshot");
-    party.assert_in_step();
+    let index = harness.enter("Bo", room().ticket(Ticket::from_bytes(own.to_bytes())), round_trip(40));
+    harness.run(secs(3));
+    assert_eq!((harness[index].seat(), joins_and_leaves(harness[0].tick_log(), 1).len()), (1, 3));
+    assert!(harness[index].tick_log()[0].tick > 350, "it began at a fresh snapshot");
+    harness.assert_in_sync();
 }
 
 #[test]
 fn a_ticket_takes_over_from_a_connection_that_still_lives() {
-    let mut party = Party::playing(3, vec![round_trip(40); 2]);
-    let ticket = party[1].member.ticket().unwrap();
-    party.enter("p1", Room::new("room").ticket(ticket), round_trip(40));
-    party.run(secs(5));
-    assert_eq!(party[1].notices.last(), Some(&Notice::Removed(Refusal::Replaced)));
-    assert_eq!(party[0].journal().last().unwrap().inputs.len(), 2);
-    party.assert_in_step();
-    party.assert_agreement();
+    let mut harness = Harness::playing(3, vec![round_trip(40); 2]);
+    let ticket = harness[1].member.ticket().unwrap();
+    harness.enter("p1", Room::new("room").ticket(ticket), round_trip(40));
+    harness.run(secs(5));
+    assert_eq!(harness[1].notices.last(), Some(&Notice::Removed(Refusal::Replaced)));
+    assert_eq!(harness[0].tick_log().last().unwrap().inputs.len(), 2);
+    harness.assert_in_sync();
+    harness.assert_agreement();
 }
 
 #[test]
 fn a_match_survives_all_its_players_dropping() {
-    let mut party = Party::playing(4, vec![round_trip(60); 2]);
-    party.run(secs(100));
-    (0..2).for_each(|index| party.crash(index));
-    party.run(secs(50));
-    (0..2).for_each(|index| party.connect(index));
-    party.run(secs(10));
-    party.assert_agreement();
-    party.assert_in_step();
-    let checkpoint = party[0]
+    let mut harness = Harness::playing(4, vec![round_trip(60); 2]);
+    harness.run(secs(100));
+    (0..2).for_each(|index| harness.crash(index));
+    harness.run(secs(50));
+    (0..2).for_each(|index| harness.connect(index));
+    harness.run(secs(10));
+    harness.assert_agreement();
+    harness.assert_in_sync();
+    let checkpoint = harness[0]
         .notices
         .iter()
         .find_map(|notice| if let Notice::Restored { tick, .. } = notice { Some(*tick) } else { None });
     assert!((2000..2200).contains(&checkpoint.unwrap()), "{checkpoint:?}");
-    // It stood still from when the server noticed until they were back.
-    assert!((3500..3650).contains(&party[0].stats().tick()), "{:?}", party[0].stats());
-    assert_eq!(party[0].journal().last().unwrap().inputs.len(), 2);
+    // The match was paused from when the server noticed until they were back.
+    assert!((3500..3650).contains(&harness[0].stats().tick()), "{:?}", harness[0].stats());
+    assert_eq!(harness[0].tick_log().last().unwrap().inputs.len(), 2);
 }
 
 #[test]
 fn checkpoints_are_taken_though_half_the_players_never_vote() {
-    let mut party = Party::playing(8, vec![round_trip(60); 2]);
-    party[1].is_stalled = true;
-    party.run(secs(300));
-    party.crash(0);
-    party.connect(0);
-    party.run(secs(10));
-    assert!(party[0].notices.iter().any(|notice| matches!(notice, Notice::Restored { tick: 8000.., .. })));
-    assert!(party[0].stats().tick() > 9250);
-    party.assert_agreement();
+    let mut harness = Harness::playing(8, vec![round_trip(60); 2]);
+    harness[1].is_stalled = true;
+    harness.run(secs(300));
+    harness.crash(0);
+    harness.connect(0);
+    harness.run(secs(10));
+    assert!(harness[0].notices.iter().any(|notice| matches!(notice, Notice::Restored { tick: 8000.., .. })));
+    assert!(harness[0].stats().tick() > 9250);
+    harness.assert_agreement();
 }
 
 #[test]
-fn a_player_who_falls_hopelessly_behind_gets_a_snapshot() {
-    let mut party = Party::playing(9, vec![round_trip(60); 3]);
-    party.step = ms(16);
-    // Its messages are taken in, and its game is never advanced.
-    party[2].is_stalled = true;
+fn a_player_whose_frame_buffer_fills_gets_a_snapshot() {
+    let mut harness = Harness::playing(9, vec![round_trip(60); 3]);
+    harness.step = ms(16);
+    // It receives its messages, but its game is never advanced.
+    harness[2].is_stalled = true;
     for _ in 0..600 {
-        party.run(secs(1));
-        let Guest { client: Some(client), member, .. } = &mut party[2] else { unreachable!() };
+        harness.run(secs(1));
+        let TestPlayer { client: Some(client), member, .. } = &mut harness[2] else { unreachable!() };
         for event in &client.poll().unwrap() {
             if let Event::Message(message) = event {
                 member.receive(message.arrived_at(), message.bytes());
             }
         }
     }
-    party[2].is_stalled = false;
-    party.run(secs(10));
-    assert!(party[2].restores() == 1 && party[2].journal().len() < 1000);
-    party.assert_in_step();
+    harness[2].is_stalled = false;
+    harness.run(secs(10));
+    assert!(harness[2].restores() == 1 && harness[2].tick_log().len() < 1000);
+    harness.assert_in_sync();
 }
 
 #[test]
-fn a_deserted_match_ends_in_time_or_gives_way_to_a_new_room() {
-    let mut party = Party::new(5, Limits::default().max_rooms(2).deserted_timeout(secs(20)));
-    (0..2).for_each(|index| _ = party.enter("p", Room::new(index.to_string()).seats(1), Link::default()));
-    party.start();
-    (0..2).for_each(|index| party[index].client = None);
-    party.run(secs(1));
-    let newcomer = party.enter("p", Room::new("new"), Link::default());
-    assert_eq!((&party[newcomer].notices[0], party.lobby.rooms()), (&Notice::Admitted, 2));
-    party.run(secs(20));
+fn a_deserted_match_times_out_or_is_evicted_for_a_new_room() {
+    let mut harness = Harness::new(5, Limits::default().max_rooms(2).deserted_timeout(secs(20)));
+    (0..2).for_each(|index| _ = harness.enter("p", Room::new(index.to_string()).seats(1), Link::default()));
+    harness.start();
+    (0..2).for_each(|index| harness[index].client = None);
+    harness.run(secs(1));
+    let newcomer = harness.enter("p", Room::new("new"), Link::default());
+    assert_eq!((&harness[newcomer].notices[0], harness.lobby.rooms()), (&Notice::Admitted, 2));
+    harness.run(secs(20));
     assert_eq!(
-        party.activities.iter().filter(|activity| matches!(activity, Activity::Ended { .. })).count(),
+        harness.activities.iter().filter(|activity| matches!(activity, Activity::Ended { .. })).count(),
         2
     );
-    party.connect(1);
-    party.run(secs(1));
+    harness.connect(1);
+    harness.run(secs(1));
     assert!(
-        party[1].member.stats().is_none()
-            && matches!(party[1].notices[..], [.., Notice::Ended { .. }, Notice::Admitted]),
+        harness[1].member.stats().is_none()
+            && matches!(harness[1].notices[..], [.., Notice::Ended { .. }, Notice::Admitted]),
         "{:?}",
-        party[1].notices
+        harness[1].notices
     );
 }
 
 #[test]
 fn a_large_snapshot_crosses_a_bad_link_while_the_others_play_on() {
-    let mut party = Party::gathered(6, [round_trip(40), round_trip(40), round_trip(200).loss(0.05)]);
-    party[0].member.game_mut().unwrap().ballast = vec![7; 250_000];
-    party.start();
-    party.run(secs(20));
-    party.crash(2);
-    party.connect(2);
-    party.run(secs(40));
-    assert_eq!((party[2].restores(), party[2].member.game().ballast.len()), (1, 250_000));
-    assert_eq!([party[0].stats().waits(), party[1].stats().waits()], [0, 0]);
-    party.assert_in_step();
-    party.assert_agreement();
+    let mut harness = Harness::in_room(6, [round_trip(40), round_trip(40), round_trip(200).loss(0.05)]);
+    harness[0].member.game_mut().unwrap().padding = vec![7; 250_000];
+    harness.start();
+    harness.run(secs(20));
+    harness.crash(2);
+    harness.connect(2);
+    harness.run(secs(40));
+    assert_eq!((harness[2].restores(), harness[2].member.game().padding.len()), (1, 250_000));
+    assert_eq!([harness[0].stats().waits(), harness[1].stats().waits()], [0, 0]);
+    harness.assert_in_sync();
+    harness.assert_agreement();
 }
 
 #[test]
 fn a_player_who_drops_in_the_countdown_still_starts() {
-    let mut party = Party::gathered(7, vec![round_trip(40); 3]);
-    party.guests.iter_mut().for_each(|guest| guest.member.set_ready(true));
-    party.run_until(|party| party[2].member.stats().is_some());
-    party.crash(2);
-    party.run(ms(200));
-    party.connect(2);
-    party.run(secs(10));
-    assert_eq!(party[0].journal().last().unwrap().inputs.len(), 3);
-    party.assert_in_step();
-    party.assert_agreement();
+    let mut harness = Harness::in_room(7, vec![round_trip(40); 3]);
+    harness.players.iter_mut().for_each(|player| player.member.set_ready(true));
+    harness.run_until(|harness| harness[2].member.stats().is_some());
+    harness.crash(2);
+    harness.run(ms(200));
+    harness.connect(2);
+    harness.run(secs(10));
+    assert_eq!(harness[0].tick_log().last().unwrap().inputs.len(), 3);
+    harness.assert_in_sync();
+    harness.assert_agreement();
 }
 
 #[test]
 fn a_match_ends_when_nobody_has_its_state() {
-    let mut party = Party::new(1, Limits::default().max_snapshot(100));
-    party.enter("p0", Room::new("room").min_players(1), round_trip(40));
-    party[0].member.game_mut().unwrap().grows = true;
-    party.start();
-    party.run(secs(300));
-    assert_eq!(party[0].ended_at(), None);
-    party.crash(0);
-    party.connect(0);
-    party.run(secs(2));
-    assert!(party[0].ended_at().is_some_and(|tick| tick > 8192));
+    let mut harness = Harness::new(1, Limits::default().max_snapshot(100));
+    harness.enter("p0", Room::new("room").min_players(1), round_trip(40));
+    harness[0].member.game_mut().unwrap().grows = true;
+    harness.start();
+    harness.run(secs(300));
+    assert_eq!(harness[0].ended_at(), None);
+    harness.crash(0);
+    harness.connect(0);
+    harness.run(secs(2));
+    assert!(harness[0].ended_at().is_some_and(|tick| tick > 8192));
 }

@@ -1,6 +1,7 @@
-//! What a member tells its program.
+//! The events that a member reports to its application.
 
-use crate::lobby::{Player, Refusal};
+use crate::lobby::refusal::Refusal;
+use crate::lobby::roster::Player;
 
 /// Something that happened to a [`Member`](super::Member). Names and chat are safe to print.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -8,40 +9,41 @@ use crate::lobby::{Player, Refusal};
 pub enum Notice {
     /// The member is in the room that it asked for, or is back in it.
     Admitted,
-    /// The member was not let in, or has been put out. It is in no room now.
+    /// The member was not admitted, or has been removed. It is now in no room.
     Removed(Refusal),
-    /// The server did not take a line of chat or a change of readiness, a snapshot could not be sent,
-    /// or a save leaves the leader no name or no seat.
+    /// The server refused a chat message or a change of readiness, a snapshot could not be sent, or the
+    /// chosen save leaves the leader without a name or a seat.
     Refused(Refusal),
-    /// A player is on the roster now. Those who were there first, and the member itself, count too.
+    /// A player was added to the roster. A member that joins gets this for itself and for everybody
+    /// already there.
     Joined(Player),
-    /// A player's line of the roster has changed to this.
+    /// A player's roster entry has changed to this.
     Changed(Player),
     /// A player is no longer on the roster.
     Left(Player),
-    /// Somebody spoke to the room. The speaker hears it too, so all see one order.
+    /// A chat message to the room. The sender gets it too, so everybody sees the same order.
     #[non_exhaustive]
     Chat {
-        /// The speaker's name.
+        /// The sender's name.
         from: String,
         /// What was said.
         text: String,
     },
-    /// Somebody spoke to this member alone.
+    /// A chat message to this member alone.
     #[non_exhaustive]
     Whisper {
-        /// The speaker's name.
+        /// The sender's name.
         from: String,
         /// What was said.
         text: String,
     },
-    /// The game holds a match, which goes on after the countdown if any is left.
+    /// The game has loaded a match. Play begins when the countdown ends, if it has not already.
     #[non_exhaustive]
     Started {
         /// The next tick.
         tick: u32,
     },
-    /// The game has been put back in step, after a reconnect or a desync.
+    /// The game has been restored from a snapshot, after a reconnect or a desync.
     #[non_exhaustive]
     Restored {
         /// The next tick.
@@ -53,12 +55,12 @@ pub enum Notice {
         /// The game's reason.
         cause: String,
     },
-    /// A player's state came out differently from the one that most have. A snapshot is on its way there.
+    /// A player's checksum differed from the majority's. That player will be restored from a snapshot.
     #[non_exhaustive]
     Desync {
         /// The first tick after which it differed.
         tick: u32,
-        /// Whose it was.
+        /// The player who was out of sync.
         player: Player,
     },
     /// The match that had started is over, or the member has left it.
@@ -70,21 +72,21 @@ pub enum Notice {
     /// The replay cannot be written any further.
     /// [`Recorder::finish`](crate::lockstep::Recorder::finish) says why.
     RecordingFailed,
-    /// The players' states came out differently, and the vote was tied, as it always is between two.
-    /// Nobody can be blamed. One state is kept, and a snapshot of it is on its way to the others.
+    /// The players' checksums differed and the vote was tied, as it always is between two players, so
+    /// nobody can be blamed. One state is kept, and the other players will be restored from it.
     #[non_exhaustive]
     UndecidedDesync {
         /// The first tick after which they differed.
         tick: u32,
     },
-    /// The next match will not go on from the save that was chosen with
-    /// [`resume`](super::Member::resume), and the member is not ready any more. To play, get ready
-    /// again. The leader can first choose a save again.
+    /// The next match will not resume the save that was chosen with [`resume`](super::Member::resume),
+    /// and the member is no longer ready. To play, get ready again. Before that, the leader can choose
+    /// a save again.
     ResumeCancelled,
 }
 
 /// What has changed from one roster to the next.
-pub(super) fn differences<'a>(old: &'a [Player], new: &'a [Player]) -> impl Iterator<Item = Notice> + 'a {
+pub(super) fn roster_changes<'a>(old: &'a [Player], new: &'a [Player]) -> impl Iterator<Item = Notice> + 'a {
     let find = |roster: &[Player], player: &Player| {
         roster.iter().find(|other| other.name() == player.name()).copied()
     };

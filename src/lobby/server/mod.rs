@@ -1,46 +1,37 @@
-//! The server's side: it knows connections, holds each to its rates, and passes it to its room.
+//! The server's side of the lobby. It tracks connections, applies their rate limits, and routes their
+//! requests to their rooms.
 
-mod admission;
-mod desk;
-mod guests;
-mod resume;
-mod table;
-mod tables;
+mod activity;
+mod client;
+mod context;
+mod join_request;
+mod open_room;
+mod open_rooms;
+mod players;
+mod replies;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
-use super::limits::Rate;
+use super::limits::Limits;
 use super::message::{Reply, Request};
-use super::room::Application;
-use super::{Limits, Refusal};
+use super::refusal::Refusal;
+use super::room::JoinParams;
 use crate::security::Entropy;
 use crate::time::{MILLISECOND, Micros, SECOND, micros};
 use crate::{ConnectionId, Delivery, SendError};
-use admission::Admission;
-pub use admission::JoinRequest;
-pub use desk::Activity;
-use desk::Desk;
-use tables::{TableId, Tables};
+pub use activity::Activity;
+use client::LobbyClient;
+use context::LobbyContext;
+use join_request::JoinFilter;
+pub use join_request::JoinRequest;
+use open_rooms::OpenRooms;
 
-/// How soon to try again when the host was full.
-const RETRY: Micros = 10 * MILLISECOND;
+/// How soon to retry after the host answered `SendError::Full`.
+const RETRY_INTERVAL: Micros = 10 * MILLISECOND;
 
-/// A connection that has a user id, or has sent something.
-#[derive(Default)]
-struct Visitor {
-    user_id: Option<u64>,
-    user_data: Box<[u8]>,
-    /// The room that it joined last, and the join's number.
-    table: Option<TableId>,
-    attempt: u8,
-    chat_paid_until: Micros,
-    requests_paid_until: Micros,
-    pings_paid_until: Micros,
-}
-
-/// A server's rooms and their matches, for any games at once.
+/// A server's rooms and their matches. Different rooms can play different games.
 ///
 /// It allocates as rooms open and fill, so it belongs on a game thread and not in a handler on a shard.
 ///
@@ -49,19 +40,20 @@ struct Visitor {
 /// use tickwire::{Config, Server, lobby::Lobby};
 ///
 /// let mut server = Server::bind("127.0.0.1:7777", Config::default())?;
-/// let (mut lobby, mut patience) = (Lobby::default(), Duration::ZERO);
+/// let (mut lobby, mut timeout) = (Lobby::default(), Duration::ZERO);
 /// loop {
-///     let events = server.wait(patience)?;
-///     patience = lobby.update(&mut server, events);
+///     let events = server.wait(timeout)?;
+///     timeout = lobby.update(&mut server, events);
 /// }
 /// # Ok::<(), tickwire::Error>(())
 /// ```
 pub struct Lobby {
-    visitors: HashMap<ConnectionId, Visitor>,
-    tables: Tables,
-    desk: Desk,
-    admission: Admission,
-    /// Each with its sender's time and its own arrival, to be answered as the answer leaves.
+    clients: HashMap<ConnectionId, LobbyClient>,
+    rooms: OpenRooms,
+    context: LobbyContext,
+    join_filter: JoinFilter,
+    /// Unanswered pings: the connection, the sender's time and the arrival time. They are answered in
+    /// `transmit`, so that each pong carries the time at which it is sent.
     pings: Vec<(ConnectionId, Micros, Micros)>,
     dropped: u64,
 }
@@ -75,22 +67,23 @@ impl Default for Lobby {
 impl Lobby {
     /// A lobby with no rooms.
     pub fn new(limits: Limits) -> Self {
-        Self::over(Desk::new(limits, Entropy::System))
+        Self::with_context(LobbyContext::new(limits, Entropy::System))
     }
 
-    /// For the simulator: its tickets come from the seed, so a run repeats to the byte and they
-    /// protect nothing.
+    /// A lobby for the simulator. Its tickets come from the seed, so a run is reproducible and the
+    /// tickets are not secret.
     pub fn seeded(limits: Limits, seed: u64) -> Self {
-        Self::over(Desk::new(limits, Entropy::Seeded(fastrand::Rng::with_seed(seed))))
+        Self::with_context(LobbyContext::new(limits, Entropy::Seeded(fastrand::Rng::with_seed(seed))))
     }
 
-    fn over(desk: Desk) -> Self {
-        let (visitors, tables, pings) = Default::default();
-        Self { visitors, tables, desk, admission: Box::new(|_| true), pings, dropped: 0 }
+    fn with_context(context: LobbyContext) -> Self {
+        let (clients, rooms, pings) = Default::default();
+        Self { clients, rooms, context, join_filter: Box::new(|_| true), pings, dropped: 0 }
     }
 
-    /// Sets the rule for who may enter which room, under which name. It is asked at every join, a
-    /// return included, and a player whom it refuses gets [`Refusal::NotAllowed`]. By default all may.
+    /// Sets the rule for who may enter which room, under which name. It is called at every join,
+    /// including a return. A player whom it refuses gets [`Refusal::NotAllowed`]. By default everybody
+    /// may enter.
     ///
     /// ```
     /// let mut lobby = tickwire::lobby::Lobby::default();
@@ -98,20 +91,20 @@ impl Lobby {
     /// lobby.admit_if(|join| join.room().as_bytes() == join.user_data());
     /// ```
     pub fn admit_if(&mut self, rule: impl FnMut(&JoinRequest) -> bool + Send + Sync + 'static) {
-        self.admission = Box::new(rule);
+        self.join_filter = Box::new(rule);
     }
 
-    /// The oldest activity that has not been taken. The last 1,024 are kept.
+    /// The oldest activity that has not been handled. The last 1,024 are kept.
     pub fn next_activity(&mut self) -> Option<Activity> {
-        self.desk.activities.pop_front()
+        self.context.activities.pop()
     }
 
     /// How many rooms are open.
     pub fn rooms(&self) -> usize {
-        self.tables.len()
+        self.rooms.len()
     }
 
-    /// How many messages were dropped for being malformed, out of turn or over a rate.
+    /// How many messages were dropped for being malformed, unexpected or over a rate limit.
     pub fn dropped(&self) -> u64 {
         self.dropped
     }
@@ -119,33 +112,35 @@ impl Lobby {
 
 /// # Without a host
 ///
-/// [`update`](Self::update) is made of these. Times are on any one clock that never steps.
+/// [`update`](Self::update) calls these methods. Use them directly to run a lobby over another
+/// transport. Times are on any one monotonic clock.
 impl Lobby {
-    /// Says whose a connection is, for its joins from here on. `update` takes that from the token
-    /// in a `Connected` event, so call it for a connection that has been handed over, or whose
-    /// player has logged in some other way.
+    /// Sets a connection's user id and user data, for its later joins. `update` takes them from the
+    /// token in a `Connected` event. Call this for a connection that another worker has handed over, or
+    /// whose player has logged in some other way.
     pub fn identify(&mut self, connection: ConnectionId, user_id: u64, user_data: &[u8]) {
-        let visitor = self.visitors.entry(connection).or_default();
-        (visitor.user_id, visitor.user_data) = (Some(user_id), user_data.into());
-        self.desk.has_user_ids = true;
+        let client = self.clients.entry(connection).or_default();
+        (client.user_id, client.user_data) = (Some(user_id), user_data.into());
+        self.context.has_user_ids = true;
     }
 
-    /// Takes a message from a member.
+    /// Handles a message from a member.
     pub fn receive(&mut self, arrived_at: Duration, from: ConnectionId, bytes: &[u8]) {
-        let taken = Request::read(bytes).and_then(|request| self.dispatch(micros(arrived_at), from, request));
-        self.dropped += u64::from(taken.is_none());
+        let handled =
+            Request::read(bytes).and_then(|request| self.dispatch(micros(arrived_at), from, request));
+        self.dropped += u64::from(handled.is_none());
     }
 
     /// Forgets a connection that has ended. In mid-match, its seat is held.
     pub fn disconnect(&mut self, now: Duration, connection: ConnectionId) {
-        self.part(micros(now), connection, true);
-        self.visitors.remove(&connection);
+        self.leave_room(micros(now), connection, true);
+        self.clients.remove(&connection);
         self.pings.retain(|&(from, ..)| from != connection);
-        self.desk.forget(connection);
+        self.context.replies.remove(connection);
     }
 
-    /// Fixes the ticks that are due, and passes each message to `send`. Returns how long it can be
-    /// until the next call, if nothing comes: a second at most.
+    /// Confirms the ticks that are due, and passes each queued message to `send`. Returns the time
+    /// until it must next be called if no message arrives: a second at most.
     pub fn transmit(
         &mut self,
         now: Duration,
@@ -153,78 +148,78 @@ impl Lobby {
     ) -> Duration {
         let now = micros(now);
         for (to, asked_at, received_at) in self.pings.drain(..) {
-            self.desk.post(to, &Reply::Pong { asked_at, received_at, sent_at: now });
+            self.context.replies.push(to, &Reply::Pong { asked_at, received_at, sent_at: now });
         }
-        self.tables.update(now, &mut self.desk);
-        for (connection, refusal) in self.desk.transmit(send) {
-            self.part(now, connection, true);
-            self.turn_away(connection, refusal);
+        self.rooms.update(now, &mut self.context);
+        for (connection, refusal) in self.context.replies.transmit(self.context.limits.max_backlog(), send) {
+            self.leave_room(now, connection, true);
+            self.send_removed(connection, refusal);
         }
-        let longest = if self.desk.has_mail() { RETRY } else { SECOND };
+        let longest = if self.context.replies.is_empty() { SECOND } else { RETRY_INTERVAL };
         Duration::from_micros(
-            self.tables.next_deadline().map_or(longest, |due| due.saturating_sub(now).min(longest)),
+            self.rooms.next_deadline().map_or(longest, |due| due.saturating_sub(now).min(longest)),
         )
     }
 
     fn dispatch(&mut self, now: Micros, from: ConnectionId, request: Request) -> Option<()> {
-        let (visitor, limits) = (self.visitors.entry(from).or_default(), &self.desk.limits);
-        let is_admitted = match request {
-            Request::Say(_) | Request::Whisper(..) => limits.chat.admits(now, &mut visitor.chat_paid_until),
-            Request::Join(_) | Request::Ready { .. } | Request::Resume(_) => {
-                limits.requests.admits(now, &mut visitor.requests_paid_until)
-            }
-            Request::Ping { .. } => Rate::PINGS.admits(now, &mut visitor.pings_paid_until),
-            _ => true,
-        };
+        let client = self.clients.entry(from).or_default();
+        let is_allowed = client.allow(now, &request, &self.context.limits);
         match request {
-            Request::Join(application) => {
-                let wish = if is_admitted { Ok(&application) } else { Err(Refusal::TooFast) };
-                self.join(now, from, application.attempt, wish);
+            Request::Join(join_params) => {
+                let requested = if is_allowed { Ok(&join_params) } else { Err(Refusal::TooFast) };
+                self.join(now, from, join_params.attempt, requested);
             }
-            Request::JoinInVersion { attempt, .. } => {
+            Request::JoinOtherVersion { attempt, .. } => {
                 self.join(now, from, attempt, Err(Refusal::WrongVersion))
             }
-            Request::Leave => self.part(now, from, false),
-            Request::Ping { asked_at } => self.pings.extend(is_admitted.then_some((from, asked_at, now))),
-            _ if !is_admitted => self.desk.post(from, &Reply::Refused(Refusal::TooFast)),
-            _ => self.tables.visit(visitor.table?, &mut self.desk, |table, desk| {
-                table.receive(now, from, request, desk)
+            Request::Leave => self.leave_room(now, from, false),
+            Request::Ping { asked_at } => self.pings.extend(is_allowed.then_some((from, asked_at, now))),
+            _ if !is_allowed => self.context.replies.push(from, &Reply::Refused(Refusal::TooFast)),
+            _ => self.rooms.modify(client.room?, &mut self.context, |room, context| {
+                room.receive(now, from, request, context)
             })??,
         }
-        is_admitted.then_some(())
+        is_allowed.then_some(())
     }
 
-    /// A join leaves the last room, whatever comes of it.
-    fn join(&mut self, now: Micros, from: ConnectionId, attempt: u8, wish: Result<&Application, Refusal>) {
-        self.part(now, from, false);
-        let visitor = self.visitors.entry(from).or_default();
-        let (user_id, user_data) = (visitor.user_id, &visitor.user_data);
-        let joined = wish.and_then(|application| {
-            let (room, name) = (&application.room.key(), &application.player);
-            if !(self.admission)(&JoinRequest { connection: from, room, name, user_id, user_data }) {
+    /// A join always leaves the previous room, even if it is refused.
+    fn join(
+        &mut self,
+        now: Micros,
+        from: ConnectionId,
+        attempt: u8,
+        requested: Result<&JoinParams, Refusal>,
+    ) {
+        self.leave_room(now, from, false);
+        let client = self.clients.entry(from).or_default();
+        let (user_id, user_data) = (client.user_id, &client.user_data);
+        let joined = requested.and_then(|join_params| {
+            let (room, name) = (&join_params.room.key(), &join_params.player);
+            if !(self.join_filter)(&JoinRequest { connection: from, room, name, user_id, user_data }) {
                 return Err(Refusal::NotAllowed);
             }
-            let id = self.tables.find_or_open(application, &mut self.desk)?;
-            let outcome = self
-                .tables
-                .visit(id, &mut self.desk, |table, desk| table.join(now, from, user_id, application, desk));
+            let id = self.rooms.find_or_open(join_params, &mut self.context)?;
+            let outcome = self.rooms.modify(id, &mut self.context, |room, context| {
+                room.join(now, from, user_id, join_params, context)
+            });
             outcome.unwrap_or(Err(Refusal::NotInRoom)).map(|()| id)
         });
-        (visitor.table, visitor.attempt) = (joined.ok(), attempt);
+        (client.room, client.attempt) = (joined.ok(), attempt);
         if let Err(refusal) = joined {
-            self.turn_away(from, refusal);
+            self.send_removed(from, refusal);
         }
     }
 
-    fn turn_away(&mut self, connection: ConnectionId, refusal: Refusal) {
-        let attempt = self.visitors.get(&connection).map_or(0, |visitor| visitor.attempt);
-        self.desk.post(connection, &Reply::Removed { attempt, refusal });
+    fn send_removed(&mut self, connection: ConnectionId, refusal: Refusal) {
+        let attempt = self.clients.get(&connection).map_or(0, |client| client.attempt);
+        self.context.replies.push(connection, &Reply::Removed { attempt, refusal });
     }
 
-    fn part(&mut self, now: Micros, connection: ConnectionId, may_return: bool) {
-        if let Some(id) = self.visitors.get_mut(&connection).and_then(|visitor| visitor.table.take()) {
-            self.tables
-                .visit(id, &mut self.desk, |table, desk| table.part(now, connection, may_return, desk));
+    fn leave_room(&mut self, now: Micros, connection: ConnectionId, may_return: bool) {
+        if let Some(id) = self.clients.get_mut(&connection).and_then(|client| client.room.take()) {
+            self.rooms.modify(id, &mut self.context, |room, context| {
+                room.leave(now, connection, may_return, context)
+            });
         }
     }
 }

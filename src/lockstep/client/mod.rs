@@ -1,99 +1,94 @@
-//! A player's side of a match. It owns the game, and outlasts matches and connections.
+//! The client's side of a match. It owns the game, and outlives matches and connections.
 
 mod pacing;
-mod play;
+mod runner;
 mod sampler;
 mod stats;
 
-use super::stage::Stage;
-use super::{
-    Desync, FromSeat, Game, Identity, LoadError, Moment, Outbox, Recorder, Save, Seating, Snapshot, Terms,
-    ToSeat,
-};
-use play::Play;
+use super::file::{Recorder, Save};
+use super::game::{Game, LoadError};
+use super::message::{ClientMessage, Desync, ServerMessage};
+use super::message_queue::MessageQueue;
+use super::params::{MatchParams, SignedMicros};
+use super::seating::{Identity, Seating};
+use super::snapshot::{MatchPosition, Snapshot};
+pub(crate) use runner::Timing;
+use runner::{SeatAssignment, TickRunner};
 pub use stats::MatchStats;
 
-/// The player's clock, and what the lobby has measured.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Timing {
-    pub now: Moment,
-    /// The common start, unless the player came after it.
-    pub start: Option<Moment>,
-    pub round_trip: Moment,
-}
-
-/// What the player should hear of.
+/// Something that the application should be told about.
 #[derive(Debug)]
-pub(crate) enum Outcome {
+pub(crate) enum MatchEvent {
     Loaded { tick: u32 },
     LoadFailed(String),
-    TooLargeToDonate,
+    SnapshotTooLarge,
     Desync(Desync),
 }
 
-#[derive(Debug, Clone, Copy)]
-struct Place {
-    terms: Terms,
-    serial: u8,
-    seat: usize,
-}
-
 #[derive(Debug)]
-pub(crate) struct Session<G> {
+pub(crate) struct MatchClient<G> {
     pub game: G,
     pub recorder: Option<Recorder>,
     seating: Seating,
-    /// `None` outside a match. It stays while the player is disconnected.
-    place: Option<Place>,
+    /// `None` outside a match. It is kept while the player is disconnected.
+    assignment: Option<SeatAssignment>,
     /// `None` while the game does not hold the match's state.
-    play: Option<Play>,
-    /// Where it had got to when `play` was last given up.
-    stranded_at: u32,
-    /// Whether `play` belongs to the current connection. Otherwise it is kept only to be looked at.
+    runner: Option<TickRunner>,
+    /// The tick that the last runner had reached when it was discarded.
+    stopped_at: u32,
+    /// Whether `runner` belongs to the current connection. If not, it is kept only for saves and statistics.
     is_live: bool,
     /// Whether the server has sent its last frame.
     is_ending: bool,
 }
 
-impl<G: Game> Session<G> {
+impl<G: Game> MatchClient<G> {
     pub fn new(game: G) -> Self {
-        let seating = Seating::default();
         Self {
             game,
             recorder: None,
-            seating,
-            place: None,
-            play: None,
-            stranded_at: 0,
+            seating: Seating::default(),
+            assignment: None,
+            runner: None,
+            stopped_at: 0,
             is_live: false,
             is_ending: false,
         }
     }
 
     pub fn is_in_match(&self) -> bool {
-        self.place.is_some()
+        self.assignment.is_some()
     }
 
-    pub fn is_in(&self, serial: u8) -> bool {
-        self.place.is_some_and(|place| place.serial == serial)
+    pub fn is_in(&self, match_id: u8) -> bool {
+        self.assignment.is_some_and(|assignment| assignment.match_id == match_id)
     }
 
     pub fn stats(&self) -> Option<MatchStats> {
-        self.play.as_ref().map(|play| play.stats)
+        self.runner.as_ref().map(|runner| runner.stats)
     }
 
-    /// The game as it stands, as the start of a new match.
-    pub fn opening(&self) -> Snapshot {
-        Stage::default().snapshot(&self.game)
+    pub fn has_played_a_tick(&self) -> bool {
+        self.stats().is_some_and(|stats| stats.played() > 0)
     }
 
-    /// Enters a match, or returns to one. A snapshot follows. `saved` has the seats of the save that
-    /// the match resumes, so that the next save still has those whose players are absent.
-    pub fn enter(&mut self, terms: Terms, serial: u8, seat: usize, saved: Seating) {
-        if !self.is_in(serial) {
+    pub fn has_recording_failed(&self) -> bool {
+        self.recorder.as_ref().is_some_and(Recorder::has_failed)
+    }
+
+    /// The game's current state, as tick 0 of a new match.
+    pub fn initial_snapshot(&self) -> Snapshot {
+        MatchPosition::default().snapshot(&self.game)
+    }
+
+    /// Enters a match, or returns to one. The server sends a snapshot next. `saved` is the seating of
+    /// the save that the match resumes, so that later saves still list the absent players.
+    pub fn enter(&mut self, params: MatchParams, match_id: u8, seat: usize, saved: Seating) {
+        if !self.is_in(match_id) {
             self.seating = saved;
         }
-        (self.place, self.is_live, self.is_ending) = (Some(Place { terms, serial, seat }), false, false);
+        self.assignment = Some(SeatAssignment { params, match_id, seat });
+        (self.is_live, self.is_ending) = (false, false);
     }
 
     /// Stops play, and keeps what a save needs.
@@ -101,139 +96,168 @@ impl<G: Game> Session<G> {
         self.is_live = false;
     }
 
-    /// Leaves the match, and returns the tick that the player had got to.
+    /// Leaves the match, and returns the tick that the player had reached.
     pub fn exit(&mut self) -> u32 {
-        self.recorder.iter_mut().for_each(Recorder::end);
-        (self.place, self.is_ending, self.seating) = (None, false, Seating::default());
-        self.play.take().map_or(std::mem::take(&mut self.stranded_at), |play| play.stage.tick)
+        if let Some(recorder) = &mut self.recorder {
+            recorder.on_match_end();
+        }
+        (self.assignment, self.is_ending, self.seating) = (None, false, Seating::default());
+        self.runner.take().map_or(std::mem::take(&mut self.stopped_at), |runner| runner.tick())
     }
 
-    /// Notes who has a seat, for files. One who has left is remembered until another takes the seat.
+    /// Notes a seat's player, for saves and replays. A player who leaves stays listed until another
+    /// takes the seat.
     pub fn set_player(&mut self, seat: usize, player: Identity) {
         if self.seating.get(seat) != Some(&player) {
             self.seating.set(seat, player);
-            self.recorder.iter_mut().for_each(|recorder| recorder.seating(&self.seating));
+            if let Some(recorder) = &mut self.recorder {
+                recorder.record_seating(&self.seating);
+            }
         }
     }
 
     pub fn save(&self) -> Option<Save> {
-        Some(Save::new(
-            self.place?.terms,
-            self.seating.clone(),
-            self.play.as_ref()?.stage.snapshot(&self.game),
-        ))
+        let (assignment, runner) = (self.assignment?, self.runner.as_ref()?);
+        Some(Save::new(assignment.params, self.seating.clone(), runner.snapshot(&self.game)))
     }
 
     pub fn record(&mut self, mut recorder: Recorder) {
-        self.save().iter().for_each(|save| recorder.snapshot(save));
+        if let Some(save) = self.save() {
+            recorder.record_snapshot(&save);
+        }
         self.recorder = Some(recorder);
     }
 
     pub fn receive(
         &mut self,
-        now: Moment,
-        message: ToSeat,
+        now: SignedMicros,
+        message: ServerMessage,
         max_snapshot: usize,
-        outbox: &mut Outbox,
-    ) -> Option<Outcome> {
-        let place = self.place?;
+        outgoing: &mut MessageQueue,
+    ) -> Option<MatchEvent> {
+        let assignment = self.assignment?;
+        let params = &assignment.params;
         match message {
-            ToSeat::Frames { serial, margin, unheard, first, patches } if serial == place.serial => {
-                self.live_play()?.on_frames(now, margin, unheard, first, patches)
+            ServerMessage::Frames { match_id, margin, inputs_acked, first, deltas }
+                if self.is_in(match_id) =>
+            {
+                self.live_runner()?.on_frames(now, margin, inputs_acked, first, deltas)
             }
-            ToSeat::Frames { .. } => {}
-            ToSeat::Backlog { first, patches } => self.live_play()?.on_backlog(first, patches),
-            ToSeat::Snapshot(bytes) => return Some(self.load(place, bytes, outbox)),
-            ToSeat::Donate => return self.donate(place, max_snapshot, outbox),
-            ToSeat::Desync(desync) if desync.seats.iter().all(|seat| seat < place.terms.seats) => {
-                self.record_desync(desync, place.seat);
-                return Some(Outcome::Desync(desync));
+            ServerMessage::Backlog { first, deltas } => self.live_runner()?.on_backlog(first, deltas),
+            ServerMessage::Snapshot(bytes) => return Some(self.on_snapshot(assignment, bytes, outgoing)),
+            ServerMessage::SnapshotRequest => return self.send_snapshot(params, max_snapshot, outgoing),
+            ServerMessage::Desync(desync) if desync.seats.iter().all(|seat| seat < params.seats) => {
+                self.record_desync(desync, assignment.seat);
+                return Some(MatchEvent::Desync(desync));
             }
-            ToSeat::Desync(_) => {}
-            ToSeat::End => self.is_ending = true,
+            ServerMessage::End => self.is_ending = true,
+            ServerMessage::Frames { .. } | ServerMessage::Desync(_) => {}
         }
         None
     }
 
     fn record_desync(&mut self, desync: Desync, own_seat: usize) {
-        // The state that a tie keeps may be one that the inputs do not lead to, so the replay needs it.
+        // After a tie, the state that is kept may not follow from the inputs. If that is this
+        // client's state, no snapshot will arrive, so the replay needs one from here.
         let is_kept = desync.is_undecided && !desync.seats.contains(own_seat) && self.recorder.is_some();
         let kept = is_kept.then(|| self.save()).flatten();
-        if let Some(recorder) = &mut self.recorder {
-            recorder.desync(desync, own_seat);
-            kept.iter().for_each(|save| recorder.snapshot(save));
+        let Some(recorder) = &mut self.recorder else { return };
+        recorder.record_desync(desync, own_seat);
+        if let Some(save) = kept {
+            recorder.record_snapshot(&save);
         }
     }
 
-    /// Sends the checksums that wait for a full message.
-    pub fn flush_checksums(&mut self, outbox: &mut Outbox) {
-        self.live_play().into_iter().for_each(|play| play.send_checksums(outbox));
+    /// Sends the queued checksums without waiting for a full message.
+    pub fn flush_checksums(&mut self, outgoing: &mut MessageQueue) {
+        if let Some(runner) = self.live_runner() {
+            runner.send_checksums(outgoing);
+        }
     }
 
-    fn live_play(&mut self) -> Option<&mut Play> {
-        self.play.as_mut().filter(|_| self.is_live)
+    fn live_runner(&mut self) -> Option<&mut TickRunner> {
+        self.runner.as_mut().filter(|_| self.is_live)
     }
 
-    fn load(&mut self, place: Place, bytes: &[u8], outbox: &mut Outbox) -> Outcome {
-        let snapshot = Snapshot::from_bytes(bytes, &place.terms).ok_or(LoadError::from("it is malformed"));
-        match snapshot.and_then(|snapshot| Ok((snapshot.restore(&mut self.game)?, snapshot))) {
-            Ok((stage, snapshot)) => {
-                let (tick, save) = (stage.tick, Save::new(place.terms, self.seating.clone(), snapshot));
-                self.recorder.iter_mut().for_each(|recorder| recorder.snapshot(&save));
-                match self.live_play() {
-                    Some(play) => play.restore(stage),
-                    None => (self.play, self.is_live) = (Some(Play::new(place, stage)), true),
-                }
-                outbox.push(&FromSeat::Loaded);
-                Outcome::Loaded { tick }
+    fn on_snapshot(
+        &mut self,
+        assignment: SeatAssignment,
+        bytes: &[u8],
+        outgoing: &mut MessageQueue,
+    ) -> MatchEvent {
+        match self.load(assignment, bytes) {
+            Ok(tick) => {
+                outgoing.push(&ClientMessage::Loaded);
+                MatchEvent::Loaded { tick }
             }
             Err(cause) => {
-                self.strand(outbox);
-                Outcome::LoadFailed(cause.to_string())
+                self.stop_and_request_snapshot(outgoing);
+                MatchEvent::LoadFailed(cause.to_string())
             }
         }
     }
 
-    fn strand(&mut self, outbox: &mut Outbox) {
-        self.stranded_at = self.play.take().map_or(self.stranded_at, |play| play.stage.tick);
-        outbox.push(&FromSeat::Stranded);
+    /// Loads a snapshot into the game, and returns its tick.
+    fn load(&mut self, assignment: SeatAssignment, bytes: &[u8]) -> Result<u32, LoadError> {
+        let snapshot = Snapshot::from_bytes(bytes, &assignment.params).ok_or("it is malformed")?;
+        let (position, tick) = (snapshot.restore(&mut self.game)?, snapshot.tick());
+        if let Some(recorder) = &mut self.recorder {
+            recorder.record_snapshot(&Save::new(assignment.params, self.seating.clone(), snapshot));
+        }
+        match self.live_runner() {
+            Some(runner) => runner.restore(position),
+            None => (self.runner, self.is_live) = (Some(TickRunner::new(assignment, position)), true),
+        }
+        Ok(tick)
     }
 
-    fn donate(&mut self, place: Place, max_snapshot: usize, outbox: &mut Outbox) -> Option<Outcome> {
-        // While the last snapshot has not left, the server had better ask somebody else.
-        let play = self.play.as_mut().filter(|_| self.is_live && !outbox.is_backed_up())?;
-        let snapshot = play.stage.snapshot(&self.game);
-        if snapshot.size() > max_snapshot {
-            return Some(Outcome::TooLargeToDonate);
+    fn stop_and_request_snapshot(&mut self, outgoing: &mut MessageQueue) {
+        if let Some(runner) = self.runner.take() {
+            self.stopped_at = runner.tick();
         }
-        play.send_checksums(outbox);
-        outbox.push(&FromSeat::Snapshot(&snapshot.to_bytes(&place.terms)));
+        outgoing.push(&ClientMessage::NeedSnapshot);
+    }
+
+    fn send_snapshot(
+        &mut self,
+        params: &MatchParams,
+        max_snapshot: usize,
+        outgoing: &mut MessageQueue,
+    ) -> Option<MatchEvent> {
+        // While an earlier snapshot is still queued, ignore the request. The server will ask another player.
+        let runner = self.runner.as_mut().filter(|_| self.is_live && !outgoing.is_backed_up())?;
+        let snapshot = runner.snapshot(&self.game);
+        if snapshot.size() > max_snapshot {
+            return Some(MatchEvent::SnapshotTooLarge);
+        }
+        runner.send_checksums(outgoing);
+        outgoing.push(&ClientMessage::Snapshot(&snapshot.to_bytes(params)));
         None
     }
 
-    /// Plays the ticks and takes the inputs that are due. Returns when the next of either is.
+    /// Plays the ticks and samples the inputs that are due. Returns when the next of either is due.
     pub fn advance(
         &mut self,
         timing: &Timing,
         mut input: impl FnMut(&G) -> G::Input,
-        outbox: &mut Outbox,
-    ) -> Option<Moment> {
-        let play = self.play.as_mut().filter(|_| self.is_live)?;
-        if play.is_hopelessly_behind() {
-            self.strand(outbox);
+        outgoing: &mut MessageQueue,
+    ) -> Option<SignedMicros> {
+        let runner = self.runner.as_mut().filter(|_| self.is_live)?;
+        if runner.is_buffer_full() {
+            self.stop_and_request_snapshot(outgoing);
             return None;
         }
-        play.play(timing, self.is_ending, &mut self.game, self.recorder.as_mut());
+        runner.play(timing, self.is_ending, &mut self.game, self.recorder.as_mut());
         if !self.is_ending {
-            play.sample::<G>(timing, || input(&self.game), outbox);
-            play.send_checksums_if_many(outbox);
+            runner.sample::<G>(timing, || input(&self.game), outgoing);
+            runner.send_checksums_if_due(outgoing);
         }
-        play.update_stats(timing);
-        play.next_due(timing)
+        runner.update_stats(timing);
+        runner.next_due(timing)
     }
 
     /// Whether the server has ended the match, and its last tick has been played.
     pub fn is_over(&self) -> bool {
-        self.is_ending && self.play.as_ref().filter(|_| self.is_live).is_none_or(Play::has_played_all)
+        self.is_ending && self.runner.as_ref().filter(|_| self.is_live).is_none_or(TickRunner::has_played_all)
     }
 }

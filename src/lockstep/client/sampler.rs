@@ -1,97 +1,123 @@
-//! Takes the player's inputs, each as late as it can while it still makes its tick.
+//! The input clock. It samples each input as late as possible while still meeting the server's
+//! deadline.
 
 use std::collections::VecDeque;
 
-use super::pacing::{Peak, allowance, glide};
-use crate::lockstep::frame::{InputRun, PackedInput, Sample};
-use crate::lockstep::message::Margin;
-use crate::lockstep::{LAST_TICK, Moment, Terms};
+use super::pacing::{PeakFilter, jitter_allowance, slew};
+use crate::lockstep::input::{InputBatch, InputSample, PackedInput};
+use crate::lockstep::limits::LAST_TICK;
+use crate::lockstep::message::InputMargin;
+use crate::lockstep::params::{MatchParams, SignedMicros};
 
-/// No input is taken for a tick that is more than this beyond the last frame.
-const MAX_UNFIXED: u32 = 128;
-/// As many as a [`Margin`] tells apart.
-const REMEMBERED: usize = 256;
+/// Inputs are sampled at most this many ticks beyond the last confirmed frame.
+const MAX_UNCONFIRMED: u32 = 128;
+/// An [`InputMargin`] names its tick with 8 bits, so older samples could not be matched to one.
+const SAMPLES_KEPT: usize = 256;
 
 #[derive(Debug)]
-pub(super) struct Sampler {
+pub(super) struct InputSampler {
     /// `None` until the first input is due.
-    pub origin: Option<Moment>,
+    pub origin: Option<SignedMicros>,
     /// The tick of the next input.
     next: u32,
-    /// The inputs before that one, each with the origin that it was taken at.
-    taken: VecDeque<(Sample, Moment)>,
+    /// The recent inputs, each with the origin at the time that it was sampled.
+    samples: VecDeque<(InputSample, SignedMicros)>,
     /// The tick after the newest input that the server has.
-    unheard: u32,
-    /// Of the origins at which inputs would have come just in time, negated.
-    needs: Peak,
+    acked: u32,
+    /// For each reported margin, the origin at which the input would have arrived just in time. It is
+    /// negated, because the earliest matters.
+    required_origins: PeakFilter,
 }
 
-impl Sampler {
+impl InputSampler {
     pub fn new() -> Self {
-        Self { origin: None, next: 0, taken: VecDeque::new(), unheard: 0, needs: Peak::new() }
-    }
-
-    pub fn on_margin(&mut self, margin: Margin) {
-        let age = usize::from((self.next as u8).wrapping_sub(margin.tick).wrapping_sub(1));
-        if let Some((_, origin)) = self.taken.iter().nth_back(age) {
-            self.needs.add(-(origin + 1000 * Moment::from(margin.millis)));
+        Self {
+            origin: None,
+            next: 0,
+            samples: VecDeque::new(),
+            acked: 0,
+            required_origins: PeakFilter::new(),
         }
     }
 
-    pub fn on_acknowledged(&mut self, unheard: u32) {
-        self.unheard = self.unheard.max(unheard);
+    pub fn on_margin(&mut self, margin: InputMargin) {
+        let age = usize::from((self.next as u8).wrapping_sub(margin.tick).wrapping_sub(1));
+        if let Some((_, origin)) = self.samples.iter().nth_back(age) {
+            self.required_origins.add(-(origin + 1000 * SignedMicros::from(margin.millis)));
+        }
     }
 
-    /// Skips the ticks before `unfixed`, which it is too late for. `frames` is the origin that
-    /// frames arrive at: a round trip before it is the guess until the server has told a margin.
-    pub fn align(&mut self, unfixed: u32, frames: Moment, round_trip: Moment, terms: &Terms) {
-        let told = self.origin.filter(|_| self.needs.get().is_some());
-        // Any later, and every frame would come before its input was due.
-        self.origin =
-            Some(told.unwrap_or(frames - round_trip - terms.span(1) / 2).min(frames - allowance(terms)));
-        if self.next < unfixed {
-            self.next = unfixed;
-            self.taken.clear();
+    pub fn on_acknowledged(&mut self, acked: u32) {
+        self.acked = self.acked.max(acked);
+    }
+
+    /// Sets the origin, and skips the ticks before `unconfirmed`, whose deadlines have passed. `frames`
+    /// is the origin at which frames arrive. Until the server reports a margin, the estimate is one
+    /// round trip before that.
+    pub fn align(
+        &mut self,
+        unconfirmed: u32,
+        frames: SignedMicros,
+        round_trip: SignedMicros,
+        params: &MatchParams,
+    ) {
+        let measured = self.origin.filter(|_| self.required_origins.get().is_some());
+        // With a later origin, every frame would arrive before its input was sampled.
+        self.origin = Some(
+            measured
+                .unwrap_or(frames - round_trip - params.duration_of(1) / 2)
+                .min(frames - jitter_allowance(params)),
+        );
+        if self.next < unconfirmed {
+            self.next = unconfirmed;
+            self.samples.clear();
         }
     }
 
     /// Skips the inputs that were due before play began, which would look like a slow network.
-    pub fn skip_to(&mut self, now: Moment, unfixed: u32, terms: &Terms) {
-        while self.due(unfixed, terms).is_some_and(|due| due < now) {
+    pub fn skip_to(&mut self, now: SignedMicros, unconfirmed: u32, params: &MatchParams) {
+        while self.due(unconfirmed, params).is_some_and(|due| due < now) {
             self.next += 1;
         }
     }
 
-    pub fn due(&self, unfixed: u32, terms: &Terms) -> Option<Moment> {
-        let origin = self.origin.filter(|_| self.next < LAST_TICK.min(unfixed + MAX_UNFIXED))?;
-        Some(origin + terms.span(self.next))
+    pub fn due(&self, unconfirmed: u32, params: &MatchParams) -> Option<SignedMicros> {
+        let origin = self.origin.filter(|_| self.next < LAST_TICK.min(unconfirmed + MAX_UNCONFIRMED))?;
+        Some(origin + params.duration_of(self.next))
     }
 
-    pub fn push(&mut self, sample: Sample, terms: &Terms) {
+    pub fn push(&mut self, sample: InputSample, params: &MatchParams) {
         let Some(origin) = &mut self.origin else { return };
-        if self.taken.len() == REMEMBERED {
-            self.taken.pop_front();
+        if self.samples.len() == SAMPLES_KEPT {
+            self.samples.pop_front();
         }
-        self.taken.push_back((sample, *origin));
+        self.samples.push_back((sample, *origin));
         self.next += 1;
-        // Nobody sees this clock, so it can hurry when inputs are missing their ticks.
-        *origin += match self.needs.get().map_or(0, |peak| -peak - allowance(terms) - *origin) {
-            distance if distance < 0 => (distance / 2).max(-terms.span(1) / 2),
-            distance => glide(distance, terms),
-        };
+        // This clock is not visible on screen, so it can move quickly when inputs are missing their
+        // deadlines.
+        *origin +=
+            match self.required_origins.get().map_or(0, |peak| -peak - jitter_allowance(params) - *origin) {
+                distance if distance < 0 => (distance / 2).max(-params.duration_of(1) / 2),
+                distance => slew(distance, params),
+            };
     }
 
     pub fn get(&self, tick: u32) -> Option<PackedInput> {
-        self.taken.iter().nth_back(self.next.checked_sub(tick + 1)? as usize).map(|(sample, _)| sample.input)
+        self.samples
+            .iter()
+            .nth_back(self.next.checked_sub(tick + 1)? as usize)
+            .map(|(sample, _)| sample.input)
     }
 
-    /// The inputs that the server may lack, and the tick of the first. Those that have missed their
-    /// ticks count too, since their presses can still run.
-    pub fn unacknowledged(&self, terms: &Terms) -> (u32, InputRun) {
+    /// The unacknowledged inputs, and the tick of the first. They include inputs that have missed their
+    /// deadlines, because their presses can still run.
+    pub fn unacknowledged(&self, params: &MatchParams) -> (u32, InputBatch) {
         let count =
-            (self.next.saturating_sub(self.unheard) as usize).min(self.taken.len()).min(InputRun::MAX);
-        let mut run = InputRun::new(terms);
-        self.taken.range(self.taken.len() - count..).for_each(|&(sample, _)| _ = run.samples.push(sample));
-        (self.next - count as u32, run)
+            (self.next.saturating_sub(self.acked) as usize).min(self.samples.len()).min(InputBatch::MAX);
+        let mut batch = InputBatch::new(params);
+        self.samples
+            .range(self.samples.len() - count..)
+            .for_each(|&(sample, _)| _ = batch.samples.push(sample));
+        (self.next - count as u32, batch)
     }
 }

@@ -1,8 +1,8 @@
-//! What a player can show of how its match is going.
+//! Statistics that a client can display during a match.
 
 use std::time::Duration;
 
-/// A player's figures for a match, as of its last update. Counts start again when it reconnects.
+/// A player's statistics for a match, as of its last update. The counters restart when it reconnects.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct MatchStats {
     pub(super) tick: u32,
@@ -21,7 +21,7 @@ impl MatchStats {
         self.tick
     }
 
-    /// How far it is from the last tick to the next, from 0 to 1, for drawing between them.
+    /// The progress from the last tick to the next, from 0 to 1, for interpolation.
     pub fn fraction(&self) -> f32 {
         self.fraction
     }
@@ -31,12 +31,12 @@ impl MatchStats {
         self.starts_in
     }
 
-    /// The ticks from when an input is taken to when it is played, rounded up.
+    /// The ticks from sampling an input to playing it, rounded up.
     pub fn input_delay(&self) -> u32 {
         self.input_delay
     }
 
-    /// The ticks whose inputs are here and have not been played.
+    /// The ticks whose frames have arrived and have not been played.
     pub fn buffered(&self) -> u32 {
         self.buffered
     }
@@ -46,12 +46,12 @@ impl MatchStats {
         self.played
     }
 
-    /// Those of them whose inputs were not here when they were due.
+    /// The played ticks whose frame had not arrived when it was due.
     pub fn waits(&self) -> u64 {
         self.waits
     }
 
-    /// Those of them that ran something other than this player's input for them, because of a late input.
+    /// The played ticks that did not run this player's input for that tick, because an input was late.
     pub fn late_inputs(&self) -> u64 {
         self.late_inputs
     }

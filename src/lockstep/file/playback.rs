@@ -1,68 +1,75 @@
 //! Steps a game through a replay.
 
-use super::{FileError, Replay, require_game};
-use crate::lockstep::Game;
-use crate::lockstep::stage::Stage;
+use super::error::{FileError, require_game};
+use super::replay::{Replay, Segment};
+use crate::lockstep::game::Game;
+use crate::lockstep::snapshot::MatchPosition;
 
-/// A game that plays a [`Replay`], at whatever pace it is stepped.
+/// Plays a [`Replay`] in a game, at the pace at which the caller steps it.
 #[derive(Debug)]
 pub struct Playback<G> {
     replay: Replay,
     game: G,
-    run: usize,
-    stage: Stage,
+    /// The index of the segment that is being played.
+    segment: usize,
+    position: MatchPosition,
 }
 
 impl Replay {
     /// Loads the first snapshot into `game`.
     pub fn play<G: Game>(self, game: G) -> Result<Playback<G>, FileError> {
-        require_game::<G>(&self.terms)?;
-        let mut playback = Playback { replay: self, game, run: 0, stage: Stage::default() };
-        playback.enter(0).map(|()| playback)
+        require_game::<G>(&self.params)?;
+        let mut playback = Playback { replay: self, game, segment: 0, position: MatchPosition::default() };
+        playback.load_segment(0).map(|()| playback)
     }
 }
 
 impl<G: Game> Playback<G> {
-    /// Plays the next tick and compares its checksum with the recorded one. Returns `false` at the
-    /// end. After a [`Desync`](FileError::Desync) the tick has been played, and stepping can go on.
+    /// Plays the next tick and compares its checksum with the recorded one. Returns `false` at the end.
+    /// After a [`Desync`](FileError::Desync) error the tick has still been played, and stepping can
+    /// continue.
     pub fn step(&mut self) -> Result<bool, FileError> {
-        while self.stage.tick == self.replay.runs[self.run].end {
-            if self.run + 1 == self.replay.runs.len() {
+        while self.position.tick == self.segments()[self.segment].end {
+            if self.segment + 1 == self.segments().len() {
                 return Ok(false);
             }
-            self.enter(self.run + 1)?;
+            self.load_segment(self.segment + 1)?;
         }
-        let (run, tick) = (&self.replay.runs[self.run], self.stage.tick);
-        let patch = run.frames.get(tick..tick + 1).unwrap_or_default();
-        let checksum = self.stage.step(&mut self.game, &self.replay.terms, patch);
-        match run.checksums.get((tick - run.snapshot.tick()) as usize) {
-            Some(&recorded) if checksum != Some(recorded) => Err(FileError::Desync { tick }),
+        let (segment, tick) = (&self.replay.segments[self.segment], self.position.tick);
+        let checksum = self.position.step(&mut self.game, &self.replay.params, segment.delta(tick));
+        match segment.checksum(tick) {
+            Some(recorded) if checksum != Some(recorded) => Err(FileError::Desync { tick }),
             _ => Ok(true),
         }
     }
 
-    /// Goes to just before a tick, or as near as the recording has. Going back plays again from a
-    /// snapshot, so it takes as long as those ticks do.
+    /// Seeks to just before a tick, or to the nearest recorded one. Seeking backwards replays from a
+    /// snapshot, so it takes as long as stepping through those ticks.
     pub fn seek(&mut self, tick: u32) -> Result<(), FileError> {
-        let run = self.replay.runs.iter().rposition(|run| run.snapshot.tick() <= tick).unwrap_or(0);
-        if run != self.run || tick < self.stage.tick {
-            self.enter(run)?;
+        let segment = self.segments().iter().rposition(|segment| segment.start() <= tick).unwrap_or(0);
+        if segment != self.segment || tick < self.position.tick {
+            self.load_segment(segment)?;
         }
-        while self.stage.tick < tick.min(self.replay.runs[run].end) {
+        while self.position.tick < tick.min(self.segments()[segment].end) {
             self.step()?;
         }
         Ok(())
     }
 
-    fn enter(&mut self, run: usize) -> Result<(), FileError> {
-        self.stage = self.replay.runs[run].snapshot.restore(&mut self.game).map_err(FileError::Load)?;
-        self.run = run;
+    fn segments(&self) -> &[Segment] {
+        &self.replay.segments
+    }
+
+    fn load_segment(&mut self, segment: usize) -> Result<(), FileError> {
+        let Segment { snapshot, .. } = &self.replay.segments[segment];
+        self.position = snapshot.restore(&mut self.game).map_err(FileError::Load)?;
+        self.segment = segment;
         Ok(())
     }
 
     /// The next tick to be played.
     pub fn tick(&self) -> u32 {
-        self.stage.tick
+        self.position.tick
     }
 
     /// The game, after the last tick played.

@@ -1,77 +1,111 @@
-//! Replaces a file in one step. Of two replacements of one file, the one asked for later stays.
+//! Replaces a file atomically, by writing a temporary file and renaming it. If two threads replace the
+//! same file, the replacement that was requested later wins.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-/// As many as Linux follows.
+use crate::system::Process;
+
+/// The most symbolic links to follow, which is Linux's limit.
 const MAX_LINKS: usize = 40;
 
-/// These two are apart from the lock, which is held over a rename, so that asking never waits for a disk.
+/// Numbers replacements and temporary files.
 static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
-static UNFINISHED: AtomicUsize = AtomicUsize::new(0);
-/// For each file, the number of the replacement that it holds, while an earlier one may be unfinished.
-static INSTALLED: Mutex<BTreeMap<PathBuf, u64>> = Mutex::new(BTreeMap::new());
 
-/// A replacement that has been asked for, and has its place in the order.
+/// What orders the replacements of one process.
+#[derive(Debug)]
+struct RenameLog {
+    process: Process,
+    /// How many replacements are in progress. It is outside the lock, which is held during a rename,
+    /// so that requesting a replacement never waits for the disk.
+    unfinished: AtomicUsize,
+    /// For each file, the number of the replacement that it holds, while an earlier one may be unfinished.
+    installed: Mutex<BTreeMap<PathBuf, u64>>,
+    /// A forked child starts its own log. Its copy of this one may be locked by a thread that exists
+    /// only in the parent.
+    of_child: OnceLock<Box<Self>>,
+}
+
+impl RenameLog {
+    fn of_this_process() -> &'static Self {
+        static FIRST: OnceLock<Box<RenameLog>> = OnceLock::new();
+        let mut slot = &FIRST;
+        loop {
+            let log = slot.get_or_init(|| {
+                let (unfinished, installed, of_child) = Default::default();
+                Box::new(Self { process: Process::current(), unfinished, installed, of_child })
+            });
+            if log.process.is_current() {
+                return log;
+            }
+            slot = &log.of_child;
+        }
+    }
+}
+
+/// A requested replacement. Its number fixes its order among the others.
 #[derive(Debug)]
 pub(super) struct Replacement {
     path: PathBuf,
     number: u64,
+    log: &'static RenameLog,
 }
 
 impl Replacement {
-    /// Touches no disk. A relative path keeps its meaning if the working directory changes.
+    /// Does no I/O. The path is made absolute, in case the working directory changes.
     pub fn new(path: &Path) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
-        UNFINISHED.fetch_add(1, SeqCst);
-        Ok(Self { path, number: NEXT_NUMBER.fetch_add(1, SeqCst) })
+        let log = RenameLog::of_this_process();
+        log.unfinished.fetch_add(1, SeqCst);
+        Ok(Self { path, log, number: NEXT_NUMBER.fetch_add(1, SeqCst) })
     }
 
-    /// Opens what is there to be written to and not replaced: a pipe or a device. A folder is an error.
+    /// Opens the path if it is a pipe or a device, which must be written to and not replaced. A
+    /// directory is an error.
     pub fn open_special(&self) -> io::Result<Option<File>> {
         let is_special = self.path.metadata().is_ok_and(|metadata| !metadata.is_file());
         is_special.then(|| File::options().write(true).open(&self.path)).transpose()
     }
 
-    /// Finds a path that cannot be written, and changes nothing.
+    /// Checks that the path can be written, without changing the file.
     pub fn check(&self) -> io::Result<()> {
         if self.path.exists() {
             File::options().write(true).open(&self.path)?;
         }
-        Draft::beside(&resolve(&self.path)?).map(drop)
+        TempFile::beside(&resolve(&self.path)?).map(drop)
     }
 
-    /// Has `fill` write a draft, and gives that the file's name, unless a later replacement has been
-    /// faster. Returns the draft, still open, and what `fill` returned.
+    /// Has `fill` write a temporary file, and renames it to the target unless a later replacement has
+    /// already finished. Returns the file, still open, and the result of `fill`.
     pub fn install<T>(self, fill: impl FnOnce(File) -> io::Result<T>) -> io::Result<(File, T)> {
         let target = resolve(&self.path)?;
-        let (draft, file) = Draft::beside(&target)?;
+        let (temp, file) = TempFile::beside(&target)?;
         if let Ok(old) = target.metadata() {
             // Some file systems have no permissions to set.
             _ = file.set_permissions(old.permissions());
         }
         let filled = fill(file.try_clone()?)?;
         file.sync_all()?;
-        self.rename_unless_overtaken(&draft.0, &target)?;
-        // The rename is durable once its folder is. Only Unix can ask for that.
+        self.rename_unless_superseded(&temp.0, &target)?;
+        // The rename is durable once its directory is synced, which only Unix supports.
         if let Some(folder) = target.parent().filter(|_| cfg!(unix)) {
             File::open(folder)?.sync_all()?;
         }
         Ok((file, filled))
     }
 
-    fn rename_unless_overtaken(&self, draft: &Path, target: &Path) -> io::Result<()> {
-        let mut installed = INSTALLED.lock().unwrap_or_else(PoisonError::into_inner);
+    fn rename_unless_superseded(&self, temp: &Path, target: &Path) -> io::Result<()> {
+        let mut installed = self.log.installed.lock().unwrap_or_else(PoisonError::into_inner);
         if installed.get(target).is_none_or(|&number| number < self.number) {
-            fs::rename(draft, target)?;
+            fs::rename(temp, target)?;
             installed.insert(target.to_owned(), self.number);
         }
-        // With no other under way, all that are still to come have higher numbers.
-        if UNFINISHED.load(SeqCst) == 1 {
+        // If no other replacement is in progress, all future ones have higher numbers.
+        if self.log.unfinished.load(SeqCst) == 1 {
             installed.clear();
         }
         Ok(())
@@ -80,11 +114,11 @@ impl Replacement {
 
 impl Drop for Replacement {
     fn drop(&mut self) {
-        UNFINISHED.fetch_sub(1, SeqCst);
+        self.log.unfinished.fetch_sub(1, SeqCst);
     }
 }
 
-/// The one spelling of an absolute path whose file need not exist.
+/// The canonical form of an absolute path whose file need not exist.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
     let mut path: PathBuf = path.to_owned();
     for _ in 0..MAX_LINKS {
@@ -97,11 +131,12 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("the path has too many symbolic links"))
 }
 
-/// A file that is removed, unless it has been renamed.
-struct Draft(PathBuf);
+/// A file that is removed on drop, unless it has been renamed.
+struct TempFile(PathBuf);
 
-impl Draft {
-    /// Its name is one that no other writer uses, nor any that crashed.
+impl TempFile {
+    /// Creates a file in the target's directory, under a name that no other writer uses or has left
+    /// behind.
     fn beside(target: &Path) -> io::Result<(Self, File)> {
         loop {
             let (process, number) = (std::process::id(), NEXT_NUMBER.fetch_add(1, SeqCst));
@@ -114,7 +149,7 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for TempFile {
     fn drop(&mut self) {
         _ = fs::remove_file(&self.0);
     }
@@ -127,7 +162,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_latest_that_succeeds_stays_and_no_draft_does() {
+    fn the_latest_successful_replacement_wins_and_no_temporary_file_remains() {
         let folder = std::env::temp_dir().join(format!("tickwire-replacement-{}", std::process::id()));
         fs::create_dir_all(&folder).unwrap();
         let path = folder.join("file");

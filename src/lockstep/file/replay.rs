@@ -1,77 +1,98 @@
-//! Reads a replay, and checks all of it that can be checked without the game.
+//! Parses a replay, and validates everything that can be validated without the game.
 
 use std::ops::Range;
 use std::path::Path;
 
-use super::records::{Kind, REPLAY, RecordReader};
-use super::{FileError, Save};
+use super::error::FileError;
+use super::format::{REPLAY, RecordKind};
+use super::records::{RecordReader, read_file};
+use super::save::Save;
 use crate::bytes::Reader;
-use crate::lockstep::frame::Frame;
-use crate::lockstep::history::History;
-use crate::lockstep::put::read_tick;
-use crate::lockstep::{LAST_TICK, Seating, Snapshot, Terms, whole};
+use crate::lockstep::frame::InputFrame;
+use crate::lockstep::history::FrameHistory;
+use crate::lockstep::limits::{LAST_TICK, read_tick};
+use crate::lockstep::params::MatchParams;
+use crate::lockstep::seating::Seating;
+use crate::lockstep::snapshot::Snapshot;
 
-/// A run takes far more memory than its smallest record. A match gives at most one in a second.
-const MAX_RUNS: usize = 1 << 16;
+/// Bounds memory, since a segment is far larger than its smallest record. A match produces at most one
+/// segment a second.
+const MAX_SEGMENTS: usize = 1 << 16;
 
 /// Something that happened in a recorded match.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Incident {
+pub enum ReplayEvent {
     /// A player joined, or came back.
     #[non_exhaustive]
     Joined {
-        /// The player's.
+        /// The player's seat.
         seat: usize,
     },
     /// A player left, or dropped.
     #[non_exhaustive]
     Left {
-        /// The player's.
+        /// The player's seat.
         seat: usize,
     },
-    /// A player's state came out differently from the one that most had.
+    /// A player's checksum differed from the majority's.
     #[non_exhaustive]
     Desync {
-        /// The player's.
+        /// The player's seat.
         seat: usize,
     },
-    /// The recording goes on from a snapshot, after its maker's own reconnect or desync, or an undecided one.
+    /// The recording continues from a snapshot. That follows a reconnect or a desync of the recording
+    /// player, or an undecided desync.
     Restored,
-    /// The players' states came out differently, and none had more votes than every other.
+    /// The players' checksums differed, and the vote was tied.
     UndecidedDesync,
 }
 
-/// A snapshot, and the ticks that follow on from it.
+/// A snapshot, and the consecutive ticks after it.
 #[derive(Debug, Clone)]
-pub(super) struct Run {
+pub(super) struct Segment {
     pub snapshot: Snapshot,
-    pub frames: History,
-    /// One for each frame, but none from where the recording's maker was, or may have been, out of step.
-    pub checksums: Vec<u32>,
-    /// Where the next run takes over, if that is before the last frame.
+    frames: FrameHistory,
+    /// One for each frame, up to the tick where the recording player was, or may have been, out of
+    /// sync.
+    checksums: Vec<u32>,
+    /// The tick after its last. If the next segment starts earlier than the frames end, it is that
+    /// segment's first.
     pub end: u32,
 }
 
-impl Run {
+impl Segment {
     fn new(snapshot: Snapshot) -> Self {
         let end = snapshot.tick();
-        Self { snapshot, frames: History::starting_at(end), checksums: Vec::new(), end }
+        Self { snapshot, frames: FrameHistory::starting_at(end), checksums: Vec::new(), end }
+    }
+
+    pub fn start(&self) -> u32 {
+        self.snapshot.tick()
+    }
+
+    pub fn delta(&self, tick: u32) -> &[u8] {
+        self.frames.get(tick..tick + 1).unwrap_or_default()
+    }
+
+    /// The recorded checksum after a tick, if it can be trusted.
+    pub fn checksum(&self, tick: u32) -> Option<u32> {
+        self.checksums.get((tick - self.start()) as usize).copied()
     }
 
     fn forget_checksums_from(&mut self, tick: u32) {
-        self.checksums.truncate(tick.saturating_sub(self.snapshot.tick()) as usize);
+        self.checksums.truncate(tick.saturating_sub(self.start()) as usize);
     }
 
-    fn comings_and_goings(&self, terms: &Terms) -> impl Iterator<Item = (u32, Incident)> {
-        let (first, mut frame) = (self.snapshot.tick(), self.snapshot.stage.frame.clone());
-        let mut patches = self.frames.since(first).unwrap_or_default();
+    fn joins_and_leaves(&self, params: &MatchParams) -> impl Iterator<Item = (u32, ReplayEvent)> {
+        let (first, mut frame) = (self.start(), self.snapshot.frame().clone());
+        let mut deltas = self.frames.since(first).unwrap_or_default();
         (first..self.end).flat_map(move |tick| {
             let before = frame.present();
-            frame.apply(terms, &mut patches);
-            let left = before.without(frame.present()).map(|seat| Incident::Left { seat });
-            let joined = frame.present().without(before).map(|seat| Incident::Joined { seat });
-            left.chain(joined).map(move |incident| (tick, incident))
+            frame.apply(params, &mut deltas);
+            let left = before.without(frame.present()).map(|seat| ReplayEvent::Left { seat });
+            let joined = frame.present().without(before).map(|seat| ReplayEvent::Joined { seat });
+            left.chain(joined).map(move |event| (tick, event))
         })
     }
 }
@@ -89,26 +110,31 @@ impl Run {
 /// ```
 #[derive(Debug, Clone)]
 pub struct Replay {
-    pub(super) terms: Terms,
+    pub(super) params: MatchParams,
     seating: Seating,
-    /// In the order of their ticks, and at least one.
-    pub(super) runs: Vec<Run>,
-    desyncs: Vec<(u32, Incident)>,
+    /// Sorted by tick, and never empty.
+    pub(super) segments: Vec<Segment>,
+    desyncs: Vec<(u32, ReplayEvent)>,
     is_whole: bool,
 }
 
 impl Replay {
-    /// Reads a file and checks its records. One that was cut short opens, up to its last whole record.
+    /// Reads a file and checks its records. A truncated file opens, up to its last complete record.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, FileError> {
-        Self::from_bytes(&REPLAY.read_file(path.as_ref())?)
+        Self::from_bytes(&read_file(path.as_ref(), REPLAY)?)
     }
 
     /// As [`open`](Self::open), from memory.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, FileError> {
         let mut records = RecordReader::start(bytes, REPLAY)?;
-        let Save { terms, seating, snapshot } = Save::read(&mut records)?.ok_or(FileError::Empty)?;
-        let mut replay =
-            Self { terms, seating, runs: vec![Run::new(snapshot)], desyncs: Vec::new(), is_whole: false };
+        let Save { params, seating, snapshot } = Save::read(&mut records)?.ok_or(FileError::Empty)?;
+        let mut replay = Self {
+            params,
+            seating,
+            segments: vec![Segment::new(snapshot)],
+            desyncs: Vec::new(),
+            is_whole: false,
+        };
         while let Some((kind, body)) = records.next()? {
             replay
                 .add(kind, body, &records)
@@ -118,39 +144,41 @@ impl Replay {
         Ok(replay)
     }
 
-    fn add(&mut self, kind: Kind, body: &[u8], records: &RecordReader) -> Option<()> {
+    fn add(&mut self, kind: RecordKind, body: &[u8], records: &RecordReader) -> Option<()> {
         match kind {
-            Kind::Terms => return None,
-            Kind::Seating => {
-                self.seating = records.seating(body).filter(|seating| seating.fits(&self.terms))?
+            RecordKind::Params => return None,
+            RecordKind::Seating => {
+                self.seating = records.seating(body).filter(|seating| seating.fits(&self.params))?
             }
-            Kind::Snapshot if self.runs.len() == MAX_RUNS => return None,
-            Kind::Snapshot => self.add_snapshot(Snapshot::from_bytes(body, &self.terms)?),
-            Kind::Ticks => whole(body, |reader| self.add_ticks(reader))?,
-            Kind::Desync => whole(body, |reader| self.add_desync(reader))?,
-            Kind::UndecidedDesync => self.add_undecided_desync(whole(body, read_tick)?)?,
-            Kind::End => self.is_whole = true,
+            RecordKind::Snapshot if self.segments.len() == MAX_SEGMENTS => return None,
+            RecordKind::Snapshot => self.add_snapshot(Snapshot::from_bytes(body, &self.params)?),
+            RecordKind::Ticks => Reader::parse_all(body, |reader| self.add_ticks(reader))?,
+            RecordKind::Desync => Reader::parse_all(body, |reader| self.add_desync(reader))?,
+            RecordKind::UndecidedDesync => self.add_undecided_desync(Reader::parse_all(body, read_tick)?)?,
+            RecordKind::End => self.is_whole = true,
         }
         Some(())
     }
 
     /// A snapshot overrides whatever was recorded from its tick on.
     fn add_snapshot(&mut self, snapshot: Snapshot) {
-        while self.runs.pop_if(|run| run.snapshot.tick() >= snapshot.tick()).is_some() {}
-        self.runs.last_mut().into_iter().for_each(|run| run.end = run.end.min(snapshot.tick()));
-        self.runs.push(Run::new(snapshot));
+        while self.segments.pop_if(|segment| segment.start() >= snapshot.tick()).is_some() {}
+        if let Some(segment) = self.segments.last_mut() {
+            segment.end = segment.end.min(snapshot.tick());
+        }
+        self.segments.push(Segment::new(snapshot));
     }
 
     fn add_ticks(&mut self, reader: &mut Reader) -> Option<()> {
-        let (run, mut scratch) = (self.runs.last_mut()?, Frame::default());
-        read_tick(reader).filter(|&first| first == run.end)?;
-        while !reader.0.is_empty() && run.end < LAST_TICK {
-            let (patch, checksum) = (scratch.apply(&self.terms, &mut reader.0)?, reader.u32()?);
-            if run.snapshot.tick() + run.checksums.len() as u32 == run.end {
-                run.checksums.push(checksum);
+        let (segment, mut scratch) = (self.segments.last_mut()?, InputFrame::default());
+        read_tick(reader).filter(|&first| first == segment.end)?;
+        while !reader.0.is_empty() && segment.end < LAST_TICK {
+            let (delta, checksum) = (scratch.apply(&self.params, &mut reader.0)?, reader.u32()?);
+            if segment.start() + segment.checksums.len() as u32 == segment.end {
+                segment.checksums.push(checksum);
             }
-            run.frames.push(|bytes| bytes.extend_from_slice(patch));
-            run.end += 1;
+            segment.frames.push(|out| _ = out.bytes(delta));
+            segment.end += 1;
         }
         Some(())
     }
@@ -158,52 +186,54 @@ impl Replay {
     fn add_desync(&mut self, reader: &mut Reader) -> Option<()> {
         let (tick, seat, is_own) = (read_tick(reader)?, usize::from(reader.u8()?), reader.u8()? != 0);
         if is_own {
-            self.runs.last_mut()?.forget_checksums_from(tick);
+            self.segments.last_mut()?.forget_checksums_from(tick);
         }
-        (seat < self.terms.seats).then(|| self.desyncs.push((tick, Incident::Desync { seat })))
+        (seat < self.params.seats).then(|| self.desyncs.push((tick, ReplayEvent::Desync { seat })))
     }
 
     fn add_undecided_desync(&mut self, tick: u32) -> Option<()> {
-        self.desyncs.push((tick, Incident::UndecidedDesync));
-        self.runs.last_mut().map(|run| run.forget_checksums_from(tick))
+        self.desyncs.push((tick, ReplayEvent::UndecidedDesync));
+        self.segments.last_mut().map(|segment| segment.forget_checksums_from(tick))
     }
 
     /// The [`Game::NAME`](crate::lockstep::Game::NAME).
     pub fn game_name(&self) -> &str {
-        &self.terms.game
+        &self.params.game
     }
 
     /// Ticks per second.
     pub fn tick_rate(&self) -> u32 {
-        self.terms.tick_rate
+        self.params.tick_rate
     }
 
-    /// Each seat that was taken, and who had it last.
+    /// Each seat that was occupied, with the name of its last player.
     pub fn players(&self) -> impl Iterator<Item = (usize, &str)> {
         self.seating.names()
     }
 
-    /// From the first tick to the last. Those that its maker missed while disconnected are not recorded.
+    /// The range from the first tick to the last. Ticks that the recording player missed while
+    /// disconnected are not in the file.
     pub fn ticks(&self) -> Range<u32> {
-        self.runs[0].snapshot.tick()..self.runs[self.runs.len() - 1].end
+        self.segments[0].start()..self.segments[self.segments.len() - 1].end
     }
 
-    /// Whether the file was ended properly, and not cut short.
+    /// Whether the file has its end record, and so is not truncated.
     pub fn is_whole(&self) -> bool {
         self.is_whole
     }
 
-    /// What happened in the recorded ticks, and in which, in order.
-    pub fn incidents(&self) -> impl Iterator<Item = (u32, Incident)> {
-        let of_runs = self.runs.iter().enumerate().flat_map(|(index, run)| {
-            let restored = (index > 0).then_some((run.snapshot.tick(), Incident::Restored));
-            restored.into_iter().chain(run.comings_and_goings(&self.terms))
+    /// The events of the recorded ticks, each with its tick, in order.
+    pub fn events(&self) -> impl Iterator<Item = (u32, ReplayEvent)> {
+        let of_segments = self.segments.iter().enumerate().flat_map(|(index, segment)| {
+            let restored = (index > 0).then_some((segment.start(), ReplayEvent::Restored));
+            restored.into_iter().chain(segment.joins_and_leaves(&self.params))
         });
-        let (mut of_runs, mut desyncs) = (of_runs.peekable(), self.desyncs.iter().copied().peekable());
+        let (mut of_segments, mut desyncs) =
+            (of_segments.peekable(), self.desyncs.iter().copied().peekable());
         std::iter::from_fn(move || {
             let is_first =
-                |&(tick, _): &(u32, Incident)| desyncs.peek().is_none_or(|&(other, _)| tick <= other);
-            of_runs.next_if(is_first).or_else(|| desyncs.next())
+                |&(tick, _): &(u32, ReplayEvent)| desyncs.peek().is_none_or(|&(other, _)| tick <= other);
+            of_segments.next_if(is_first).or_else(|| desyncs.next())
         })
     }
 }

@@ -1,246 +1,298 @@
-//! The server's side of a match. It fixes each tick's inputs on time, whoever is late, and never
-//! runs the game.
+//! The server's side of a match. It confirms each tick's inputs at the tick's deadline, even if some
+//! are late, and restores players from snapshots. It never runs the game.
 
-mod inputs;
-mod jury;
-mod restore;
+mod desync_detector;
+mod input_queue;
+mod player;
+mod snapshot_store;
 
-use super::frame::{Frame, InputRun};
-use super::history::History;
-use super::{Desync, FromSeat, LAST_TICK, Moment, Snapshot, Terms, ToSeat};
+use super::frame::InputFrame;
+use super::history::FrameHistory;
+use super::input::InputBatch;
+use super::limits::LAST_TICK;
+use super::message::{ClientMessage, Desync, ServerMessage};
+use super::params::{MatchParams, SignedMicros};
+use super::snapshot::Snapshot;
 use crate::bits;
 use crate::time::Micros;
-use inputs::Inputs;
-use jury::Jury;
-use restore::Vault;
+use desync_detector::DesyncDetector;
+use input_queue::InputQueue;
+use player::{ConnectedPlayer, MAX_REPEATED_TICKS, SendToSeat, SyncState};
+use snapshot_store::SnapshotStore;
 
-/// Unacknowledged frames beyond either of these go reliably, once, instead of in every tick.
-const MAX_REPEATED_TICKS: u32 = 64;
-const MAX_REPEATED_BYTES: usize = 1200;
-/// The ticks in one reliable message, which is thus at most 130 KiB.
-const BACKLOG_TICKS: u32 = 256;
 /// A server that has stalled catches up by this many ticks in each update.
-const MAX_FIXED_PER_UPDATE: usize = 32;
-
-/// Takes a message for a seat.
-pub(crate) trait Post: FnMut(usize, ToSeat) {}
-
-impl<F: FnMut(usize, ToSeat)> Post for F {}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Standing {
-    /// It needs a snapshot from this tick or a later one.
-    Waiting {
-        from: u32,
-    },
-    Loading,
-    Playing,
-}
-
-/// A connected player.
-#[derive(Debug)]
-struct Seat {
-    standing: Standing,
-    inputs: Inputs,
-    /// The first frame that it may lack. `None` before its first snapshot.
-    acked: Option<u32>,
-    /// A snapshot makes a player drop its frames, so what it has acknowledged meanwhile means nothing.
-    acks_are_void: bool,
-    /// The tick of the last snapshot that it could not load.
-    refused: Option<u32>,
-    owes_snapshot: bool,
-}
+const MAX_CONFIRMED_PER_UPDATE: usize = 32;
+/// A new checkpoint is requested once the history exceeds this many ticks or bytes.
+const CHECKPOINT_TICKS: usize = 2048;
+const CHECKPOINT_BYTES: usize = 256 << 10;
+/// At this multiple of either, the old checkpoint and its history are dropped, to bound memory.
+const MAX_OVERRUN: usize = 4;
 
 #[derive(Debug)]
-pub(crate) struct Conductor {
-    terms: Terms,
-    serial: u8,
+pub(crate) struct MatchServer {
+    params: MatchParams,
+    match_id: u8,
     /// The deadline of tick 0.
-    origin: Moment,
-    /// The last one fixed.
-    frame: Frame,
-    history: History,
-    seats: Vec<Option<Seat>>,
-    jury: Jury,
-    vault: Vault,
+    origin: SignedMicros,
+    /// The last confirmed frame.
+    frame: InputFrame,
+    history: FrameHistory,
+    /// Indexed by seat.
+    players: Vec<Option<ConnectedPlayer>>,
+    detector: DesyncDetector,
+    snapshots: SnapshotStore,
 }
 
-impl Conductor {
-    /// Sends the opening snapshot to the players. The first frame is fixed at `first_deadline`.
+impl MatchServer {
+    /// Sends the initial snapshot to the players. The first frame is confirmed at `first_deadline`.
     pub fn start(
-        terms: Terms,
-        serial: u8,
-        opening: &Snapshot,
+        params: MatchParams,
+        match_id: u8,
+        initial: &Snapshot,
         first_deadline: Micros,
-        players: impl Iterator<Item = usize>,
-        post: &mut impl Post,
+        seats: impl Iterator<Item = usize>,
+        send: &mut impl SendToSeat,
     ) -> Self {
-        let mut conductor = Self {
-            terms,
-            serial,
-            origin: first_deadline as Moment - terms.span(opening.tick()),
-            frame: opening.stage.frame.clone(),
-            history: History::starting_at(opening.tick()),
-            seats: (0..terms.seats).map(|_| None).collect(),
-            jury: Jury::new(opening.tick(), &terms),
-            vault: Vault::new(opening, &terms),
+        let mut server = Self {
+            params,
+            match_id,
+            origin: first_deadline as SignedMicros - params.duration_of(initial.tick()),
+            frame: initial.frame().clone(),
+            history: FrameHistory::starting_at(initial.tick()),
+            players: (0..params.seats).map(|_| None).collect(),
+            detector: DesyncDetector::new(initial.tick(), &params),
+            snapshots: SnapshotStore::new(initial, &params),
         };
-        for seat in players {
-            conductor.fill(seat, Inputs::present());
-            conductor.restore(seat, post);
+        for seat in seats {
+            server.players[seat] = Some(ConnectedPlayer::new(seat, InputQueue::present()));
+            server.send_checkpoint(seat, send);
         }
-        conductor
+        server
     }
 
-    /// Takes in a player in mid-match. It gets a snapshot, and is present from its first input on.
-    pub fn seat(&mut self, now: Micros, seat: usize) {
+    /// Adds a player in mid-match. It gets a snapshot, and is present from its first input on.
+    pub fn add_player(&mut self, now: Micros, seat: usize) {
         if self.is_paused() {
-            self.origin = self.origin.max(now as Moment - self.terms.span(self.next_tick()));
+            self.origin = self.origin.max(now as SignedMicros - self.params.duration_of(self.next_tick()));
         }
-        self.unseat(seat);
-        self.fill(seat, Inputs::default());
+        self.remove_player(seat);
+        self.players[seat] = Some(ConnectedPlayer::new(seat, InputQueue::default()));
     }
 
-    fn fill(&mut self, seat: usize, inputs: Inputs) {
-        let standing = Standing::Waiting { from: 0 };
-        self.seats[seat] = Some(Seat {
-            standing,
-            inputs,
-            acked: None,
-            acks_are_void: false,
-            refused: None,
-            owes_snapshot: false,
-        });
+    /// Removes a player, who is absent from the next tick on.
+    pub fn remove_player(&mut self, seat: usize) {
+        self.mark_out_of_sync(seat, 0);
+        self.players[seat] = None;
     }
 
-    /// The player is absent from the next tick on.
-    pub fn unseat(&mut self, seat: usize) {
-        self.distrust(seat, 0);
-        self.seats[seat] = None;
-    }
-
-    pub fn serial(&self) -> u8 {
-        self.serial
+    pub fn match_id(&self) -> u8 {
+        self.match_id
     }
 
     pub fn next_tick(&self) -> u32 {
         self.history.end()
     }
 
-    pub fn is_out_of_ticks(&self) -> bool {
-        self.next_tick() == LAST_TICK
-    }
-
-    /// Time stands still once the last player's leaving is in a frame.
-    fn is_paused(&self) -> bool {
-        self.frame.present().is_empty() && self.seats.iter().all(Option::is_none)
-    }
-
     pub fn next_deadline(&self) -> Option<Micros> {
-        let deadline = self.origin + self.terms.span(self.next_tick());
-        (!self.is_paused() && !self.is_out_of_ticks()).then_some(deadline.max(0) as Micros)
+        let deadline = self.origin + self.params.duration_of(self.next_tick());
+        (!self.is_paused() && self.next_tick() != LAST_TICK).then_some(deadline.max(0) as Micros)
     }
 
-    /// `None` if the message is malformed or out of turn.
+    /// Whether the match has reached its last tick, or nobody can provide its state any more.
+    pub fn must_end(&self) -> bool {
+        self.next_tick() == LAST_TICK || self.is_state_lost()
+    }
+
+    /// Whether every connected player needs a snapshot, and there is none that any of them can load.
+    fn is_state_lost(&self) -> bool {
+        let checkpoint = self.snapshots.checkpoint_tick();
+        let is_stuck = |player: &ConnectedPlayer| {
+            player.needs_snapshot() && (checkpoint.is_none() || player.failed_snapshot == checkpoint)
+        };
+        self.connected().next().is_some() && self.connected().all(is_stuck)
+    }
+
+    /// The match pauses once a frame has recorded that the last player left.
+    fn is_paused(&self) -> bool {
+        self.frame.present().is_empty() && self.connected().next().is_none()
+    }
+
+    fn connected(&self) -> impl Iterator<Item = &ConnectedPlayer> {
+        self.players.iter().flatten()
+    }
+
+    /// Handles a player's message. `None` if it is malformed or unexpected.
     pub fn receive(
         &mut self,
         now: Micros,
-        index: usize,
-        message: FromSeat,
+        seat: usize,
+        message: ClientMessage,
         max_snapshot: usize,
     ) -> Option<()> {
-        let (next, seat) = (self.history.end(), self.seats[index].as_mut()?);
+        let (next, player) = (self.history.end(), self.players[seat].as_mut()?);
         match message {
-            FromSeat::Inputs { serial, acked, first, inputs } if serial == self.serial => {
-                let mut run = InputRun::new(&self.terms);
-                bits::read_into(&mut run, inputs).ok()?;
-                seat.acked = Some(seat.acked?.max(if seat.acks_are_void { 0 } else { acked.min(next) }));
-                let margin = |tick: u32| self.origin + self.terms.span(tick) - now as Moment;
-                seat.inputs.receive(first, &run.samples, next, &self.terms, margin);
+            ClientMessage::Inputs { match_id, acked, first, inputs } if match_id == self.match_id => {
+                let mut batch = InputBatch::new(&self.params);
+                bits::read_into(&mut batch, inputs).ok()?;
+                player.on_ack(acked.min(next))?;
+                let margin = |tick: u32| self.origin + self.params.duration_of(tick) - now as SignedMicros;
+                player.inputs.receive(first, &batch.samples, next, &self.params, margin);
             }
-            FromSeat::Checksums { first, checksums } if seat.standing == Standing::Playing => {
-                self.jury.hear(index, first, checksums, next)?
+            ClientMessage::Checksums { first, checksums } if player.state == SyncState::Playing => {
+                self.detector.on_checksums(seat, first, checksums, next)?
             }
-            FromSeat::Snapshot(bytes) if std::mem::take(&mut seat.owes_snapshot) => {
-                let snapshot = Snapshot::from_bytes(bytes, &self.terms)?;
-                (snapshot.size() <= max_snapshot).then(|| self.on_donation(index, &snapshot))?
+            ClientMessage::Snapshot(bytes) if std::mem::take(&mut player.is_snapshot_requested) => {
+                let snapshot = Snapshot::from_bytes(bytes, &self.params)?;
+                (snapshot.size() <= max_snapshot).then(|| self.on_snapshot(seat, &snapshot))?
             }
-            FromSeat::Loaded if seat.standing == Standing::Loading => seat.standing = Standing::Playing,
-            FromSeat::Stranded => self.on_stranded(index),
-            // These were on their way when their match ended, or their sender was found out of step.
-            FromSeat::Inputs { .. } | FromSeat::Checksums { .. } => {}
-            FromSeat::Snapshot(_) | FromSeat::Loaded => return None,
+            ClientMessage::Loaded if player.state == SyncState::Loading => player.state = SyncState::Playing,
+            ClientMessage::NeedSnapshot => {
+                if player.state == SyncState::Loading {
+                    player.failed_snapshot = self.snapshots.checkpoint_tick();
+                }
+                self.mark_out_of_sync(seat, 0);
+            }
+            // These were in flight when their match ended, or when their sender was found out of sync.
+            ClientMessage::Inputs { .. } | ClientMessage::Checksums { .. } => {}
+            ClientMessage::Snapshot(_) | ClientMessage::Loaded => return None,
         }
         Some(())
     }
 
-    /// Fixes and sends the frames that are due, and returns the desyncs that have come to light.
-    pub fn update(&mut self, now: Micros, post: &mut impl Post) -> Vec<Desync> {
-        for _ in 0..MAX_FIXED_PER_UPDATE {
+    /// Confirms and sends the frames that are due, and returns the newly detected desyncs.
+    pub fn update(&mut self, now: Micros, send: &mut impl SendToSeat) -> Vec<Desync> {
+        for _ in 0..MAX_CONFIRMED_PER_UPDATE {
             if self.next_deadline().is_some_and(|deadline| deadline <= now) {
-                self.fix_frame();
+                self.confirm_frame();
             }
         }
-        (0..self.seats.len()).for_each(|seat| self.send_frames(seat, post));
-        let desyncs: Vec<Desync> = self.judge(post);
-        self.tend_snapshots(now, post);
-        desyncs
-    }
-
-    fn judge(&mut self, post: &mut impl Post) -> Vec<Desync> {
-        let desyncs: Vec<Desync> = self.jury.deliberate(self.next_tick());
-        for &desync in &desyncs {
-            self.broadcast(ToSeat::Desync(desync), post);
-            desync.seats.iter().for_each(|seat| self.distrust(seat, desync.tick + 1));
+        for player in self.players.iter_mut().flatten() {
+            player.send_frames(self.match_id, &self.history, send);
+        }
+        let desyncs: Vec<Desync> = self.detect_desyncs(send);
+        self.update_checkpoint(send);
+        if self.wants_snapshot() && self.snapshots.may_request(now) {
+            self.request_snapshot(now, send);
         }
         desyncs
     }
 
-    /// Gives everybody the last frames, so that all stop at one tick. Returns the last desyncs.
-    pub fn end(mut self, post: &mut impl Post) -> Vec<Desync> {
-        (0..self.seats.len()).for_each(|seat| self.send_backlog(seat, post));
-        let desyncs: Vec<Desync> = self.judge(post);
-        self.broadcast(ToSeat::End, post);
+    /// Sends everybody the last frames, so that all stop at the same tick. Returns the last desyncs.
+    pub fn end(mut self, send: &mut impl SendToSeat) -> Vec<Desync> {
+        for player in self.players.iter_mut().flatten() {
+            player.send_backlog(&self.history, send);
+        }
+        let desyncs: Vec<Desync> = self.detect_desyncs(send);
+        self.broadcast(ServerMessage::End, send);
         desyncs
     }
 
-    fn broadcast(&self, message: ToSeat, post: &mut impl Post) {
-        (0..self.seats.len()).filter(|&seat| self.seats[seat].is_some()).for_each(|seat| post(seat, message));
-    }
-
-    fn fix_frame(&mut self) {
+    fn confirm_frame(&mut self) {
         let (tick, before) = (self.next_tick(), self.frame.clone());
-        for (index, seat) in self.seats.iter_mut().enumerate() {
-            self.frame.set(index, seat.as_mut().and_then(|seat| seat.inputs.take(tick, &self.terms)));
+        for (seat, player) in self.players.iter_mut().enumerate() {
+            self.frame.set(seat, player.as_mut().and_then(|player| player.inputs.take(tick, &self.params)));
         }
-        self.history.push(|bytes| self.frame.write_patch(&before, &self.terms, bytes));
+        self.history.push(|out| self.frame.write_delta(&before, &self.params, out));
     }
 
-    fn send_frames(&mut self, index: usize, post: &mut impl Post) {
-        let Some(Seat { acked: Some(first), acks_are_void, standing, inputs, .. }) = &mut self.seats[index]
-        else {
-            return;
-        };
-        // Once it has loaded and has been sent every frame so far, no old ack can be ahead of them.
-        let has_reloaded = *standing == Standing::Playing && std::mem::take(acks_are_void);
-        let (first, patches) = (*first, self.history.since(*first).unwrap_or_default());
-        if has_reloaded
-            || self.history.end() - first > MAX_REPEATED_TICKS
-            || patches.len() > MAX_REPEATED_BYTES
+    fn detect_desyncs(&mut self, send: &mut impl SendToSeat) -> Vec<Desync> {
+        let desyncs: Vec<Desync> = self.detector.decide(self.next_tick());
+        for &desync in &desyncs {
+            self.broadcast(ServerMessage::Desync(desync), send);
+            desync.seats.iter().for_each(|seat| self.mark_out_of_sync(seat, desync.tick + 1));
+        }
+        desyncs
+    }
+
+    fn broadcast(&self, message: ServerMessage, send: &mut impl SendToSeat) {
+        self.connected().for_each(|player| send(player.seat, message));
+    }
+}
+
+/// Getting snapshots from players who are in sync, and sending them to those who are not.
+impl MatchServer {
+    /// Ignores a player's checksums and snapshots until it has loaded a snapshot from `min_tick` or later.
+    fn mark_out_of_sync(&mut self, seat: usize, min_tick: u32) {
+        self.detector.remove_voter(seat);
+        self.snapshots.forget_provider(seat);
+        if let Some(player) = &mut self.players[seat] {
+            player.state = SyncState::NeedsSnapshot { min_tick };
+        }
+    }
+
+    /// The provider must have sent its checksums first. Its snapshot is then verified or dropped
+    /// within the vote's timeout.
+    fn on_snapshot(&mut self, provider: usize, snapshot: &Snapshot) {
+        if self.detector.has_reported(provider, snapshot.tick())
+            && self.history.since(snapshot.tick()).is_some()
         {
-            self.send_backlog(index, post);
-        } else if !patches.is_empty() {
-            let (margin, unheard) = (inputs.take_margin(), inputs.unheard());
-            post(index, ToSeat::Frames { serial: self.serial, margin, unheard, first, patches });
+            self.snapshots.add_candidate(provider, snapshot, &self.params);
         }
     }
 
-    fn send_backlog(&mut self, index: usize, post: &mut impl Post) {
-        let Some(Seat { acked: Some(acked), .. }) = &mut self.seats[index] else { return };
-        let end = self.history.end();
-        for first in (std::mem::replace(acked, end)..end).step_by(BACKLOG_TICKS as usize) {
-            let patches = self.history.get(first..end.min(first + BACKLOG_TICKS)).unwrap_or_default();
-            post(index, ToSeat::Backlog { first, patches });
+    fn update_checkpoint(&mut self, send: &mut impl SendToSeat) {
+        // Players may still lack the frames that are being repeated, so those always stay.
+        let oldest_repeated = self.next_tick().saturating_sub(MAX_REPEATED_TICKS);
+        if let Some(tick) = self.snapshots.promote_candidate(&self.detector) {
+            self.history.forget_before(tick.min(oldest_repeated));
+            self.restore_players(tick, send);
+        } else if self.history_exceeds(MAX_OVERRUN) {
+            self.history.forget_before(oldest_repeated);
+            self.snapshots.clear();
+        }
+    }
+
+    fn wants_snapshot(&self) -> bool {
+        self.connected().any(ConnectedPlayer::needs_snapshot)
+            || self.snapshots.checkpoint().is_none()
+            || self.history_exceeds(1)
+    }
+
+    /// Whether the history is longer than this many checkpoint intervals.
+    fn history_exceeds(&self, intervals: usize) -> bool {
+        (self.next_tick() - self.history.first()) as usize > intervals * CHECKPOINT_TICKS
+            || self.history.byte_len() > intervals * CHECKPOINT_BYTES
+    }
+
+    fn request_snapshot(&mut self, now: Micros, send: &mut impl SendToSeat) {
+        let provider = self.next_provider();
+        match self.snapshots.checkpoint_tick() {
+            // Replaying from before a desync may repeat it, so that is done only if nobody can provide.
+            Some(_) if provider.is_none() => self.restore_players(u32::MAX, send),
+            // The last request timed out, so use the old checkpoint where it is recent enough.
+            Some(tick) if self.snapshots.is_request_pending() => self.restore_players(tick, send),
+            _ => {}
+        }
+        if let Some(seat) = self.snapshots.start_request(now, provider)
+            && let Some(player) = &mut self.players[seat]
+        {
+            player.is_snapshot_requested = true;
+            send(seat, ServerMessage::SnapshotRequest);
+        }
+    }
+
+    /// The next player in turn who is in sync and is sending inputs.
+    fn next_provider(&self) -> Option<usize> {
+        let can_provide = |player: &ConnectedPlayer| {
+            player.state == SyncState::Playing && !player.inputs.is_silent(&self.params)
+        };
+        let mut seats = self.snapshots.provider_order(self.players.len());
+        seats.find(|&seat| self.players[seat].as_ref().is_some_and(can_provide))
+    }
+
+    /// Sends the checkpoint to each player who would accept a snapshot from `tick`.
+    fn restore_players(&mut self, tick: u32, send: &mut impl SendToSeat) {
+        for seat in 0..self.players.len() {
+            if self.players[seat].as_ref().is_some_and(|player| player.accepts_snapshot_from(tick)) {
+                self.send_checkpoint(seat, send);
+            }
+        }
+    }
+
+    fn send_checkpoint(&mut self, seat: usize, send: &mut impl SendToSeat) {
+        if let (Some(checkpoint), Some(player)) = (self.snapshots.checkpoint(), &mut self.players[seat]) {
+            player.send_snapshot(checkpoint.tick, &checkpoint.bytes, &self.history, send);
+            self.detector.add_voter(seat, checkpoint.tick);
         }
     }
 }

@@ -1,13 +1,14 @@
-//! A lobby and three members who are about to play, with any bytes slipped in either way.
+//! A lobby and three members who are about to play, with arbitrary messages injected in both
+//! directions.
 #![no_main]
 
-#[path = "../../support/tally.rs"]
-mod tally;
+#[path = "../../matches/hash_game.rs"]
+mod hash_game;
 
 use std::time::Duration;
 
+use hash_game::HashGame;
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
-use tally::Tally;
 use tickwire::ConnectionId;
 use tickwire::lobby::{Limits, Lobby, Member, Notice, Room};
 use tickwire::lockstep::Save;
@@ -25,18 +26,18 @@ enum Action<'a> {
     Reconnect,
     Ready,
     Finish,
-    Slip,
+    Diverge,
     Identify(u8),
     Resume,
 }
 
-struct Party {
+struct Harness {
     lobby: Lobby,
-    members: [Member<Tally>; 3],
+    members: [Member<HashGame>; 3],
     now: Duration,
 }
 
-impl Party {
+impl Harness {
     fn wait(&mut self, span: Duration) {
         self.now += span;
         let Self { lobby, members, now } = self;
@@ -75,25 +76,29 @@ impl Party {
             Action::Identify(user_id) => self.lobby.identify(connection, user_id.into(), &[]),
             Action::Resume => _ = member.resume(Save::from_bytes(SAVE).expect("it is a fixture")),
             Action::Finish => member.finish(),
-            Action::Slip => member.game_mut().into_iter().for_each(|game| game.slip_at = Some(3)),
+            Action::Diverge => {
+                if let Some(game) = member.game_mut() {
+                    game.diverge_at = Some(3);
+                }
+            }
         }
     }
 }
 
 libfuzzer_sys::fuzz_target!(|actions: Vec<(u8, Action)>| {
     let members = ["a", "b", "c"].map(|name| {
-        let mut member = Member::new(name, Tally::default()).expect("the name is plain");
+        let mut member = Member::new(name, HashGame::default()).expect("the name is valid");
         member
             .join(Room::new("r").late_joins(true).countdown(Duration::from_secs(1)))
-            .expect("so is the room");
+            .expect("the room is valid");
         member.set_ready(true);
         member.connect();
         member
     });
-    let mut party = Party { lobby: Lobby::seeded(Limits::default(), 0), members, now: Duration::ZERO };
-    actions.into_iter().take(64).for_each(|(index, action)| party.act(usize::from(index % 3), action));
-    // Whatever was said, nothing outlives its connections for long.
-    (0..3).for_each(|index| party.act(index, Action::Drop));
-    party.act(0, Action::Sleep(60));
-    assert_eq!(party.lobby.rooms(), 0);
+    let mut harness = Harness { lobby: Lobby::seeded(Limits::default(), 0), members, now: Duration::ZERO };
+    actions.into_iter().take(64).for_each(|(index, action)| harness.act(usize::from(index % 3), action));
+    // Whatever was sent, every room closes soon after its connections do.
+    (0..3).for_each(|index| harness.act(index, Action::Drop));
+    harness.act(0, Action::Sleep(60));
+    assert_eq!(harness.lobby.rooms(), 0);
 });

@@ -1,46 +1,52 @@
-//! Any records, with true checksums, as a replay and as a save: what opens can be played and sought.
+//! Arbitrary records with valid checksums, as a replay and as a save. Whatever opens must play and
+//! seek.
 #![no_main]
 
-#[path = "../../support/tally.rs"]
-mod tally;
+#[path = "../../matches/hash_game.rs"]
+mod hash_game;
 
-use tally::Tally;
-use tickwire::lockstep::{Replay, Save};
+use hash_game::HashGame;
+use tickwire::lockstep::{Game, Replay, Save};
 
 /// Its kind and its body.
 type Record<'a> = (u8, &'a [u8]);
 
-/// Terms, no names, and a snapshot of a new game.
-const OPENING: [Record; 3] = [(1, b"\x07tally 1\x1e\x00\x10\x02"), (2, &[0]), (3, &[0; 17])];
+/// The match parameters: the game's name, 30 Hz, 16 input bits and 2 seats.
+fn params() -> Vec<u8> {
+    [&[HashGame::NAME.len() as u8], HashGame::NAME.as_bytes(), b"\x1e\x00\x10\x02"].concat()
+}
 
 fn file<'a>(magic: &[u8], version: u8, records: impl Iterator<Item = Record<'a>>) -> Vec<u8> {
     let (mut bytes, mut crc) = (Vec::new(), crc32fast::Hasher::new());
-    let mut seal = |part: &[u8]| {
+    let mut append_with_crc = |part: &[u8]| {
         crc.update(part);
         bytes.extend(part.iter().copied().chain(crc.clone().finalize().to_be_bytes()));
     };
-    seal(&[magic, &[0, version]].concat());
+    append_with_crc(&[magic, &[0, version]].concat());
     for (kind, body) in records {
-        seal(&[&[kind % 8][..], &(body.len() as u32).to_be_bytes()].concat());
-        seal(body);
+        append_with_crc(&[&[kind % 8][..], &(body.len() as u32).to_be_bytes()].concat());
+        append_with_crc(body);
     }
     bytes
 }
 
 libfuzzer_sys::fuzz_target!(|input: (u8, u32, Vec<Record>, &[u8])| {
-    let (sound, tick, records, tail) = input;
-    let version = 1 + sound / 4 % 2;
-    let records = || OPENING.into_iter().take(usize::from(sound % 4)).chain(records.iter().copied());
+    let (variant, tick, records, tail) = input;
+    let version = 1 + variant / 4 % 2;
+    // A valid start: the parameters, an empty seating, and a snapshot of a new game.
+    let params = params();
+    let first_records: [Record; 3] = [(1, &params), (2, &[0]), (3, &[0; 17])];
+    let records = || first_records.into_iter().take(usize::from(variant % 4)).chain(records.iter().copied());
     if let Ok(save) = Save::from_bytes(&[&file(b"TWSAVE\r\n", version, records()), tail].concat()) {
         let mut again: Vec<u8> = Vec::new();
-        save.write_to(&mut again).expect("memory takes anything");
+        save.write_to(&mut again).expect("a write to memory cannot fail");
         assert_eq!(Save::from_bytes(&again).ok(), Some(save));
     }
     if let Ok(replay) = Replay::from_bytes(&[&file(b"TWREPLAY", version, records()), tail].concat()) {
-        assert!(replay.incidents().is_sorted_by_key(|(tick, _)| tick));
+        assert!(replay.events().is_sorted_by_key(|(tick, _)| tick));
         assert!(!replay.players().any(|(_, name)| name.contains(char::is_control)));
         let ticks = replay.ticks();
-        let Ok(mut playback) = replay.play(Tally::default()) else { return };
+        let Ok(mut playback) = replay.play(HashGame::default()) else { return };
         let _ = playback.seek(tick);
         for _ in 0..10_000 {
             if !playback.step().unwrap_or(true) {

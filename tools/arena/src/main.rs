@@ -1,10 +1,11 @@
-//! A small game on Tickwire's lobby and lockstep. `game` is the rules, and `line` is all of the networking.
+//! A small game on Tickwire's lobby and lockstep. `game` has the rules, and `connection` all of the
+//! networking.
 
 mod autopilot;
 mod bots;
+mod connection;
 mod draw;
 mod game;
-mod line;
 mod local;
 mod recording;
 mod screens;
@@ -18,8 +19,8 @@ use clap::{Args, Parser, Subcommand, value_parser};
 use tickwire::PublicKey;
 use tickwire::lockstep::{self, Game, Playback, Replay, Save};
 
+use connection::{ReconnectingMember, RoomOptions};
 use game::{Arena, SEATS};
-use line::{Line, Venue};
 use recording::Recording;
 use screens::{Files, Online, Viewer};
 
@@ -95,7 +96,7 @@ struct Bots {
 }
 
 impl Common {
-    fn venue(&self, min_players: usize) -> anyhow::Result<Venue> {
+    fn room_options(&self, min_players: usize) -> anyhow::Result<RoomOptions> {
         let (server, server_key) = match &self.server {
             Some(name) => (
                 name.to_socket_addrs().with_context(|| format!("cannot resolve {name:?}"))?.collect(),
@@ -103,7 +104,13 @@ impl Common {
             ),
             None => local::serve().map(|(address, key)| (vec![address], Some(key)))?,
         };
-        Ok(Venue { server, server_key, room: self.room.clone(), min_players, round_seconds: self.seconds })
+        Ok(RoomOptions {
+            server,
+            server_key,
+            room: self.room.clone(),
+            min_players,
+            round_seconds: self.seconds,
+        })
     }
 }
 
@@ -112,8 +119,8 @@ fn main() -> anyhow::Result<()> {
     match cli.command {
         None => play(cli.play),
         Some(Command::Bots(Bots { common, count, rounds })) => {
-            let venue = common.venue(count.into())?;
-            bots::run(&venue, count.into(), rounds, common.record.as_deref(), |line| println!("{line}"))
+            let options = common.room_options(count.into())?;
+            bots::run(&options, count.into(), rounds, common.record.as_deref(), |result| println!("{result}"))
         }
         Some(Command::Watch { file }) => window::show(&mut Viewer::new(open_replay(&file)?)),
         Some(Command::Verify { file }) => verify(open_replay(&file)?),
@@ -127,10 +134,10 @@ fn play(args: Play) -> anyhow::Result<()> {
     let recording = args.common.record.as_deref().map(Recording::to).transpose()?.unwrap_or_default();
     let files = Files::new(args.save, recording, to_resume);
     let bots = args.bots.unwrap_or(if args.common.server.is_some() { 0 } else { 3 });
-    let venue = args.common.venue(if args.common.server.is_some() || bots > 0 { 2 } else { 1 })?;
-    let mut screen = Online::new(Line::new(&args.name, venue.clone())?, files, move || {
+    let options = args.common.room_options(if args.common.server.is_some() || bots > 0 { 2 } else { 1 })?;
+    let mut screen = Online::new(ReconnectingMember::new(&args.name, options.clone())?, files, move || {
         std::thread::spawn(move || {
-            bots::run(&venue, bots.into(), u32::MAX, None, |_| {}).map_err(|error| eprintln!("{error}"))
+            bots::run(&options, bots.into(), u32::MAX, None, |_| {}).map_err(|error| eprintln!("{error}"))
         });
     });
     window::show(&mut screen).and(screen.close())
@@ -152,6 +159,6 @@ fn check() -> anyhow::Result<()> {
     const SECONDS: u16 = 300;
     let ticks = u32::from(SECONDS + 10) * Arena::TICK_RATE;
     lockstep::check(|| Arena::new(SECONDS), SEATS, ticks, autopilot::steer)?;
-    println!("no flaw in {ticks} ticks of {SEATS} bots");
+    println!("no non-determinism in {ticks} ticks of {SEATS} bots");
     Ok(())
 }

@@ -19,7 +19,8 @@ pub struct Recording {
 impl Recording {
     /// A path that cannot be written is an error here, and not once the round has begun.
     pub fn to(path: &Path) -> anyhow::Result<Self> {
-        // A pipe's reader would take the end of a trial for the end of the replay.
+        // Skip the trial for a pipe, whose reader would take the trial's close for the end of the
+        // replay.
         if path.is_file() || path.is_dir() || !path.exists() {
             ensure!(Save::open(path).is_err(), "{path:?} is a save; record to another file");
             Recorder::create(path).with_context(|| format!("cannot record to {path:?}"))?;

@@ -41,8 +41,8 @@ pub fn show(screen: &mut impl Screen) -> anyhow::Result<()> {
     app.outcome
 }
 
-/// Its errors cannot cross threads, as `anyhow`'s must.
-fn graphics(error: softbuffer::SoftBufferError) -> anyhow::Error {
+/// Converts through text, because softbuffer's errors are not `Send` and `anyhow`'s must be.
+fn graphics_error(error: softbuffer::SoftBufferError) -> anyhow::Error {
     anyhow!("cannot draw: {error}")
 }
 
@@ -51,8 +51,8 @@ impl<S: Screen> App<'_, S> {
         let size = LogicalSize::new(draw::WIDTH, draw::HEIGHT);
         let attributes = Window::default_attributes().with_title("Tickwire Arena").with_inner_size(size);
         let window = Rc::new(events.create_window(attributes)?);
-        let context = Context::new(window.clone()).map_err(graphics)?;
-        self.surface = Some(Surface::new(&context, window).map_err(graphics)?);
+        let context = Context::new(window.clone()).map_err(graphics_error)?;
+        self.surface = Some(Surface::new(&context, window).map_err(graphics_error)?);
         Ok(true)
     }
 
@@ -62,15 +62,15 @@ impl<S: Screen> App<'_, S> {
         let Some((width, height)) = NonZeroU32::new(size.width).zip(NonZeroU32::new(size.height)) else {
             return Ok(true);
         };
-        surface.resize(width, height).map_err(graphics)?;
+        surface.resize(width, height).map_err(graphics_error)?;
         self.canvas.begin(size.width, size.height)?;
         self.screen.draw(&mut self.canvas);
-        let mut buffer = surface.buffer_mut().map_err(graphics)?;
+        let mut buffer = surface.buffer_mut().map_err(graphics_error)?;
         buffer.iter_mut().zip(self.canvas.pixels()).for_each(|(shown, drawn)| *shown = drawn);
-        buffer.present().map_err(graphics).map(|()| true)
+        buffer.present().map_err(graphics_error).map(|()| true)
     }
 
-    fn go_on_if(&mut self, events: &ActiveEventLoop, outcome: anyhow::Result<bool>) {
+    fn exit_unless(&mut self, events: &ActiveEventLoop, outcome: anyhow::Result<bool>) {
         if !matches!(outcome, Ok(true)) && !events.exiting() {
             self.outcome = outcome.map(drop);
             events.exit();
@@ -81,13 +81,14 @@ impl<S: Screen> App<'_, S> {
 impl<S: Screen> ApplicationHandler for App<'_, S> {
     fn resumed(&mut self, events: &ActiveEventLoop) {
         let outcome = self.open(events);
-        self.go_on_if(events, outcome);
+        self.exit_unless(events, outcome);
     }
 
     fn window_event(&mut self, events: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
         match event {
             WindowEvent::CloseRequested => events.exit(),
-            // When the window loses focus, made-up releases let go of the keys that were down.
+            // Synthetic releases are kept, because they release the held keys when the window loses
+            // focus.
             WindowEvent::KeyboardInput { event, is_synthetic, .. }
                 if !(is_synthetic && event.state.is_pressed()) =>
             {
@@ -95,7 +96,7 @@ impl<S: Screen> ApplicationHandler for App<'_, S> {
             }
             WindowEvent::RedrawRequested => {
                 let outcome = self.paint();
-                self.go_on_if(events, outcome);
+                self.exit_unless(events, outcome);
             }
             _ => {}
         }
@@ -105,8 +106,10 @@ impl<S: Screen> ApplicationHandler for App<'_, S> {
         if Instant::now() >= self.next_frame {
             self.next_frame = Instant::now().max(self.next_frame + FRAME);
             let outcome = self.screen.update();
-            self.go_on_if(events, outcome);
-            self.surface.iter().for_each(|surface| surface.window().request_redraw());
+            self.exit_unless(events, outcome);
+            if let Some(surface) = &self.surface {
+                surface.window().request_redraw();
+            }
         }
         events.set_control_flow(ControlFlow::WaitUntil(self.next_frame));
     }

@@ -1,4 +1,4 @@
-//! The program, in all that needs no window.
+//! Tests of the commands that need no window.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 use std::process::{Command, Output};
@@ -16,7 +16,7 @@ fn succeed(arguments: &[&str]) -> String {
 
 #[test]
 fn the_game_is_deterministic() {
-    assert!(succeed(&["check"]).starts_with("no flaw"));
+    assert!(succeed(&["check"]).starts_with("no non-determinism"));
 }
 
 #[test]

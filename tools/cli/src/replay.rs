@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use tickwire::lockstep::{FileError, Incident, Replay};
+use tickwire::lockstep::{FileError, Replay, ReplayEvent};
 
 use crate::say;
 
@@ -33,8 +33,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         ticks.end
     ))?;
     replay.players().try_for_each(|(seat, name)| say(format!("seat {seat:<3} {name}")))?;
-    for (tick, incident) in replay.incidents() {
-        say(format!("{:<8} tick {tick}: {}", clock(tick - ticks.start.min(tick), rate), describe(incident)))?;
+    for (tick, event) in replay.events() {
+        say(format!("{:<8} tick {tick}: {}", clock(tick - ticks.start.min(tick), rate), describe(event)))?;
     }
     Ok(())
 }
@@ -44,13 +44,13 @@ fn clock(ticks: u32, rate: u32) -> String {
     format!("{}:{:02}", seconds / 60, seconds % 60)
 }
 
-fn describe(incident: Incident) -> String {
-    match incident {
-        Incident::Joined { seat, .. } => format!("seat {seat} joined"),
-        Incident::Left { seat, .. } => format!("seat {seat} left"),
-        Incident::Desync { seat, .. } => format!("seat {seat} fell out of step"),
-        Incident::UndecidedDesync => "the players fell out of step; undecided who was right".to_owned(),
-        Incident::Restored => "the recording goes on from a snapshot".to_owned(),
+fn describe(event: ReplayEvent) -> String {
+    match event {
+        ReplayEvent::Joined { seat, .. } => format!("seat {seat} joined"),
+        ReplayEvent::Left { seat, .. } => format!("seat {seat} left"),
+        ReplayEvent::Desync { seat, .. } => format!("seat {seat} fell out of step"),
+        ReplayEvent::UndecidedDesync => "the players fell out of step; undecided who was right".to_owned(),
+        ReplayEvent::Restored => "the recording goes on from a snapshot".to_owned(),
         other => format!("{other:?}"),
     }
 }

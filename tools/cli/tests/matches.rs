@@ -1,16 +1,16 @@
 //! `serve --app lobby` and `replay`.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+#[path = "../../../tests/matches/hash_game.rs"]
+mod hash_game;
 mod support;
-#[path = "../../../tests/support/tally.rs"]
-mod tally;
 
 use std::time::{Duration, Instant};
 
+use hash_game::HashGame;
 use support::{Daemon, fail, scratch, succeed};
-use tally::Tally;
 use tickwire::lobby::{Member, Notice, Room};
-use tickwire::lockstep::Recorder;
+use tickwire::lockstep::{Game, Recorder};
 use tickwire::{Client, Config, Credentials};
 
 const REPLAY: &[u8] = include_bytes!("../../../tests/matches/fixtures/v1.twreplay");
@@ -19,27 +19,27 @@ fn describe(path: &str) -> String {
     String::from_utf8(succeed(&format!("replay {path}"), b"")).unwrap()
 }
 
-/// Plays and records a match until a desync has been mended, and returns the server's log.
+/// Plays and records a match until a desync has been repaired, and returns the server's log.
 fn log_of_match<const N: usize>(players: [(&str, Option<u32>); N]) -> String {
     let (mut server, path) =
         (Daemon::start("serve --app lobby --max-connections 16"), scratch(&format!("live-{N}.twreplay"), ""));
-    let mut players = players.map(|(name, slip_at)| {
-        let mut member = Member::new(name, Tally { slip_at, ..Tally::default() }).unwrap();
+    let mut players = players.map(|(name, diverge_at)| {
+        let mut member = Member::new(name, HashGame { diverge_at, ..HashGame::default() }).unwrap();
         member.join(Room::new("hall").min_players(N).countdown(Duration::from_secs(1))).unwrap();
         member.set_ready(true);
         (Client::connect(&server.address, &Credentials::trust_anyone(), Config::default()).unwrap(), member)
     });
     players[0].1.record(Recorder::create(&path).unwrap());
-    let (deadline, mut is_mended, mut ends) = (Instant::now() + Duration::from_secs(60), false, Vec::new());
+    let (deadline, mut is_restored, mut ends) = (Instant::now() + Duration::from_secs(60), false, Vec::new());
     while ends.len() < players.len() {
         assert!(Instant::now() < deadline);
         for (client, member) in &mut players {
             let events = client.wait(Duration::from_millis(2)).unwrap();
             member.update(client, events, |game| game.hash as u16);
             match member.next_notice() {
-                Some(Notice::Restored { .. }) => is_mended = true,
+                Some(Notice::Restored { .. }) => is_restored = true,
                 Some(Notice::Ended { tick, .. }) => ends.push((tick, member.game().hash)),
-                _ if is_mended => member.finish(),
+                _ if is_restored => member.finish(),
                 _ => {}
             }
         }
@@ -77,7 +77,7 @@ fn the_lobby_refuses_a_protocol_without_channels() {
 fn replay_describes_a_whole_or_cut_short_file() {
     let whole = describe(&scratch("whole.twreplay", REPLAY));
     for words in [
-        "game     tally 1\nfile     whole\n",
+        format!("game     {}\nfile     whole\n", HashGame::NAME).as_str(),
         "seat 2   p2\n",
         "tick 20: seat 1 fell out of step\n",
         "seat 2 left\n",

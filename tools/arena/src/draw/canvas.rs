@@ -2,47 +2,25 @@
 
 use anyhow::Context;
 use tiny_skia::{
-    FillRule, GradientStop, LineCap, LineJoin, Paint, Path, PathBuilder, Pixmap, RadialGradient, Shader,
-    SpreadMode, Stroke, Transform,
+    FillRule, GradientStop, LineCap, LineJoin, Paint, Path, PathBuilder, Pixmap, RadialGradient, SpreadMode,
+    Stroke, Transform,
 };
 
+use super::colour::{BACKGROUND, Colour, EDGE, PANEL};
 use super::glyphs::Glyphs;
-use super::{EDGE, HEIGHT, NIGHT, PANEL, WIDTH};
+
+/// The size of the page.
+pub const WIDTH: f32 = 1120.0;
+pub const HEIGHT: f32 = 700.0;
 
 pub type Point = (f32, f32);
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Colour {
-    rgb: [u8; 3],
-    opacity: f32,
-}
-
-impl Colour {
-    pub const fn hex(rgb: u32) -> Self {
-        Self { rgb: [(rgb >> 16) as u8, (rgb >> 8) as u8, rgb as u8], opacity: 1.0 }
-    }
-
-    pub fn faded(self, factor: f32) -> Self {
-        Self { opacity: self.opacity * factor.clamp(0.0, 1.0), ..self }
-    }
-
-    fn paint(self) -> Paint<'static> {
-        Paint { shader: Shader::SolidColor(self.into()), ..Paint::default() }
-    }
-}
-
-impl From<Colour> for tiny_skia::Color {
-    fn from(Colour { rgb: [red, green, blue], opacity }: Colour) -> Self {
-        Self::from_rgba8(red, green, blue, (opacity * 255.0) as u8)
-    }
-}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Style {
     size: f32,
     colour: Colour,
     is_mono: bool,
-    /// How much of the text lies left of its point.
+    /// The share of the text's width that lies left of its position.
     anchor: f32,
 }
 
@@ -90,12 +68,13 @@ impl Canvas {
         Ok(())
     }
 
-    /// Starts a frame with what never moves, which is painted only when the name or the window changes.
+    /// Starts a frame with its static background, which is repainted only when the name or the window's
+    /// size changes.
     pub fn backdrop(&mut self, name: &'static str, paint: impl FnOnce(&mut Self)) {
         match &self.backdrop {
             Some((kept, pixmap)) if *kept == name => self.pixmap.data_mut().copy_from_slice(pixmap.data()),
             _ => {
-                self.pixmap.fill(NIGHT.into());
+                self.pixmap.fill(BACKGROUND.into());
                 paint(self);
                 self.backdrop = Some((name, self.pixmap.clone()));
             }
@@ -126,8 +105,8 @@ impl Canvas {
         }
     }
 
-    /// A light that fades to nothing at its radius.
-    pub fn haze(&mut self, (x, y): Point, radius: f32, colour: Colour) {
+    /// A radial gradient that fades to nothing at its radius.
+    pub fn radial_glow(&mut self, (x, y): Point, radius: f32, colour: Colour) {
         let stops = [(0.0, 1.0), (0.5, 0.35), (1.0, 0.0)]
             .map(|(at, share)| GradientStop::new(at, colour.faded(share).into()));
         let centre = tiny_skia::Point::from_xy(x, y);

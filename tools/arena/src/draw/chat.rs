@@ -1,41 +1,41 @@
-//! Lines of chat, from the newest upwards, and the line being typed.
+//! The chat log, from the newest message upwards, and the message being typed.
 
-use super::canvas::Point;
-use super::{Canvas, Colour, MUTED, Style, TEXT};
+use super::canvas::{Canvas, Point, Style};
+use super::colour::{Colour, MUTED, TEXT};
 
 const SIZE: f32 = 16.0;
 const ROW: f32 = 23.0;
 
-pub struct Line {
-    /// Empty for what the game itself says.
-    pub speaker: String,
+pub struct ChatMessage {
+    /// Empty for the game's own messages.
+    pub sender: String,
     pub text: String,
     pub colour: Colour,
 }
 
-/// `lines` start with the newest, whose last row lies on the baseline given.
+/// `messages` start with the newest, whose last row lies on the baseline given.
 pub fn log<'a>(
     canvas: &mut Canvas,
-    lines: impl Iterator<Item = &'a Line>,
+    messages: impl Iterator<Item = &'a ChatMessage>,
     (left, bottom): Point,
     width: f32,
     rows: usize,
 ) {
     let mut used = 0;
-    for line in lines {
-        let (speaker, style) = (
-            Style::new(SIZE, line.colour),
-            Style::new(SIZE, if line.speaker.is_empty() { line.colour } else { TEXT }),
+    for message in messages {
+        let (sender, style) = (
+            Style::new(SIZE, message.colour),
+            Style::new(SIZE, if message.sender.is_empty() { message.colour } else { TEXT }),
         );
         let indent =
-            if line.speaker.is_empty() { 0.0 } else { canvas.width_of(&line.speaker, speaker) + 10.0 };
-        let wrapped = wrap(canvas, &line.text, (width - indent).max(4.0 * SIZE), style);
+            if message.sender.is_empty() { 0.0 } else { canvas.width_of(&message.sender, sender) + 10.0 };
+        let wrapped = wrap(canvas, &message.text, (width - indent).max(4.0 * SIZE), style);
         used += wrapped.len();
         if used > rows {
             return;
         }
         let top = bottom - ROW * (used - 1) as f32;
-        canvas.text((left, top), &line.speaker, speaker);
+        canvas.text((left, top), &message.sender, sender);
         for (row, text) in wrapped.into_iter().enumerate() {
             canvas.text((left + indent, top + ROW * row as f32), text, style);
         }

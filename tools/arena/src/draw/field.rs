@@ -1,9 +1,10 @@
-//! The field and all that flies in it, a fraction of the way from the last tick but one to the last.
+//! Draws the field, ships, shots and sparks, interpolated between the last two ticks.
 
 use std::f32::consts::TAU;
 
-use super::canvas::{Point, circle, polyline, rounded};
-use super::{Canvas, Colour, EDGE, NIGHT, Names, PANEL, Style, TEXT, WARNING, WIDTH, seat_colour};
+use super::canvas::{Canvas, Point, Style, WIDTH, circle, polyline, rounded};
+use super::colour::{BACKGROUND, Colour, EDGE, PANEL, TEXT, WARNING, seat_colour};
+use super::names::Names;
 use crate::game::field::{Body, HALF_SIZE, PILLARS};
 use crate::game::fixed::Vector;
 use crate::game::ship::{DASH_RECHARGE, FULL_HEALTH, TURN_RATE};
@@ -24,14 +25,14 @@ fn place_before(body: &Body, ticks: f32) -> Point {
     (x - body.velocity.x.to_f32() * ticks, y - body.velocity.y.to_f32() * ticks)
 }
 
-/// Takes points from a ship's own axes to the page's.
+/// Transforms points from a ship's coordinates to the page's.
 fn turned((x, y): Point, angle: f32) -> impl Fn(Point) -> Point + Copy {
     let (sine, cosine) = angle.sin_cos();
     move |(ahead, aside)| (x + ahead * cosine - aside * sine, y + ahead * sine + aside * cosine)
 }
 
 pub fn draw(canvas: &mut Canvas, arena: &Arena, fraction: f32, names: &Names, own: Option<usize>) {
-    canvas.backdrop("field", ground);
+    canvas.backdrop("field", background);
     let ago = 1.0 - fraction;
     arena.bursts.iter().for_each(|sparks| burst(canvas, sparks, fraction));
     arena.shots.iter().for_each(|fired| shot(canvas, fired, ago));
@@ -41,12 +42,12 @@ pub fn draw(canvas: &mut Canvas, arena: &Arena, fraction: f32, names: &Names, ow
     }
 }
 
-fn ground(canvas: &mut Canvas) {
+fn background(canvas: &mut Canvas) {
     let (half_width, half_height) = (HALF_SIZE.x.to_f32(), HALF_SIZE.y.to_f32());
     let (left, top) = (CENTRE.0 - half_width, CENTRE.1 - half_height);
     let walls = rounded((left, top), (2.0 * half_width, 2.0 * half_height), 8.0);
     canvas.fill(&walls, PANEL.faded(0.6));
-    canvas.haze(CENTRE, half_height, WALL.faded(0.3));
+    canvas.radial_glow(CENTRE, half_height, WALL.faded(0.3));
     for offset in
         (0..half_width as usize).step_by(GRID).flat_map(|offset| [offset as f32, -(offset as f32)]).skip(1)
     {
@@ -58,7 +59,7 @@ fn ground(canvas: &mut Canvas) {
     }
     canvas.glow(&walls, 2.0, WALL);
     for (centre, radius) in PILLARS.map(|(centre, radius)| (place(centre), radius.to_f32())) {
-        canvas.fill(&circle(centre, radius), NIGHT);
+        canvas.fill(&circle(centre, radius), BACKGROUND);
         canvas.glow(&circle(centre, radius), 2.0, WALL);
         canvas.stroke(&circle(centre, radius * 0.62), 1.0, WALL.faded(0.45));
         canvas.fill(&circle(centre, radius * 0.2), WALL.faded(0.45));

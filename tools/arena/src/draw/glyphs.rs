@@ -1,4 +1,4 @@
-//! Letters as pixels, each made once.
+//! A cache of rasterized glyphs.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,7 @@ use anyhow::anyhow;
 use epaint_default_fonts::{HACK_REGULAR, UBUNTU_LIGHT};
 use fontdue::{Font, FontSettings, Metrics};
 
-/// Chat can bring any number of letters, so the cache starts over at this many.
+/// Chat can contain any number of different characters, so the cache is cleared at this size.
 const MAX_CACHED: usize = 4096;
 
 pub struct Glyphs {
@@ -22,7 +22,7 @@ impl Glyphs {
         Ok(Self { fonts: [load(UBUNTU_LIGHT)?, load(HACK_REGULAR)?], cache: HashMap::new() })
     }
 
-    /// Its measures, and how much it covers of each pixel, row by row.
+    /// A glyph's metrics, and its coverage of each pixel, row by row.
     pub fn get(&mut self, letter: char, pixels: f32, is_mono: bool) -> &(Metrics, Vec<u8>) {
         if self.cache.len() == MAX_CACHED {
             self.cache.clear();
@@ -30,7 +30,7 @@ impl Glyphs {
         let font = &self.fonts[usize::from(is_mono || !self.fonts[0].has_glyph(letter))];
         self.cache.entry((letter, pixels.to_bits(), is_mono)).or_insert_with(|| {
             let (metrics, coverage) = font.rasterize(letter, pixels);
-            // Light letters on a dark ground look thinner than they are.
+            // Light text on a dark background looks thinner than it is.
             let embolden = |share: u8| ((f32::from(share) / 255.0).powf(0.6) * 255.0) as u8;
             (metrics, coverage.into_iter().map(embolden).collect())
         })

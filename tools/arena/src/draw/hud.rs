@@ -1,9 +1,10 @@
-//! What lies over the field: scores, the clock, banners and hints.
+//! The head-up display: scores, the clock, banners and key hints.
 
 use tickwire::lockstep::Game;
 
-use super::canvas::{circle, polyline};
-use super::{Canvas, EDGE, GOOD, HEIGHT, MUTED, Names, Style, TEXT, WARNING, WIDTH, seat_colour};
+use super::canvas::{Canvas, HEIGHT, Style, WIDTH, circle, polyline};
+use super::colour::{EDGE, GOOD, MUTED, TEXT, WARNING, seat_colour};
+use super::names::Names;
 use crate::game::Arena;
 
 pub fn clock(ticks: u32) -> String {

@@ -1,39 +1,40 @@
-//! The room between matches.
+//! Draws the room between matches: the roster and the chat.
 
 use tickwire::lobby::Player;
 
-use super::canvas::{circle, polyline};
-use super::chat::{self, Line};
-use super::{Canvas, EDGE, GOOD, MUTED, Style, TEXT, WARNING, WIDTH, field, seat_colour};
+use super::canvas::{Canvas, Style, WIDTH, circle, polyline};
+use super::chat::{self, ChatMessage};
+use super::colour::{EDGE, GOOD, MUTED, TEXT, WARNING, seat_colour};
+use super::field;
 use crate::game::SEATS;
 
 const TOP: f32 = 130.0;
-const TALL: f32 = 520.0;
+const PANEL_HEIGHT: f32 = 520.0;
 const SEAT_ROW: f32 = 57.0;
 
 pub fn draw<'a>(
     canvas: &mut Canvas,
     status: &str,
     roster: &[Player],
-    lines: impl Iterator<Item = &'a Line>,
+    messages: impl Iterator<Item = &'a ChatMessage>,
     draft: &str,
 ) {
-    canvas.backdrop("lobby", furniture);
+    canvas.backdrop("lobby", background);
     canvas.text((WIDTH - 26.0, 84.0), status, Style::new(18.0, MUTED).right());
     for seat in 0..SEATS {
         row(canvas, seat, roster.iter().find(|player| player.seat() == seat));
     }
-    chat::log(canvas, lines, (488.0, TOP + TALL - 72.0), 588.0, 17);
-    chat::draft(canvas, draft, (480.0, TOP + TALL - 52.0), 600.0);
+    chat::log(canvas, messages, (488.0, TOP + PANEL_HEIGHT - 72.0), 588.0, 17);
+    chat::draft(canvas, draft, (480.0, TOP + PANEL_HEIGHT - 52.0), 600.0);
 }
 
-fn furniture(canvas: &mut Canvas) {
-    canvas.haze((120.0, 40.0), 760.0, seat_colour(0).faded(0.25));
+fn background(canvas: &mut Canvas) {
+    canvas.radial_glow((120.0, 40.0), 760.0, seat_colour(0).faded(0.25));
     field::hull(canvas, (58.0, 68.0), -0.7, 1.7, seat_colour(0));
     let end = canvas.text((108.0, 86.0), "TICKWIRE ", Style::new(50.0, TEXT));
     canvas.text((end, 86.0), "ARENA", Style::new(50.0, seat_colour(0)));
     for (left, width, title) in [(24.0, 420.0, "PILOTS"), (464.0, 632.0, "CHAT")] {
-        canvas.panel((left, TOP), (width, TALL), 0.85);
+        canvas.panel((left, TOP), (width, PANEL_HEIGHT), 0.85);
         canvas.text((left + 24.0, TOP + 34.0), title, Style::new(13.0, MUTED).mono());
     }
 }

@@ -1,7 +1,7 @@
 //! The network overlay.
 
-use super::canvas::polyline;
-use super::{Canvas, GOOD, MUTED, Style, TEXT, WIDTH};
+use super::canvas::{Canvas, Style, WIDTH, polyline};
+use super::colour::{GOOD, MUTED, TEXT};
 
 const SIZE: f32 = 224.0;
 const ROW: f32 = 17.0;

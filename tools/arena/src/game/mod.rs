@@ -1,6 +1,6 @@
 //! The game: ships, shots that bounce once, and a point for each ship shot down.
 //!
-//! It is all that lockstep needs, and knows nothing of networks or windows.
+//! This module is all that lockstep needs. It has no networking or drawing.
 
 pub mod field;
 pub mod fixed;
@@ -15,6 +15,9 @@ use fixed::{Fixed, Vector};
 pub use ship::{Controls, Ship};
 
 pub const SEATS: usize = 8;
+/// More shots, or bursts, than eight ships can make.
+const MAX_ITEMS: usize = 127;
+const MAX_SAVE_SIZE: usize = 4096;
 const SHOT_RADIUS: Fixed = Fixed::whole(3);
 /// These are in ticks.
 const SHOT_LIFE: u8 = 45;
@@ -98,15 +101,15 @@ impl Arena {
         Ship::new(place, angle)
     }
 
-    fn jostle_ships(&mut self) {
+    fn collide_ships(&mut self) {
         let mut ships: Vec<&mut Ship> =
             self.pilots.iter_mut().filter_map(|pilot| pilot.ship.as_mut()).collect();
         while let Some(ship) = ships.pop() {
-            ships.iter_mut().for_each(|other| ship.jostle(other));
+            ships.iter_mut().for_each(|other| ship.collide(other));
         }
     }
 
-    /// Returns the shot, unless this tick has spent it.
+    /// Moves a shot, and returns it unless it has hit something or expired.
     fn fly_shot(&mut self, mut shot: Shot) -> Option<Shot> {
         let bounced = shot.body.fly(SHOT_RADIUS);
         let is_hit =
@@ -141,7 +144,7 @@ impl Game for Arena {
     const MAX_SEATS: usize = SEATS;
     type Input = Controls;
 
-    /// A ship keeps its course through a hiccup, but neither fires nor dashes again.
+    /// While inputs are late, a ship keeps turning and thrusting, but does not fire or dash again.
     fn carry_over(controls: &Controls) -> Controls {
         Controls { fire: false, dash: false, ..*controls }
     }
@@ -157,16 +160,17 @@ impl Game for Arena {
                 tick.input(seat).map(|&controls| if is_decided { Controls::default() } else { controls }),
             );
         }
-        self.jostle_ships();
+        self.collide_ships();
         let shots = std::mem::take(&mut self.shots).into_iter().filter(|_| !is_decided);
         self.shots = shots.filter_map(|shot| self.fly_shot(shot)).collect();
-        // Only a forged snapshot gets this far, and what follows from it must still save.
-        self.shots.truncate(packing::MAX_ITEMS);
-        self.bursts.truncate(packing::MAX_ITEMS);
+        // Only a forged snapshot can exceed these limits, and the state must still be small enough to
+        // save.
+        self.shots.truncate(MAX_ITEMS);
+        self.bursts.truncate(MAX_ITEMS);
     }
 
     fn save(&self, bytes: &mut Vec<u8>) {
-        let mut buffer = [0; packing::MAX_SIZE];
+        let mut buffer = [0; MAX_SAVE_SIZE];
         let len = bits::write(&mut self.clone(), &mut buffer).unwrap_or(0);
         bytes.extend(&buffer[..len]);
     }

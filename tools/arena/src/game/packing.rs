@@ -1,15 +1,12 @@
-//! The state as bits. Every field has a range, so no snapshot that loads can break a tick.
+//! Serializes the state. Every field has a range, so no snapshot that loads can make a tick panic.
 
 use tickwire::bits::{self, List, Pack, Stream};
 
 use super::field::Body;
 use super::fixed::Fixed;
 use super::ship::FULL_HEALTH;
-use super::{Arena, BURST_LIFE, Burst, Pilot, SEATS, SHOT_LIFE, Ship, Shot};
+use super::{Arena, BURST_LIFE, Burst, MAX_ITEMS, Pilot, SEATS, SHOT_LIFE, Ship, Shot};
 
-pub const MAX_SIZE: usize = 4096;
-/// More shots, or bursts, than eight ships can make.
-pub const MAX_ITEMS: usize = 127;
 const MAX_POSITION: Fixed = Fixed::whole(1000);
 const MAX_VELOCITY: Fixed = Fixed::whole(100);
 const LAST_SEAT: u8 = SEATS as u8 - 1;

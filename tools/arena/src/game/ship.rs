@@ -72,7 +72,7 @@ impl Ship {
         })
     }
 
-    pub fn jostle(&mut self, other: &mut Self) {
+    pub fn collide(&mut self, other: &mut Self) {
         let offset = self.body.position - other.body.position;
         let depth = RADIUS - offset.length() * Fixed::ratio(1, 2);
         self.body.rebound(offset.direction(), depth);

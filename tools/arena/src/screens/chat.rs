@@ -1,35 +1,35 @@
-//! What has been said, and what is being typed.
+//! The chat log, and the message being typed.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use tickwire::lobby::{MAX_CHAT, Member, Notice, Player, Refusal};
 
-use crate::draw::chat::Line;
-use crate::draw::{Colour, MUTED, WARNING, seat_colour};
+use crate::draw::chat::ChatMessage;
+use crate::draw::colour::{Colour, MUTED, WARNING, seat_colour};
 use crate::game::Arena;
 
-const KEPT: usize = 64;
+const MAX_MESSAGES: usize = 64;
 const WHISPER: Colour = Colour::hex(0xD9A8FF);
 
 #[derive(Default)]
 pub struct Chat {
     /// The newest first.
-    lines: VecDeque<(Instant, Line)>,
+    messages: VecDeque<(Instant, ChatMessage)>,
     pub draft: String,
 }
 
 impl Chat {
-    pub fn lines(&self, max_age: Duration) -> impl Iterator<Item = &Line> {
-        self.lines.iter().take_while(move |(at, _)| at.elapsed() < max_age).map(|(_, line)| line)
+    pub fn messages(&self, max_age: Duration) -> impl Iterator<Item = &ChatMessage> {
+        self.messages.iter().take_while(move |(at, _)| at.elapsed() < max_age).map(|(_, message)| message)
     }
 
-    fn add(&mut self, speaker: String, text: String, colour: Colour) {
-        self.lines.push_front((Instant::now(), Line { speaker, text, colour }));
-        self.lines.truncate(KEPT);
+    fn add(&mut self, sender: String, text: String, colour: Colour) {
+        self.messages.push_front((Instant::now(), ChatMessage { sender, text, colour }));
+        self.messages.truncate(MAX_MESSAGES);
     }
 
-    pub fn tell(&mut self, text: impl ToString) {
+    pub fn info(&mut self, text: impl ToString) {
         self.add(String::new(), text.to_string(), MUTED);
     }
 
@@ -37,19 +37,19 @@ impl Chat {
         self.add(String::new(), text.to_string(), WARNING);
     }
 
-    pub fn hear(&mut self, notice: Notice, roster: &[Player]) {
+    pub fn on_notice(&mut self, notice: Notice, roster: &[Player]) {
         match notice {
             Notice::Chat { from, text, .. } => {
                 let seat = roster.iter().find(|player| player.name() == from).map(Player::seat);
                 self.add(from, text, seat.map_or(MUTED, seat_colour));
             }
             Notice::Whisper { from, text, .. } => self.add(format!("{from} whispers"), text, WHISPER),
-            Notice::Joined(player) => self.tell(format!("{} is here", player.name())),
-            Notice::Left(player) => self.tell(format!("{} has left", player.name())),
+            Notice::Joined(player) => self.info(format!("{} is here", player.name())),
+            Notice::Left(player) => self.info(format!("{} has left", player.name())),
             Notice::Changed(player) if !player.is_connected() => {
-                self.tell(format!("{} has dropped", player.name()))
+                self.info(format!("{} has dropped", player.name()))
             }
-            Notice::Restored { tick, .. } => self.tell(format!("Back in step at tick {tick}")),
+            Notice::Restored { tick, .. } => self.info(format!("Back in step at tick {tick}")),
             Notice::Desync { tick, player, .. } => {
                 self.warn(format!("{} fell out of step in tick {tick}", player.name()))
             }
@@ -72,7 +72,7 @@ impl Chat {
         }
     }
 
-    /// A draft that is refused stays, to be mended.
+    /// Sends the draft. One that is refused is kept, so that the player can correct it.
     pub fn send(&mut self, member: &mut Member<Arena>) {
         let draft = self.draft.trim().to_owned();
         let sent = match draft.strip_prefix("/w ") {
@@ -86,7 +86,7 @@ impl Chat {
         }
     }
 
-    /// Names can hold spaces, so the longest one that the words start with is meant.
+    /// Names can contain spaces, so the recipient is the longest name that the text starts with.
     fn whisper(&mut self, words: &str, member: &mut Member<Arena>) -> Result<(), Refusal> {
         let is_here = |name: &str| {
             member.roster().iter().any(|player| player.name().to_lowercase() == name.to_lowercase())

@@ -29,7 +29,7 @@ impl Files {
         if let Some(save) = self.to_resume.take_if(|_| member.player().is_some()) {
             let tick = save.tick();
             match member.resume(save) {
-                Ok(()) => chat.tell(format!("The next round goes on from tick {tick} of the save")),
+                Ok(()) => chat.info(format!("The next round goes on from tick {tick} of the save")),
                 Err(refusal) => chat.warn(format!("Cannot resume: {refusal}")),
             }
         }
@@ -44,9 +44,9 @@ impl Files {
     }
 
     pub(super) fn update(&mut self, chat: &mut Chat) {
-        for outcome in self.writing.extract_if(.., |thread| thread.is_finished()).map(joined) {
+        for outcome in self.writing.extract_if(.., |thread| thread.is_finished()).map(join_writer) {
             match outcome {
-                Ok(()) => chat.tell(format!("Saved to {}", self.save_path.display())),
+                Ok(()) => chat.info(format!("Saved to {}", self.save_path.display())),
                 Err(error) => chat.warn(format!("Cannot save to {}: {error}", self.save_path.display())),
             }
         }
@@ -54,10 +54,10 @@ impl Files {
 
     /// Waits for what is still being written.
     pub(super) fn close(&mut self, member: &mut Member<Arena>) -> io::Result<()> {
-        self.writing.drain(..).map(joined).fold(Recording::finish(member), Result::and)
+        self.writing.drain(..).map(join_writer).fold(Recording::finish(member), Result::and)
     }
 }
 
-fn joined(thread: JoinHandle<io::Result<()>>) -> io::Result<()> {
+fn join_writer(thread: JoinHandle<io::Result<()>>) -> io::Result<()> {
     thread.join().unwrap_or_else(|_| Err(io::Error::other("the writer panicked")))
 }

@@ -2,8 +2,8 @@
 
 mod chat;
 mod files;
-mod helm;
-mod meter;
+mod keyboard;
+mod network_stats;
 mod online;
 mod viewer;
 

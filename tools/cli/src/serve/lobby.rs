@@ -10,10 +10,10 @@ use tickwire::lobby::{Activity, Lobby};
 const MAX_WAIT: Duration = Duration::from_millis(100);
 
 pub fn run(server: &mut Server, stop: &AtomicBool) -> anyhow::Result<()> {
-    let (mut lobby, mut patience) = (Lobby::default(), Duration::ZERO);
+    let (mut lobby, mut timeout) = (Lobby::default(), Duration::ZERO);
     while !stop.load(Ordering::Relaxed) {
-        let events = server.wait(patience.min(MAX_WAIT))?;
-        patience = lobby.update(server, events);
+        let events = server.wait(timeout.min(MAX_WAIT))?;
+        timeout = lobby.update(server, events);
         std::iter::from_fn(|| lobby.next_activity()).for_each(log);
     }
     tracing::info!("closing {} room(s); {} message(s) were dropped", lobby.rooms(), lobby.dropped());

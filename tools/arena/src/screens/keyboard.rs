@@ -7,13 +7,13 @@ use winit::keyboard::KeyCode;
 use crate::game::Controls;
 
 #[derive(Default)]
-pub struct Helm {
+pub struct Keyboard {
     held: HashSet<KeyCode>,
-    /// Those pressed since the last input, so that a tap shorter than a tick still counts.
+    /// The keys pressed since the last input, so that a tap shorter than a tick still counts.
     tapped: HashSet<KeyCode>,
 }
 
-impl Helm {
+impl Keyboard {
     pub fn press(&mut self, key: KeyCode) {
         self.held.insert(key);
         self.tapped.insert(key);
@@ -42,11 +42,11 @@ mod tests {
 
     #[test]
     fn a_tap_counts_once_and_a_held_key_until_it_is_released() {
-        let mut helm = Helm::default();
-        helm.press(KeyCode::Space);
-        helm.release(KeyCode::Space);
-        helm.press(KeyCode::KeyA);
-        let taken = [(); 2].map(|()| helm.take_controls()).map(|controls| (controls.fire, controls.turn));
+        let mut keyboard = Keyboard::default();
+        keyboard.press(KeyCode::Space);
+        keyboard.release(KeyCode::Space);
+        keyboard.press(KeyCode::KeyA);
+        let taken = [(); 2].map(|()| keyboard.take_controls()).map(|controls| (controls.fire, controls.turn));
         assert_eq!(taken, [(true, -1), (false, -1)]);
     }
 }

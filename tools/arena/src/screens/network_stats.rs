@@ -1,4 +1,4 @@
-//! The figures of the network overlay.
+//! Samples the connection's statistics for the network overlay.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -16,11 +16,11 @@ const RATE_SAMPLES: usize = 10;
 const HEADERS: u64 = 28;
 
 #[derive(Default)]
-pub struct Meter {
+pub struct NetworkStats {
     samples: VecDeque<(Instant, Stats)>,
 }
 
-impl Meter {
+impl NetworkStats {
     pub fn sample(&mut self, stats: Option<Stats>) {
         let Some(stats) = stats else { return self.samples.clear() };
         if self.samples.back().is_none_or(|(at, _)| at.elapsed() >= INTERVAL) {

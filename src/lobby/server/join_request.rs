@@ -1,11 +1,11 @@
-//! The game's say in who enters a room.
+//! What the application sees when it decides who may enter a room.
 
 use std::fmt;
 
 use crate::ConnectionId;
 
-/// Whether to let a player in. It is `Sync` so that a lobby is.
-pub(super) type Admission = Box<dyn FnMut(&JoinRequest) -> bool + Send + Sync>;
+/// Decides whether to admit a player. It is `Sync` so that `Lobby` is.
+pub(super) type JoinFilter = Box<dyn FnMut(&JoinRequest) -> bool + Send + Sync>;
 
 /// A player who asks to enter a room, as [`Lobby::admit_if`](super::Lobby::admit_if) shows it.
 #[derive(Clone, Copy)]
@@ -18,17 +18,17 @@ pub struct JoinRequest<'a> {
 }
 
 impl<'a> JoinRequest<'a> {
-    /// The connection that it came by.
+    /// The connection that sent the request.
     pub fn connection(&self) -> ConnectionId {
         self.connection
     }
 
-    /// The room's name in lower case, so that no other spelling of it gets past a rule.
+    /// The room's name in lower case, so that a different letter case cannot bypass a rule.
     pub fn room(&self) -> &'a str {
         self.room
     }
 
-    /// What the player calls itself, in the letter case that it chose.
+    /// The player's name, in the letter case that it chose.
     pub fn name(&self) -> &'a str {
         self.name
     }

@@ -1,18 +1,18 @@
-//! Ties the two state machines to hosts. Nothing else in the module sees one.
+//! Connects `Lobby` and `Member` to a host. No other file of the module uses one.
 
 use std::borrow::Borrow;
 use std::time::Duration;
 
-use super::{Lobby, Member};
+use super::member::Member;
+use super::server::Lobby;
 use crate::lockstep::{CHANNELS, Game};
 use crate::{Client, Event, Events, Host};
 
 impl Lobby {
-    /// Takes the events of a poll, sends what is due and flushes. Returns how long the server can
-    /// wait for more.
+    /// Handles the events of a poll, sends what is due and flushes. Returns the timeout for the
+    /// server's next `wait`.
     ///
-    /// Messages on channels other than 30 and 31 are left to the caller, who can lend the events
-    /// instead of giving them.
+    /// Messages on channels other than 30 and 31 are ignored. To handle those yourself, pass `&events`.
     pub fn update(&mut self, server: &mut Host, events: impl Borrow<Events>) -> Duration {
         for event in events.borrow() {
             match event {
@@ -28,25 +28,26 @@ impl Lobby {
                 _ => {}
             }
         }
-        let patience = self.transmit(server.clock(), |to, delivery, bytes| server.send(to, delivery, bytes));
+        let timeout = self.transmit(server.clock(), |to, delivery, bytes| server.send(to, delivery, bytes));
         server.flush();
-        patience
+        timeout
     }
 }
 
 impl<G: Game> Member<G> {
-    /// Takes the events of a poll, plays the ticks that are due, sends and flushes. Returns how
-    /// long the client can wait for more. See [`advance`](Self::advance) for `input`.
+    /// Handles the events of a poll, plays the ticks that are due, sends and flushes. Returns the
+    /// timeout for the client's next `wait`. See [`advance`](Self::advance) for `input`.
     ///
-    /// To reconnect, go on with a new client. Messages on channels other than 30 and 31 are left
-    /// to the caller, who can lend the events instead of giving them.
+    /// To reconnect, call this with a new client. Messages on channels other than 30 and 31 are
+    /// ignored. To handle those yourself, pass `&events`.
     pub fn update(
         &mut self,
         client: &mut Client,
         events: impl Borrow<Events>,
         input: impl FnMut(&G) -> G::Input,
     ) -> Duration {
-        // A member may be given a client that has connected already, or one in place of a live one.
+        // The client may have connected before the member saw it, or may replace one that is still
+        // connected.
         if events.borrow().iter().any(|event| matches!(event, Event::Connected(_)))
             || (client.is_connected() && !self.is_connected())
         {
@@ -63,8 +64,8 @@ impl<G: Game> Member<G> {
             self.disconnect();
         }
         self.advance(client.clock(), input);
-        let patience = self.transmit(client.clock(), |delivery, bytes| client.send(delivery, bytes));
+        let timeout = self.transmit(client.clock(), |delivery, bytes| client.send(delivery, bytes));
         client.flush();
-        patience
+        timeout
     }
 }

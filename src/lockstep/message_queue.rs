@@ -1,35 +1,35 @@
-//! What waits to be sent to one peer. A reliable message stays here until the host has room for it.
+//! The messages queued for one peer. A reliable message stays queued until the host accepts it.
 
-use super::Put;
-use crate::bytes::Reader;
+use crate::bytes::{Reader, VecWriter};
 use crate::{Delivery, Mode, SendError};
 
-/// For reliable and for unreliable messages. They are apart so that inputs pass a snapshot.
+/// The channels for reliable and for unreliable messages. They are separate so that inputs are not
+/// blocked behind a large snapshot.
 pub(crate) const CHANNELS: [u8; 2] = [30, 31];
 
-/// The capacity that an emptied queue keeps.
-const KEPT: usize = 4096;
-/// More than ordinary traffic leaves waiting.
-const BACKED_UP: usize = 64 << 10;
+/// The capacity that the reliable queue keeps once it is empty.
+const IDLE_CAPACITY: usize = 4096;
+/// Ordinary traffic never leaves this many bytes queued.
+const BACKED_UP_BYTES: usize = 64 << 10;
 
-pub(crate) trait Outgoing {
+pub(crate) trait OutgoingMessage {
     fn is_reliable(&self) -> bool;
 
-    fn write(&self, out: &mut Vec<u8>);
+    fn write(&self, out: &mut VecWriter);
 }
 
-/// Two queues of messages, each message after its length.
+/// A reliable and an unreliable queue. Each message is stored after its length, a `u32`.
 #[derive(Debug, Default)]
-pub(crate) struct Outbox {
+pub(crate) struct MessageQueue {
     reliable: Vec<u8>,
     unreliable: Vec<u8>,
 }
 
-impl Outbox {
-    pub fn push(&mut self, message: &impl Outgoing) {
+impl MessageQueue {
+    pub fn push(&mut self, message: &impl OutgoingMessage) {
         let queue = if message.is_reliable() { &mut self.reliable } else { &mut self.unreliable };
-        let start = queue.u32(0).len();
-        message.write(queue);
+        let start = queue.len() + size_of::<u32>();
+        message.write(VecWriter::appending(queue).u32(0));
         let len = (queue.len() - start) as u32;
         queue[start - size_of::<u32>()..start].copy_from_slice(&len.to_be_bytes());
     }
@@ -42,19 +42,21 @@ impl Outbox {
         self.len() == 0
     }
 
-    /// Then no snapshot is added, so a server that keeps asking cannot make the queue grow.
+    /// No snapshot is added to a backed-up queue, so a server that keeps requesting them cannot make it
+    /// grow.
     pub fn is_backed_up(&self) -> bool {
-        self.len() > BACKED_UP
+        self.len() > BACKED_UP_BYTES
     }
 
-    /// Stops at a reliable message that finds the host full. One that fails otherwise is dropped,
-    /// and its error returned.
+    /// Passes the queued messages to `send`. A reliable message that gets `SendError::Full` stays
+    /// queued, with all after it. One that gets another error is dropped, and the first such error is
+    /// returned.
     pub fn transmit(
         &mut self,
         mut send: impl FnMut(Delivery, &[u8]) -> Result<(), SendError>,
     ) -> Result<(), SendError> {
         for message in messages(&self.unreliable) {
-            // The next one repeats all that this one says.
+            // A failure needs no handling, because the next message repeats this one's content.
             let _ = send(Mode::Unreliable.on(CHANNELS[1]), message);
         }
         self.unreliable.clear();
@@ -68,7 +70,7 @@ impl Outbox {
         }
         self.reliable.drain(..taken);
         if self.reliable.is_empty() {
-            self.reliable.shrink_to(KEPT);
+            self.reliable.shrink_to(IDLE_CAPACITY);
         }
         outcome
     }

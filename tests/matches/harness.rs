@@ -6,11 +6,11 @@ use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
 use tickwire::lobby::{Activity, Limits, Lobby, Member, Notice, Refusal, Room};
-use tickwire::lockstep::{Incident, MatchStats, Replay};
+use tickwire::lockstep::{MatchStats, Replay, ReplayEvent};
 use tickwire::sim::{Link, Simulator};
 use tickwire::{Client, Config, Credentials, Server, TokenClaims, TokenKey};
 
-use crate::tally::{Entry, Tally};
+use crate::hash_game::{HashGame, TickRecord};
 
 pub const SERVER: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::new(192, 0, 2, 1)), 7777);
@@ -32,28 +32,28 @@ fn token_key() -> TokenKey {
     TokenKey::from_bytes([7; 32])
 }
 
-pub struct Guest {
-    pub member: Member<Tally>,
+pub struct TestPlayer {
+    pub member: Member<HashGame>,
     pub client: Option<Client>,
     pub address: SocketAddr,
-    /// With one, each of its connections has a token, whose user data is `room`.
+    /// If set, each of its connections has a token with this id, and with `room` as its user data.
     pub user_id: Option<u64>,
     pub notices: Vec<Notice>,
-    /// When each tick in the game's journal was played.
+    /// When each tick in the game's tick_log was played.
     pub played_at: Vec<Duration>,
-    /// Every input that it gave, and when. No two in a row are the same.
+    /// Every input that it sampled, and when. No two in a row are the same.
     pub inputs: Vec<(Duration, u16)>,
     /// While set, its game loop does not run.
     pub is_stalled: bool,
 }
 
-impl Guest {
+impl TestPlayer {
     pub fn stats(&self) -> MatchStats {
         self.member.stats().unwrap()
     }
 
-    pub fn journal(&self) -> &[Entry] {
-        self.member.game().journal()
+    pub fn tick_log(&self) -> &[TickRecord] {
+        self.member.game().tick_log()
     }
 
     pub fn seat(&self) -> usize {
@@ -112,52 +112,52 @@ impl Guest {
             self.inputs.push((now, input));
             input
         });
-        self.played_at.resize(self.member.game().journal().len(), now);
+        self.played_at.resize(self.member.game().tick_log().len(), now);
         self.notices.extend(std::iter::from_fn(|| self.member.next_notice()));
     }
 }
 
-pub struct Party {
+pub struct Harness {
     pub sim: Simulator,
     pub server: Server,
     pub lobby: Lobby,
-    pub guests: Vec<Guest>,
+    pub players: Vec<TestPlayer>,
     pub activities: Vec<Activity>,
     /// How often the server and the players update.
     pub step: Duration,
     pub rng: fastrand::Rng,
 }
 
-impl Party {
+impl Harness {
     pub fn new(seed: u64, limits: Limits) -> Self {
-        Self::on(Config::default(), seed, limits)
+        Self::with_config(Config::default(), seed, limits)
     }
 
-    /// Its server takes players with tokens, and without.
+    /// A harness whose server accepts players with and without tokens.
     pub fn with_tokens(seed: u64) -> Self {
-        Self::on(Config::default().allow_tokens([token_key()]), seed, Limits::default())
+        Self::with_config(Config::default().allow_tokens([token_key()]), seed, Limits::default())
     }
 
-    fn on(config: Config, seed: u64, limits: Limits) -> Self {
+    fn with_config(config: Config, seed: u64, limits: Limits) -> Self {
         let mut sim = Simulator::new(seed);
         let server = sim.server(SERVER, config.max_connections(32)).unwrap();
         let (lobby, rng) = (Lobby::seeded(limits, seed), fastrand::Rng::with_seed(seed));
-        Self { sim, server, lobby, guests: Vec::new(), activities: Vec::new(), step: ms(4), rng }
+        Self { sim, server, lobby, players: Vec::new(), activities: Vec::new(), step: ms(4), rng }
     }
 
     /// Players `p0`, `p1` and so on, in those seats of one room, and not yet ready.
-    pub fn gathered(seed: u64, links: impl IntoIterator<Item = Link>) -> Self {
-        let mut party = Self::new(seed, Limits::default());
+    pub fn in_room(seed: u64, links: impl IntoIterator<Item = Link>) -> Self {
+        let mut harness = Self::new(seed, Limits::default());
         for (index, link) in links.into_iter().enumerate() {
-            party.enter(&format!("p{index}"), Room::new("room"), link);
+            harness.enter(&format!("p{index}"), Room::new("room"), link);
         }
-        party
+        harness
     }
 
     pub fn playing(seed: u64, links: impl IntoIterator<Item = Link>) -> Self {
-        let mut party = Self::gathered(seed, links);
-        party.start();
-        party
+        let mut harness = Self::in_room(seed, links);
+        harness.start();
+        harness
     }
 
     /// Adds a player, and runs until its join has been answered.
@@ -166,13 +166,15 @@ impl Party {
     }
 
     pub fn enter_as(&mut self, user_id: Option<u64>, name: &str, room: Room, link: Link) -> usize {
-        let index = self.guests.len();
-        let (mut member, address) =
-            (Member::new(name, Tally::watched()).unwrap(), ([198, 51, 100, index as u8], 4000).into());
+        let index = self.players.len();
+        let (mut member, address) = (
+            Member::new(name, HashGame::with_tick_log()).unwrap(),
+            ([198, 51, 100, index as u8], 4000).into(),
+        );
         member.join(room).unwrap();
         self.sim.set_link(address, link);
         let (notices, played_at, inputs) = Default::default();
-        self.guests.push(Guest {
+        self.players.push(TestPlayer {
             member,
             client: None,
             address,
@@ -183,17 +185,18 @@ impl Party {
             is_stalled: false,
         });
         self.connect(index);
-        self.run_until(|party| {
-            party[index].member.player().is_some() || matches!(party[index].notices[..], [Notice::Removed(_)])
+        self.run_until(|harness| {
+            harness[index].member.player().is_some()
+                || matches!(harness[index].notices[..], [Notice::Removed(_)])
         });
         index
     }
 
-    /// Gets all ready, and runs until all have played a tick of the match.
+    /// Makes all players ready, and runs until each has played a tick.
     pub fn start(&mut self) {
-        self.guests.iter_mut().for_each(|guest| guest.member.set_ready(true));
-        self.run_until(|party| {
-            party.guests.iter().all(|guest| guest.member.stats().is_some_and(|stats| stats.played() > 0))
+        self.players.iter_mut().for_each(|player| player.member.set_ready(true));
+        self.run_until(|harness| {
+            harness.players.iter().all(|player| player.member.stats().is_some_and(|stats| stats.played() > 0))
         });
     }
 
@@ -201,13 +204,13 @@ impl Party {
         let credentials = self[index].user_id.map_or_else(Credentials::trust_anyone, |user_id| {
             let expiry = self.sim.wall_clock() + secs(60);
             let claims = TokenClaims::new(user_id, SERVER, self.server.public_key(), expiry);
-            Credentials::token(claims.user_data(b"room").seal(&token_key()).unwrap())
+            Credentials::token(claims.user_data(b"room").append_with_crc(&token_key()).unwrap())
         });
         let client = self.sim.client(self[index].address, SERVER, &credentials, Config::default());
         self[index].client = Some(client.unwrap());
     }
 
-    /// The player's machine vanishes without a word.
+    /// Drops the player's connection without telling the server.
     pub fn crash(&mut self, index: usize) {
         self.sim.crash(self[index].address);
         self[index].client = None;
@@ -221,7 +224,7 @@ impl Party {
         let events = self.server.poll().unwrap();
         self.lobby.update(&mut self.server, events);
         self.activities.extend(std::iter::from_fn(|| self.lobby.next_activity()));
-        self.guests.iter_mut().for_each(|guest| guest.update(self.sim.now(), &mut self.rng));
+        self.players.iter_mut().for_each(|player| player.update(self.sim.now(), &mut self.rng));
         self.sim.advance(self.step);
     }
 
@@ -238,63 +241,65 @@ impl Party {
         }
     }
 
-    /// Everybody who played a tick had the same inputs, joins, leaves and checksum in it.
+    /// Asserts that everybody who played a tick had the same inputs, joins, leaves and checksum in it.
     #[track_caller]
     pub fn assert_agreement(&self) {
-        let mut ticks: HashMap<u32, &Entry> = HashMap::new();
-        for entry in self.guests.iter().flat_map(Guest::journal) {
+        let mut ticks: HashMap<u32, &TickRecord> = HashMap::new();
+        for entry in self.players.iter().flat_map(TestPlayer::tick_log) {
             assert_eq!(*ticks.entry(entry.tick).or_insert(entry), entry);
         }
         assert!(
-            self.guests
+            self.players
                 .iter()
-                .all(|guest| guest.desyncs().is_empty() && guest.undecided_desyncs().is_empty())
+                .all(|player| player.desyncs().is_empty() && player.undecided_desyncs().is_empty())
         );
     }
 
-    /// All who are connected are at about the same tick, and agree on one that all have just played.
+    /// Asserts that all connected players are at about the same tick, and agree on the latest that all
+    /// have played.
     #[track_caller]
-    pub fn assert_in_step(&self) {
-        let guests =
-            || self.guests.iter().filter(|guest| guest.client.is_some() && guest.member.player().is_some());
-        let lasts: Vec<u32> = guests().map(|guest| guest.journal().last().unwrap().tick).collect();
+    pub fn assert_in_sync(&self) {
+        let players = || {
+            self.players.iter().filter(|player| player.client.is_some() && player.member.player().is_some())
+        };
+        let lasts: Vec<u32> = players().map(|player| player.tick_log().last().unwrap().tick).collect();
         let (slowest, fastest) = (*lasts.iter().min().unwrap(), *lasts.iter().max().unwrap());
         assert!(fastest - slowest < 15, "{lasts:?}");
-        let entries: Vec<_> = guests()
-            .map(|guest| guest.journal().iter().rfind(|entry| entry.tick == slowest).unwrap())
+        let entries: Vec<_> = players()
+            .map(|player| player.tick_log().iter().rfind(|entry| entry.tick == slowest).unwrap())
             .collect();
         assert!(entries.iter().all(|entry| *entry == entries[0]), "{entries:?}");
     }
 }
 
-impl Index<usize> for Party {
-    type Output = Guest;
+impl Index<usize> for Harness {
+    type Output = TestPlayer;
 
-    fn index(&self, index: usize) -> &Guest {
-        &self.guests[index]
+    fn index(&self, index: usize) -> &TestPlayer {
+        &self.players[index]
     }
 }
 
-impl IndexMut<usize> for Party {
-    fn index_mut(&mut self, index: usize) -> &mut Guest {
-        &mut self.guests[index]
+impl IndexMut<usize> for Harness {
+    fn index_mut(&mut self, index: usize) -> &mut TestPlayer {
+        &mut self.players[index]
     }
 }
 
 /// The ticks in which a seat joined (`true`) and left.
-pub fn comings_and_goings(journal: &[Entry], seat: usize) -> Vec<(u32, bool)> {
-    let changes = journal.iter().filter(|entry| entry.joined.contains(&seat) || entry.left.contains(&seat));
+pub fn joins_and_leaves(tick_log: &[TickRecord], seat: usize) -> Vec<(u32, bool)> {
+    let changes = tick_log.iter().filter(|entry| entry.joined.contains(&seat) || entry.left.contains(&seat));
     changes.map(|entry| (entry.tick, entry.joined.contains(&seat))).collect()
 }
 
-/// A replay's incidents: each one's tick, kind and seat.
-pub fn incidents(replay: &Replay) -> Vec<(u32, &'static str, usize)> {
-    let plain = |(tick, incident)| match incident {
-        Incident::Joined { seat, .. } => (tick, "joined", seat),
-        Incident::Left { seat, .. } => (tick, "left", seat),
-        Incident::Desync { seat, .. } => (tick, "desync", seat),
-        Incident::UndecidedDesync => (tick, "undecided", 0),
+/// A replay's events: each one's tick, kind and seat.
+pub fn replay_events(replay: &Replay) -> Vec<(u32, &'static str, usize)> {
+    let plain = |(tick, event)| match event {
+        ReplayEvent::Joined { seat, .. } => (tick, "joined", seat),
+        ReplayEvent::Left { seat, .. } => (tick, "left", seat),
+        ReplayEvent::Desync { seat, .. } => (tick, "desync", seat),
+        ReplayEvent::UndecidedDesync => (tick, "undecided", 0),
         _ => (tick, "restored", 0),
     };
-    replay.incidents().map(plain).collect()
+    replay.events().map(plain).collect()
 }
