@@ -231,9 +231,9 @@ fn a_saved_match_resumes_on_another_server_with_its_seats() {
     let (save, hash) = (Save::open(&path).unwrap(), before[1].member.game().hash);
 
     let mut harness = Harness::new(3, Limits::default());
-    ["P2", "new", "p0"]
-        .into_iter()
-        .for_each(|name| _ = harness.enter(name, Room::new("again"), round_trip(80)));
+    for name in ["P2", "new", "p0"] {
+        harness.enter(name, Room::new("again"), round_trip(80));
+    }
     assert_eq!(harness[1].member.resume(save.clone()), Err(Refusal::NotLeader));
     harness[0].member.resume(save.clone()).unwrap();
     harness.players.iter_mut().for_each(|player| player.member.set_ready(true));
@@ -267,7 +267,9 @@ fn a_save_is_never_seen_partly_written_and_a_failed_one_leaves_nothing() {
     while !writers.iter().all(|writer| writer.is_finished()) {
         assert_eq!(Save::open(&path).unwrap(), save);
     }
-    writers.into_iter().for_each(|writer| writer.join().unwrap().unwrap());
+    for writer in writers {
+        writer.join().unwrap().unwrap();
+    }
     assert!(save.write(folder.join("taken")).is_err());
     assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 2);
 }

@@ -52,7 +52,9 @@ fn a_child_writes_its_own_save_while_the_parent_is_writing_others() {
         let [first, others @ ..] = writers;
         first.join().unwrap().unwrap();
         assert!(succeeds_in_a_child(|| save.write(&childs).is_ok()));
-        others.into_iter().for_each(|writer| writer.join().unwrap().unwrap());
+        for writer in others {
+            writer.join().unwrap().unwrap();
+        }
     }
     assert_eq!([Save::open(parents).unwrap(), Save::open(childs).unwrap()], [save.clone(), save]);
 }

@@ -204,7 +204,7 @@ impl Harness {
         let credentials = self[index].user_id.map_or_else(Credentials::trust_anyone, |user_id| {
             let expiry = self.sim.wall_clock() + secs(60);
             let claims = TokenClaims::new(user_id, SERVER, self.server.public_key(), expiry);
-            Credentials::token(claims.user_data(b"room").append_with_crc(&token_key()).unwrap())
+            Credentials::token(claims.user_data(b"room").seal(&token_key()).unwrap())
         });
         let client = self.sim.client(self[index].address, SERVER, &credentials, Config::default());
         self[index].client = Some(client.unwrap());

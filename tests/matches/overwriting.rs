@@ -85,7 +85,9 @@ fn the_later_of_two_recorders_has_the_file_to_itself() {
     harness[1].member.record(Recorder::create(&path).unwrap());
     harness.run(secs(2));
     let last = harness[1].stats().tick();
-    [1, 0].into_iter().for_each(|index| harness[index].member.take_recorder().unwrap().finish().unwrap());
+    for index in [1, 0] {
+        harness[index].member.take_recorder().unwrap().finish().unwrap();
+    }
     let replay = Replay::open(&path).unwrap();
     assert_eq!((replay.ticks(), replay.is_whole(), entries(&folder)), (first..last, true, 1));
 }

@@ -112,7 +112,9 @@ fn the_resume_is_cancelled_when_the_leader_returns_without_its_save() {
     let restarted = harness.enter("p0", Room::new("room").ticket(ticket), round_trip(40));
     ready_others(&mut harness);
     harness.run(secs(2));
-    [1, restarted].into_iter().for_each(|index| assert_resume_cancelled(&harness, index));
+    for index in [1, restarted] {
+        assert_resume_cancelled(&harness, index);
+    }
 }
 
 #[test]

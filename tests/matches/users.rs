@@ -67,7 +67,9 @@ fn an_absent_users_saved_seat_is_kept_through_the_match_and_its_saves() {
     let mut save = save_of(&playing(&["Ada", "Bob", "Cy"]));
     for is_last in [false, true] {
         let mut harness = Harness::with_tokens(2);
-        [(1, "Ada"), (3, "Cy")].into_iter().for_each(|(id, name)| _ = enter(&mut harness, id, name));
+        for (id, name) in [(1, "Ada"), (3, "Cy")] {
+            enter(&mut harness, id, name);
+        }
         harness[0].member.resume(save).unwrap();
         harness.start();
         let [impostor, first, second] =
@@ -143,7 +145,9 @@ fn a_leader_whom_the_save_leaves_no_name_or_seat_is_told_and_starts_nothing() {
     let save = save_of(&playing(&["Ada", "Bob", "Cy", "Di"]));
     for (name, refusal) in [("Bob", Refusal::NameTaken), ("Ed", Refusal::RoomFull)] {
         let mut harness = Harness::with_tokens(2);
-        [(9, name), (1, "Ada")].into_iter().for_each(|(id, name)| _ = enter(&mut harness, id, name));
+        for (id, name) in [(9, name), (1, "Ada")] {
+            enter(&mut harness, id, name);
+        }
         harness[0].member.resume(save.clone()).unwrap();
         ready_all(&mut harness);
         let told = [Notice::Refused(refusal), Notice::ResumeCancelled];

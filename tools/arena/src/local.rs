@@ -11,11 +11,11 @@ pub fn serve() -> anyhow::Result<(SocketAddr, PublicKey)> {
     let mut server = Server::polled("127.0.0.1:0", Config::default().max_connections(32))?;
     let identity = (server.local_addr(), server.public_key());
     std::thread::spawn(move || {
-        let (mut lobby, mut patience) = (Lobby::default(), Duration::ZERO);
+        let (mut lobby, mut timeout) = (Lobby::default(), Duration::ZERO);
         while let Ok(events) =
-            server.wait(patience).inspect_err(|error| eprintln!("the server stopped: {error}"))
+            server.wait(timeout).inspect_err(|error| eprintln!("the server stopped: {error}"))
         {
-            patience = lobby.update(&mut server, events);
+            timeout = lobby.update(&mut server, events);
         }
     });
     Ok(identity)
