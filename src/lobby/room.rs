@@ -133,6 +133,10 @@ pub(super) struct JoinParams {
 }
 
 impl JoinParams {
+    pub fn match_params(&self) -> &MatchParams {
+        &self.room_params.params
+    }
+
     pub fn write(&self, out: &mut VecWriter) {
         self.room.write(out.u8(self.attempt));
         self.player.write(out);

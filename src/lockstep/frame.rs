@@ -64,7 +64,7 @@ impl InputFrame {
     pub fn write_delta(&self, before: &Self, params: &MatchParams, out: &mut VecWriter) {
         let mut buffer = [0; MAX_DELTA];
         let len = bits::write(&mut Delta { params, before, frame: &mut self.clone() }, &mut buffer);
-        debug_assert!(len.is_ok(), "a frame holds only what its params allow");
+        debug_assert!(len.is_ok(), "a frame holds only what the match parameters allow");
         out.bytes(&buffer[..len.unwrap_or(0)]);
     }
 

@@ -39,7 +39,7 @@ pub struct TestPlayer {
     /// If set, each of its connections has a token with this id, and with `room` as its user data.
     pub user_id: Option<u64>,
     pub notices: Vec<Notice>,
-    /// When each tick in the game's tick_log was played.
+    /// When each tick in the game's tick log was played.
     pub played_at: Vec<Duration>,
     /// Every input that it sampled, and when. No two in a row are the same.
     pub inputs: Vec<(Duration, u16)>,

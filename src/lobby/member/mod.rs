@@ -2,8 +2,9 @@
 
 mod clock;
 mod connection;
-mod exchange;
 mod notice;
+mod receive;
+mod transmit;
 
 use std::fmt;
 

@@ -94,7 +94,7 @@ impl Lobby {
         self.join_filter = Box::new(rule);
     }
 
-    /// The oldest activity that has not been handled. The last 1,024 are kept.
+    /// The oldest activity that has not been taken. The last 1,024 are kept.
     pub fn next_activity(&mut self) -> Option<Activity> {
         self.context.activities.pop()
     }

@@ -75,7 +75,7 @@ impl OpenRoom {
         join: &JoinParams,
         context: &mut LobbyContext,
     ) -> Result<(), Refusal> {
-        if !self.params.is_same_game(&join.room_params.params) {
+        if !self.params.is_same_game(join.match_params()) {
             return Err(Refusal::OtherGame);
         }
         let identity = Identity { name: join.player, user_id };

@@ -257,9 +257,8 @@ impl TickRunner {
         stats.tick = self.position.tick;
         stats.buffered = self.frames.end() - self.position.tick;
         stats.input_delay = (delay.max(0) as u64).div_ceil(params.duration_of(1) as u64) as u32;
-        stats.fraction = (1.0
-            - until(self.playout.due(stats.tick, params)) as f32 / params.duration_of(1) as f32)
-            .max(0.0);
+        let until_next_tick = until(self.playout.due(stats.tick, params));
+        stats.fraction = (1.0 - until_next_tick as f32 / params.duration_of(1) as f32).max(0.0);
         let start = timing.start.filter(|_| self.playout.origin.is_none());
         stats.starts_in = Duration::from_micros(until(start) as u64);
     }

@@ -62,12 +62,10 @@ impl InputSampler {
         params: &MatchParams,
     ) {
         let measured = self.origin.filter(|_| self.required_origins.get().is_some());
+        let estimated = frames - round_trip - params.duration_of(1) / 2;
         // With a later origin, every frame would arrive before its input was sampled.
-        self.origin = Some(
-            measured
-                .unwrap_or(frames - round_trip - params.duration_of(1) / 2)
-                .min(frames - jitter_allowance(params)),
-        );
+        let latest = frames - jitter_allowance(params);
+        self.origin = Some(measured.unwrap_or(estimated).min(latest));
         if self.next < unconfirmed {
             self.next = unconfirmed;
             self.samples.clear();
@@ -93,20 +91,17 @@ impl InputSampler {
         }
         self.samples.push_back((sample, *origin));
         self.next += 1;
-        // This clock is not visible on screen, so it can move quickly when inputs are missing their
-        // deadlines.
-        *origin +=
-            match self.required_origins.get().map_or(0, |peak| -peak - jitter_allowance(params) - *origin) {
-                distance if distance < 0 => (distance / 2).max(-params.duration_of(1) / 2),
-                distance => slew(distance, params),
-            };
+        let target = self.required_origins.get().map_or(*origin, |peak| -peak - jitter_allowance(params));
+        // This clock is not visible on screen, so it can move quickly when inputs miss their deadlines.
+        *origin += match target - *origin {
+            distance if distance < 0 => (distance / 2).max(-params.duration_of(1) / 2),
+            distance => slew(distance, params),
+        };
     }
 
     pub fn get(&self, tick: u32) -> Option<PackedInput> {
-        self.samples
-            .iter()
-            .nth_back(self.next.checked_sub(tick + 1)? as usize)
-            .map(|(sample, _)| sample.input)
+        let age = self.next.checked_sub(tick + 1)? as usize;
+        self.samples.iter().nth_back(age).map(|(sample, _)| sample.input)
     }
 
     /// The unacknowledged inputs, and the tick of the first. They include inputs that have missed their

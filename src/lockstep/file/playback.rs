@@ -1,7 +1,7 @@
 //! Steps a game through a replay.
 
 use super::error::{FileError, require_game};
-use super::replay::{Replay, Segment};
+use super::replay::{Replay, Section};
 use crate::lockstep::game::Game;
 use crate::lockstep::snapshot::MatchPosition;
 
@@ -10,8 +10,8 @@ use crate::lockstep::snapshot::MatchPosition;
 pub struct Playback<G> {
     replay: Replay,
     game: G,
-    /// The index of the segment that is being played.
-    segment: usize,
+    /// The index of the section that is being played.
+    section: usize,
     position: MatchPosition,
 }
 
@@ -19,8 +19,8 @@ impl Replay {
     /// Loads the first snapshot into `game`.
     pub fn play<G: Game>(self, game: G) -> Result<Playback<G>, FileError> {
         require_game::<G>(&self.params)?;
-        let mut playback = Playback { replay: self, game, segment: 0, position: MatchPosition::default() };
-        playback.load_segment(0).map(|()| playback)
+        let mut playback = Playback { replay: self, game, section: 0, position: MatchPosition::default() };
+        playback.load_section(0).map(|()| playback)
     }
 }
 
@@ -29,15 +29,15 @@ impl<G: Game> Playback<G> {
     /// After a [`Desync`](FileError::Desync) error the tick has still been played, and stepping can
     /// continue.
     pub fn step(&mut self) -> Result<bool, FileError> {
-        while self.position.tick == self.segments()[self.segment].end {
-            if self.segment + 1 == self.segments().len() {
+        while self.position.tick == self.sections()[self.section].end {
+            if self.section + 1 == self.sections().len() {
                 return Ok(false);
             }
-            self.load_segment(self.segment + 1)?;
+            self.load_section(self.section + 1)?;
         }
-        let (segment, tick) = (&self.replay.segments[self.segment], self.position.tick);
-        let checksum = self.position.step(&mut self.game, &self.replay.params, segment.delta(tick));
-        match segment.checksum(tick) {
+        let (section, tick) = (&self.replay.sections[self.section], self.position.tick);
+        let checksum = self.position.step(&mut self.game, &self.replay.params, section.delta(tick));
+        match section.checksum(tick) {
             Some(recorded) if checksum != Some(recorded) => Err(FileError::Desync { tick }),
             _ => Ok(true),
         }
@@ -46,24 +46,24 @@ impl<G: Game> Playback<G> {
     /// Seeks to just before a tick, or to the nearest recorded one. Seeking backwards replays from a
     /// snapshot, so it takes as long as stepping through those ticks.
     pub fn seek(&mut self, tick: u32) -> Result<(), FileError> {
-        let segment = self.segments().iter().rposition(|segment| segment.start() <= tick).unwrap_or(0);
-        if segment != self.segment || tick < self.position.tick {
-            self.load_segment(segment)?;
+        let section = self.sections().iter().rposition(|section| section.start() <= tick).unwrap_or(0);
+        if section != self.section || tick < self.position.tick {
+            self.load_section(section)?;
         }
-        while self.position.tick < tick.min(self.segments()[segment].end) {
+        while self.position.tick < tick.min(self.sections()[section].end) {
             self.step()?;
         }
         Ok(())
     }
 
-    fn segments(&self) -> &[Segment] {
-        &self.replay.segments
+    fn sections(&self) -> &[Section] {
+        &self.replay.sections
     }
 
-    fn load_segment(&mut self, segment: usize) -> Result<(), FileError> {
-        let Segment { snapshot, .. } = &self.replay.segments[segment];
+    fn load_section(&mut self, section: usize) -> Result<(), FileError> {
+        let Section { snapshot, .. } = &self.replay.sections[section];
         self.position = snapshot.restore(&mut self.game).map_err(FileError::Load)?;
-        self.segment = segment;
+        self.section = section;
         Ok(())
     }
 

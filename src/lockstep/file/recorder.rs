@@ -99,7 +99,9 @@ impl Recorder {
     pub(crate) fn record_snapshot(&mut self, save: &Save) {
         // The parameters, which are a save's first record, are written only once.
         let skipped = if std::mem::replace(&mut self.has_begun, true) { 1 } else { 0 };
-        save.records().into_iter().skip(skipped).for_each(|(kind, body)| self.record(kind, body));
+        for (kind, body) in save.records().into_iter().skip(skipped) {
+            self.record(kind, body);
+        }
     }
 
     pub(crate) fn record_seating(&mut self, seating: &Seating) {

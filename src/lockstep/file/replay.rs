@@ -15,9 +15,9 @@ use crate::lockstep::params::MatchParams;
 use crate::lockstep::seating::Seating;
 use crate::lockstep::snapshot::Snapshot;
 
-/// Bounds memory, since a segment is far larger than its smallest record. A match produces at most one
-/// segment a second.
-const MAX_SEGMENTS: usize = 1 << 16;
+/// Bounds memory, since a section is far larger than its smallest record. A match produces at most one
+/// section a second.
+const MAX_SECTIONS: usize = 1 << 16;
 
 /// Something that happened in a recorded match.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,18 +50,18 @@ pub enum ReplayEvent {
 
 /// A snapshot, and the consecutive ticks after it.
 #[derive(Debug, Clone)]
-pub(super) struct Segment {
+pub(super) struct Section {
     pub snapshot: Snapshot,
     frames: FrameHistory,
     /// One for each frame, up to the tick where the recording player was, or may have been, out of
     /// sync.
     checksums: Vec<u32>,
-    /// The tick after its last. If the next segment starts earlier than the frames end, it is that
-    /// segment's first.
+    /// The tick after its last. If the next section starts earlier than the frames end, it is that
+    /// section's first.
     pub end: u32,
 }
 
-impl Segment {
+impl Section {
     fn new(snapshot: Snapshot) -> Self {
         let end = snapshot.tick();
         Self { snapshot, frames: FrameHistory::starting_at(end), checksums: Vec::new(), end }
@@ -113,7 +113,7 @@ pub struct Replay {
     pub(super) params: MatchParams,
     seating: Seating,
     /// Sorted by tick, and never empty.
-    pub(super) segments: Vec<Segment>,
+    pub(super) sections: Vec<Section>,
     desyncs: Vec<(u32, ReplayEvent)>,
     is_whole: bool,
 }
@@ -131,7 +131,7 @@ impl Replay {
         let mut replay = Self {
             params,
             seating,
-            segments: vec![Segment::new(snapshot)],
+            sections: vec![Section::new(snapshot)],
             desyncs: Vec::new(),
             is_whole: false,
         };
@@ -150,7 +150,7 @@ impl Replay {
             RecordKind::Seating => {
                 self.seating = records.seating(body).filter(|seating| seating.fits(&self.params))?
             }
-            RecordKind::Snapshot if self.segments.len() == MAX_SEGMENTS => return None,
+            RecordKind::Snapshot if self.sections.len() == MAX_SECTIONS => return None,
             RecordKind::Snapshot => self.add_snapshot(Snapshot::from_bytes(body, &self.params)?),
             RecordKind::Ticks => Reader::parse_all(body, |reader| self.add_ticks(reader))?,
             RecordKind::Desync => Reader::parse_all(body, |reader| self.add_desync(reader))?,
@@ -162,23 +162,23 @@ impl Replay {
 
     /// A snapshot overrides whatever was recorded from its tick on.
     fn add_snapshot(&mut self, snapshot: Snapshot) {
-        while self.segments.pop_if(|segment| segment.start() >= snapshot.tick()).is_some() {}
-        if let Some(segment) = self.segments.last_mut() {
-            segment.end = segment.end.min(snapshot.tick());
+        while self.sections.pop_if(|section| section.start() >= snapshot.tick()).is_some() {}
+        if let Some(section) = self.sections.last_mut() {
+            section.end = section.end.min(snapshot.tick());
         }
-        self.segments.push(Segment::new(snapshot));
+        self.sections.push(Section::new(snapshot));
     }
 
     fn add_ticks(&mut self, reader: &mut Reader) -> Option<()> {
-        let (segment, mut scratch) = (self.segments.last_mut()?, InputFrame::default());
-        read_tick(reader).filter(|&first| first == segment.end)?;
-        while !reader.0.is_empty() && segment.end < LAST_TICK {
+        let (section, mut scratch) = (self.sections.last_mut()?, InputFrame::default());
+        read_tick(reader).filter(|&first| first == section.end)?;
+        while !reader.0.is_empty() && section.end < LAST_TICK {
             let (delta, checksum) = (scratch.apply(&self.params, &mut reader.0)?, reader.u32()?);
-            if segment.start() + segment.checksums.len() as u32 == segment.end {
-                segment.checksums.push(checksum);
+            if section.start() + section.checksums.len() as u32 == section.end {
+                section.checksums.push(checksum);
             }
-            segment.frames.push(|out| _ = out.bytes(delta));
-            segment.end += 1;
+            section.frames.push(|out| _ = out.bytes(delta));
+            section.end += 1;
         }
         Some(())
     }
@@ -186,14 +186,14 @@ impl Replay {
     fn add_desync(&mut self, reader: &mut Reader) -> Option<()> {
         let (tick, seat, is_own) = (read_tick(reader)?, usize::from(reader.u8()?), reader.u8()? != 0);
         if is_own {
-            self.segments.last_mut()?.forget_checksums_from(tick);
+            self.sections.last_mut()?.forget_checksums_from(tick);
         }
         (seat < self.params.seats).then(|| self.desyncs.push((tick, ReplayEvent::Desync { seat })))
     }
 
     fn add_undecided_desync(&mut self, tick: u32) -> Option<()> {
         self.desyncs.push((tick, ReplayEvent::UndecidedDesync));
-        self.segments.last_mut().map(|segment| segment.forget_checksums_from(tick))
+        self.sections.last_mut().map(|section| section.forget_checksums_from(tick))
     }
 
     /// The [`Game::NAME`](crate::lockstep::Game::NAME).
@@ -214,7 +214,7 @@ impl Replay {
     /// The range from the first tick to the last. Ticks that the recording player missed while
     /// disconnected are not in the file.
     pub fn ticks(&self) -> Range<u32> {
-        self.segments[0].start()..self.segments[self.segments.len() - 1].end
+        self.sections[0].start()..self.sections[self.sections.len() - 1].end
     }
 
     /// Whether the file has its end record, and so is not truncated.
@@ -224,16 +224,16 @@ impl Replay {
 
     /// The events of the recorded ticks, each with its tick, in order.
     pub fn events(&self) -> impl Iterator<Item = (u32, ReplayEvent)> {
-        let of_segments = self.segments.iter().enumerate().flat_map(|(index, segment)| {
-            let restored = (index > 0).then_some((segment.start(), ReplayEvent::Restored));
-            restored.into_iter().chain(segment.joins_and_leaves(&self.params))
+        let of_sections = self.sections.iter().enumerate().flat_map(|(index, section)| {
+            let restored = (index > 0).then_some((section.start(), ReplayEvent::Restored));
+            restored.into_iter().chain(section.joins_and_leaves(&self.params))
         });
-        let (mut of_segments, mut desyncs) =
-            (of_segments.peekable(), self.desyncs.iter().copied().peekable());
+        let (mut of_sections, mut desyncs) =
+            (of_sections.peekable(), self.desyncs.iter().copied().peekable());
         std::iter::from_fn(move || {
             let is_first =
                 |&(tick, _): &(u32, ReplayEvent)| desyncs.peek().is_none_or(|&(other, _)| tick <= other);
-            of_segments.next_if(is_first).or_else(|| desyncs.next())
+            of_sections.next_if(is_first).or_else(|| desyncs.next())
         })
     }
 }

@@ -69,8 +69,8 @@ impl InputQueue {
         }
     }
 
-    /// The input to run in a tick. If there is none, the carried part of the last input is used for 500
-    /// ms, and the default input after that.
+    /// The input to run in a tick. While there is none, it is the carried part of the last input for
+    /// the first 500 ms, and the default input after that.
     pub fn take(&mut self, tick: u32, params: &MatchParams) -> Option<PackedInput> {
         while self.queued.get(1).is_some_and(|newer| newer.tick <= tick) && self.queued[0].can_be_skipped {
             self.queued.pop_front();
