@@ -145,7 +145,7 @@ impl Recorder {
     }
 
     /// Leaks the channel and the thread's handle in a forked child, where the thread does not exist.
-    /// Joining it would never return. Sending or disconnecting could hang too, since the thread may have
+    /// Joining it could hang or panic. Sending or disconnecting could hang too, since the thread may have
     /// held the channel's lock at the time of the fork.
     fn detach_if_forked(&mut self) {
         if !self.process.is_current() {
