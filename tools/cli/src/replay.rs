@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use tickwire::lockstep::{FileError, Incident, Replay};
+use tickwire::lockstep::{FileError, Replay, ReplayEvent};
 
-use crate::say;
+use crate::error::usage;
+use crate::stdout::say;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,7 +18,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let name = args.file.display().to_string().escape_debug().to_string();
     let replay = match Replay::open(&args.file) {
         Err(FileError::Empty) => return Ok(say("file     cut short before its first tick")?),
-        Err(FileError::Io(cause)) => return Err(crate::usage(format!("cannot read {name}: {cause}"))),
+        Err(FileError::Io(cause)) => return Err(usage(format!("cannot read {name}: {cause}"))),
         opened => opened.context(name)?,
     };
     let (ticks, rate) = (replay.ticks(), replay.tick_rate());
@@ -33,8 +34,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         ticks.end
     ))?;
     replay.players().try_for_each(|(seat, name)| say(format!("seat {seat:<3} {name}")))?;
-    for (tick, incident) in replay.incidents() {
-        say(format!("{:<8} tick {tick}: {}", clock(tick - ticks.start.min(tick), rate), describe(incident)))?;
+    for (tick, event) in replay.events() {
+        say(format!("{:<8} tick {tick}: {}", clock(tick - ticks.start.min(tick), rate), describe(event)))?;
     }
     Ok(())
 }
@@ -44,13 +45,13 @@ fn clock(ticks: u32, rate: u32) -> String {
     format!("{}:{:02}", seconds / 60, seconds % 60)
 }
 
-fn describe(incident: Incident) -> String {
-    match incident {
-        Incident::Joined { seat, .. } => format!("seat {seat} joined"),
-        Incident::Left { seat, .. } => format!("seat {seat} left"),
-        Incident::Desync { seat, .. } => format!("seat {seat} fell out of step"),
-        Incident::UndecidedDesync => "the players fell out of step; undecided who was right".to_owned(),
-        Incident::Restored => "the recording goes on from a snapshot".to_owned(),
+fn describe(event: ReplayEvent) -> String {
+    match event {
+        ReplayEvent::Joined { seat, .. } => format!("seat {seat} joined"),
+        ReplayEvent::Left { seat, .. } => format!("seat {seat} left"),
+        ReplayEvent::Desync { seat, .. } => format!("seat {seat} fell out of step"),
+        ReplayEvent::UndecidedDesync => "the players fell out of step; undecided who was right".to_owned(),
+        ReplayEvent::Restored => "the recording goes on from a snapshot".to_owned(),
         other => format!("{other:?}"),
     }
 }
