@@ -6,7 +6,7 @@ mod background;
 mod clock;
 #[cfg(feature = "system")]
 mod polled;
-mod process;
+pub(crate) mod process;
 mod remote;
 pub(crate) mod resolve;
 pub mod sim;

@@ -12,9 +12,9 @@ use super::replacement::Replacement;
 use super::save::Save;
 use crate::base::bytes::VecWriter;
 use crate::driver::process::Process;
+use crate::driver::thread;
 use crate::lockstep::message::Desync;
 use crate::lockstep::seating::Seating;
-use crate::system::{self};
 
 /// The most ticks that a crash loses, as long as the disk keeps up.
 const TICKS_PER_RECORD: usize = 32;
@@ -66,7 +66,7 @@ impl Recorder {
         work: impl FnOnce(Receiver<QueuedRecord>) -> io::Result<()> + Send + 'static,
     ) -> io::Result<Self> {
         let (queue, records) = crossbeam_channel::bounded(MAX_BACKLOG);
-        let thread = system::spawn("replay", || work(records))?;
+        let thread = thread::spawn("replay", || work(records))?;
         Ok(Self {
             queue: Some(queue),
             thread: Some(thread),

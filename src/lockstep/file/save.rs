@@ -9,6 +9,7 @@ use super::format::{RecordKind, SAVE};
 use super::records::{RecordReader, RecordWriter, read_file};
 use super::replacement::Replacement;
 use crate::base::bytes::{Reader, VecWriter};
+use crate::driver::thread;
 use crate::lockstep::game::Game;
 use crate::lockstep::params::MatchParams;
 use crate::lockstep::seating::{Identity, Seating};
@@ -93,7 +94,7 @@ impl Save {
     /// exists only in the parent. If a process writes one file several times, the last call wins.
     pub fn write_in_background(self, path: impl Into<PathBuf>) -> io::Result<JoinHandle<io::Result<()>>> {
         let replacement = Replacement::new(&path.into());
-        crate::system::spawn("save", move || self.write_as(replacement?))
+        thread::spawn("save", move || self.write_as(replacement?))
     }
 
     fn write_as(&self, replacement: Replacement) -> io::Result<()> {

@@ -41,8 +41,8 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
             }
             Step::Close => {
                 if let Some(&id) = server.connections().first() {
-server.close(id, 0);
-}
+                    server.close(id, 0);
+                }
             }
             Step::Wait(milliseconds) => sim.advance(Duration::from_millis(milliseconds.into())),
         }

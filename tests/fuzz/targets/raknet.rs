@@ -75,10 +75,10 @@ libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<Step>)| {
             }
             Step::Pause(paused) => _ = id.map(|id| server.pause_receiving(id, paused)),
             Step::Close => {
-if let Some(id) = id {
-server.close(id, 0);
-}
-}
+                if let Some(id) = id {
+                    server.close(id, 0);
+                }
+            }
             Step::Wait(milliseconds) => sim.advance(Duration::from_millis(milliseconds.into())),
         }
         for event in &server.poll().unwrap() {

@@ -22,8 +22,7 @@ use clap::{Parser, Subcommand};
 use tickwire::{escaped, redacted};
 use tracing::Level;
 
-use error::{exit_status, usage};
-use stdout::say;
+use error::exit_status;
 
 /// A reliable-UDP game networking engine: try it, serve with it, and test with it.
 #[derive(Parser)]
