@@ -55,10 +55,11 @@ fn the_shards_tables_share_no_line() {
     live.retain(|&[start, _, thread]| start != 0 && thread != this_thread());
     let shards: BTreeSet<usize> =
         live.iter().filter(|[start, end, _]| end - start > 1 << 20).map(|record| record[2]).collect();
-    live.retain(|record| shards.contains(&record[2]));
+    // The standard library keeps a copy of each thread's name, which nothing writes again.
+    live.retain(|[start, end, thread]| shards.contains(thread) && end - start != "tickwire-0".len());
     live.sort_unstable();
     assert!(shards.len() == 2 && live.len() > 60, "{} tables", live.len());
-    assert!(
-        live.array_windows().all(|[low, high]| low[2] == high[2] || (low[1] - 1) / LINE < high[0] / LINE)
-    );
+    for [low, high] in live.array_windows() {
+        assert!(low[2] == high[2] || (low[1] - 1) / LINE < high[0] / LINE, "{low:x?} is beside {high:x?}");
+    }
 }

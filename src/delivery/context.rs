@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::receive::ReceiveStore;
-use super::recovery::SentPacket;
-use super::send::SendStore;
+use super::records::incoming::ReceiveStore;
+use super::records::outgoing::SendStore;
+use super::records::packet::SentPacket;
 use crate::base::memory::{OutOfMemory, Preallocator, Slab};
 use crate::base::time::Micros;
 use crate::base::{Counter, Delivery, MessageInfo, Slot};

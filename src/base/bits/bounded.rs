@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use arrayvec::{ArrayString, ArrayVec};
 
-use super::{Error, Pack, Result, Stream};
+use super::{Error, Result};
 
 /// Up to `N` items. `List<u8, N>` is bytes.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -65,13 +65,6 @@ impl<T: fmt::Debug, const N: usize> fmt::Debug for List<T, N> {
     }
 }
 
-impl<T: Pack + Default, const N: usize> Pack for List<T, N> {
-    #[inline]
-    fn pack(&mut self, stream: &mut impl Stream) -> Result {
-        stream.list(self, |stream, item| item.pack(stream))
-    }
-}
-
 /// Up to `N` bytes of UTF-8. A peer's can hold control characters.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Text<const N: usize>(ArrayString<N>);
@@ -101,14 +94,5 @@ impl<const N: usize> fmt::Debug for Text<N> {
 impl<const N: usize> fmt::Display for Text<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
-    }
-}
-
-impl<const N: usize> Pack for Text<N> {
-    fn pack(&mut self, stream: &mut impl Stream) -> Result {
-        let mut bytes = List::<u8, N>::try_from(self.as_bytes())?;
-        bytes.pack(stream)?;
-        *self = str::from_utf8(&bytes).map_err(|_| Error::NotText)?.try_into()?;
-        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! The descriptions of plain types, which need no range.
 
-use super::{Pack, Result, Stream};
+use super::{Error, List, Pack, Result, Stream, Text};
 
 impl Pack for bool {
     #[inline]
@@ -35,6 +35,22 @@ impl<T: Pack, const N: usize> Pack for [T; N] {
     #[inline]
     fn pack(&mut self, stream: &mut impl Stream) -> Result {
         self.iter_mut().try_for_each(|item| item.pack(stream))
+    }
+}
+
+impl<T: Pack + Default, const N: usize> Pack for List<T, N> {
+    #[inline]
+    fn pack(&mut self, stream: &mut impl Stream) -> Result {
+        stream.list(self, |stream, item| item.pack(stream))
+    }
+}
+
+impl<const N: usize> Pack for Text<N> {
+    fn pack(&mut self, stream: &mut impl Stream) -> Result {
+        let mut bytes = List::<u8, N>::try_from(self.as_bytes())?;
+        bytes.pack(stream)?;
+        *self = str::from_utf8(&bytes).map_err(|_| Error::NotText)?.try_into()?;
+        Ok(())
     }
 }
 

@@ -1,20 +1,17 @@
 //! The receiving half of a connection: turns parts into whole messages, in the order that their mode promises.
 //!
 //! A message that is next on its stream goes straight to the application. Any other waits in the
-//! shard's [`ReceiveStore`]. Whatever cannot be kept is rejected, so that it is not acknowledged.
+//! shard's [`ReceiveStore`](super::records::incoming::ReceiveStore). Whatever cannot be kept is rejected, so that it is not acknowledged.
 
-mod assembly;
 mod offers;
 mod reliable;
-mod store;
-mod tracks;
 mod unreliable;
 
 pub(crate) use offers::OFFER_WINDOW;
-use store::Held;
-pub(crate) use store::ReceiveStore;
 pub(crate) use unreliable::{BACKLOG_WINDOWS, PARTIAL_TIMEOUT};
 
+use super::records::incoming::Held;
+use super::records::tracks;
 use super::sequence::lead;
 use super::{ALL, Body, Context, FIRST_CREDIT, FIRST_ID, Part, SIDE, StallTimer};
 use crate::base::bundle::{self, MAX_BUNDLE};

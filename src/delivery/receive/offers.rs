@@ -1,13 +1,13 @@
 //! Reserves the buffer of a large message before any of its bytes are sent. The sender offers the
 //! message, and the receiver answers with a grant.
 
-use super::assembly::Assembly;
-use super::store::{Content, Held};
 use super::{Receiver, Rejection, VIOLATION};
 use crate::base::StreamId;
 use crate::base::memory::Id;
 use crate::config::limits::{OFFER_THRESHOLD, within_share};
 use crate::delivery::Context;
+use crate::delivery::records::assembly::Assembly;
+use crate::delivery::records::incoming::{Content, Held};
 use crate::queues::BufferClass;
 
 /// A further offer is granted only while the connection's offered messages stay within this.

@@ -1,11 +1,11 @@
 //! The three reliable modes: each id is taken once, and ordered messages wait for earlier ones.
 
-use super::assembly::{Assembly, is_well_cut};
-use super::store::{Content, Held};
 use super::{Arrival, OVER_LIMIT, Receiver, Rejection, VIOLATION};
 use crate::base::memory::Id;
 use crate::base::{Counter, MessageInfo, Mode, StreamId, bundle};
 use crate::config::limits::{OFFER_THRESHOLD, credit_cost, within_share};
+use crate::delivery::records::assembly::{Assembly, is_well_cut};
+use crate::delivery::records::incoming::{Content, Held};
 use crate::delivery::sequence::lead;
 use crate::delivery::{Body, Context, ID_WINDOW};
 use crate::queues::BufferClass;

@@ -1,12 +1,12 @@
 //! The two unreliable modes: deliver now or drop, and reassemble for a short while.
 
-use super::assembly::{Assembly, is_well_cut};
-use super::store::{Content, Held};
 use super::{Arrival, Receiver, Rejection, VIOLATION};
 use crate::base::Counter;
 use crate::base::memory::Id;
 use crate::base::time::{Micros, NEVER, SECOND};
 use crate::config::limits::MESSAGE_OVERHEAD;
+use crate::delivery::records::assembly::{Assembly, is_well_cut};
+use crate::delivery::records::incoming::{Content, Held};
 use crate::delivery::{Body, Context};
 use crate::queues::BufferClass;
 

@@ -13,7 +13,8 @@ use pacer::Pacer;
 use rtt::Rtt;
 
 use super::ack::MAX_ACK_DELAY;
-use super::send::Piece;
+use super::records::outgoing::Piece;
+use super::records::packet::{PacketFlags, SentPacket};
 use super::{Ack, Context, Sender};
 use crate::base::Counter;
 use crate::base::memory::{Id, List};
@@ -28,31 +29,6 @@ const ABSENT_AFTER: u8 = 3;
 const ABSENT_PACKETS: u32 = 8;
 /// How soon to try again when the shard has no record left for a packet.
 const RETRY: Micros = 2 * MILLISECOND;
-
-/// What a packet carried beside messages.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct PacketFlags {
-    pub credit: bool,
-    pub grants: bool,
-    pub mtu_probe: bool,
-    /// The peer may hold its ack for long without saying so.
-    pub untimed: bool,
-}
-
-pub(crate) struct SentPacket {
-    pub number: u64,
-    pub sent_at: Micros,
-    pub size: u16,
-    pub flags: PacketFlags,
-    pub pieces: List<Piece>,
-}
-
-impl SentPacket {
-    /// A probe for a size that the path may not carry says nothing about congestion.
-    fn weight(&self) -> u32 {
-        if self.flags.mtu_probe { 0 } else { self.size.into() }
-    }
-}
 
 pub(crate) struct Recovery {
     pub rtt: Rtt,

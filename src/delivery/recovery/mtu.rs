@@ -4,10 +4,10 @@
 
 use std::net::SocketAddr;
 
-use super::SentPacket;
 use crate::base::time::{Micros, SECOND};
 use crate::config::WireConfig;
 use crate::config::limits::{MIN_DATAGRAM, MIN_DATAGRAM_V6};
+use crate::delivery::records::packet::SentPacket;
 
 /// The search ends when the bounds are this close.
 const PRECISION: u16 = 16;

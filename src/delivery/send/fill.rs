@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use super::Sender;
-use super::store::{Lane, LaneList, Outgoing, Piece, PieceKind, SendState};
 use crate::base::Counter;
 use crate::base::memory::{Id, List};
 use crate::config::limits::{FRAGMENT_UNIT, credit_cost};
+use crate::delivery::records::outgoing::{Lane, LaneList, Outgoing, Piece, PieceKind, SendState};
 use crate::delivery::{Body, Context, Fit, PacketWriter, Part, PartNumbers};
 
 /// A message is not cut just to fill a smaller gap than this.

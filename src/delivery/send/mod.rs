@@ -7,11 +7,8 @@
 mod fill;
 mod repeat;
 mod settle;
-mod store;
 
-use store::{Lane, LaneList, Outgoing, SendState};
-pub(crate) use store::{Piece, SendStore};
-
+use super::records::outgoing::{Lane, LaneList, Outgoing, Piece, SendState, SendStore};
 use super::sequence::lead;
 use super::{Context, FIRST_CREDIT, FIRST_ID, ID_WINDOW, StallTimer};
 use crate::base::memory::{Id, List, PAGE};

@@ -4,11 +4,11 @@ use arrayvec::ArrayVec;
 
 use super::Sender;
 use super::fill::PacketBuilder;
-use super::store::{Lane, LaneList, Outgoing, Piece, PieceKind};
 use crate::base::Counter;
 use crate::base::memory::Id;
 use crate::base::time::{MILLISECOND, Micros, NEVER};
 use crate::config::Resend;
+use crate::delivery::records::outgoing::{Lane, LaneList, Outgoing, Piece, PieceKind};
 use crate::delivery::{Body, Context, Fit, PacketWriter};
 
 /// The largest message that an adaptive channel repeats.

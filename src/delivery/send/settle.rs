@@ -1,13 +1,13 @@
 //! Follows messages to their end: acknowledged, given up, or dropped with the connection.
 
 use super::Sender;
-use super::store::{Lane, LaneList, Outgoing, Piece, PieceKind, SendState};
 use crate::base::memory::{Id, List};
 use crate::base::time::{MILLISECOND, Micros, NEVER};
 use crate::base::{Counter, Mode};
 use crate::config::GiveUp;
 use crate::config::limits::OFFER_THRESHOLD;
 use crate::delivery::Context;
+use crate::delivery::records::outgoing::{Lane, LaneList, Outgoing, Piece, PieceKind, SendState};
 
 /// Deadlines are found by looking at every message, so the look is not taken more often than this.
 const EXPIRY_INTERVAL: Micros = 10 * MILLISECOND;

@@ -40,15 +40,6 @@ pub(crate) struct Dialer {
     rounds: u8,
 }
 
-pub(super) fn denial(id: u8) -> DenyReason {
-    match id {
-        offline::FULL => DenyReason::Full,
-        offline::ALREADY_CONNECTED => DenyReason::AlreadyConnected,
-        offline::TOO_RECENT => DenyReason::SourceLimit,
-        _ => DenyReason::Refused(id.into()),
-    }
-}
-
 impl Dialer {
     pub fn new(state: &mut EndpointState, path: Path, credentials: Payload) -> Self {
         Self {
@@ -99,7 +90,7 @@ impl Dialer {
             {
                 Outcome::Agreed(mtu)
             }
-            (ToClient::Refusal(id), _) => Outcome::Denied(denial(id)),
+            (ToClient::Refusal(id), _) => Outcome::Denied(offline::denial(id)),
             _ => return Err(Counter::DroppedDuplicate),
         })
     }

@@ -393,8 +393,13 @@ tickwire_status tickwire_poll(struct tickwire_host *host,
 
 // Gives a descriptor for the game's own event loop, which becomes readable when there are events
 // after a poll that had none. It stays the host's. Only shards and polled clients on Linux have one.
-// A polled client's timers do not show in it, so poll that in every frame too.
+// Wait on it for at most `tickwire_next_timeout`.
 tickwire_status tickwire_event_fd(struct tickwire_host *host, int32_t *out);
+
+// Gives the microseconds that a polled host can go without a poll if no datagram arrives. Its resends,
+// acks and keep-alives run only inside its calls, so ask again after each poll or flush. `UINT64_MAX`
+// means no limit, as on a host with threads of its own.
+tickwire_status tickwire_next_timeout(struct tickwire_host *host, uint64_t *out_us);
 
 // Describes a disconnected event's reason. 128 bytes are enough.
 tickwire_status tickwire_reason_text(uint32_t reason, char *buffer, size_t capacity);

@@ -7,7 +7,6 @@ use crate::delivery::sequence::expand;
 use crate::delivery::{Ack, Context, PacketSet, Rejection};
 use crate::protocol::connection::{Connection, Phase, Side};
 use crate::protocol::raknet::EndpointState;
-use crate::protocol::raknet::dialer::denial;
 use crate::protocol::raknet::receive::is_expendable;
 use crate::protocol::raknet::wire::frame::{Frame, Frames};
 use crate::protocol::raknet::wire::message::{self, Message};
@@ -56,7 +55,7 @@ impl Session {
     ) -> Result<(), Counter> {
         match (answer, self.connection.phase) {
             (ToClient::Refusal(id), Phase::Joining) if id != offline::ALREADY_CONNECTED => {
-                self.connection.end(cx, DisconnectReason::Denied(denial(id)));
+                self.connection.end(cx, DisconnectReason::Denied(offline::denial(id)));
                 Ok(())
             }
             _ => Err(Counter::DroppedDuplicate),

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use super::{IP_HEADERS, address};
+use crate::base::DenyReason;
 use crate::base::bytes::{Reader, Writer};
 
 const MAGIC: [u8; 16] = 0x00FFFF00_FEFEFEFE_FDFDFDFD_12345678_u128.to_be_bytes();
@@ -144,5 +145,15 @@ impl<'a> ToClient<'a> {
             Self::Refusal(id) => writer.u8(id).bytes(&MAGIC).u64(guid),
         }
         .len()
+    }
+}
+
+/// What the id of a [`ToClient::Refusal`] means to the game.
+pub(crate) fn denial(id: u8) -> DenyReason {
+    match id {
+        FULL => DenyReason::Full,
+        ALREADY_CONNECTED => DenyReason::AlreadyConnected,
+        TOO_RECENT => DenyReason::SourceLimit,
+        _ => DenyReason::Refused(id.into()),
     }
 }

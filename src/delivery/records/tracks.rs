@@ -9,11 +9,11 @@ use crate::delivery::sequence::expand;
 /// An era is 2^29 packets: far more than the largest message has.
 const ERA_BITS: u32 = 29;
 
-pub(super) fn era_of(packet: u64) -> u32 {
+pub(crate) fn era_of(packet: u64) -> u32 {
     (packet >> ERA_BITS) as u32
 }
 
-pub(super) struct Tracks(Box<[u32]>);
+pub(crate) struct Tracks(Box<[u32]>);
 
 impl Tracks {
     pub fn new(count: usize, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {

@@ -4,13 +4,13 @@ use crate::config::limits::{FRAGMENT_UNIT, reassembly_size};
 use crate::queues::{BufferClass, EventSender, RecvBuffer};
 
 /// The message's bytes, followed by one bit for each unit of them that has arrived.
-pub(super) struct Assembly {
+pub(crate) struct Assembly {
     pub buffer: RecvBuffer,
     missing_units: u32,
 }
 
 /// Whether a fragment lies inside its message, on unit boundaries except at the end.
-pub(super) fn is_well_cut(offset: usize, len: usize, total: usize) -> bool {
+pub(crate) fn is_well_cut(offset: usize, len: usize, total: usize) -> bool {
     let end = offset + len;
     len > 0
         && offset.is_multiple_of(FRAGMENT_UNIT)

@@ -3,16 +3,16 @@
 use std::collections::VecDeque;
 
 use super::assembly::Assembly;
+use super::held::HeldStore;
 use super::tracks::Tracks;
 use crate::base::memory::{Id, OutOfMemory, Preallocator};
 use crate::base::time::Micros;
 use crate::base::{Slot, StreamId};
 use crate::config::DeliveryRules;
-use crate::delivery::HeldStore;
 use crate::queues::{Capacity, RecvBuffer};
 
 #[derive(Default)]
-pub(super) enum Content {
+pub(crate) enum Content {
     /// It has no buffer yet.
     Offered,
     /// It has a buffer and no fragment yet. The flag says whether the peer has been told.
@@ -26,20 +26,20 @@ pub(super) enum Content {
 }
 
 pub(crate) struct Held {
-    pub(super) stream: StreamId,
-    pub(super) key: Option<u16>,
-    pub(super) bundle: bool,
-    pub(super) id: u16,
-    pub(super) total: u32,
+    pub stream: StreamId,
+    pub key: Option<u16>,
+    pub bundle: bool,
+    pub id: u16,
+    pub total: u32,
     /// The lowest packet number that any of its bytes came in.
-    pub(super) packet: u64,
-    pub(super) touched_at: Micros,
-    pub(super) content: Content,
+    pub packet: u64,
+    pub touched_at: Micros,
+    pub content: Content,
 }
 
 pub(crate) struct ReceiveStore {
-    pub(super) held: HeldStore<Held>,
-    pub(super) tracks: Tracks,
+    pub held: HeldStore<Held>,
+    pub tracks: Tracks,
     /// The connections with an offer that waits for the large pool, in order of arrival.
     waiting: VecDeque<Slot>,
     is_waiting: Box<[bool]>,
@@ -77,11 +77,11 @@ impl ReceiveStore {
         self.held.records.len()
     }
 
-    pub(super) fn find(&self, slot: Slot, stream: StreamId, id: u32) -> Option<Id<Held>> {
+    pub fn find(&self, slot: Slot, stream: StreamId, id: u32) -> Option<Id<Held>> {
         self.held.find(key_of(slot, stream, id))
     }
 
-    pub(super) fn insert(&mut self, slot: Slot, id: u32, held: Held) -> Result<Id<Held>, Held> {
+    pub fn insert(&mut self, slot: Slot, id: u32, held: Held) -> Result<Id<Held>, Held> {
         self.held.insert(Some(key_of(slot, held.stream, id)), held)
     }
 
@@ -90,7 +90,7 @@ impl ReceiveStore {
         self.waiting.front().copied()
     }
 
-    pub(super) fn wait(&mut self, slot: Slot) {
+    pub fn wait(&mut self, slot: Slot) {
         if !std::mem::replace(&mut self.is_waiting[slot as usize], true) {
             self.waiting.push_back(slot);
         }

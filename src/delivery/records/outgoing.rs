@@ -1,4 +1,4 @@
-//! The records of outgoing messages, which all the connections of a shard draw from.
+//! The records of outgoing messages.
 
 use crate::base::memory::{Id, List, OutOfMemory, Preallocator, Slab};
 use crate::base::time::{Micros, NEVER};
@@ -14,7 +14,7 @@ const WINDOW: usize = 1;
 const TRACK: usize = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum SendState {
+pub(crate) enum SendState {
     /// The peer has heard nothing of it.
     Queued,
     /// It has an id, and waits for the peer to grant it a buffer.
@@ -30,7 +30,7 @@ pub(super) enum SendState {
 
 /// Which of its lane's lists a message waits on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum LaneList {
+pub(crate) enum LaneList {
     None,
     Queue,
     Repeats,
@@ -38,44 +38,38 @@ pub(super) enum LaneList {
 }
 
 pub(crate) struct Outgoing {
-    pub(super) lane: Id<Lane>,
-    pub(super) delivery: Delivery,
-    pub(super) payload: Payload,
-    pub(super) expires_at: Micros,
+    pub lane: Id<Lane>,
+    pub delivery: Delivery,
+    pub payload: Payload,
+    pub expires_at: Micros,
     /// Sent whole: when the last copy left. Split and unreliable: the first packet's number.
-    pub(super) sent: u64,
+    pub sent: u64,
     /// Under heavy loss: when it should have had its first few copies.
-    pub(super) expedite_at: Micros,
+    pub expedite_at: Micros,
     /// That of its newest part.
-    pub(super) numbers: PartNumbers,
+    pub numbers: PartNumbers,
     /// The pass in which the game handed it over.
-    pub(super) pass: u32,
+    pub pass: u32,
     /// How many bytes have been sent at least once.
-    pub(super) cursor: u32,
-    pub(super) acked_bytes: u32,
+    pub cursor: u32,
+    pub acked_bytes: u32,
     /// How many pieces refer to it.
-    pub(super) pieces: u32,
-    pub(super) id: u16,
-    pub(super) state: SendState,
-    pub(super) lane_list: LaneList,
+    pub pieces: u32,
+    pub id: u16,
+    pub state: SendState,
+    pub lane_list: LaneList,
     /// Extra whole copies sent so far, and repeats still to come.
-    pub(super) resends: u8,
-    pub(super) repeats_left: u8,
-    pub(super) went_whole: bool,
+    pub resends: u8,
+    pub repeats_left: u8,
+    pub went_whole: bool,
     /// A piece is already making up for a lost whole copy.
-    pub(super) recovering: bool,
+    pub recovering: bool,
     /// A newer message is on its track, so no byte of this one may go twice.
-    pub(super) superseded: bool,
+    pub superseded: bool,
 }
 
 impl Outgoing {
-    pub(super) fn new(
-        lane: Id<Lane>,
-        delivery: Delivery,
-        payload: Payload,
-        pass: u32,
-        expires_at: Micros,
-    ) -> Self {
+    pub fn new(lane: Id<Lane>, delivery: Delivery, payload: Payload, pass: u32, expires_at: Micros) -> Self {
         Self {
             lane,
             delivery,
@@ -99,29 +93,29 @@ impl Outgoing {
         }
     }
 
-    pub(super) fn len(&self) -> u32 {
+    pub fn len(&self) -> u32 {
         self.payload.len() as u32
     }
 
-    pub(super) fn is_reliable(&self) -> bool {
+    pub fn is_reliable(&self) -> bool {
         self.delivery.mode().is_reliable()
     }
 
-    pub(super) fn needs_offer(&self, rules: &DeliveryRules) -> bool {
+    pub fn needs_offer(&self, rules: &DeliveryRules) -> bool {
         self.is_reliable() && self.payload.len() > OFFER_THRESHOLD && rules.capabilities.has_credit
     }
 
     /// Whether its fate is still open.
-    pub(super) fn is_live(&self) -> bool {
+    pub fn is_live(&self) -> bool {
         !matches!(self.state, SendState::Skipping | SendState::Acked | SendState::Settled)
     }
 
     /// Whether its pieces are followed to their ack or loss.
-    pub(super) fn is_tracked(&self) -> bool {
+    pub fn is_tracked(&self) -> bool {
         self.is_reliable() || self.delivery.receipt().is_some()
     }
 
-    pub(super) fn part(&self, body: Body) -> Part {
+    pub fn part(&self, body: Body) -> Part {
         let (stream, key) = (self.delivery.stream(), self.delivery.key());
         // Only where the receiver may drop a message that it has read does it need to know.
         let droppable = stream.mode.is_sequenced() || !stream.mode.is_reliable();
@@ -138,7 +132,7 @@ impl Outgoing {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum PieceKind {
+pub(crate) enum PieceKind {
     Whole,
     Fragment,
     Offer,
@@ -149,43 +143,43 @@ pub(super) enum PieceKind {
 /// Each byte of a split message is in exactly one piece until it is acknowledged.
 #[derive(Clone, Copy)]
 pub(crate) struct Piece {
-    pub(super) message: Id<Outgoing>,
-    pub(super) kind: PieceKind,
-    pub(super) offset: u32,
-    pub(super) len: u32,
-    pub(super) resends: u8,
+    pub message: Id<Outgoing>,
+    pub kind: PieceKind,
+    pub offset: u32,
+    pub len: u32,
+    pub resends: u8,
     /// See [`PartNumbers::piece`].
-    pub(super) numbers: u16,
+    pub numbers: u16,
 }
 
 /// A stream while it has unsettled messages.
 pub(crate) struct Lane {
-    pub(super) stream: StreamId,
-    pub(super) priority: i8,
-    pub(super) weight: u8,
-    pub(super) resend: Resend,
-    pub(super) messages: u32,
+    pub stream: StreamId,
+    pub priority: i8,
+    pub weight: u8,
+    pub resend: Resend,
+    pub messages: u32,
     /// Not yet sent in full, in the order in which they will be.
-    pub(super) queue: List<Outgoing, LANE_LIST>,
+    pub queue: List<Outgoing, LANE_LIST>,
     /// To be sent again ahead of loss, the longest waiting first.
-    pub(super) repeats: List<Outgoing, LANE_LIST>,
-    pub(super) skips: List<Outgoing, LANE_LIST>,
+    pub repeats: List<Outgoing, LANE_LIST>,
+    pub skips: List<Outgoing, LANE_LIST>,
     /// Those that have an id and are unsettled, by id.
-    pub(super) window: List<Outgoing, WINDOW>,
-    pub(super) resends: List<Piece>,
+    pub window: List<Outgoing, WINDOW>,
+    pub resends: List<Piece>,
     /// The track of its messages that have no key.
     track: List<Outgoing, TRACK>,
     /// Bytes sent, divided by the weight. The lane that is furthest behind goes next.
-    pub(super) virtual_time: u64,
+    pub virtual_time: u64,
     /// The last of the shard's fills that this lane had its chance in.
-    pub(super) served_in: u64,
+    pub served_in: u64,
     /// The tick in which it last repeated, and how many bytes.
-    pub(super) repeat_tick: u32,
-    pub(super) repeated_bytes: u32,
+    pub repeat_tick: u32,
+    pub repeated_bytes: u32,
 }
 
 impl Lane {
-    pub(super) fn new(stream: StreamId, channel: &Channel, virtual_time: u64) -> Self {
+    pub fn new(stream: StreamId, channel: &Channel, virtual_time: u64) -> Self {
         Self {
             stream,
             priority: channel.priority,
@@ -216,15 +210,15 @@ impl Lane {
 }
 
 pub(crate) struct SendStore {
-    pub(super) messages: Slab<Outgoing, 3>,
-    pub(super) lanes: Slab<Lane>,
+    pub messages: Slab<Outgoing, 3>,
+    pub lanes: Slab<Lane>,
     pub(crate) pieces: Slab<Piece>,
     /// The tracks that have a key.
     tracks: Box<[List<Outgoing, TRACK>]>,
     /// Counts the chances that queued messages have had to leave.
-    pub(super) pass: u32,
+    pub pass: u32,
     /// Counts the packets begun, of which some turn out empty and get no number.
-    pub(super) fills: u64,
+    pub fills: u64,
 }
 
 impl SendStore {
@@ -255,7 +249,7 @@ impl SendStore {
 
     /// Moves a message to the back of one of its lane's lists.
     #[inline]
-    pub(super) fn move_to(&mut self, id: Id<Outgoing>, lane_list: LaneList) {
+    pub fn move_to(&mut self, id: Id<Outgoing>, lane_list: LaneList) {
         let lane = &mut self.lanes[self.messages[id].lane];
         if let Some(list) = lane.list(std::mem::replace(&mut self.messages[id].lane_list, lane_list)) {
             list.remove(&mut self.messages, id);
@@ -267,7 +261,7 @@ impl SendStore {
 
     /// The sequenced messages that compete with this one and that no later pass has outdated, oldest first.
     #[inline]
-    pub(super) fn track_of(
+    pub fn track_of(
         &mut self,
         rules: &DeliveryRules,
         slot: Slot,
@@ -282,13 +276,13 @@ impl SendStore {
     }
 
     /// New data leaves some pieces for recuts and skips, which are what frees the others.
-    pub(super) fn has_spare_pieces(&self) -> bool {
+    pub fn has_spare_pieces(&self) -> bool {
         self.pieces.vacant() > self.pieces.capacity() / 8
     }
 
     /// Records a piece on a packet's list. The caller has checked that one is vacant.
     #[inline]
-    pub(super) fn track(&mut self, list: &mut List<Piece>, piece: Piece) {
+    pub fn track(&mut self, list: &mut List<Piece>, piece: Piece) {
         if let Ok(id) = self.pieces.insert(piece) {
             self.messages[piece.message].pieces += 1;
             list.push_back(&mut self.pieces, id);

@@ -1,5 +1,4 @@
-//! The records of incoming messages that are incomplete or out of order. All the connections of a
-//! shard draw from one store.
+//! The records of incoming messages that are incomplete or out of order.
 
 use crate::base::memory::{HashIndex, Id, OutOfMemory, Preallocator, Slab};
 

@@ -1,0 +1,30 @@
+//! The record of a packet in flight.
+
+use super::outgoing::Piece;
+use crate::base::memory::List;
+use crate::base::time::Micros;
+
+/// What a packet carried beside messages.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct PacketFlags {
+    pub credit: bool,
+    pub grants: bool,
+    pub mtu_probe: bool,
+    /// The peer may hold its ack for long without saying so.
+    pub untimed: bool,
+}
+
+pub(crate) struct SentPacket {
+    pub number: u64,
+    pub sent_at: Micros,
+    pub size: u16,
+    pub flags: PacketFlags,
+    pub pieces: List<Piece>,
+}
+
+impl SentPacket {
+    /// A probe for a size that the path may not carry says nothing about congestion.
+    pub fn weight(&self) -> u32 {
+        if self.flags.mtu_probe { 0 } else { self.size.into() }
+    }
+}
