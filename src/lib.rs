@@ -23,8 +23,8 @@
 //! # Ok::<(), tickwire::Error>(())
 //! ```
 
-// The layers that every system builds hold some code that only sockets, or only Linux's shards, use.
-#![cfg_attr(not(all(feature = "system", target_os = "linux")), allow(dead_code, unused_imports))]
+// The layers that every system builds hold some code that only sockets, matches or Linux's shards use.
+#![cfg_attr(not(all(feature = "matches", target_os = "linux")), allow(dead_code, unused_imports))]
 
 mod base;
 mod config;

@@ -10,7 +10,7 @@ const CACHE_LINE: usize = 64;
 /// Has the system supply every page now, as huge pages where it can. It writes zeros here and there.
 pub(super) fn make_resident<T>(memory: &mut [MaybeUninit<T>]) {
     let (start, len) = (memory.as_mut_ptr().cast::<u8>(), size_of_val(memory));
-    #[cfg(target_os = "linux")]
+    #[cfg(all(feature = "system", target_os = "linux"))]
     if len >= 2 << 20 {
         let skipped = start.align_offset(PAGE);
         // SAFETY: the range is inside `memory`, and the advice leaves its contents alone.
