@@ -170,6 +170,7 @@ impl<T> Consumer<T> {
         if self.read == self.end {
             return None;
         }
+        // Writing to the cell moves its cache line here whole, which measures faster than sharing it.
         // SAFETY: the cell is published and not yet released, so it is written and the consumer's.
         let record = unsafe { (*self.ring.cells.get_mut(self.read)).take() };
         self.read = self.ring.after(self.read);

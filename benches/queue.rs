@@ -1,16 +1,28 @@
-//! The queue between the game and a shard, beside crossbeam's, and the timer wheel, beside a B-tree.
-#![allow(missing_docs, clippy::unwrap_used, reason = "a benchmark fails by panicking")]
+//! The ring between the game and a shard, beside crossbeam's channels, from one core to another.
+//!
+//! What a cache line costs between two virtual cores changes severalfold within seconds. So the
+//! queues take turns in short rounds, and are compared round by round.
+#![allow(clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
 #[allow(unused, reason = "the library's private module is built in whole")]
 #[path = "../src/base/memory/mod.rs"]
 mod memory;
 
-use std::collections::BTreeSet;
 use std::hint::{black_box, spin_loop};
 use std::time::{Duration, Instant};
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use memory::{Preallocator, TimerWheel, ring};
+use memory::{Preallocator, ring};
+
+const ROUNDS: usize = 201;
+/// The records in a batch, and the batches in a round.
+const LOADS: [(u64, u64); 2] = [(1, 500_000), (64, 30_000)];
+/// Takes the number of batches and their size.
+type Run = fn(u64, u64) -> Duration;
+const QUEUES: [(&str, Run); 3] = [
+    ("Tickwire's ring", own_ring),
+    ("crossbeam, a message for each record", crossbeam_records),
+    ("crossbeam, a vector for each batch", crossbeam_vectors),
+];
 
 /// The size of a command or an event.
 type Record = [u64; 6];
@@ -101,41 +113,24 @@ fn crossbeam_vectors(batches: u64, batch: u64) -> Duration {
     })
 }
 
-fn queues(criterion: &mut Criterion) {
-    let mut group = criterion.benchmark_group("queue");
-    for batch in [1, 64] {
-        group.throughput(Throughput::Elements(batch));
-        let kinds = [
-            ("ring", own_ring as fn(u64, u64) -> Duration),
-            ("crossbeam records", crossbeam_records),
-            ("crossbeam vectors", crossbeam_vectors),
-        ];
-        for (name, run) in kinds {
-            let name = format!("{name}/batch of {batch}");
-            group.bench_function(name, |bencher| bencher.iter_custom(|batches| run(batches, batch)));
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+fn main() {
+    for (batch, batches) in LOADS {
+        let round = |_| QUEUES.map(|(_, run)| run(batches, batch).as_nanos() as f64 / batches as f64);
+        let rounds: Vec<[f64; QUEUES.len()]> = (0..ROUNDS).map(round).collect();
+        println!("batches of {batch}");
+        for (index, (name, _)) in QUEUES.iter().enumerate() {
+            let nanos = median(rounds.iter().map(|round| round[index]));
+            let ratio = median(rounds.iter().map(|round| round[index] / round[0]));
+            let slower = rounds.iter().filter(|round| round[index] > round[0]).count();
+            println!(
+                "  {name:<38}{nanos:>6.0} ns, {ratio:>5.2}x the ring, slower in {slower} of {ROUNDS} rounds"
+            );
         }
     }
 }
-
-/// Each step fires one of 100,000 timers, and sets it again two seconds ahead.
-fn timers(criterion: &mut Criterion) {
-    const TIMERS: usize = 100_000;
-    const STEP: u64 = 20;
-    const PERIOD: u64 = TIMERS as u64 * STEP;
-    let mut group = criterion.benchmark_group("timers");
-    let (mut wheel, mut now) = (TimerWheel::new(TIMERS, &mut Preallocator::resident()).unwrap(), 0);
-    (0..TIMERS).for_each(|owner| wheel.set(owner, owner as u64 * STEP));
-    group.bench_function("wheel", |bencher| {
-        bencher.iter(|| {
-            now += STEP;
-            wheel.pop_due(now).map(|owner| wheel.set(owner, now + PERIOD))
-        })
-    });
-    let mut tree: BTreeSet<(u64, usize)> = (0..TIMERS).map(|owner| (owner as u64 * STEP, owner)).collect();
-    group.bench_function("b-tree", |bencher| {
-        bencher.iter(|| tree.pop_first().map(|(due, owner)| tree.insert((due + PERIOD, owner))))
-    });
-}
-
-criterion_group!(benches, queues, timers);
-criterion_main!(benches);
