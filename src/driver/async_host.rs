@@ -171,7 +171,7 @@ impl<H: AsyncHost> DerefMut for Guard<'_, H> {
 }
 
 impl<H: AsyncHost> Drop for Guard<'_, H> {
-    /// Send credit that this task has collected may be what another is waiting for.
+    /// Room that this task has collected may be what another is waiting for.
     fn drop(&mut self) {
         if self.host.host().flush_and_take_room() {
             self.waiters.wake_by_ref();

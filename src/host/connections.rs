@@ -111,7 +111,7 @@ impl ConnectionTable {
         &mut self.entries[index].queued
     }
 
-    /// Credits each connection with the payloads that the shard has finished with.
+    /// Takes the payloads that the shard has finished with off their connections' accounts.
     pub fn collect_completions(&mut self, sender: &mut CommandSender) {
         sender.collect_completions(|index, len, messages| self.queued_at(index).remove(len, messages));
     }

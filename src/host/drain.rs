@@ -19,7 +19,8 @@ impl Server {
     /// later than that, with the number that were not closed cleanly.
     ///
     /// It covers the connections of every [`Worker`](crate::Worker). Each of those closes at its worker's
-    /// next poll, so what the worker has sent until then is delivered too. Keep the workers polled.
+    /// next poll, so what the worker has sent until then is delivered too. Give it a deadline longer than the
+    /// time between their polls. Each worker gets its last events from its own polls, even once the server is dropped.
     ///
     /// `on_event` gets this worker's last events, among them the messages that were still on their way.
     pub fn drain(

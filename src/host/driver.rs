@@ -32,7 +32,7 @@ pub(crate) trait Driver: Send {
         NEVER
     }
 
-    /// Has `waker` woken when events or wanted credit come after a call of [`run`](Self::run).
+    /// Has `waker` woken when events or wanted room come after a call of [`run`](Self::run).
     fn set_waker(&mut self, _waker: Waker) -> Result<(), Error> {
         Err(Error::config(
             "async",

@@ -57,7 +57,7 @@ pub struct Host {
     has_batch: bool,
     /// Whether the next poll is to return that batch again.
     repeats_batch: bool,
-    /// Whether send credit has come back since the async side last looked.
+    /// Whether room for sending has come back since the async side last looked.
     got_room: bool,
     /// Whether the game ends its ticks with `flush`. If not, each poll ends one.
     flushes: bool,

@@ -28,17 +28,29 @@ impl Host {
             return Ok(Events(Arc::clone(&self.receivers)));
         }
         self.publish(!self.flushes);
+        let outcome = self.wait_for_events(timeout);
+        // A shard that has stopped may have left events, such as the last of a drain. They come first.
+        if let Ok(()) | Err(Error::ShardFailed { .. }) = outcome {
+            self.fetch_events();
+        }
+        if !self.has_batch {
+            outcome?;
+        }
+        Ok(Events(Arc::clone(&self.receivers)))
+    }
+
+    fn wait_for_events(&mut self, timeout: Duration) -> Result<(), Error> {
         self.driver.run()?;
         let (receivers, senders) = (&self.receivers, &self.senders);
         let ready = || {
             receivers.iter().any(EventReceiver::has_more)
                 || senders.iter().any(CommandSender::has_wanted_room)
         };
-        if !timeout.is_zero() && !ready() {
-            self.driver.wait(self.driver.now() + micros(timeout), &ready)?;
+        if timeout.is_zero() || ready() {
+            Ok(())
+        } else {
+            self.driver.wait(self.driver.now() + micros(timeout), &ready)
         }
-        self.fetch_events();
-        Ok(Events(Arc::clone(&self.receivers)))
     }
 
     /// Flushes, and waits up to `timeout` for any queued message to be finished with. Events stay
@@ -87,8 +99,8 @@ impl Host {
         }
     }
 
-    /// Publishes the commands, and then releases the events. In that order, a shard never frees a slot
-    /// while a command for its old connection is still to come.
+    /// Publishes the commands, and then releases the events. In that order, a shard has every command for a
+    /// connection by the time that it learns that its slot is free.
     pub(super) fn publish(&mut self, ends_tick: bool) {
         if ends_tick || self.senders.iter().any(CommandSender::has_unflushed) {
             self.tick = self.tick.wrapping_add(1);
@@ -98,6 +110,10 @@ impl Host {
         if self.has_batch && !self.repeats_batch {
             self.release_events();
         }
+        self.wake_shards();
+    }
+
+    fn wake_shards(&mut self) {
         for (shard, sender) in self.senders.iter_mut().enumerate() {
             if sender.take_wake(self.config.rules.receive_window) {
                 self.driver.wake(shard);
@@ -137,6 +153,11 @@ impl Host {
                 }
             }
         }
+        // The game sees nothing of a drain's event, so it has no reason to flush the answer itself.
+        if self.senders.iter().any(CommandSender::has_unflushed) {
+            self.senders.iter_mut().for_each(CommandSender::publish);
+            self.wake_shards();
+        }
         if has_postponed {
             self.signal_waiting_events();
         }
@@ -168,7 +189,7 @@ impl Host {
         self.repeats_batch = true;
     }
 
-    /// Returns whether send credit has come back that was wanted.
+    /// Returns whether the room that a sender wanted has come.
     pub(crate) fn flush_and_take_room(&mut self) -> bool {
         self.publish(false);
         self.collect_completions();

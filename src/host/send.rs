@@ -1,4 +1,4 @@
-//! Queues messages. Credit is debited here, on the game thread, so "full" is answered at once.
+//! Queues messages. The limits are checked here, on the game thread, so "full" is answered at once.
 
 use super::Host;
 use super::connections::ConnectionState;
@@ -144,7 +144,7 @@ impl Host {
     }
 
     fn drop_shared(&mut self) {
-        self.senders.iter_mut().for_each(CommandSender::drop_shared);
+        self.senders.iter_mut().for_each(CommandSender::drop_staged);
     }
 
     /// The checks that do not depend on the connection.
@@ -183,12 +183,11 @@ impl Host {
         // A channel of raised priority gets a quarter more, so that a download cannot block it.
         let limit = self.config.send_queue_limit
             + if channel.priority > 0 { self.config.send_queue_limit / 4 } else { 0 };
-        let (permits, buffer) = loop {
-            if let Some(permits) = sender.reserve(self.table.queued_at(to.index()), limit, &delivery, len) {
-                match store(sender) {
-                    Some(buffer) => break (permits, buffer),
-                    None => sender.cancel(permits, None),
-                }
+        let buffer = loop {
+            if sender.may_send(self.table.queued_at(to.index()), limit, &delivery, len)
+                && let Some(buffer) = store(sender)
+            {
+                break buffer;
             }
             if !sender.has_completions() {
                 sender.want_room();
@@ -198,13 +197,11 @@ impl Host {
         };
         // A message that was written in place can be checked only now.
         if let Err(error) = check_first_byte(&self.config.rules, sender.bytes(&buffer)) {
-            sender.cancel(permits, Some(buffer));
+            sender.free(buffer);
             return Err(error);
         }
-        let queued = self.table.queued_at(to.index());
-        queued.add(buffer.len(), self.tick);
-        sender.send(permits, to, queued, delivery, buffer);
-        Ok(())
+        let (queued, len) = (self.table.queued_at(to.index()), buffer.len());
+        sender.send(to, queued, delivery, buffer).map(|()| queued.add(len, self.tick))
     }
 }
 

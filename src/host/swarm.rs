@@ -1,9 +1,8 @@
 //! A host that dials.
 
 use super::{Host, QUEUE_FULL, wrap_host};
-use crate::base::{ConnectionId, Error, Mode, Protocol};
+use crate::base::{ConnectionId, Error, Protocol};
 use crate::config::IoBackend;
-use crate::queues::QueuedSends;
 use crate::security::Credentials;
 
 /// Makes many connections to one server, each from an address and port of its own, on the same
@@ -37,18 +36,9 @@ impl Host {
         let encoded = credentials.encode(self.config.is_encrypted(), protocol != Protocol::Radon);
         let encoded = encoded.map_err(|problem| Error::config("credentials", problem))?;
         let id = self.table.next_unused().ok_or(Error::Full("the swarm"))?;
-        let sender = &mut self.senders[id.shard()];
-        let permits = sender.renew_slot_permits().then(|| {
-            sender.reserve(&QueuedSends::default(), usize::MAX, &Mode::Reliable.into(), encoded.len())
-        });
-        let permits = permits.flatten().ok_or(QUEUE_FULL)?;
-        let Some(credentials) = sender.store(&encoded) else {
-            sender.cancel(permits, None);
-            return Err(QUEUE_FULL);
-        };
+        self.senders[id.shard()].connect(id, &encoded).or(Err(QUEUE_FULL))?;
         self.table.start_dialling();
         self.table.queued_at(id.index()).add(encoded.len(), self.tick);
-        sender.connect(permits, id, credentials);
         Ok(id)
     }
 }

@@ -34,10 +34,10 @@ pub(crate) enum Phase {
     Requested,
     Open,
     /// The game has closed it, and its last messages are on their way.
-    Draining {
+    Flushing {
         code: u32,
         until: Micros,
-        /// A drain closed it, and its worker may go on sending until that has seen so.
+        /// A drain closed it, and its worker may go on sending until it answers the `Draining` event with a close.
         awaits_worker: bool,
     },
     /// Only close packets are sent. `PeerShutDown` stands for this host's going away.
@@ -102,7 +102,7 @@ impl Connection {
 
     #[inline]
     pub fn carries_messages(&self) -> bool {
-        matches!(self.phase, Phase::Open | Phase::Draining { .. })
+        matches!(self.phase, Phase::Open | Phase::Flushing { .. })
     }
 
     /// Whether it will carry no more.
@@ -129,7 +129,7 @@ impl Connection {
     #[inline]
     pub fn send(&mut self, cx: &mut Context, delivery: Delivery, payload: Payload) {
         match self.phase {
-            Phase::Open | Phase::Draining { awaits_worker: true, .. } => {
+            Phase::Open | Phase::Flushing { awaits_worker: true, .. } => {
                 self.sender.enqueue(cx, delivery, payload)
             }
             _ => Sender::discard(cx, self.slot, delivery, payload),
@@ -199,8 +199,8 @@ impl Connection {
                 Phase::Joining | Phase::Requested | Phase::Closing { tries: CLOSE_TRIES, .. } => {
                     self.end(cx, DisconnectReason::NoAnswer)
                 }
-                Phase::Draining { .. } => {
-                    self.close_if_drained(cx);
+                Phase::Flushing { .. } => {
+                    self.close_if_flushed(cx);
                     self.fail(cx, DisconnectReason::CloseTimedOut);
                 }
                 _ => {}
@@ -242,7 +242,7 @@ impl Connection {
         match self.phase {
             Phase::Joining | Phase::Requested => self.last_received_at + config.connect_timeout,
             Phase::Open => NEVER,
-            Phase::Draining { until, .. } | Phase::Ended { until } => until,
+            Phase::Flushing { until, .. } | Phase::Ended { until } => until,
             Phase::Closing { send_at, .. } => send_at,
         }
     }
@@ -255,10 +255,10 @@ impl Connection {
         match &mut self.phase {
             Phase::Joining => self.end(cx, DisconnectReason::Closed(code)),
             Phase::Open => {
-                self.phase = Phase::Draining { code, until: cx.now + timeout, awaits_worker: false }
+                self.phase = Phase::Flushing { code, until: cx.now + timeout, awaits_worker: false }
             }
-            Phase::Draining { awaits_worker: awaits @ true, .. } => *awaits = false,
-            Phase::Draining { until, .. } => *until = (cx.now + timeout).min(*until),
+            Phase::Flushing { awaits_worker: awaits @ true, .. } => *awaits = false,
+            Phase::Flushing { until, .. } => *until = (cx.now + timeout).min(*until),
             _ => {}
         }
     }
@@ -267,18 +267,18 @@ impl Connection {
     pub fn close_after_worker(&mut self, cx: &mut Context, code: u32, timeout: Micros) {
         match &mut self.phase {
             Phase::Open => {
-                self.phase = Phase::Draining { code, until: cx.now + timeout, awaits_worker: true };
+                self.phase = Phase::Flushing { code, until: cx.now + timeout, awaits_worker: true };
                 cx.events.send_draining(self.slot, code);
             }
-            Phase::Draining { until, .. } => *until = (cx.now + timeout).min(*until),
+            Phase::Flushing { until, .. } => *until = (cx.now + timeout).min(*until),
             _ => {}
         }
     }
 
     /// Goes on to the close packets if a close has nothing left to wait for.
     #[inline]
-    pub fn close_if_drained(&mut self, cx: &mut Context) {
-        if let Phase::Draining { code, awaits_worker: false, .. } = self.phase
+    pub fn close_if_flushed(&mut self, cx: &mut Context) {
+        if let Phase::Flushing { code, awaits_worker: false, .. } = self.phase
             && self.sender.is_idle()
         {
             self.fail(cx, DisconnectReason::Closed(code));
@@ -287,7 +287,7 @@ impl Connection {
 
     /// Closes at once because the host is going away.
     pub fn shut_down(&mut self, cx: &mut Context) {
-        self.close_if_drained(cx);
+        self.close_if_flushed(cx);
         self.fail(cx, DisconnectReason::PeerShutDown);
     }
 
@@ -312,7 +312,7 @@ impl Connection {
 
     /// The peer has closed. When both close at once, each gets its own reason if it had nothing left to send.
     pub fn on_close(&mut self, cx: &mut Context, reason: DisconnectReason) {
-        self.close_if_drained(cx);
+        self.close_if_flushed(cx);
         self.end(cx, reason);
     }
 

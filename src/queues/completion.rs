@@ -60,7 +60,7 @@ impl CompletionSender {
         let Payload { buffer, worker, completion, receipt } = payload;
         if let Some(permit) = completion {
             let queue = &mut self.workers[usize::from(worker)].queue;
-            // The worker issues a permit again as it takes the record, which this side sees only by looking.
+            // The permit proves that a cell is free, but this side's copy of the read position may be stale.
             if queue.is_full() {
                 queue.reclaim_taken();
             }

@@ -248,7 +248,7 @@ impl EventSender {
         &mut self.slots[slot as usize].permits[event as usize]
     }
 
-    /// Without its permit the event is a repeat of one that the worker has not read yet, as after a second drain.
+    /// A connection's phases only go forward, so it sends each of these once. A repeat would find no permit.
     fn send_lifecycle(&mut self, slot: Slot, kind: EventKind) {
         match Lifecycle::of(&kind).and_then(|event| self.lifecycle_permit(slot, event).take()) {
             Some(permit) => self.router.send_to_owner(slot, permit, self.record(slot, kind)),

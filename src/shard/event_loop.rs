@@ -12,9 +12,8 @@ use crate::protocol::{Endpoint, Wire, with_endpoint};
 
 /// The most batches that one pass sends before it reads again.
 const BATCHES_PER_PASS: usize = 8;
-/// A pass that has left datagrams unread sends only this many batches, each divided in size by this.
-/// Reading comes first then: what the kernel drops is lost, whereas messages that wait to be sent
-/// only share fewer datagrams.
+/// A pass that has left datagrams unread sends fewer and smaller batches. Reading comes first then:
+/// what the kernel drops is lost, whereas messages that wait to be sent only share fewer datagrams.
 const BATCHES_WHILE_BEHIND: usize = 2;
 const BATCH_DIVISOR_WHILE_BEHIND: usize = 4;
 /// The most passes in a row that put their timers off because there was more to read.
@@ -22,7 +21,7 @@ const MAX_DEFERRALS: u8 = 64;
 
 /// The game, as a pass sees it.
 pub(crate) trait Game {
-    /// A worker has new events, or credit that it was waiting for.
+    /// A worker has new events, or room for sending that it was waiting for.
     fn wake(&mut self, worker: usize);
 
     /// Runs a game that lives on this thread, between receiving and sending. Returns whether it ran.

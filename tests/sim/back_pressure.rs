@@ -144,3 +144,32 @@ fn every_connection_can_be_accepted_and_closed_while_the_command_queue_is_full()
     }
     assert_eq!(heard.reasons(), [DisconnectReason::ClosedByPeer(3); 19]);
 }
+
+#[test]
+fn a_panic_in_the_game_while_it_writes_a_message_leaks_nothing() {
+    let mut pair = Pair::settled(small().max_queued_messages(64).small_message_pool(64 << 10));
+    for _ in 0..100 {
+        let write = |_: &mut [u8]| std::panic::resume_unwind(Box::new(()));
+        let send = || pair.client.send_with(Mode::Reliable.with_receipt(1), 1300, write);
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(send)).is_err());
+    }
+    pair.client.send(Mode::Reliable.with_receipt(2), &numbered(5, 1300)).unwrap();
+    pair.drain(secs(1));
+    assert_eq!((pair.at_server.numbers(), &pair.at_client.delivered[..]), (vec![5], &[2][..]));
+}
+
+#[test]
+fn a_game_that_fills_the_command_queue_before_every_poll_still_gets_its_events() {
+    let mut pair = Pair::settled(small().max_queued_messages(64));
+    let mut other = pair.join(client_address(1), &Credentials::trust_anyone(), small()).unwrap();
+    let id = pair.id();
+    pair.server.close(id, 0);
+    for number in 0..100 {
+        other.send(Mode::ReliableOrdered, &numbered(number, 4)).unwrap();
+        other.flush();
+        pair.sim.advance(ms(5));
+        while pair.server.set_admitting(true).is_ok() {}
+        pair.at_server.take(pair.server.poll().unwrap());
+    }
+    assert!(pair.at_server.disconnected.len() == 1 && pair.at_server.messages.len() > 95);
+}

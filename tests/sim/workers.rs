@@ -93,7 +93,6 @@ fn a_drain_delivers_what_another_worker_sends_before_it_hears_of_the_drain() {
     worker.send(pair.id(), Mode::ReliableOrdered, &numbered(1, 100_000)).unwrap();
     assert!(!pair.server.is_drained() && worker.poll().unwrap().is_empty());
     assert_eq!(worker.send(pair.id(), Mode::ReliableOrdered, b"late"), Err(SendError::NotConnected));
-    worker.flush();
     pair.run(secs(2));
     assert_eq!(
         (pair.at_client.numbers(), pair.at_client.reasons()),

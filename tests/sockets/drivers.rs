@@ -185,6 +185,7 @@ fn connections_move_between_workers_under_load_with_nothing_lost_or_reordered() 
             assert!(zones.into_iter().all(|zone| zone.join().unwrap() > 50));
         });
         drop(server);
+        drop(workers[0].poll());
         assert!(matches!(workers[0].poll(), Err(Error::ShardFailed { .. })));
     }
 }
@@ -271,4 +272,25 @@ fn a_polled_client_has_arrival_times_from_the_kernel() {
         run([&mut server, client.as_host()], &mut logs, |_, client| client.messages.len() > count);
         logs[1].messages[count].arrived_at + ms(25) < polled_at
     });
+}
+
+#[test]
+fn a_worker_gets_its_last_events_after_the_server_is_dropped() {
+    let mut server = Server::bind("127.0.0.1:0", small().workers(2)).unwrap();
+    let mut worker = server.take_workers().remove(0);
+    let (mut swarm, log) = connect_swarm(server.local_addr(), 1);
+    until(|| server.wait(ms(1)).is_ok() && !server.connections().is_empty());
+    let id = server.connections()[0];
+    server.hand_over(id, 1).unwrap();
+    until(|| server.wait(ms(1)).is_ok() && worker.poll().is_ok() && !worker.connections().is_empty());
+    swarm.send(log.connected[0], Mode::Reliable, b"last").unwrap();
+    swarm.close(log.connected[0], 4);
+    swarm.flush();
+    until(|| server.is_drained());
+    drop(server);
+    assert!(matches!(
+        worker.poll().unwrap().iter().collect::<Vec<_>>()[..],
+        [Event::Message(_), Event::Disconnected(_, DisconnectReason::ClosedByPeer(4))]
+    ));
+    assert!(matches!(worker.poll(), Err(Error::ShardFailed { .. })));
 }

@@ -21,7 +21,7 @@ use crate::queues::GameQueues;
 use crate::security::PublicKey;
 use crate::shard::Clock;
 
-/// How often `drain` looks whether the shards are done. A shard takes no lock, so it cannot say so.
+/// How often `drain` looks whether the shards are done. To wake it instead, a shard would have to take a lock.
 const DRAIN_RECHECK: Duration = Duration::from_millis(5);
 
 /// The game on one shard. An answer leaves in the same pass as the message that it answers came in.
@@ -159,7 +159,7 @@ impl std::fmt::Debug for HandlerServer {
     }
 }
 
-/// Runs one shard's handler between its passes.
+/// Runs one shard's handler on its thread.
 struct HandlerRunner<H> {
     server: Server,
     handler: H,

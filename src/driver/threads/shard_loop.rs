@@ -26,7 +26,7 @@ pub(super) trait InlineGame {
     }
 }
 
-/// Nothing does.
+/// A shard without an inline game.
 impl InlineGame for () {}
 
 struct GameWaker<'a, R> {

@@ -182,7 +182,7 @@ impl Session {
 
     /// There is no close: the peer finds out by its timeout.
     fn deadline(&mut self, state: &mut EndpointState) -> Micros {
-        self.connection.close_if_drained(&mut state.cx);
+        self.connection.close_if_flushed(&mut state.cx);
         if let Some(reason) = self.connection.due_close(state.cx.now) {
             self.connection.end(&mut state.cx, reason);
         }

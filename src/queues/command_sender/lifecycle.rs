@@ -61,7 +61,7 @@ impl CommandSender {
         while let Some(&slot) = self.slot_permits.to_renew.last() {
             let missing =
                 self.slot_permits.by_slot[slot as usize].iter().filter(|permit| permit.is_none()).count();
-            if !self.has_room(missing) {
+            if !self.has_command_permits(missing) {
                 return false;
             }
             for permit in &mut self.slot_permits.by_slot[slot as usize] {

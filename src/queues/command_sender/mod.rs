@@ -1,4 +1,4 @@
-//! A worker's end of its command queue to one shard, with the pool and the credit that bound its sends.
+//! A worker's end of its command queue to one shard, with the pool and the permits that bound its sends.
 
 mod bundling;
 mod lifecycle;
@@ -21,21 +21,15 @@ use crate::base::memory::{Buffer, OutOfMemory, PAGE, Pool, Preallocator, Reserve
 use crate::base::{ConnectionId, Delivery, SendError, Slot};
 use crate::config::limits::{OFFER_THRESHOLD, credit_cost, within_share};
 
-/// The permits for one payload's command, its completion and, if it can have one, its receipt.
-pub(crate) struct SendPermits {
-    command: Permit<Command>,
-    completion: Permit<Completion>,
-    receipt: Option<Permit<EventRecord>>,
-}
-
 pub(crate) struct CommandSender {
     stats: Arc<SharedStats>,
     worker: usize,
     /// The index of the shard's first connection.
     first_index: usize,
     pool: Pool,
-    /// The payload of a send to many, while that is under way.
-    shared: Option<Buffer>,
+    /// The payload of a send to many, or one that the game is writing in place. It is kept here so that
+    /// it can still be freed if the game's closure panics.
+    staged: Option<Buffer>,
     open_bundle: Option<OpenBundle>,
 
     commands: Producer<Command>,
@@ -50,7 +44,7 @@ pub(crate) struct CommandSender {
     held_credit: usize,
     /// The credit of the events that have been released since the shard was last woken.
     released_credit: usize,
-    /// Credit has come back since `send` answered "full", and no wait has returned since.
+    /// There has been room again since `send` answered "full", and no wait has returned since.
     got_room: bool,
     has_unflushed: bool,
     needs_wake: bool,
@@ -72,7 +66,7 @@ impl CommandSender {
             worker,
             first_index,
             pool,
-            shared: None,
+            staged: None,
             open_bundle: None,
             commands,
             completions,
@@ -112,9 +106,14 @@ impl CommandSender {
         self.stats.connection(self.slot(connection))
     }
 
-    /// Whether that many commands fit the queue now.
-    #[inline]
+    /// Whether that many commands without a payload fit the queue now. Freed slots get their permits first,
+    /// or a game that fills the queue in every tick would never get its events.
     pub fn has_room(&mut self, commands: usize) -> bool {
+        self.renew_slot_permits() && self.has_command_permits(commands)
+    }
+
+    #[inline]
+    fn has_command_permits(&mut self, commands: usize) -> bool {
         if self.command_permits.len() < commands {
             self.command_permits.add_free_cells(self.commands.reclaim_taken());
         }
@@ -175,16 +174,10 @@ impl CommandSender {
 
 /// Messages.
 impl CommandSender {
-    /// Takes the permits for one more message, if the connection is within `limit` bytes and its fair
-    /// share. The message itself may exceed the limit, so that none is too large to send.
+    /// Whether the connection may queue one more message: it is within `limit` bytes and its fair share.
+    /// The message itself may exceed the limit, so that none is too large to send.
     #[inline]
-    pub fn reserve(
-        &mut self,
-        queued: &QueuedSends,
-        limit: usize,
-        delivery: &Delivery,
-        len: usize,
-    ) -> Option<SendPermits> {
+    pub fn may_send(&mut self, queued: &QueuedSends, limit: usize, delivery: &Delivery, len: usize) -> bool {
         let free = self.pool.free_bytes();
         let has_bytes = if len > PAGE {
             let held = queued.large_bytes as usize;
@@ -192,30 +185,21 @@ impl CommandSender {
         } else {
             queued.small_cost() < limit && within_share(queued.small_cost(), free.small)
         };
-        let has_permits = self.completion_permits.len() > 0
+        has_bytes
             && within_share(queued.payloads as usize, self.completion_permits.len())
-            && (self.receipt_permits.len() > 0 || !delivery.is_reportable())
-            && self.has_room(1);
-        if !(has_bytes && has_permits) {
-            return None;
-        }
-        Some(SendPermits {
-            command: self.command_permits.take()?,
-            completion: self.completion_permits.take()?,
-            receipt: delivery.is_reportable().then(|| self.receipt_permits.take()).flatten(),
-        })
+            && self.has_send_permits(delivery.is_reportable())
     }
 
-    /// Returns the permits of a message that will not be sent after all, and its buffer if it has one.
-    pub fn cancel(&mut self, permits: SendPermits, buffer: Option<Buffer>) {
-        self.command_permits.put(permits.command);
-        self.completion_permits.put(permits.completion);
-        if let Some(permit) = permits.receipt {
-            self.receipt_permits.put(permit);
-        }
-        if let Some(buffer) = buffer {
-            self.pool.free(buffer);
-        }
+    #[inline]
+    fn has_send_permits(&mut self, needs_receipt: bool) -> bool {
+        self.completion_permits.len() > 0
+            && (self.receipt_permits.len() > 0 || !needs_receipt)
+            && self.has_command_permits(1)
+    }
+
+    /// Frees a stored message that will not be sent after all.
+    pub fn free(&mut self, buffer: Buffer) {
+        self.pool.free(buffer);
     }
 
     #[inline]
@@ -227,24 +211,26 @@ impl CommandSender {
 
     /// Has `write` fill up to `capacity` zeroed bytes in place, and say how many it has used.
     pub fn store_with(&mut self, capacity: usize, write: impl FnOnce(&mut [u8]) -> usize) -> Option<Buffer> {
-        let mut buffer = self.pool.allocate(capacity, Reserve::default())?;
-        let bytes = self.pool.bytes_mut(&mut buffer);
+        self.drop_staged();
+        let buffer =
+            self.pool.allocate(capacity, Reserve::default()).map(|buffer| self.staged.insert(buffer))?;
+        let bytes = self.pool.bytes_mut(buffer);
         bytes.fill(0);
         let len = write(bytes);
-        self.pool.shrink(buffer, len)
+        self.pool.shrink(self.staged.take()?, len)
     }
 
     /// Another reference to the payload of a send to many, which is stored when it is first needed.
     pub fn store_shared(&mut self, bytes: &[u8]) -> Option<Buffer> {
-        if self.shared.is_none() {
-            self.shared = self.store(bytes);
+        if self.staged.is_none() {
+            self.staged = self.store(bytes);
         }
-        Some(self.pool.share(self.shared.as_mut()?))
+        Some(self.pool.share(self.staged.as_mut()?))
     }
 
-    /// Ends a send to many.
-    pub fn drop_shared(&mut self) {
-        if let Some(buffer) = self.shared.take() {
+    /// Ends a send to many, or what a panic has left of a send.
+    pub fn drop_staged(&mut self) {
+        if let Some(buffer) = self.staged.take() {
             self.pool.free(buffer);
         }
     }
@@ -253,43 +239,56 @@ impl CommandSender {
         self.pool.bytes(buffer)
     }
 
+    /// Takes the permits for a command, its completion and, if it can have one, its receipt. Without
+    /// them it frees the buffer.
     #[inline]
     fn push_payload(
         &mut self,
-        permits: SendPermits,
         buffer: Buffer,
+        needs_receipt: bool,
         command: impl FnOnce(Payload) -> Command,
-    ) {
-        let SendPermits { command: permit, completion, receipt } = permits;
-        self.push(
-            permit,
-            command(Payload { buffer, worker: self.worker as u8, completion: Some(completion), receipt }),
-        );
+    ) -> Result<(), SendError> {
+        let Some(permit) =
+            self.has_send_permits(needs_receipt).then(|| self.command_permits.take()).flatten()
+        else {
+            self.pool.free(buffer);
+            return Err(SendError::Full);
+        };
+        let completion = self.completion_permits.take();
+        let receipt = needs_receipt.then(|| self.receipt_permits.take()).flatten();
+        self.push(permit, command(Payload { buffer, worker: self.worker as u8, completion, receipt }));
+        Ok(())
     }
 
     #[inline]
     pub fn send(
         &mut self,
-        permits: SendPermits,
         to: ConnectionId,
         queued: &mut QueuedSends,
         delivery: Delivery,
         buffer: Buffer,
-    ) {
+    ) -> Result<(), SendError> {
         self.close_bundle();
-        queued.newest_command = self.commands.position() as u32;
-        let slot = self.slot(to);
-        self.push_payload(permits, buffer, |payload| Command::Send { slot, delivery, payload });
+        let (slot, position) = (self.slot(to), self.commands.position());
+        self.push_payload(buffer, delivery.is_reportable(), |payload| Command::Send {
+            slot,
+            delivery,
+            payload,
+        })?;
+        queued.newest_command = position as u32;
+        Ok(())
     }
 
     /// The credentials travel to the shard as a message's payload does, and come back the same way.
-    pub fn connect(&mut self, permits: SendPermits, connection: ConnectionId, credentials: Buffer) {
+    pub fn connect(&mut self, connection: ConnectionId, credentials: &[u8]) -> Result<(), SendError> {
+        let buffer =
+            self.renew_slot_permits().then(|| self.store(credentials)).flatten().ok_or(SendError::Full)?;
         let slot = self.slot(connection);
-        self.push_payload(permits, credentials, |credentials| Command::Connect { slot, credentials });
+        self.push_payload(buffer, false, |credentials| Command::Connect { slot, credentials })
     }
 }
 
-/// Credit coming back.
+/// What comes back from the shard.
 impl CommandSender {
     pub fn has_completions(&self) -> bool {
         self.completions.has_more()
@@ -324,7 +323,7 @@ impl CommandSender {
         self.got_room || (self.worker_stats().wants_room.is_armed() && self.has_completions())
     }
 
-    /// Ends a wait. Returns whether credit has come back that was wanted.
+    /// Ends a wait. Returns whether the room that was wanted has come.
     pub fn take_wanted_room(&mut self) -> bool {
         self.publish_free_space();
         if self.got_room {

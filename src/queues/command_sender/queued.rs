@@ -3,7 +3,7 @@
 use crate::base::memory::PAGE;
 use crate::config::limits::MESSAGE_OVERHEAD;
 
-/// What one connection has in the send pool, which its credit is checked against.
+/// What one connection has in the send pool, which its limits are checked against.
 #[derive(Default)]
 pub(crate) struct QueuedSends {
     pub messages: u32,

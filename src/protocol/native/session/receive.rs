@@ -111,7 +111,7 @@ impl Session {
             Phase::Closing { reason, .. } if ack.newest >= self.first_close => {
                 self.connection.end(cx, reason)
             }
-            Phase::Open | Phase::Draining { .. } => {
+            Phase::Open | Phase::Flushing { .. } => {
                 self.connection.recovery.on_packet_received();
                 if self.connection.recovery.on_ack(cx, &mut self.connection.sender, ack) {
                     self.resend_lost_control(cx);

@@ -33,7 +33,7 @@ impl Session {
 
     #[inline]
     fn next_packet(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Option<(Path, usize)> {
-        self.connection.close_if_drained(cx);
+        self.connection.close_if_flushed(cx);
         let len = if !self.connection.carries_messages() {
             let close = self.connection.due_close(cx.now).map(|reason| Control::Close(Close::of(reason)));
             if close.is_some() {
@@ -137,7 +137,7 @@ impl Session {
         }
         self.received.on_ack_sent();
         let closing =
-            matches!(self.connection.phase, Phase::Draining { .. }) && self.connection.sender.backlog() == 0;
+            matches!(self.connection.phase, Phase::Flushing { .. }) && self.connection.sender.backlog() == 0;
         Some(self.finish(
             cx,
             &mut datagram[..len],

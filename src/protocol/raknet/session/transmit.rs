@@ -57,7 +57,7 @@ impl Session {
     /// A message of the handshake, or a disconnect.
     #[inline]
     fn write_pending(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Option<usize> {
-        self.connection.close_if_drained(cx);
+        self.connection.close_if_flushed(cx);
         if let Some(reason) = self.connection.due_close(cx.now) {
             self.queue_disconnect(reason);
         } else if self.connection.has_ended() {
