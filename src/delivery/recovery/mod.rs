@@ -101,6 +101,11 @@ impl Recovery {
         self.in_flight.is_empty()
     }
 
+    /// Since when packets have been in flight with neither an ack nor a probe.
+    pub fn waiting_since(&self) -> Option<Micros> {
+        (!self.is_idle()).then_some(self.waiting_since)
+    }
+
     /// Whether a delayed ack would hold the sender up.
     pub fn wants_quick_ack(&self) -> bool {
         self.bytes_in_flight >= self.congestion.window() / 2

@@ -21,9 +21,10 @@ use model::{CLIENT_SIDE, Conversation, SERVER_SIDE};
 /// with no record left for a resend, and a full window of packets whose acks are all withheld.
 const RARE_SEEDS: [u64; 9] = [1676, 35_204, 40_851, 47_754, 51_981, 68_021, 75_069, 80_297, 90_022];
 
-/// A small split message that comes amid a large one, with little room; and a close while messages
-/// wait behind a lost confirmation.
-const RARE_RAKNET_SEEDS: [u64; 7] = [1182, 1428, 1610, 2384, 810_000_327, 810_001_565, 810_002_279];
+/// A small split message that comes amid a large one, with little room; a close while messages
+/// wait behind a lost confirmation; and withheld acks after a freeze has inflated the round trip.
+const RARE_RAKNET_SEEDS: [u64; 8] =
+    [1182, 1428, 1610, 2384, 810_000_327, 810_001_565, 810_002_279, 950_039_279];
 
 struct Player {
     address: SocketAddr,

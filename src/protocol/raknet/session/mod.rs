@@ -125,9 +125,15 @@ impl Session {
 
     /// Some peers time out when they receive nothing, even while they are sending. So a host that is
     /// withholding its acks must send keep-alives too.
+    ///
+    /// Packets in flight are usually probed for sooner. If not, the round trip is out of date, and while
+    /// the peer withholds their acks only a ping can measure it again.
     fn keep_alive_at(&self, state: &EndpointState) -> Micros {
-        let silence = state.config.keep_alive.filter(|_| self.connection.recovery.is_idle());
-        silence.map_or(NEVER, |silence| self.connection.last_received_at.min(self.last_sent_at) + silence)
+        let since = match self.connection.recovery.waiting_since() {
+            Some(waiting_since) => waiting_since.max(self.pinged_at),
+            None => self.connection.last_received_at.min(self.last_sent_at),
+        };
+        state.config.keep_alive.map_or(NEVER, |silence| since + silence)
     }
 
     #[inline]
