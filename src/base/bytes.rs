@@ -21,6 +21,11 @@ impl<'a> Reader<'a> {
         self.bytes(N)?.try_into().ok()
     }
 
+    /// Bytes that follow a varint with their number.
+    pub fn counted(&mut self) -> Option<&'a [u8]> {
+        self.varint().and_then(|len| self.bytes(len as usize))
+    }
+
     pub fn rest(&mut self) -> &'a [u8] {
         std::mem::take(&mut self.0)
     }
@@ -138,6 +143,11 @@ impl<B: WriteAt + ?Sized> Writer<'_, B> {
         self.buffer.write_at(self.len, bytes);
         self.len += bytes.len();
         self
+    }
+
+    /// A varint with the number of bytes, and then those.
+    pub fn counted(&mut self, bytes: &[u8]) -> &mut Self {
+        self.varint(bytes.len() as u32).bytes(bytes)
     }
 
     #[inline]

@@ -59,6 +59,8 @@ counters! {
     UncleanDisconnects = "unclean_disconnects",
     /// Handshake packets answered with a denial.
     Denials = "denials",
+    /// Stateless resets sent, to clients whose connection this server does not have.
+    Resets = "resets",
     /// Connections that moved to a new address.
     Moves = "moves",
     /// System calls made for sockets and for waiting.

@@ -123,8 +123,8 @@ pub enum SendError {
     /// The connection is not made yet, has been closed, or is gone.
     #[error("not connected")]
     NotConnected,
-    /// The message is over the size limit of its channel and mode, or would be split on a channel
-    /// that does not split.
+    /// The message is over the size limit of its channel and mode, at this end or at the peer, or would be
+    /// split on a channel that does not split.
     #[error("a message of {size} bytes is over the limit of {limit}")]
     #[non_exhaustive]
     TooLarge {

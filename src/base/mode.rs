@@ -82,8 +82,23 @@ pub(crate) struct StreamId {
 }
 
 impl StreamId {
+    pub const COUNT: usize = CHANNELS * Mode::ALL.len();
     /// The number of streams that number their messages.
     pub const RELIABLE: usize = CHANNELS * 3;
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..CHANNELS as u8).flat_map(Self::all_on)
+    }
+
+    pub fn all_on(channel: u8) -> impl Iterator<Item = Self> {
+        Mode::ALL.iter().map(move |&mode| Self { channel, mode })
+    }
+
+    /// Its place among all streams.
+    #[inline]
+    pub fn index(self) -> usize {
+        usize::from(self.channel) * Mode::ALL.len() + self.mode as usize
+    }
 
     /// This reliable stream's place among them.
     pub fn reliable_index(self) -> usize {

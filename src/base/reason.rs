@@ -25,10 +25,11 @@ pub enum DisconnectReason {
     /// A new connection came from the same address and port.
     #[error("replaced by a new connection from the same address")]
     Replaced,
-    /// One side sent a size or a key that the other's channel settings do not allow.
+    /// One side sent a message that the other's channel settings do not allow. On the native protocol
+    /// `send` refuses those, so there it takes a peer that ignores the limits.
     #[error("a message broke the receiver's channel limits; give both ends the same channel settings")]
     LimitExceeded,
-    /// One side broke the protocol.
+    /// One side broke the protocol, or so many forged packets came that the keys were no longer safe.
     #[error("protocol violation")]
     ProtocolViolation,
     /// The handshake did not finish within the connect timeout.
@@ -37,6 +38,9 @@ pub enum DisconnectReason {
     /// The server turned the connection down.
     #[error("denied: {0}")]
     Denied(DenyReason),
+    /// The server no longer knows the connection: it has restarted, or has timed the client out.
+    #[error("reset by the server, which has restarted or has given the connection up")]
+    Reset,
 }
 
 /// Why a server turned a connection down.
@@ -88,4 +92,13 @@ pub enum DenyReason {
     /// A RakNet server still has a connection from this address.
     #[error("the server still has a connection from this address")]
     AlreadyConnected,
+    /// One of its channels has another number of [keys](crate::Channel::keys) than the client's.
+    #[error("channel {channel} has {keys} keys on the server, and another number on the client")]
+    #[non_exhaustive]
+    ChannelMismatch {
+        /// The first channel that differs.
+        channel: u8,
+        /// How many keys it has on the server.
+        keys: u16,
+    },
 }

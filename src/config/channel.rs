@@ -1,6 +1,7 @@
 //! The settings of one channel.
 
 use crate::base::Mode;
+use crate::base::bytes::varint_len;
 
 /// When a channel sends a reliable message again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,7 +21,7 @@ pub enum Resend {
 
 /// The settings of a channel, for [`Config::channel`](crate::Config::channel).
 ///
-/// Size limits and keys are checked by the receiver too, so set them at both ends.
+/// Each end learns the other's size limits, and `send` keeps to the lower. Both need the same number of keys.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Channel {
@@ -72,5 +73,20 @@ impl Channel {
     /// Allows the sequencing keys `0..count`. Each costs 16 bytes per connection. Default: none.
     pub fn keys(self, count: u16) -> Self {
         Self { keys: count, ..self }
+    }
+}
+
+/// What a peer must know of a channel.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ChannelLimits {
+    pub keys: u16,
+    /// The largest message that is taken, by mode.
+    pub sizes: [u32; Mode::ALL.len()],
+}
+
+impl ChannelLimits {
+    /// The bytes that a run of such channels takes in a handshake.
+    pub fn encoded_len(&self) -> usize {
+        1 + self.sizes.into_iter().chain([self.keys.into()]).map(varint_len).sum::<usize>()
     }
 }

@@ -1,7 +1,7 @@
 //! The settings that delivery runs by, in the form that the hot path reads.
 
 use super::capabilities::{Capabilities, Splitting};
-use super::channel::Channel;
+use super::channel::{Channel, ChannelLimits};
 use crate::base::time::Micros;
 use crate::base::{CHANNELS, Mode, QualityPolicy, Slot, StreamId};
 
@@ -69,9 +69,20 @@ impl DeliveryRules {
         self.max_size(stream).min(self.max_received_size)
     }
 
+    pub fn channel_limits(&self) -> [ChannelLimits; CHANNELS] {
+        std::array::from_fn(|index| {
+            let size =
+                |mode: usize| self.received_limit(StreamId { channel: index as u8, mode: Mode::ALL[mode] });
+            ChannelLimits {
+                keys: self.channels[index].keys,
+                sizes: std::array::from_fn(|mode| size(mode) as u32),
+            }
+        })
+    }
+
     /// The highest of a channel's size limits.
     pub fn largest_on(&self, channel: u8) -> usize {
-        Mode::ALL.iter().map(|&mode| self.max_size(StreamId { channel, mode })).fold(0, usize::max)
+        StreamId::all_on(channel).map(|stream| self.max_size(stream)).fold(0, usize::max)
     }
 
     /// The highest of all size limits.

@@ -9,11 +9,17 @@ pub(crate) const MAX_SLOTS: usize = 1 << 20;
 pub(crate) const MAX_TOKEN_KEYS: usize = 4;
 /// With this much, the answer to a ping still fits [`MIN_DATAGRAM`].
 pub(crate) const MAX_PING_REPLY: usize = 512;
+pub(crate) const MAX_RECEIVE_WINDOW: u32 = 1 << 28;
 
-/// What every IPv4 path carries: 576 bytes less the IP and UDP headers. Handshakes fit it.
+/// What every IPv4 path carries: 576 bytes less the IP and UDP headers.
 pub(crate) const MIN_DATAGRAM: usize = 548;
 /// What every IPv6 path carries: 1,280 bytes less the IP and UDP headers.
 pub(crate) const MIN_DATAGRAM_V6: u16 = 1232;
+/// The longest handshake packet. Only a long token, a long hello and many channel settings together
+/// make one longer than [`MIN_DATAGRAM`].
+pub(crate) const MAX_HANDSHAKE: usize = MIN_DATAGRAM_V6 as usize;
+/// What is left of that for the channels' limits.
+pub(crate) const MAX_CHANNEL_TABLE: usize = 664;
 /// What a 9,000-byte jumbo frame carries.
 pub(crate) const MAX_DATAGRAM: usize = 8972;
 /// The IP and UDP headers together.

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 pub(crate) use admission::{AdmissionRules, Limit};
 pub(crate) use capabilities::{Capabilities, GiveUp};
+pub(crate) use channel::ChannelLimits;
 pub use channel::{Channel, Resend};
 pub(crate) use delivery::DeliveryRules;
 pub(crate) use wire::{RadonConfig, RakNetConfig, WireConfig};
@@ -201,10 +202,10 @@ impl Config {
         /// The length of the game's tick, for `send_budget`, the rate cap's bursts and
         /// [`Resend::EveryTick`](crate::Resend::EveryTick). Default: a thirtieth of a second.
         tick_interval(tick: Duration) { config.rules.tick = micros(tick); }
-        /// How much silence ends a connection. Default: 10 s.
+        /// How much silence ends a connection. The two ends need not agree. Default: 10 s.
         timeout(silence: Duration) { config.wire.timeout = micros(silence); }
         /// How much silence leads to a ping. By default a client pings after 2 s, or a third of the
-        /// timeout if that is less, and a server only answers. On RakNet and Radon both ends do.
+        /// shorter timeout if that is less, and a server only answers. On RakNet and Radon both ends do.
         keep_alive(silence: Duration) { config.wire.keep_alive = Some(micros(silence)); }
         /// How long a client tries to connect, and a request waits for the game. Default: 10 s.
         connect_timeout(timeout: Duration) { config.wire.connect_timeout = micros(timeout); }
@@ -322,7 +323,8 @@ impl Config {
         self.socket_buffer
     }
 
-    /// The largest message that `send` takes in this mode and on this channel.
+    /// The largest message that `send` takes in this mode and on this channel, unless
+    /// [the peer takes less](crate::Host::message_size_limit).
     pub fn message_size_limit(&self, delivery: impl Into<Delivery>) -> usize {
         let delivery: Delivery = delivery.into();
         if usize::from(delivery.channel()) < CHANNELS { self.rules.max_size(delivery.stream()) } else { 0 }

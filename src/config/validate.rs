@@ -4,11 +4,14 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::limits::{MAX_DATAGRAM, MAX_SHARDS, MAX_SLOTS, MAX_TOKEN_KEYS, MIN_DATAGRAM, min_large_pool};
-use super::{Channel, Config, Limit, Pinning};
-use crate::base::Error;
+use super::limits::{
+    MAX_CHANNEL_TABLE, MAX_DATAGRAM, MAX_RECEIVE_WINDOW, MAX_SHARDS, MAX_SLOTS, MAX_TOKEN_KEYS, MIN_DATAGRAM,
+    min_large_pool,
+};
+use super::{Channel, ChannelLimits, Config, Limit, Pinning};
 use crate::base::memory::Pool;
 use crate::base::time::{MILLISECOND, Micros, SECOND};
+use crate::base::{Error, Protocol};
 use crate::security::Security;
 
 const DAY: Micros = 86_400 * SECOND;
@@ -77,6 +80,13 @@ impl Config {
     fn validate_channels(&self) -> Result<(), Error> {
         within("channel", self.no_such_channel.unwrap_or(0), 0..=31)?;
         within("max_message_size", self.rules.largest(), 0..=Channel::MAX_MESSAGE_SIZE)?;
+        let table: usize =
+            self.rules.channel_limits().chunk_by(ChannelLimits::eq).map(|run| run[0].encoded_len()).sum();
+        require(
+            table <= MAX_CHANNEL_TABLE || self.wire.protocol != Protocol::Native,
+            "max_message_size",
+            "so many different limits of 2 MiB or more do not fit a handshake; give neighbouring channels the same",
+        )?;
         self.rules.channels.iter().try_for_each(|channel| within("weight", channel.weight, 1..=u8::MAX))
     }
 
@@ -95,7 +105,7 @@ impl Config {
             require((least..=most).contains(&bytes), "large_message_pool", problem)?;
         }
         within("send_queue_limit", self.send_queue_limit, 1..=1 << 30)?;
-        within("receive_window", self.rules.receive_window, 1024..=1 << 28)
+        within("receive_window", self.rules.receive_window, 1024..=MAX_RECEIVE_WINDOW)
     }
 
     fn validate_link(&self) -> Result<(), Error> {

@@ -29,6 +29,14 @@ pub(crate) struct WireConfig {
 }
 
 impl WireConfig {
+    /// Timers count in milliseconds, so no pings could keep a shorter timeout from running out.
+    pub const MIN_TIMEOUT: Micros = 10 * MILLISECOND;
+
+    /// The keep-alive interval that leaves room for two pings to be lost.
+    pub fn keep_alive_for(timeout: Micros) -> Micros {
+        timeout.max(Self::MIN_TIMEOUT) / 3
+    }
+
     /// The address to try next, which is the same one if there is no choice.
     pub fn candidate_after(&self, tried: SocketAddr) -> SocketAddr {
         let index = self.candidates.iter().position(|&address| address == tried);

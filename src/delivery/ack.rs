@@ -7,7 +7,9 @@ pub(crate) const MAX_ACK_DELAY: Micros = 40 * MILLISECOND;
 /// How long it waits once enough packets are owed one: time for the game to answer them.
 const ANSWER_TIME: Micros = 4 * MILLISECOND;
 /// Unreliable packets after which an ack goes alone, well before they outrun its history.
-const MAX_UNACKED: u8 = 24;
+const MAX_UNACKED: u8 = 20;
+/// Acks give times of arrival modulo this.
+pub(crate) const ARRIVAL_PERIOD: Micros = 200 << 14;
 const WORDS: usize = 8;
 
 /// A set of packets, each named by its age: how far its number is behind the newest.
@@ -128,10 +130,10 @@ impl ReceivedPackets {
         in_order
     }
 
-    pub fn accept(&mut self, number: u64, now: Micros) {
+    pub fn accept(&mut self, number: u64, arrived_at: Micros) {
         record(&mut self.accepted, &mut self.newest_accepted, number);
         if number == self.newest_accepted {
-            self.accepted_at = now;
+            self.accepted_at = arrived_at;
         }
     }
 
@@ -166,8 +168,9 @@ impl ReceivedPackets {
         &self.accepted
     }
 
-    pub fn delay(&self, now: Micros) -> Micros {
-        now.saturating_sub(self.accepted_at)
+    /// When the newest accepted packet arrived.
+    pub fn accepted_at(&self) -> Micros {
+        self.accepted_at
     }
 
     /// The greatest age that the coming ack should cover, so that each packet is told of four times.

@@ -7,7 +7,7 @@ use super::records::outgoing::SendStore;
 use super::records::packet::SentPacket;
 use crate::base::memory::{OutOfMemory, Preallocator, Slab};
 use crate::base::time::Micros;
-use crate::base::{Counter, Delivery, MessageInfo, Slot};
+use crate::base::{Counter, Delivery, MessageInfo, Slot, StreamId};
 use crate::config::DeliveryRules;
 use crate::queues::{CompletionSender, ConnectionStats, Direction, EventSender, RecvBuffer, SharedStats};
 
@@ -81,6 +81,13 @@ impl Context {
     #[inline]
     pub fn connection_stats(&self, slot: Slot) -> &ConnectionStats {
         self.stats.connection(slot)
+    }
+
+    /// Lets `send` know the largest message that a connection's peer takes on each stream.
+    pub fn set_peer_limits(&self, slot: Slot, limit: impl Fn(StreamId) -> usize) {
+        let lower_limit =
+            |stream: StreamId| Some(limit(stream)).filter(|&limit| limit < self.rules.max_size(stream));
+        self.stats.peer_limits.set(slot, lower_limit);
     }
 
     /// Reads the game's tick once for a batch, since the game's thread writes that cache line.

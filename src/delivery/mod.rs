@@ -17,7 +17,7 @@ mod send;
 pub(crate) mod sequence;
 mod stall;
 
-pub(crate) use ack::{Ack, PacketSet, ReceivedPackets};
+pub(crate) use ack::{ARRIVAL_PERIOD, Ack, PacketSet, ReceivedPackets};
 pub(crate) use backlog::Backlog;
 pub(crate) use clock::ClockEstimate;
 pub(crate) use context::Context;

@@ -132,6 +132,11 @@ impl Client {
         self.host.stats(self.connection)
     }
 
+    /// See [`Host::message_size_limit`].
+    pub fn message_size_limit(&self, delivery: impl Into<Delivery>) -> Option<usize> {
+        self.host.message_size_limit(self.connection, delivery)
+    }
+
     /// See [`Host::queued_bytes`].
     pub fn queued_bytes(&self) -> usize {
         self.host.queued_bytes(self.connection).unwrap_or(0)

@@ -35,7 +35,7 @@ pub use swarm::Swarm;
 pub use worker::Worker;
 
 use crate::base::memory::{Offset, Preallocator};
-use crate::base::{ConnectionId, Counters, Error, Protocol, SendError, Slot};
+use crate::base::{ConnectionId, Counters, Delivery, Error, Mode, Protocol, SendError, Slot};
 use crate::config::Config;
 use crate::queues::{Command, CommandSender, ConnectionStats, EventReceiver, GameQueues, Stats};
 
@@ -183,7 +183,28 @@ impl Host {
     /// A connection's statistics, as of now.
     pub fn stats(&self, connection: ConnectionId) -> Option<Stats> {
         let stats = self.connection_stats(connection)?;
-        Some(stats.read(self.senders[connection.shard()].stats().tick(), &self.config.rules.quality))
+        let limits = Mode::ALL.iter().filter_map(|&mode| self.message_size_limit(connection, mode));
+        let size_limit = limits.filter(|&limit| limit > 0).min().unwrap_or(0);
+        Some(stats.read(
+            self.senders[connection.shard()].stats().tick(),
+            &self.config.rules.quality,
+            size_limit,
+        ))
+    }
+
+    /// The largest message that `send` takes for this connection, in this mode and on this channel: the
+    /// lower of this host's limit and the peer's.
+    pub fn message_size_limit(
+        &self,
+        connection: ConnectionId,
+        delivery: impl Into<Delivery>,
+    ) -> Option<usize> {
+        self.table.connected(connection)?;
+        let delivery: Delivery = delivery.into();
+        Some(match self.config.message_size_limit(delivery) {
+            0 => 0,
+            own => own.min(self.senders[connection.shard()].peer_limit(connection, delivery.stream())),
+        })
     }
 
     fn connection_stats(&self, connection: ConnectionId) -> Option<&ConnectionStats> {

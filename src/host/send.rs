@@ -196,12 +196,14 @@ impl Host {
             self.table.collect_completions(sender);
         };
         // A message that was written in place can be checked only now.
-        if let Err(error) = check_first_byte(&self.config.rules, sender.bytes(&buffer)) {
+        let (size, limit) = (buffer.len(), sender.peer_limit(to, delivery.stream()));
+        let fits_peer = if size <= limit { Ok(()) } else { Err(SendError::TooLarge { size, limit }) };
+        if let Err(error) = fits_peer.and(check_first_byte(&self.config.rules, sender.bytes(&buffer))) {
             sender.free(buffer);
             return Err(error);
         }
-        let (queued, len) = (self.table.queued_at(to.index()), buffer.len());
-        sender.send(to, queued, delivery, buffer).map(|()| queued.add(len, self.tick))
+        let queued = self.table.queued_at(to.index());
+        sender.send(to, queued, delivery, buffer).map(|()| queued.add(size, self.tick))
     }
 }
 

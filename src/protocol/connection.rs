@@ -31,7 +31,9 @@ pub(crate) enum Phase {
     /// The handshake is not finished.
     Joining,
     /// The game has not yet said whether it wants the connection.
-    Requested,
+    Requested {
+        until: Micros,
+    },
     Open,
     /// The game has closed it, and its last messages are on their way.
     Flushing {
@@ -58,6 +60,8 @@ pub(crate) struct Connection {
     pub phase: Phase,
     pub path: Path,
     pub last_received_at: Micros,
+    /// What stands in for the timeout until the peer has shown that it knows of the connection.
+    pub confirm_timeout: Option<Micros>,
     pub recovery: Recovery,
     pub sender: Sender,
     /// What the connected event will show of the client.
@@ -86,6 +90,7 @@ impl Connection {
             phase: Phase::Joining,
             path,
             last_received_at: cx.now,
+            confirm_timeout: None,
             recovery,
             sender,
             peer_info: None,
@@ -114,9 +119,22 @@ impl Connection {
         matches!(self.phase, Phase::Ended { .. })
     }
 
+    #[inline]
+    pub fn is_confirmed(&self) -> bool {
+        self.confirm_timeout.is_none()
+    }
+
+    /// A repeated handshake packet may be a replay, so it is a sign of life only until the first real one.
+    pub fn on_handshake_packet(&mut self, now: Micros) {
+        if !self.is_confirmed() {
+            self.last_received_at = now;
+        }
+    }
+
     /// Asks the game whether it wants the connection.
-    pub fn request(&mut self, cx: &mut Context, peer_info: Option<RecvBuffer>) {
-        (self.phase, self.last_received_at) = (Phase::Requested, cx.now);
+    pub fn request(&mut self, cx: &mut Context, config: &WireConfig, peer_info: Option<RecvBuffer>) {
+        (self.phase, self.last_received_at) =
+            (Phase::Requested { until: cx.now + config.connect_timeout }, cx.now);
         cx.events.send_request(self.slot, self.path.remote, peer_info);
     }
 
@@ -192,11 +210,11 @@ impl Connection {
 
     /// Returns whether it still carries messages, and so whether its protocol's own timers matter.
     pub fn on_timer(&mut self, cx: &mut Context, config: &WireConfig) -> bool {
-        if cx.now >= self.last_received_at + config.timeout && self.carries_messages() {
+        if cx.now >= self.silence_deadline(config) {
             self.end(cx, DisconnectReason::TimedOut);
         } else if cx.now >= self.phase_deadline(config) {
             match self.phase {
-                Phase::Joining | Phase::Requested | Phase::Closing { tries: CLOSE_TRIES, .. } => {
+                Phase::Joining | Phase::Requested { .. } | Phase::Closing { tries: CLOSE_TRIES, .. } => {
                     self.end(cx, DisconnectReason::NoAnswer)
                 }
                 Phase::Flushing { .. } => {
@@ -221,13 +239,13 @@ impl Connection {
     pub fn deadline(&mut self, cx: &mut Context, config: &WireConfig) -> Micros {
         cx.connection_stats(self.slot).set_backlog(self.sender.backlog());
         if !self.carries_messages() {
-            return self.phase_deadline(config);
+            return self.phase_deadline(config).min(self.silence_deadline(config));
         }
         let announce_at = if self.announce(cx) { NEVER } else { cx.now + ANNOUNCE_RETRY };
         let data_at = if self.sender.has_data(cx) { cx.now } else { self.sender.repeat_deadline(cx) };
         let deadlines = [
             if data_at == NEVER { NEVER } else { data_at.max(self.recovery.send_time(cx)) },
-            self.last_received_at + config.timeout,
+            self.silence_deadline(config),
             self.recovery.deadline(cx),
             self.sender.deadline(cx),
             self.quality.deadline(),
@@ -238,11 +256,21 @@ impl Connection {
     }
 
     #[inline]
+    fn silence_deadline(&self, config: &WireConfig) -> Micros {
+        let timeout = match self.phase {
+            Phase::Open | Phase::Flushing { .. } => self.confirm_timeout.or(Some(config.timeout)),
+            Phase::Requested { .. } => self.confirm_timeout,
+            _ => None,
+        };
+        timeout.map_or(NEVER, |timeout| self.last_received_at + timeout)
+    }
+
+    #[inline]
     fn phase_deadline(&self, config: &WireConfig) -> Micros {
         match self.phase {
-            Phase::Joining | Phase::Requested => self.last_received_at + config.connect_timeout,
+            Phase::Joining => self.last_received_at + config.connect_timeout,
             Phase::Open => NEVER,
-            Phase::Flushing { until, .. } | Phase::Ended { until } => until,
+            Phase::Requested { until } | Phase::Flushing { until, .. } | Phase::Ended { until } => until,
             Phase::Closing { send_at, .. } => send_at,
         }
     }
@@ -323,7 +351,7 @@ impl Connection {
             Phase::Closing { reason, .. } => reason,
             _ => reason,
         };
-        let was_open = !matches!(self.phase, Phase::Joining | Phase::Requested);
+        let was_open = !matches!(self.phase, Phase::Joining | Phase::Requested { .. });
         let is_clean = matches!(reason, DisconnectReason::Closed(_) | DisconnectReason::ClosedByPeer(_));
         cx.add(Counter::UncleanDisconnects, (was_open && !is_clean).into());
         cx.add(Counter::Disconnects, was_open.into());

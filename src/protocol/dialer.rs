@@ -1,9 +1,9 @@
 //! What a client's handshake has on every protocol, until it has a session.
 
 use super::state::EndpointState;
-use crate::base::Counter;
 use crate::base::datagram::{Outbox, Path};
 use crate::base::time::Micros;
+use crate::base::{Counter, DisconnectReason};
 use crate::delivery::Context;
 use crate::queues::Payload;
 use crate::security::DecodedCredentials;
@@ -14,6 +14,8 @@ pub(crate) struct DialState {
     pub path: Path,
     pub send_at: Micros,
     pub give_up_at: Micros,
+    /// The game has closed it, or the host is going away. It ends once it has told the server.
+    pub closed: Option<DisconnectReason>,
 }
 
 impl DialState {
@@ -23,6 +25,7 @@ impl DialState {
             path,
             send_at: state.cx.now,
             give_up_at: state.cx.now + state.config.connect_timeout,
+            closed: None,
         }
     }
 
@@ -58,4 +61,9 @@ pub(crate) trait Dialer<S> {
 
     /// As [`Session::transmit`](super::session::Session::transmit).
     fn transmit(&mut self, state: &mut EndpointState<S>, outbox: &mut Outbox) -> Option<Micros>;
+
+    /// Writes what tells the server that it has given up, if the server may have given it a slot.
+    fn write_withdraw(&mut self, _reason: DisconnectReason, _datagram: &mut [u8]) -> Option<usize> {
+        None
+    }
 }

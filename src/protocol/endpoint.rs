@@ -31,9 +31,9 @@ impl<W: Wire> Endpoint<W> {
         hash_secret: u64,
         memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
+        let store = W::store(&state, hash_secret, memory)?;
         let EndpointState { cx, config, entropy, unix_time, store: () } = state;
-        let state =
-            EndpointState { store: W::store(&cx, hash_secret, memory)?, cx, config, entropy, unix_time };
+        let state = EndpointState { store, cx, config, entropy, unix_time };
         Ok(Self {
             table: TableOf::<W>::new(state.cx.slots, memory)?,
             wire: W::new(&state, shard, role, hash_secret, memory)?,
@@ -103,7 +103,7 @@ impl<W: Wire> Endpoint<W> {
         match (command.slot().and_then(|slot| table.session(slot)), command) {
             (_, Command::Connect { slot, credentials }) => self.wire.dial(state, table, slot, credentials),
             (Some(session), Command::Accept { .. }) => {
-                if matches!(session.connection().phase, Phase::Requested) {
+                if matches!(session.connection().phase, Phase::Requested { .. }) {
                     self.wire.on_approval(state, session, Ok(()), outbox);
                 }
             }
@@ -111,7 +111,9 @@ impl<W: Wire> Endpoint<W> {
                 let timeout = state.config.close_timeout;
                 self.close(slot, (code, timeout), DenyReason::Refused(code), outbox);
             }
-            (None, Command::Close { slot, code }) => table.end(state, slot, DisconnectReason::Closed(code)),
+            (None, Command::Close { slot, code }) => {
+                table.stop_dialling(slot, DisconnectReason::Closed(code))
+            }
             (Some(session), Command::Pause { paused, .. }) => {
                 if session.connection().carries_messages() {
                     session.pause(&mut state.cx, paused);
@@ -159,7 +161,7 @@ impl<W: Wire> Endpoint<W> {
         outbox: &mut Outbox,
     ) {
         let (state, Some(session)) = (&mut self.state, self.table.session(slot)) else { return };
-        if matches!(session.connection().phase, Phase::Requested) {
+        if matches!(session.connection().phase, Phase::Requested { .. }) {
             state.cx.count(Counter::Denials);
             self.wire.on_approval(state, session, Err(refusal), outbox);
             session.connection().end(&mut state.cx, DisconnectReason::Denied(refusal));
@@ -243,7 +245,7 @@ impl<W: Wire> Endpoint<W> {
     pub fn poll_transmit(&mut self, slot: Slot, outbox: &mut Outbox) {
         let deadline = match &mut self.table.entries[slot as usize] {
             SlotState::Empty => Some(NEVER),
-            SlotState::Dialer(dialer) => dialer.transmit(&mut self.state, outbox),
+            SlotState::Dialer(_) => self.table.transmit_dialer(&mut self.state, slot, outbox),
             SlotState::Session(session) => {
                 let deadline = session.transmit(&mut self.state, outbox);
                 if session.connection().is_over() {
@@ -267,6 +269,7 @@ impl<W: Wire> Endpoint<W> {
             if let Some(session) = self.table.session(slot) {
                 session.connection().shut_down(&mut self.state.cx);
             }
+            self.table.stop_dialling(slot, DisconnectReason::PeerShutDown);
         }
     }
 

@@ -20,4 +20,10 @@ impl RateLimiter {
         }
         admitted
     }
+
+    /// Gives back what one event has booked.
+    pub fn refund(&mut self, per_second: u32) {
+        self.booked_until_nanos =
+            self.booked_until_nanos.saturating_sub(NANOS_PER_SECOND / u64::from(per_second));
+    }
 }

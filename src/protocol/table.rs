@@ -4,7 +4,9 @@ use super::dialer::Dialer;
 use super::scheduler::Scheduler;
 use super::session::Session;
 use super::state::EndpointState;
+use crate::base::datagram::Outbox;
 use crate::base::memory::{OutOfMemory, Preallocator, prefetch};
+use crate::base::time::{Micros, NEVER};
 use crate::base::{DisconnectReason, Slot};
 use crate::delivery::Context;
 
@@ -89,6 +91,30 @@ impl<S: Session, D: Dialer<S::Store>> Table<D, S> {
             }
         }
         self.entries[slot as usize] = SlotState::Empty;
+    }
+
+    /// Has a dialer give up at its next turn to transmit.
+    pub fn stop_dialling(&mut self, slot: Slot, reason: DisconnectReason) {
+        if let Some(dialer) = self.dialer(slot) {
+            dialer.dial().closed.get_or_insert(reason);
+        }
+    }
+
+    /// A dialer's turn to transmit, as [`Session::transmit`].
+    pub(super) fn transmit_dialer(
+        &mut self,
+        state: &mut EndpointState<S::Store>,
+        slot: Slot,
+        outbox: &mut Outbox,
+    ) -> Option<Micros> {
+        let SlotState::Dialer(dialer) = &mut self.entries[slot as usize] else { return Some(NEVER) };
+        let Some(reason) = dialer.dial().closed else { return dialer.transmit(state, outbox) };
+        if let Some(len) = dialer.write_withdraw(reason, outbox.space()?) {
+            state.cx.count_datagram_sent(len);
+            outbox.commit(&dialer.dial().path, len);
+        }
+        self.end(state, slot, reason);
+        Some(NEVER)
     }
 
     /// Ends a connection, or the dialling of one, at once.

@@ -9,7 +9,6 @@ use super::table::Table;
 use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::{OutOfMemory, Preallocator};
 use crate::base::{Counter, DenyReason, Slot};
-use crate::delivery::Context;
 use crate::queues::{Capacity, Payload};
 
 pub(super) type TableOf<W> = Table<<W as Wire>::Dialer, <W as Wire>::Session>;
@@ -23,7 +22,11 @@ pub(crate) trait Wire: Sized {
     /// About how many bytes its sessions, its store and its listener take.
     fn memory_needed(capacity: &Capacity) -> usize;
 
-    fn store(cx: &Context, hash_secret: u64, memory: &mut Preallocator) -> Result<Self::Store, OutOfMemory>;
+    fn store(
+        state: &EndpointState<()>,
+        hash_secret: u64,
+        memory: &mut Preallocator,
+    ) -> Result<Self::Store, OutOfMemory>;
 
     fn new(
         state: &EndpointState<Self::Store>,

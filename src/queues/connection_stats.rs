@@ -106,8 +106,8 @@ impl ConnectionStats {
         carried.saturating_sub(self.backlog.load(Relaxed).into()) as usize
     }
 
-    /// `tick` is the one in progress.
-    pub fn read(&self, tick: u32, policy: &QualityPolicy) -> Stats {
+    /// `tick` is the one in progress, and `size_limit` the largest message that `send` takes.
+    pub fn read(&self, tick: u32, policy: &QualityPolicy, size_limit: usize) -> Stats {
         let last = tick.wrapping_sub(1);
         let traffic = &self.ticks[last as usize % 2];
         let in_last_tick = |flow: &AtomicU64| {
@@ -126,7 +126,7 @@ impl ConnectionStats {
             loss: f32::from_bits(self.loss.load(Relaxed)),
             bandwidth: self.bandwidth.load(Relaxed).into(),
             datagram_size: self.datagram_size.load(Relaxed) as usize,
-            unsplit_size: self.unsplit_size(),
+            unsplit_size: self.unsplit_size().min(size_limit),
             quality,
             send_rate: policy.send_rate(quality),
         }
@@ -218,7 +218,8 @@ impl Stats {
         self.datagram_size
     }
 
-    /// The largest message that goes in one datagram, whatever its mode and options.
+    /// The largest message that goes in one datagram, whatever its mode and options. It is never more
+    /// than `send` takes on channel 0.
     pub fn unsplit_size(&self) -> usize {
         self.unsplit_size
     }

@@ -25,6 +25,7 @@ mod event;
 mod event_receiver;
 mod event_sender;
 mod gauges;
+mod peer_limits;
 mod permit;
 mod router;
 mod shared_stats;

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use super::capacity::Capacity;
 use super::connection_stats::ConnectionStats;
 use super::gauges::{FreeSpace, RttHistogram, SharedCounters};
+use super::peer_limits::PeerLimits;
 use super::wake::WakeFlag;
 use crate::base::Slot;
 use crate::base::memory::{OutOfMemory, Padded, Preallocator};
@@ -37,6 +38,7 @@ pub(crate) struct SharedStats {
     pub counters: SharedCounters,
     pub rtt: RttHistogram,
     pub receive_space: FreeSpace,
+    pub peer_limits: PeerLimits,
     pub workers: Box<[WorkerStats]>,
     tick: Padded<AtomicU32>,
     connections: Box<[ConnectionStats]>,
@@ -49,6 +51,7 @@ impl SharedStats {
             counters: SharedCounters::default(),
             rtt: RttHistogram::default(),
             receive_space: FreeSpace::default(),
+            peer_limits: PeerLimits::new(capacity.slots, memory)?,
             workers: memory.filled(capacity.workers, WorkerStats::default)?,
             tick: Padded::default(),
             connections: memory.filled(capacity.slots, ConnectionStats::default)?,

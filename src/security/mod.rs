@@ -8,6 +8,7 @@ mod keys;
 pub(crate) mod noise;
 mod primitives;
 mod redact;
+mod reset;
 mod token;
 
 pub use cipher::Cipher;
@@ -20,6 +21,8 @@ pub use token::{ConnectToken, TokenClaims, TokenError};
 pub(crate) use cipher::{Key, TAG};
 pub(crate) use credentials::{DecodedCredentials, MAX_HELLO};
 pub(crate) use entropy::Entropy;
+pub(crate) use ip_prefix::to_ipv6;
+pub(crate) use reset::{ResetKey, ResetToken};
 pub(crate) use token::{MAX_TOKEN, SealedToken};
 
 /// How packets are protected. Both ends must have the same setting: neither can be talked down.

@@ -8,6 +8,9 @@ use ring::digest;
 
 use super::{Cipher, Key, TAG};
 
+/// No handshake packet has room for more.
+const MAX_PAYLOAD: usize = 1232;
+
 pub(super) type Secret = SensitiveByteArray<[u8; 32]>;
 
 #[derive(Clone)]
@@ -137,7 +140,6 @@ impl<const AES: bool> traits::Cipher for Aead<AES> {
         sealed.map(|()| len + TAG).ok_or(CipherError::Encrypt)
     }
 
-    /// The longest thing that a handshake encrypts is a public key.
     fn decrypt(
         secret: &Secret,
         number: u64,
@@ -145,7 +147,7 @@ impl<const AES: bool> traits::Cipher for Aead<AES> {
         sealed: &[u8],
         out: &mut [u8],
     ) -> CipherResult<()> {
-        let mut scratch = [0; 32 + TAG];
+        let mut scratch = [0; MAX_PAYLOAD + TAG];
         scratch.get_mut(..sealed.len()).ok_or(CipherError::Decrypt)?.copy_from_slice(sealed);
         let len = Self::decrypt_in_place(secret, number, header, &mut scratch, sealed.len())?;
         out.get_mut(..len).ok_or(CipherError::Decrypt)?.copy_from_slice(&scratch[..len]);

@@ -61,13 +61,18 @@ impl<'a> TokenClaims<'a> {
     /// Makes the token. It carries the present time, and a server with a stored key denies tokens
     /// from before its start, since they may have been used before a restart.
     pub fn seal(&self, key: &TokenKey) -> Result<ConnectToken, TokenError> {
-        self.seal_at(key, SystemTime::now(), Entropy::System.bytes().ok_or(TokenError::NoRandomness)?)
+        self.seal_at(
+            key,
+            unix_micros(SystemTime::now()),
+            Entropy::System.bytes().ok_or(TokenError::NoRandomness)?,
+        )
     }
 
+    /// `issued_at` is in microseconds since 1970.
     pub(crate) fn seal_at(
         &self,
         key: &TokenKey,
-        issued_at: SystemTime,
+        issued_at: u64,
         nonce: [u8; 12],
     ) -> Result<ConnectToken, TokenError> {
         if self.user_data.len() > ConnectToken::MAX_USER_DATA {
@@ -78,7 +83,7 @@ impl<'a> TokenClaims<'a> {
         let mut writer = Writer::new(&mut bytes);
         writer.u8(VERSION).bytes(&self.server_key.to_bytes());
         writer.bytes(&ip_prefix::to_ipv6(self.address.ip()).octets()).u16(self.address.port());
-        writer.u64(unix_micros(issued_at)).u32(expires_at).bytes(&nonce);
+        writer.u64(issued_at).u32(expires_at).bytes(&nonce);
         writer.u64(self.user_id).bytes(self.user_data);
         let len = writer.len() + TAG;
         let (header, body) = bytes[..len].split_at_mut(HEADER);

@@ -34,8 +34,10 @@ pub(crate) fn new_admission(
 /// Adds the default keep-alive. A native server has none, because it can count on its clients to ping.
 fn wire_config(config: &WireConfig, role: &Role) -> WireConfig {
     let pings = matches!(role, Role::Dial(_)) || config.protocol != Protocol::Native;
-    let keep_alive = config.keep_alive.or(pings.then_some(DEFAULT_KEEP_ALIVE.min(config.timeout / 3)));
-    WireConfig { keep_alive, ..config.clone() }
+    let default = DEFAULT_KEEP_ALIVE.min(WireConfig::keep_alive_for(config.timeout));
+    let (keep_alive, timeout) =
+        (config.keep_alive.or(pings.then_some(default)), config.timeout.max(WireConfig::MIN_TIMEOUT));
+    WireConfig { keep_alive, timeout, ..config.clone() }
 }
 
 impl EventLoop {

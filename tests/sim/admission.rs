@@ -1,11 +1,13 @@
 //! What strangers can make a server do.
 
 use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
 
-use tickwire::{Counter, Credentials, DenyReason, DisconnectReason, IpPrefix, Mode, Security};
+use tickwire::sim::Simulator;
+use tickwire::{Channel, Counter, Credentials, DenyReason, DisconnectReason, IpPrefix, Mode, Security};
 
-use crate::pair::{CLIENT, Pair, SERVER, client_address};
-use crate::support::raw::{PROTOCOL_ID, RawClient, with_checksum};
+use crate::pair::{CLIENT, Pair, SERVER, client_address, delay};
+use crate::support::raw::{COOKIE, DENY, PROTOCOL_ID, REPLY, RESET_PROBE, RawClient, with_checksum};
 use crate::support::{address, ms, secs, small};
 
 fn join(pair: &mut Pair, from: &str) -> Result<tickwire::Client, DisconnectReason> {
@@ -14,28 +16,119 @@ fn join(pair: &mut Pair, from: &str) -> Result<tickwire::Client, DisconnectReaso
 
 /// Proves an address, and makes a key offer that will never be followed up.
 fn key_offer(pair: &mut Pair, raw: &RawClient) -> Vec<u8> {
-    let cookie = raw.exchange(&mut pair.sim, &raw.request(1, 1)).remove(0);
-    with_checksum(&PROTOCOL_ID, &[&raw.echo(3, &cookie), &[0], &[9; 32]])
+    let answer = raw.exchange(&mut pair.sim, &raw.bare_request(2, 1)).remove(0);
+    raw.offer(&answer[13..29])
+}
+
+fn forged(number: u32) -> RawClient {
+    RawClient::new(SocketAddr::from(((0x0A00_0000 + number).to_be_bytes(), 1)), SERVER, 1)
 }
 
 #[test]
-fn an_address_that_has_not_echoed_a_cookie_gets_fewer_bytes_than_it_sent() {
-    for security in [Security::Encrypted, Security::Checksum] {
-        let mut pair = Pair::settled(small().security(security));
-        let raw = RawClient::new(client_address(1), SERVER, 1);
-        let offer = with_checksum(&PROTOCOL_ID, &[&raw.echo(3, &[0; 38]), &[0], &[9; 32]]);
+fn an_address_that_has_not_echoed_a_cookie_gets_no_more_bytes_than_it_sent() {
+    let many_channels =
+        (0..32).fold(small(), |config, index| config.channel(index, Channel::default().keys(index.into())));
+    for (security, config) in [Security::Encrypted, Security::Checksum]
+        .into_iter()
+        .flat_map(|security| [(security, small()), (security, many_channels.clone())])
+    {
+        let mut pair = Pair::settled(config.security(security));
+        let mut raw = RawClient::new(client_address(1), SERVER, 1);
+        let probe = with_checksum(&PROTOCOL_ID, &[&[RESET_PROBE], &[0; 60]]);
+        let offer = [&[0][..], &[9; 32]].concat();
+        let requests = [0, 1].map(|security| raw.request(security, &[0; 16], &offer, 700));
+        let others = [raw.bare_request(9, 1), raw.offer(&[7; 16]), raw.join(&[0; 16]), probe];
         let mut answered = 0;
-        for packet in [raw.request(1, 0), raw.request(1, 1), raw.request(9, 1), offer, raw.join(&[0; 38])] {
-            for len in 4..=packet.len() {
+        // From the longest down, so that a short request follows one whose reply is there to repeat.
+        for packet in requests.into_iter().chain(others) {
+            for len in (4..=packet.len()).rev() {
                 let answers =
                     raw.exchange(&mut pair.sim, &with_checksum(&PROTOCOL_ID, &[&packet[..len - 4]])).concat();
-                assert!(answers.len() < len);
+                assert!(answers.len() <= len);
                 answered += answers.len();
             }
+            raw.nonce[0] += 1;
         }
         pair.run(secs(1));
         assert!(answered > 0 && pair.sim.capture().iter().all(|datagram| datagram.to != raw.address));
+        assert_eq!(pair.at_server.connected.len(), 1);
     }
+}
+
+/// Dials over a round trip of 100 ms, while `flood` requests come from forged addresses in each millisecond.
+/// Returns how long it took, and how many key agreements the flood got.
+fn connect_under(security: Security, flood: u32) -> (Duration, usize) {
+    let config = small().security(security).max_connections(2);
+    let mut pair = Pair::settled(config.clone());
+    let mut sent = 0..;
+    let mut step = |pair: &mut Pair| {
+        for raw in sent.by_ref().take(flood as usize).map(forged) {
+            pair.sim.inject(raw.address, SERVER, &raw.offer(&[0; 16]));
+        }
+        pair.step(ms(1));
+    };
+    pair.sim.capture();
+    (0..1000).for_each(|_| step(&mut pair));
+    pair.sim.set_link(client_address(1), delay(50));
+    let mut client =
+        pair.sim.client(client_address(1), SERVER, &Credentials::trust_anyone(), config).unwrap();
+    let started = pair.sim.now();
+    while client.poll().unwrap().is_empty() {
+        step(&mut pair);
+    }
+    assert!(client.is_connected() && pair.at_server.connected.len() == 2);
+    let replies =
+        pair.sim.capture().into_iter().filter(|answer| answer.to.port() == 1 && answer.bytes[0] == REPLY);
+    (pair.sim.now() - started, replies.count())
+}
+
+#[test]
+fn connecting_takes_two_round_trips_and_three_under_a_flood() {
+    assert_eq!(connect_under(Security::Encrypted, 0), (ms(200), 0));
+    assert_eq!(connect_under(Security::Checksum, 0).0, ms(200));
+    let (time, agreements) = connect_under(Security::Encrypted, 20);
+    assert!(time <= ms(300) && (200..280).contains(&agreements), "{time:?}, {agreements}");
+}
+
+#[test]
+fn logins_that_finish_do_not_spend_the_budget_for_unproved_addresses() {
+    let mut pair = Pair::settled(small().max_connections(500));
+    let mut swarm = pair.sim.swarm(client_address(1), SERVER, small().max_connections(400)).unwrap();
+    pair.sim.capture();
+    for _ in 0..400 {
+        swarm.connect(&Credentials::trust_anyone()).unwrap();
+        swarm.flush();
+        pair.step(ms(2));
+    }
+    assert_eq!(pair.at_server.connected.len(), 401);
+    assert!(pair.sim.capture().iter().all(|datagram| datagram.bytes[0] != COOKIE));
+}
+
+#[test]
+fn forged_requests_do_not_use_up_the_rate_of_the_address_that_they_name() {
+    let mut pair = Pair::settled(small().max_handshakes_per_source(1));
+    for raw in (0..20).map(|nonce| RawClient::new(client_address(1), SERVER, nonce)) {
+        raw.exchange(&mut pair.sim, &raw.offer(&[0; 16]));
+    }
+    let started = pair.sim.now();
+    assert!(join(&mut pair, "198.51.100.2:1").is_ok() && pair.sim.now() - started < ms(20));
+    assert!(join(&mut pair, "198.51.100.2:2").is_ok() && join(&mut pair, "198.51.100.2:3").is_ok());
+    assert!(pair.sim.now() - started > secs(1), "its real handshakes are limited");
+}
+
+#[test]
+fn a_login_storm_of_ten_thousand_completes() {
+    let config = small().max_connections(10_000);
+    let mut sim = Simulator::new(1);
+    let server = sim.server(SERVER, config.clone()).unwrap();
+    sim.set_link(SERVER, delay(50).loss(0.01));
+    let mut swarm = sim.swarm(address("127.0.0.1:1000"), SERVER, config).unwrap();
+    (0..10_000).for_each(|_| _ = swarm.connect(&Credentials::trust_anyone()).unwrap());
+    swarm.flush();
+    sim.advance(secs(3));
+    drop(swarm.poll().unwrap());
+    let counted = [Counter::Connects, Counter::Disconnects].map(|counter| server.counters().get(counter));
+    assert_eq!((swarm.connections().len(), counted), (10_000, [10_000, 0]));
 }
 
 #[test]
@@ -43,10 +136,10 @@ fn a_cookie_works_only_for_its_own_address_and_for_ten_seconds() {
     let mut pair = Pair::plain();
     let raw = RawClient::new(client_address(1), SERVER, 1);
     let offer = key_offer(&mut pair, &raw);
-    assert_eq!(RawClient::new(client_address(2), SERVER, 1).exchange(&mut pair.sim, &offer)[0][0], 0x12);
-    assert_eq!(raw.exchange(&mut pair.sim, &offer)[0][0], 0x14);
+    assert_eq!(RawClient::new(client_address(2), SERVER, 1).exchange(&mut pair.sim, &offer)[0][0], DENY);
+    assert_eq!(raw.exchange(&mut pair.sim, &offer)[0][0], REPLY);
     pair.run(secs(10));
-    assert_eq!(raw.exchange(&mut pair.sim, &offer)[0][0], 0x12);
+    assert_eq!(raw.exchange(&mut pair.sim, &offer)[0][0], DENY);
     assert_eq!(pair.at_server(Counter::DroppedBadCookie), 2);
 }
 
@@ -55,9 +148,9 @@ fn unfinished_handshakes_take_no_slots_and_real_clients_still_join() {
     let mut pair = Pair::settled(small().max_connections(2));
     // More than the table of key exchanges holds, at 2,000 a second.
     for number in 0..9000u32 {
-        let raw = RawClient::new(SocketAddr::from(((0x0A00_0000 + number).to_be_bytes(), 1)), SERVER, 1);
+        let raw = forged(number);
         let offer = key_offer(&mut pair, &raw);
-        assert_eq!(raw.exchange(&mut pair.sim, &offer)[0][0], 0x14);
+        assert_eq!(raw.exchange(&mut pair.sim, &offer)[0][0], REPLY);
         pair.sim.advance(ms(1) / 2);
     }
     let started = pair.sim.now();

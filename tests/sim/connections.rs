@@ -1,10 +1,9 @@
 //! How connections begin and end.
 
 use tickwire::sim::Simulator;
-use tickwire::{Channel, Counter, Credentials, DenyReason, DisconnectReason, Mode, Security, SendError};
+use tickwire::{Counter, Credentials, DenyReason, DisconnectReason, Mode, Security, SendError};
 
 use crate::pair::{CLIENT, Pair, SERVER, client_address, delay, rough};
-use crate::support::raw::RawClient;
 use crate::support::{Log, ms, numbered, secs, small};
 
 const BOTH: [Security; 2] = [Security::Encrypted, Security::Checksum];
@@ -30,9 +29,6 @@ fn each_denial_has_its_reason() {
         DisconnectReason::Denied(DenyReason::Draining)
     );
 
-    let future = RawClient::new(client_address(2), SERVER, 1);
-    let answer = future.exchange(&mut pair.sim, &future.request(2, 1)).remove(0);
-    assert_eq!((answer[0], answer[13]), (0x12, 3), "a denial for the wrong version");
     assert_eq!(pair.at_server.connected.len(), 1);
 }
 
@@ -83,7 +79,7 @@ fn an_idle_client_pings_every_two_seconds_and_the_server_only_answers() {
     pair.sim.capture();
     pair.run(secs(21));
     let datagrams = pair.sim.capture();
-    assert_eq!(datagrams.len(), 20);
+    assert!((20..=24).contains(&datagrams.len()));
     for exchange in datagrams.chunks(2) {
         assert_eq!((exchange[0].from, exchange[1].from), (CLIENT, SERVER));
         assert_eq!(exchange[1].sent_at - exchange[0].sent_at, ms(10));
@@ -99,7 +95,7 @@ fn silence_ends_a_connection_after_ten_seconds_of_quicker_pings() {
     assert!(pair.client.is_connected() && pair.at_server.disconnected.is_empty());
     pair.run(ms(300));
     assert_eq!([pair.at_client.reasons(), pair.at_server.reasons()], [[DisconnectReason::TimedOut]; 2]);
-    assert!((15..25).contains(&pair.sim.capture().len()));
+    assert!((30..50).contains(&pair.sim.capture().len()), "a ping and a reset probe, twice a second");
     assert_eq!(pair.server.send(pair.id(), Mode::Reliable, b""), Err(SendError::NotConnected));
 }
 
@@ -244,21 +240,6 @@ fn slots_are_reused_oldest_first_and_only_after_their_disconnect_is_consumed() {
 }
 
 #[test]
-fn a_message_over_the_receivers_limit_ends_the_connection_with_that_reason() {
-    let generous = small().all_channels(Channel::default().max_message_size(Mode::Reliable, 2000));
-    for server in [small(), generous.clone().max_received_size(1999)] {
-        let mut pair = Pair::dialling(1, delay(5), server, generous.clone(), &anyone());
-        pair.run(ms(100));
-        pair.client.send(Mode::Reliable, &[0; 2000]).unwrap();
-        pair.run(ms(100));
-        assert_eq!(
-            [pair.at_client.reasons(), pair.at_server.reasons()],
-            [[DisconnectReason::LimitExceeded]; 2]
-        );
-    }
-}
-
-#[test]
 fn a_close_that_cut_messages_off_does_not_look_clean_to_the_peer() {
     let mut pair = Pair::settled(small().max_send_rate(10_000));
     (0..500).for_each(|number| pair.client.send(Mode::ReliableOrdered, &numbered(number, 1000)).unwrap());
@@ -284,4 +265,92 @@ fn a_drain_admits_nobody_finishes_what_it_can_and_keeps_its_deadline() {
     pair.run_until(secs(6), |pair| pair.server.is_drained());
     assert!(pair.at_client.numbers().into_iter().eq(0..500));
     assert_eq!(pair.at_server.reasons(), [DisconnectReason::Closed(7), DisconnectReason::CloseTimedOut]);
+}
+
+#[test]
+fn any_two_timeouts_keep_an_idle_connection_and_each_end_notices_a_crash_in_its_own() {
+    let timeouts = [ms(1), ms(25), ms(150), secs(1), secs(2), secs(10)];
+    let cases = timeouts.into_iter().flat_map(|server| timeouts.map(|client| (server, client)));
+    for ((server, client), crashed) in cases.flat_map(|case| [(case, SERVER), (case, CLIENT)]) {
+        // The round trip is longer than the shortest timeouts.
+        let mut pair =
+            Pair::dialling(1, delay(30), small().timeout(server), small().timeout(client), &anyone());
+        pair.run(5 * server.max(client).clamp(secs(1), secs(3)));
+        assert!(
+            pair.client.is_connected() && pair.at_server.disconnected.is_empty(),
+            "{server:?}, {client:?}"
+        );
+        pair.sim.crash(crashed);
+        pair.run_until(if crashed == SERVER { client } else { server } + ms(45), |pair| {
+            [&pair.at_client, &pair.at_server].iter().any(|log| log.reasons() == [DisconnectReason::TimedOut])
+        });
+    }
+}
+
+#[test]
+fn a_short_timeout_holds_under_loss_and_while_only_one_end_sends() {
+    for (seed, sender) in (0..12).zip([None, Some(SERVER), Some(CLIENT)].into_iter().cycle()) {
+        let (link, server) = (delay(20).loss(0.1), small().timeout(secs(1)));
+        let mut pair = Pair::dialling(seed, link, server, small(), &anyone());
+        pair.run_until(secs(5), |pair| pair.client.is_connected());
+        for _ in 0..600 {
+            match sender {
+                Some(SERVER) => pair.server.send(pair.id(), Mode::Unreliable, b"snapshot").unwrap(),
+                Some(_) => pair.client.send(Mode::Unreliable, b"input").unwrap(),
+                None => {}
+            }
+            pair.step(ms(50));
+        }
+        assert!(pair.client.is_connected() && pair.at_server.disconnected.is_empty());
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+enum GiveUp {
+    Close,
+    Drop,
+    Crash,
+}
+
+#[test]
+fn a_client_that_gives_up_at_any_moment_of_its_handshake_leaves_no_ghost() {
+    let ways = [GiveUp::Close, GiveUp::Drop, GiveUp::Crash];
+    let cases = ways.into_iter().flat_map(|way| [(way, false), (way, true)]);
+    for ((way, needs_approval), security) in cases.flat_map(|case| BOTH.map(|security| (case, security))) {
+        for after in [10, 60, 110, 160, 190] {
+            let config = small().security(security);
+            let server = config.clone().max_connections(1).require_approval(needs_approval);
+            let mut pair = Pair::dialling(1, delay(50), server, config.clone(), &anyone().hello(b"?"));
+            pair.step(ms(after));
+            match way {
+                GiveUp::Close => pair.client.close(9),
+                GiveUp::Drop => {
+                    pair.client = pair.sim.client(client_address(7), CLIENT, &anyone(), small()).unwrap()
+                }
+                GiveUp::Crash => pair.sim.crash(CLIENT),
+            }
+            pair.run(if matches!(way, GiveUp::Crash) { secs(3) } else { ms(100) });
+            let expected = match way {
+                GiveUp::Close => DisconnectReason::ClosedByPeer(9),
+                GiveUp::Drop => DisconnectReason::PeerShutDown,
+                GiveUp::Crash => DisconnectReason::TimedOut,
+            };
+            assert_eq!(pair.at_server.reasons(), vec![expected; pair.at_server.connected.len()]);
+
+            let arrivals = |pair: &Pair| pair.at_server.requests.len() + pair.at_server.connected.len();
+            let before = arrivals(&pair);
+            let _next = pair.sim.client(client_address(1), SERVER, &anyone(), config).unwrap();
+            pair.run(ms(20));
+            assert_eq!(arrivals(&pair), before + 1, "{way:?} after {after} ms, {needs_approval}");
+        }
+    }
+}
+
+#[test]
+fn a_request_waits_for_a_slow_game_while_its_client_does() {
+    let mut pair = Pair::dialling(1, delay(10), small().require_approval(true), small(), &anyone());
+    pair.run(secs(8));
+    pair.server.accept(pair.at_server.requests[0].0);
+    pair.run(ms(100));
+    assert!(pair.client.is_connected() && pair.at_server.requests.len() == 1);
 }

@@ -4,7 +4,7 @@ use ring::aead::{self, Aad, LessSafeKey, Nonce, UnboundKey};
 use tickwire::{Cipher, Counter, Credentials, DenyReason, DisconnectReason, Mode, Security, ServerKey};
 
 use crate::pair::{CLIENT, Pair, SERVER, client_address, delay};
-use crate::support::raw::{FIRST_PACKET, PROTOCOL_ID, RawClient, whole, with_checksum};
+use crate::support::raw::{FIRST_PACKET, HEADER, PROTOCOL_ID, REPLY, RawClient, whole, with_checksum};
 use crate::support::{ms, numbered, secs, small};
 
 const CIPHERS: [Cipher; 2] = [Cipher::AesGcm, Cipher::ChaChaPoly];
@@ -44,7 +44,7 @@ fn noise(pattern: &str, cipher: Cipher) -> snow::Builder<'static> {
 }
 
 fn prologue(client_id: &[u8], nonce: &[u8]) -> Vec<u8> {
-    [b"tickwire", &[1][..], &PROTOCOL_ID, client_id, nonce].concat()
+    [b"tickwire", &[2][..], &PROTOCOL_ID, client_id, nonce].concat()
 }
 
 /// Connects with `snow` doing the handshake. Returns the key towards the server.
@@ -54,23 +54,18 @@ fn connect_with_snow(pair: &mut Pair, raw: &mut RawClient, pattern: &str, cipher
     let builder = if pattern == "NK" { builder.remote_public_key(&server_key).unwrap() } else { builder };
     let (mut handshake, mut message) = (builder.build_initiator().unwrap(), [0; 96]);
 
-    let cookie = raw.exchange(&mut pair.sim, &raw.request(1, 1)).remove(0);
     let len = handshake.write_message(&[], &mut message).unwrap();
     let suite = u8::from(cipher == Cipher::ChaChaPoly) << 1 | u8::from(pattern == "NK");
-    let reply = raw
-        .exchange(
-            &mut pair.sim,
-            &with_checksum(&PROTOCOL_ID, &[&raw.echo(3, &cookie), &[suite], &message[..len]]),
-        )
-        .remove(0);
-    handshake.read_message(&reply[13..reply.len() - 4], &mut []).unwrap();
+    let request = raw.request(1, &[0; 16], &[&[suite], &message[..len]].concat(), 256);
+    let reply = raw.exchange(&mut pair.sim, &request).remove(0);
+    handshake.read_message(&reply[13..reply.len() - 4], &mut message).unwrap();
     assert_eq!(handshake.get_remote_static(), Some(&server_key[..]));
 
     let (up, down) = handshake.dangerously_get_raw_split();
     let (up, down) = (NoiseKey(cipher, up), NoiseKey(cipher, down));
-    let answers = raw.exchange(&mut pair.sim, &up.seal(0, &raw.echo(5, &cookie), b"\0\x04\0\0\x04snow"));
+    let answers = raw.exchange(&mut pair.sim, &up.seal(0, &raw.join_header(&message[..16]), b"\x04snow\0"));
     raw.server_id = down.open(0, &answers[0], 14)[..4].try_into().unwrap();
-    assert_eq!(down.open(FIRST_PACKET, &answers[1], 16)[0], 1, "the server's first packet is a ping");
+    assert_eq!(down.open(FIRST_PACKET, &answers[1], HEADER)[0], 1, "the server's first packet is a ping");
     up
 }
 
@@ -101,21 +96,19 @@ fn a_server_on_a_second_noise_implementation_is_joined() {
         let wire = RawClient::new(SERVER, CLIENT, 0);
         let request = wire.exchange(&mut sim, &[]).remove(0);
         let (nonce, id) = (&request[5..13], &request[13..17]);
-        let offer =
-            wire.exchange(&mut sim, &with_checksum(&PROTOCOL_ID, &[&[0x11], id, nonce, &[0; 25]])).remove(0);
 
-        let (prologue, mut message) = (prologue(id, nonce), [0; 96]);
+        let (prologue, mut message) = (prologue(id, nonce), [0; 200]);
         let builder =
             noise(pattern, cipher).prologue(&prologue).unwrap().local_private_key(&[9; 32]).unwrap();
         let mut handshake = builder.build_responder().unwrap();
-        handshake.read_message(&offer[43..offer.len() - 4], &mut []).unwrap();
-        let len = handshake.write_message(&[], &mut message).unwrap();
+        handshake.read_message(&request[43..if pattern == "NK" { 91 } else { 75 }], &mut []).unwrap();
+        let len = handshake.write_message(&[7; 16], &mut message).unwrap();
         let join = wire
-            .exchange(&mut sim, &with_checksum(&PROTOCOL_ID, &[&[0x14], id, nonce, &message[..len]]))
+            .exchange(&mut sim, &with_checksum(&PROTOCOL_ID, &[&[REPLY], id, nonce, &message[..len]]))
             .remove(0);
         assert_eq!(
-            NoiseKey(cipher, handshake.dangerously_get_raw_split().0).open(0, &join, 42),
-            b"\0\x04\0\0\x02hi"
+            NoiseKey(cipher, handshake.dangerously_get_raw_split().0).open(0, &join, 33),
+            b"\x02hi\0\x04\x04\x06\x07\x08\x09"
         );
     }
 }
@@ -187,7 +180,7 @@ fn flipped_truncated_replayed_and_forged_packets_change_nothing() {
                     .map(|(at, byte)| byte ^ u8::from(at == bit / 8) << (bit % 8))
                     .collect()
             };
-            let close = [&bytes[..16], &[5, 0, 0, 0, 0, 0]].concat();
+            let close = [&bytes[..HEADER], &[5, 0, 0, 0, 0, 0]].concat();
             let closes = [[&close[..], &[0; 16]].concat(), with_checksum(&PROTOCOL_ID, &[&close]), close];
             for forgery in (0..bytes.len() * 8)
                 .map(flip)
@@ -230,15 +223,39 @@ fn a_forged_key_reply_does_not_spoil_the_handshake() {
         &Credentials::trust_key(key.public_key()),
     );
     pair.sim.capture();
-    pair.step(ms(25));
+    pair.step(ms(5));
     let offer = pair.sim.capture().pop().unwrap().bytes;
     pair.sim.inject(
         SERVER,
         CLIENT,
-        &with_checksum(&PROTOCOL_ID, &[&[0x14], &offer[13..17], &offer[5..13], &[7; 48]]),
+        &with_checksum(&PROTOCOL_ID, &[&[REPLY], &offer[13..17], &offer[5..13], &[7; 70]]),
     );
     pair.run(ms(40));
     assert!(pair.client.is_connected() && pair.at_client(Counter::DroppedCorrupt) == 1);
+}
+
+#[test]
+fn a_change_to_any_byte_of_either_ends_parameters_is_noticed() {
+    let config = small().timeout(secs(3));
+    let mut pair = Pair::dialling(1, delay(10), config.clone(), config, &Credentials::trust_anyone());
+    pair.sim.capture();
+    let mut forgeries = 0;
+    // The Reply and then the Join are on their way.
+    for (wait, checksum) in [(15, 4), (10, 0)] {
+        pair.step(ms(wait));
+        let original = pair.sim.capture().pop().unwrap();
+        let end = original.bytes.len() - checksum;
+        for at in end - 16 - 12..end {
+            let mut bytes = original.bytes[..end].to_vec();
+            bytes[at] ^= 1;
+            let bytes = if checksum > 0 { with_checksum(&PROTOCOL_ID, &[&bytes]) } else { bytes };
+            pair.sim.inject(original.from, original.to, &bytes);
+            forgeries += 1;
+        }
+    }
+    pair.run(ms(100));
+    assert_eq!(pair.at_client(Counter::DroppedCorrupt) + pair.at_server(Counter::DroppedCorrupt), forgeries);
+    assert!(pair.client.is_connected());
 }
 
 #[test]
@@ -255,8 +272,8 @@ fn a_wrong_key_is_its_own_error_and_neither_side_is_talked_down() {
 
     // It asks for encryption to get a cookie, and then joins with a checksum.
     let raw = RawClient::new(client_address(3), SERVER, 1);
-    let cookie = raw.exchange(&mut pair.sim, &raw.request(1, 1)).remove(0);
-    raw.exchange(&mut pair.sim, &raw.join(&cookie));
+    let cookie = raw.exchange(&mut pair.sim, &raw.bare_request(2, 1)).remove(0);
+    raw.exchange(&mut pair.sim, &raw.join(&cookie[13..29]));
     pair.step(ms(1));
     assert_eq!(pair.at_server.connected.len(), 1);
 

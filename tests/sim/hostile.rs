@@ -3,7 +3,7 @@
 use tickwire::{Config, Counter, DisconnectReason, Mode, Security};
 
 use crate::pair::{CLIENT, Pair, SERVER, client_address};
-use crate::support::raw::{FIRST_ID, FIRST_PACKET, RawClient, bundle, fragment, offer, whole};
+use crate::support::raw::{DATA, FIRST_ID, FIRST_PACKET, RawClient, bundle, fragment, offer, whole};
 use crate::support::{ms, numbered, secs, small};
 
 const ORDERED: u8 = 4;
@@ -17,7 +17,8 @@ fn split_bundle(total: u32, bytes: &[u8]) -> Vec<u8> {
 /// An honest pair, and a peer that has connected beside it.
 fn intrude(config: Config) -> (Pair, RawClient) {
     let mut pair = Pair::settled(config.security(Security::Checksum));
-    let raw = RawClient::new(client_address(1), SERVER, 1).connect(&mut pair.sim);
+    let mut raw = RawClient::new(client_address(1), SERVER, 1).connect(&mut pair.sim);
+    raw.send(&mut pair.sim, &[]);
     (pair, raw)
 }
 
@@ -49,7 +50,7 @@ fn every_malformed_datagram_is_dropped_and_counted() {
             if rng.bool() {
                 rng.fill(&mut junk);
             }
-            junk.iter_mut().take(1).for_each(|first| *first = 0x10 | rng.u8(..16));
+            junk.iter_mut().take(1).for_each(|first| *first = 0x20 | rng.u8(..16));
             pair.sim.inject(CLIENT, SERVER, &junk);
             pair.sim.inject(SERVER, CLIENT, &junk);
         }
@@ -159,6 +160,18 @@ fn huge_and_conflicting_fragments_end_only_their_own_connection() {
 }
 
 #[test]
+fn a_bundle_with_a_message_over_the_announced_limit_ends_the_connection() {
+    let members = [&[1, 7, 11][..], &[7; 11]].concat();
+    for frames in [bundle(ORDERED, 0, FIRST_ID, &members), split_bundle(14, &members)] {
+        let (mut pair, mut raw) = intrude(small().max_received_size(10));
+        raw.send(&mut pair.sim, &frames);
+        pair.run(secs(3));
+        assert_eq!(pair.at_server.reasons(), [DisconnectReason::LimitExceeded]);
+        assert!(pair.at_server.messages.is_empty() && pair.sim.resources_in_use() == 0);
+    }
+}
+
+#[test]
 fn messages_that_are_never_finished_stay_in_their_budget_and_end_their_connection() {
     let (mut pair, mut raw) = intrude(small());
     for channel in 0..32 {
@@ -206,12 +219,44 @@ fn held_messages_never_take_the_room_of_the_one_that_releases_them() {
 }
 
 #[test]
-fn an_ack_of_a_packet_that_was_never_sent_is_dropped() {
+fn an_ack_of_a_packet_that_is_still_to_be_sent_ends_the_connection() {
     let (mut pair, mut raw) = intrude(small());
     raw.ack = (FIRST_PACKET + 1000, u32::MAX);
-    raw.send(&mut pair.sim, &whole(1, 0, 0, b"x"));
+    raw.send(&mut pair.sim, &[]);
+    pair.run(secs(3));
+    assert_eq!(pair.at_server.reasons(), [DisconnectReason::ProtocolViolation]);
+}
+
+/// Acknowledges each of the server's packets, and from the packet `cheats_from` on, all before it too.
+/// Returns how many came before the server closed the connection, if it did.
+fn acknowledge(cheats_from: usize) -> Option<usize> {
+    let (mut pair, mut raw) = intrude(small());
     pair.step(ms(1));
-    assert_eq!((pair.at_server(Counter::DroppedMalformed), pair.at_server.messages.len()), (1, 0));
+    let (id, mut packets) = (pair.at_server.connected[1], 0);
+    while packets < 5000 {
+        pair.server.send(id, Mode::Unreliable, b"snapshot").unwrap();
+        pair.step(ms(1));
+        for bytes in
+            pair.sim.capture().into_iter().filter(|sent| sent.to == client_address(1)).map(|sent| sent.bytes)
+        {
+            if bytes[0] & !1 == DATA && bytes[17..19] == [5, 4] {
+                return Some(packets);
+            }
+            packets += 1;
+            let number = u32::from_be_bytes([0, bytes[5], bytes[6], bytes[7]]);
+            raw.ack = (number.into(), if packets >= cheats_from { 1 } else { 0 });
+            let ack = raw.packet(&[]);
+            pair.sim.inject(raw.address, SERVER, &ack);
+        }
+    }
+    None
+}
+
+#[test]
+fn a_peer_that_acknowledges_what_it_never_got_is_found_out_and_closed() {
+    assert_eq!(acknowledge(usize::MAX), None);
+    assert!(acknowledge(0).is_some_and(|packets| packets < 50));
+    assert!(acknowledge(2000).is_some_and(|packets| (2000..3600).contains(&packets)));
 }
 
 #[test]
@@ -263,7 +308,7 @@ fn a_peer_that_stretches_its_round_trip_cannot_delay_its_own_close() {
     }
     raw.ack = (FIRST_PACKET, 0);
     let mut header = raw.header();
-    header[15] = 0;
+    header[15..].fill(0);
     raw.exchange(&mut pair.sim, &crate::support::raw::with_checksum(&raw.salt(), &[&header]));
     let id = pair.at_server.connected[1];
     assert!(pair.server.stats(id).unwrap().rtt() > secs(2));

@@ -15,10 +15,12 @@ mod loss;
 mod modes;
 mod options;
 mod pair;
+mod parameters;
 mod paths;
 mod radon;
 mod raknet;
 mod recorded;
+mod reset;
 mod statistics;
 #[path = "../support/mod.rs"]
 mod support;

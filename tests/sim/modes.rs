@@ -153,9 +153,11 @@ fn a_tick_of_small_messages_and_its_acks_share_one_datagram_each_way() {
         pair.step(ms(33));
     }
     let sizes: Vec<usize> = pair.sim.capture().iter().map(|datagram| datagram.bytes.len()).collect();
-    assert_eq!(sizes.len(), 60);
+    // A skipped packet number draws one ack of its own.
+    assert_eq!(sizes.iter().filter(|&&size| size > 33).count(), 60);
+    assert!(sizes.len() <= 62);
     // The header and tag, two frames of two bytes and three of four, and the payloads.
-    assert_eq!(sizes.iter().min(), Some(&(32 + 16 + 100)));
+    assert_eq!(sizes.iter().filter(|&&size| size > 33).min(), Some(&(33 + 16 + 100)));
 }
 
 #[test]

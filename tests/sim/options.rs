@@ -118,13 +118,13 @@ fn an_unreliable_message_does_not_wait_for_ever() {
 fn a_channel_can_refuse_to_split() {
     let mut pair =
         Pair::settled(small().pin_datagram_size(600).all_channels(Channel::default().split(false).keys(1)));
-    assert_eq!(pair.client.stats().unwrap().unsplit_size(), 560);
+    assert_eq!(pair.client.stats().unwrap().unsplit_size(), 559);
     assert!(matches!(
-        pair.client.send(Mode::Unreliable, &[0; 561]),
-        Err(SendError::TooLarge { limit: 560, .. })
+        pair.client.send(Mode::Unreliable, &[0; 560]),
+        Err(SendError::TooLarge { limit: 559, .. })
     ));
     pair.sim.capture();
-    pair.client.send(Mode::ReliableSequenced.on(0).with_key(0).with_receipt(1), &[0; 560]).unwrap();
+    pair.client.send(Mode::ReliableSequenced.on(0).with_key(0).with_receipt(1), &[0; 559]).unwrap();
     pair.step(ms(1));
     assert_eq!(pair.sim.capture().iter().map(|datagram| datagram.bytes.len()).max(), Some(600));
 }

@@ -35,7 +35,7 @@ fn ipv6_starts_at_1232_bytes_and_probes_to_1452() {
     let mut client = sim
         .client(address("[2001:db8::2]:1"), server_address, &Credentials::trust_anyone(), small())
         .unwrap();
-    let sizes = [65, 100].map(|span| {
+    let sizes = [45, 100].map(|span| {
         sim.advance(ms(span));
         drop(client.poll());
         client.stats().unwrap().datagram_size()

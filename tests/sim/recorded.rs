@@ -8,7 +8,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tickwire::sim::Link;
+use tickwire::sim::{Link, Simulator};
 use tickwire::{
     Channel, Cipher, Config, Credentials, Delivery, DisconnectReason, Mode, Security, ServerKey, TokenClaims,
     TokenKey,
@@ -18,9 +18,9 @@ use crate::pair::{CLIENT, Pair, SERVER, delay};
 use crate::support::{ms, numbered, secs, small};
 
 const RECORDINGS: [(&str, Option<Cipher>); 3] = [
-    ("v1-checksum", None),
-    ("v1-aes-gcm", Some(Cipher::AesGcm)),
-    ("v1-chacha-poly", Some(Cipher::ChaChaPoly)),
+    ("v2-checksum", None),
+    ("v2-aes-gcm", Some(Cipher::AesGcm)),
+    ("v2-chacha-poly", Some(Cipher::ChaChaPoly)),
 ];
 const SIDES: [&str; 2] = ["client", "server"];
 
@@ -56,7 +56,8 @@ fn dialling(cipher: Option<Cipher>, link: Link) -> Pair {
     let (server_key, token_key) = (ServerKey::from_bytes([3; 32]), TokenKey::from_bytes([4; 32]));
     let claims =
         TokenClaims::new(42, SERVER, server_key.public_key(), std::time::UNIX_EPOCH + secs(4_000_000_000));
-    let credentials = Credentials::token(claims.seal(&token_key).unwrap()).hello(b"hello");
+    let credentials =
+        Credentials::token(Simulator::new(1).seal_token(&claims, &token_key).unwrap()).hello(b"hello");
     Pair::dialling(
         1,
         link,

@@ -52,10 +52,11 @@ fn traffic_counts_udp_payloads_in_total_and_in_the_last_tick() {
     {
         let sizes =
             wire.iter().filter(|datagram| datagram.from == from).map(|datagram| datagram.bytes.len() as u64);
-        assert_eq!((after.packets() - before.packets(), after.bytes() - before.bytes()), (30, sizes.sum()));
+        let on_the_wire = (sizes.clone().count() as u64, sizes.sum());
+        assert_eq!((after.packets() - before.packets(), after.bytes() - before.bytes()), on_the_wire);
     }
-    assert_eq!((after.sent_last_tick().packets(), after.sent_last_tick().bytes()), (1, 32 + 2 + 32));
-    assert_eq!((after.received_last_tick().packets(), after.received_last_tick().bytes()), (1, 32 + 3 + 200));
+    assert_eq!((after.sent_last_tick().packets(), after.sent_last_tick().bytes()), (1, 33 + 2 + 32));
+    assert_eq!((after.received_last_tick().packets(), after.received_last_tick().bytes()), (1, 33 + 3 + 200));
     pair.client.flush();
     assert_eq!(pair.client.stats().unwrap().sent_last_tick().packets(), 0);
 }

@@ -2,13 +2,13 @@
 
 use std::net::SocketAddr;
 
-use tickwire::sim::Simulator;
+use tickwire::sim::{Datagram, Simulator};
 use tickwire::{
     Config, ConnectToken, Credentials, DenyReason, DisconnectReason, PublicKey, ServerKey, TokenClaims,
     TokenError, TokenKey,
 };
 
-use crate::pair::{Pair, SERVER, client_address, delay, rough};
+use crate::pair::{CLIENT, Pair, SERVER, client_address, delay, rough};
 use crate::support::{Log, address, ms, secs, small};
 
 fn server_key() -> ServerKey {
@@ -241,4 +241,42 @@ fn a_server_behind_a_port_mapping_admits_the_tokens_for_its_outer_address() {
         let outcomes = [0, 0, 1].map(|n| dial_mapped(&mut sim, [outer, SERVER], &tokens[n], reaches_itself));
         assert_eq!(outcomes, [None, Some(DenyReason::TokenReused), None]);
     }
+}
+
+#[test]
+fn a_client_that_stands_still_before_its_verdict_gets_in_with_its_token_which_is_then_used() {
+    for pause in [1, 2, 3, 6] {
+        let credentials = Credentials::token(token(1));
+        let mut pair = Pair::dialling(1, delay(50), guarded(), small(), &credentials);
+        pair.step(ms(120));
+        pair.sim.freeze(CLIENT, true);
+        pair.run(secs(pause));
+        pair.sim.freeze(CLIENT, false);
+        pair.run(secs(4));
+        assert!(pair.client.is_connected() && pair.server.connections().len() == 1, "{}", pair.describe());
+        pair.sim.crash(CLIENT);
+        let again = pair.join(CLIENT, &credentials, small()).unwrap_err();
+        assert_eq!(again, DisconnectReason::Denied(DenyReason::TokenReused));
+    }
+}
+
+/// Every datagram of a run in which tokens are used, and reused after a restart.
+fn run_with_tokens(seed: u64) -> Vec<Datagram> {
+    let mut pair = Pair::dialling(seed, rough(0.2), by_default(), small(), &Credentials::trust_anyone());
+    let claims = TokenClaims::new(1, SERVER, server_key().public_key(), pair.sim.wall_clock() + secs(60));
+    let seal = |pair: &mut Pair| Credentials::token(pair.sim.seal_token(&claims, &token_key(1)).unwrap());
+    pair.sim.capture();
+    let [first, second] = [(); 2].map(|()| seal(&mut pair));
+    assert_eq!([&first, &second].map(|token| denial(&mut pair, token.clone())), [None; 2]);
+    pair.sim.crash(SERVER);
+    (pair.server, pair.at_server) = (pair.sim.server(SERVER, by_default()).unwrap(), Log::default());
+    let third = seal(&mut pair);
+    assert_eq!([second, third].map(|token| denial(&mut pair, token)), [Some(DenyReason::TokenStale), None]);
+    pair.sim.capture()
+}
+
+#[test]
+fn a_seed_repeats_a_run_with_tokens_to_the_byte() {
+    assert_eq!(run_with_tokens(1), run_with_tokens(1));
+    assert_ne!(run_with_tokens(1), run_with_tokens(2));
 }

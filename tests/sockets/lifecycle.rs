@@ -7,7 +7,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use tickwire::{Client, Counter, Credentials, DisconnectReason, Error, Mode, Security, Server};
 
 use crate::support::live::{backends, connect, run};
-use crate::support::raw::RawClient;
+use crate::support::raw::{REPLY, RawClient};
 use crate::support::{Log, ms, numbered, secs};
 
 /// A free port on a loopback address that no other test uses, so that it stays free.
@@ -36,7 +36,7 @@ fn a_second_server_on_a_port_is_refused_and_takes_none_of_its_traffic() {
 #[test]
 fn a_server_dropped_under_traffic_frees_its_port_at_once() {
     let (address, stop) = (private_address(1), AtomicBool::new(false));
-    let request = RawClient::new(address, address, 1).request(1, 1);
+    let request = RawClient::new(address, address, 1).bare_request(2, 1);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
@@ -87,8 +87,8 @@ fn icmp_errors_from_a_dead_peer_harm_nobody_else() {
 
         let (socket, raw, mut cookie) =
             (UdpSocket::bind(private_address(3)).unwrap(), RawClient::new(address, address, 1), [0; 100]);
-        socket.send_to(&raw.request(1, 0), address).and_then(|_| socket.recv(&mut cookie)).unwrap();
-        socket.send_to(&raw.join(&cookie), address).unwrap();
+        socket.send_to(&raw.bare_request(2, 0), address).and_then(|_| socket.recv(&mut cookie)).unwrap();
+        socket.send_to(&raw.join(&cookie[13..29]), address).unwrap();
         drop(socket);
         run([&mut server, client.as_host()], &mut logs, |server, _| server.connected.len() == 2);
 
@@ -137,10 +137,8 @@ fn a_restart_with_the_same_key_repeats_no_handshake_and_so_no_packet_key() {
         let _server =
             Server::bind(address, config.clone().server_key(tickwire::ServerKey::from_bytes([1; 32])))
                 .unwrap();
-        let cookie = ask(&raw.request(1, 1));
-        let reply =
-            ask(&crate::support::raw::with_checksum(&[0; 8], &[&raw.echo(3, &cookie), &[0], &[9; 32]]));
-        assert!(reply[0] == 0x14 && replies.insert(reply[13..45].to_vec()), "the same ephemeral key twice");
+        let reply = ask(&raw.offer(&[0; 16]));
+        assert!(reply[0] == REPLY && replies.insert(reply[13..45].to_vec()), "the same ephemeral key twice");
     }
 }
 

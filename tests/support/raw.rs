@@ -9,6 +9,17 @@ use tickwire::sim::Simulator;
 pub const FIRST_PACKET: u64 = 0xFF_FF00;
 pub const FIRST_ID: u16 = 0xFFF0;
 pub const PROTOCOL_ID: [u8; 8] = [0; 8];
+pub const HEADER: usize = 17;
+
+/// The first bytes of packets.
+pub const COOKIE: u8 = 0x21;
+pub const DENY: u8 = 0x22;
+pub const REPLY: u8 = 0x23;
+pub const JOIN: u8 = 0x24;
+pub const VERDICT: u8 = 0x25;
+pub const DATA: u8 = 0x28;
+pub const RESET_PROBE: u8 = 0x2A;
+pub const RESET: u8 = 0x2B;
 
 /// Appends the checksum of `salt` followed by the packet.
 pub fn with_checksum(salt: &[u8], parts: &[&[u8]]) -> Vec<u8> {
@@ -25,6 +36,10 @@ pub fn varint(mut value: u32) -> Vec<u8> {
     }
     bytes.push(value as u8);
     bytes
+}
+
+pub fn parameter(tag: u32, value: &[u8]) -> Vec<u8> {
+    [&varint(tag)[..], &varint(value.len() as u32), value].concat()
 }
 
 /// Modes count from 1, in the order of `Mode::ALL`.
@@ -66,33 +81,49 @@ pub struct RawClient {
     pub next_number: u64,
     /// The number and history that its packets acknowledge.
     pub ack: (u64, u32),
+    pub parameters: Vec<u8>,
 }
 
 impl RawClient {
     pub fn new(address: SocketAddr, server: SocketAddr, nonce: u64) -> Self {
         let (nonce, ack) = (nonce.to_be_bytes(), (FIRST_PACKET - 1, 0));
-        Self { address, server, nonce, id: [0, 0, 0, 7], server_id: [0; 4], next_number: FIRST_PACKET, ack }
+        let (id, server_id, parameters) = ([0, 0, 0, 7], [0; 4], Vec::new());
+        Self { address, server, nonce, id, server_id, next_number: FIRST_PACKET, ack, parameters }
     }
 
-    pub fn request(&self, version: u8, security: u8) -> Vec<u8> {
+    /// The request of 64 bytes that every version has.
+    pub fn bare_request(&self, version: u8, security: u8) -> Vec<u8> {
         with_checksum(
             &PROTOCOL_ID,
             &[&[version << 4], &[0xFF; 4], &self.nonce, &self.id, &PROTOCOL_ID, &[security], &[0; 34]],
         )
     }
 
-    /// The start of a key offer (3) or a join (5), from the server's cookie packet.
-    pub fn echo(&self, kind: u8, cookie_packet: &[u8]) -> Vec<u8> {
-        let cookie = &cookie_packet[13..38];
-        [&[0x10 | kind, cookie[0], 0, 0, 0], &self.nonce[..], &self.id, cookie].concat()
+    /// `offer` is the suite and Noise's message. It is padded to `len`.
+    pub fn request(&self, security: u8, cookie: &[u8], offer: &[u8], len: usize) -> Vec<u8> {
+        let destination = if cookie == [0; 16] { [0xFF; 4] } else { [cookie[0], 0, 0, 0] };
+        let mut packet =
+            [&[0x20], &destination[..], &self.nonce, &self.id, &PROTOCOL_ID, &[security], cookie, offer]
+                .concat();
+        packet.resize(packet.len().max(len - 4), 0);
+        with_checksum(&PROTOCOL_ID, &[&packet])
+    }
+
+    /// A request with a key that nobody has the secret of.
+    pub fn offer(&self, cookie: &[u8]) -> Vec<u8> {
+        self.request(1, cookie, &[&[0][..], &[9; 32]].concat(), 256)
+    }
+
+    pub fn join_header(&self, cookie: &[u8]) -> Vec<u8> {
+        [&[JOIN, cookie[0], 0, 0, 0], &self.nonce[..], &self.id, cookie].concat()
     }
 
     pub fn salt(&self) -> Vec<u8> {
         [&PROTOCOL_ID[..], &self.nonce, &[0]].concat()
     }
 
-    pub fn join(&self, cookie_packet: &[u8]) -> Vec<u8> {
-        with_checksum(&self.salt(), &[&self.echo(5, cookie_packet), &262_144u32.to_be_bytes(), &[0]])
+    pub fn join(&self, cookie: &[u8]) -> Vec<u8> {
+        with_checksum(&self.salt(), &[&self.join_header(cookie), &[0, 0], &self.parameters])
     }
 
     /// Sends a datagram, and returns the server's answers.
@@ -108,9 +139,9 @@ impl RawClient {
     }
 
     pub fn connect(mut self, sim: &mut Simulator) -> Self {
-        let cookie = self.exchange(sim, &self.request(1, 0)).remove(0);
-        let verdict = self.exchange(sim, &self.join(&cookie)).remove(0);
-        assert_eq!((verdict[0], verdict[13]), (0x16, 0), "not an acceptance");
+        let reply = self.exchange(sim, &self.request(0, &[0; 16], &[], 548)).remove(0);
+        let verdict = self.exchange(sim, &self.join(&reply[13..29])).remove(0);
+        assert_eq!((verdict[0], verdict[13]), (VERDICT, 0), "not an acceptance");
         self.server_id = verdict[14..18].try_into().unwrap();
         self
     }
@@ -118,7 +149,8 @@ impl RawClient {
     pub fn header(&mut self) -> Vec<u8> {
         let (number, ack) = (self.next_number.to_be_bytes(), self.ack.0.to_be_bytes());
         self.next_number += 1;
-        [&[0x18], &self.server_id[..], &number[5..], &ack[5..], &self.ack.1.to_be_bytes(), &[0xFF]].concat()
+        [&[DATA], &self.server_id[..], &number[5..], &ack[5..], &self.ack.1.to_be_bytes()[1..], &[0xFF; 3]]
+            .concat()
     }
 
     pub fn packet(&mut self, frames: &[u8]) -> Vec<u8> {

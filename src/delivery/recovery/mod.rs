@@ -207,7 +207,7 @@ impl Recovery {
             }
             let packet = self.take(cx, id);
             if let (0, Some(delay), false) = (age, ack.delay, packet.flags.untimed) {
-                self.on_round_trip(cx, (cx.now - packet.sent_at).saturating_sub(delay));
+                self.on_round_trip(cx, cx.arrived_at.saturating_sub(packet.sent_at + delay));
             }
             *acked_bytes.get_or_insert(0) += packet.weight();
             self.loss.record(false);

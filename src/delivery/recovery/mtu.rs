@@ -59,12 +59,13 @@ impl Mtu {
         mtu
     }
 
-    /// Searches from what every path carries up to what this host's link does, unless the size is pinned.
-    pub fn for_peer(config: &WireConfig, peer: SocketAddr) -> Self {
+    /// Searches from what every path carries up to what this host's link does and the peer takes, unless the
+    /// size is pinned.
+    pub fn for_peer(config: &WireConfig, peer: SocketAddr, peer_limit: u16) -> Self {
         let base = if peer.is_ipv4() { MIN_DATAGRAM as u16 } else { MIN_DATAGRAM_V6 };
         match config.pinned_datagram {
-            Some(size) => Self::new(size, size),
-            None => Self::new(base, base.max(config.link_datagram(peer))),
+            Some(size) => Self::new(size.min(peer_limit), size.min(peer_limit)),
+            None => Self::new(base.min(peer_limit), base.max(config.link_datagram(peer)).min(peer_limit)),
         }
     }
 

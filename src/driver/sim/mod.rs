@@ -52,13 +52,15 @@ use crate::config::{Config, Pinning};
 use crate::host::{Client, Host, Server, Swarm};
 use crate::protocol::{Instance, Role, Target};
 use crate::queues::GameQueues;
-use crate::security::{Credentials, Entropy, PublicKey};
+use crate::security::{ConnectToken, Credentials, Entropy, PublicKey, TokenClaims, TokenError, TokenKey};
 use crate::shard::{EventLoop, new_admission};
 use network::SimNetwork;
 use node::{BATCH, Node, SimDriver, VirtualClock};
 
 /// What the wall clock reads at the start: midnight UTC on 1 January 2030.
 const FIRST_UNIX_TIME: i64 = 1_893_456_000;
+/// The simulator's tokens are dated by their count from here, which is later than any real time.
+const FIRST_TOKEN_TIME: u64 = 1 << 62;
 
 /// A network of simulated hosts. Each has one shard, which works on while its game does not poll.
 ///
@@ -70,6 +72,7 @@ pub struct Simulator {
     unix_offset: i64,
     /// The servers that have been started with a stored key.
     started: HashSet<(SocketAddr, PublicKey)>,
+    tokens_sealed: u64,
     nodes: Vec<Node>,
     network: SimNetwork,
 }
@@ -83,6 +86,7 @@ impl Simulator {
             now: Arc::default(),
             unix_offset: FIRST_UNIX_TIME,
             started: HashSet::new(),
+            tokens_sealed: 0,
             nodes: Vec::new(),
             network: SimNetwork::default(),
         }
@@ -98,12 +102,23 @@ impl Simulator {
         Ok(Server::new(self.start(address, 1, Role::Listen(admission), config)?, address, public_key, None))
     }
 
-    /// Tokens are sealed by the real clock, so that clock decides whether one is older than a restart. A server's
-    /// first start counts as earlier than any token, which lets a test make its tokens beforehand.
+    /// A restart is dated by the clock that the tokens are. A server's first start counts as earlier than
+    /// any token, which lets a test make its tokens beforehand.
     fn instance(&mut self, address: SocketAddr, config: &Config) -> Instance {
         let key = config.server_key.as_ref().map(|key| key.public_key());
-        let is_restart = key.is_some_and(|key| !self.started.insert((address, key)));
-        if is_restart { Instance::starting_now(address) } else { Instance { address, started_at: 0 } }
+        match (key.is_some_and(|key| !self.started.insert((address, key))), self.tokens_sealed) {
+            (false, _) => Instance { address, started_at: 0 },
+            (true, 0) => Instance::starting_now(address),
+            (true, sealed) => Instance { address, started_at: FIRST_TOKEN_TIME + sealed },
+        }
+    }
+
+    /// As [`TokenClaims::seal`], whose random nonce and time of issue differ from run to run. These follow
+    /// from the seed, so use it only with a token key that protects nothing.
+    pub fn seal_token(&mut self, claims: &TokenClaims, key: &TokenKey) -> Result<ConnectToken, TokenError> {
+        let issued_at = FIRST_TOKEN_TIME + self.tokens_sealed;
+        self.tokens_sealed += 1;
+        claims.seal_at(key, issued_at, self.entropy().bytes().ok_or(TokenError::NoRandomness)?)
     }
 
     /// Starts a client at an address, and has it dial a server.

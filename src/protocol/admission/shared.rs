@@ -1,17 +1,16 @@
 //! The little that a server's shards share: what admission needs, as atomics.
 
 use std::hash::{Hash, Hasher};
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use siphasher::sip::SipHasher13;
-use siphasher::sip128::{Hasher128, SipHasher24};
+use siphasher::sip::{SipHasher13, SipHasher24};
 
 use crate::base::DenyReason;
 use crate::base::memory::{OutOfMemory, Padded, Preallocator};
 use crate::config::AdmissionRules;
-use crate::security::{IpPrefix, ServerKey};
+use crate::security::{IpPrefix, ResetKey, ResetToken, ServerKey, to_ipv6};
 
 const TOKEN_BUCKET: usize = 32;
 const HINT_BUCKET: usize = 4;
@@ -30,6 +29,7 @@ pub(crate) struct Admission {
     pub key: ServerKey,
     /// `None` if the key was made at this start, so that a token which names it is for nobody else.
     pub instance: Option<Instance>,
+    reset_key: ResetKey,
     cookie_secret: [u8; 16],
     hash_secret: [u8; 16],
     /// For each shard, how many more connections it takes.
@@ -59,6 +59,7 @@ impl Admission {
             sources: memory.filled((4 * total).max(4096), AtomicU32::default)?,
             spent_tokens: memory.filled(tokens.next_multiple_of(TOKEN_BUCKET), AtomicU64::default)?,
             shard_hints: memory.filled(shard_hints.next_multiple_of(HINT_BUCKET), AtomicU32::default)?,
+            reset_key: ResetKey::of(&key),
             rules,
             key,
             instance,
@@ -74,15 +75,25 @@ impl Admission {
         hasher.finish()
     }
 
-    pub fn cookie_mac(&self, client: SocketAddr, contents: impl Hash) -> u128 {
+    pub fn cookie_mac(&self, client: SocketAddr, contents: impl Hash) -> u64 {
         let mut hasher = SipHasher24::new_with_key(&self.cookie_secret);
         // As plain numbers, whose hashing no release of Rust will change under the recorded exchanges.
-        let ip = match client.ip() {
-            IpAddr::V4(v4) => v4.to_ipv6_mapped(),
-            IpAddr::V6(v6) => v6,
+        (to_ipv6(client.ip()).to_bits(), client.port(), contents).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    /// `local` is where the client's datagram arrived. A server with a key of its own needs no address to
+    /// tell it from others.
+    pub fn reset_token(&self, local: Option<IpAddr>, connection_id: u128) -> ResetToken {
+        let bound = |Instance { address, .. }: Instance| {
+            SocketAddr::new(local.unwrap_or(address.ip()), address.port())
         };
-        (ip.to_bits(), client.port(), contents).hash(&mut hasher);
-        hasher.finish128().as_u128()
+        let address = self.rules.public_address.or(self.instance.map(bound));
+        self.reset_key.token(address.unwrap_or((Ipv6Addr::UNSPECIFIED, 0).into()), connection_id)
+    }
+
+    pub fn shards(&self) -> usize {
+        self.free_slots.len()
     }
 
     pub fn free_slots(&self) -> impl Iterator<Item = u32> {

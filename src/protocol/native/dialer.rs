@@ -1,31 +1,52 @@
 //! The client's half of the handshake.
 
-use super::EndpointState;
-use super::protection::{KeyCache, Protection, Salt};
-use super::session::SessionParams;
-use super::wire::WireId;
-use super::wire::handshake::{Attempt, Cookie, Denial, JoinBody, ToClient, ToServer, Unreadable, Verdict};
+use super::protection::{Protection, Salt};
+use super::session::{CONFIRM_TIMEOUT, Handshake};
+use super::wire::denial::Denial;
+use super::wire::frame::Close;
+use super::wire::handshake::{Attempt, BARE_REQUEST, Cookie, Request, ToClient};
+use super::wire::parameters::{Parameters, SessionParameters};
+use super::wire::sealed::{JoinBody, Verdict, write_withdraw};
+use super::wire::{VERSION, WireId, slot_of};
+use super::{EndpointState, Store};
+use crate::base::bytes::Reader;
 use crate::base::datagram::{Outbox, Path};
 use crate::base::time::{MILLISECOND, Micros};
-use crate::base::{Counter, DenyReason};
+use crate::base::{Counter, DenyReason, DisconnectReason};
+use crate::config::limits::{MAX_HANDSHAKE, MIN_DATAGRAM};
 use crate::protocol::connection::Side;
 use crate::protocol::dialer::DialState;
 use crate::queues::Payload;
-use crate::security::noise::{self, Ephemeral, Initiator, Suite};
+use crate::security::noise::{self, Ephemeral, Initiator};
 use crate::security::{DecodedCredentials, Security};
 
 const FIRST_RESEND: Micros = 100 * MILLISECOND;
 const LAST_RESEND: Micros = 250 * MILLISECOND;
+/// A Join that is this late shows that the client has stood still. The server may have given it up
+/// meanwhile, and then a verdict that waits in the socket is for a connection that is gone.
+const MAX_LATENESS: Micros = CONFIRM_TIMEOUT - 3 * LAST_RESEND;
+/// A request is padded to this much more than the client's own parameters. That makes room for the
+/// reply of a server that has the same settings, or a few more.
+const REQUEST_ROOM: usize = 256;
+/// Of this many unanswered requests, one is bare.
+const BARE_EVERY: u8 = 5;
+
+/// The client's part of the key exchange. It is made when it is first sent, so that a swarm which
+/// dials thousands at once spreads that work over passes.
+type Offer = (Ephemeral, noise::Offer);
 
 enum Stage {
-    Requesting,
-    Offering { cookie: Cookie, ephemeral: Ephemeral, offer: noise::Message },
-    Joining { cookie: Cookie, protection: Protection },
+    Requesting { cookie: Option<Cookie>, offer: Option<Offer>, tries: u8 },
+    Joining { cookie: Cookie, protection: Protection, peer: SessionParameters },
+}
+
+impl Stage {
+    const FIRST: Self = Self::Requesting { cookie: None, offer: None, tries: 0 };
 }
 
 pub(super) enum Outcome {
     Pending,
-    Connected(SessionParams),
+    Connected(Handshake),
     Denied(DenyReason),
 }
 
@@ -36,12 +57,11 @@ pub(crate) struct Dialer {
     resend_after: Micros,
 }
 
-impl From<Unreadable> for Counter {
-    fn from(unreadable: Unreadable) -> Self {
-        match unreadable {
-            Unreadable::Malformed => Self::DroppedMalformed,
-            Unreadable::Corrupt => Self::DroppedCorrupt,
-        }
+fn initiator<'a>(state: &EndpointState, dial: &DialState, prologue: &'a [u8]) -> Initiator<'a> {
+    Initiator {
+        cipher: state.config.cipher,
+        prologue,
+        server: dial.decoded_credentials(&state.cx).server_key,
     }
 }
 
@@ -51,28 +71,24 @@ impl Dialer {
             dial: DialState::new(state, path, credentials),
             // Without randomness the key exchange fails too, so a weak nonce protects nothing less.
             attempt: Attempt { client_id, nonce: state.entropy.u64().unwrap_or(state.cx.now) },
-            stage: Stage::Requesting,
+            stage: Stage::FIRST,
             resend_after: FIRST_RESEND,
         }
     }
 
-    fn with_initiator<T>(
-        &self,
-        state: &EndpointState,
-        ephemeral: &Ephemeral,
-        step: impl FnOnce(Initiator) -> T,
-    ) -> T {
-        let prologue = &self.attempt.prologue(state.config.protocol_id);
-        step(Initiator {
-            cipher: state.config.cipher,
-            prologue,
-            ephemeral,
-            server: self.dial.decoded_credentials(&state.cx).server_key,
-        })
+    fn send_at(&mut self, time: Micros) {
+        (self.dial.send_at, self.resend_after) = (time, FIRST_RESEND);
     }
 
-    fn enter(&mut self, stage: Stage, send_at: Micros) {
-        (self.stage, self.dial.send_at, self.resend_after) = (stage, send_at, FIRST_RESEND);
+    fn start_again(&mut self, state: &mut EndpointState, wait: Micros) {
+        (self.attempt.nonce, self.stage) = (state.entropy.u64().unwrap_or(state.cx.now), Stage::FIRST);
+        self.send_at(state.cx.now + wait);
+    }
+
+    fn start_again_if_late(&mut self, state: &mut EndpointState) {
+        if matches!(self.stage, Stage::Joining { .. }) && state.cx.now > self.dial.send_at + MAX_LATENESS {
+            self.start_again(state, 0);
+        }
     }
 
     /// An error is a drop's reason.
@@ -82,25 +98,16 @@ impl Dialer {
         path: &Path,
         datagram: &mut [u8],
     ) -> Result<Outcome, Counter> {
-        self.dial.check_sender(state, path, matches!(self.stage, Stage::Requesting))?;
-        if ToClient::addressee(datagram) != Some(self.attempt) {
+        self.start_again_if_late(state);
+        self.dial.check_sender(state, path, matches!(self.stage, Stage::Requesting { cookie: None, .. }))?;
+        if ToClient::addressee(datagram) != Some(self.attempt) || self.dial.closed.is_some() {
             return Err(Counter::DroppedUnknown);
         }
         match (ToClient::parse(datagram, Salt::of(state.config.protocol_id))?, &mut self.stage) {
             (ToClient::Deny(denial), _) => return Ok(self.on_denial(state, denial)),
-            (ToClient::Cookie(cookie), Stage::Requesting) => {
-                let stage = self.after_cookie(state, cookie).ok_or(Counter::DroppedBusy)?;
-                self.dial.path.remote = path.remote;
-                self.enter(stage, state.cx.now);
-            }
-            (ToClient::KeyReply(reply), Stage::Offering { cookie, ephemeral, .. }) => {
-                let (cookie, ephemeral) = (*cookie, ephemeral.clone());
-                let secrets = self.with_initiator(state, &ephemeral, |initiator| initiator.finish(reply));
-                let protection = secrets.map(|secrets| Protection::encrypted(&secrets, Side::Client));
-                self.enter(
-                    Stage::Joining { cookie, protection: protection.ok_or(Counter::DroppedCorrupt)? },
-                    state.cx.now,
-                );
+            (ToClient::Cookie(new), Stage::Requesting { cookie: cookie @ None, .. }) => *cookie = Some(new),
+            (ToClient::Reply(reply), Stage::Requesting { .. }) => {
+                self.stage = self.after_reply(state, reply)?
             }
             (ToClient::Verdict, Stage::Joining { protection, .. }) => {
                 let verdict = Verdict::open(datagram, protection).ok_or(Counter::DroppedCorrupt)?;
@@ -108,36 +115,48 @@ impl Dialer {
             }
             _ => return Err(Counter::DroppedDuplicate),
         }
+        self.dial.path.remote = path.remote;
+        self.send_at(state.cx.now);
         Ok(Outcome::Pending)
     }
 
-    fn after_cookie(&self, state: &mut EndpointState, cookie: Cookie) -> Option<Stage> {
-        if state.config.security == Security::Checksum {
-            let protection = Protection::checksum(state.config.protocol_id, self.attempt.nonce, Side::Client);
-            return Some(Stage::Joining { cookie, protection });
-        }
-        let ephemeral = Ephemeral::from_bytes(state.entropy.bytes()?);
-        let offer = self.with_initiator(state, &ephemeral, |initiator| initiator.offer())?;
-        Some(Stage::Offering { cookie, ephemeral, offer })
+    fn after_reply(&self, state: &EndpointState, reply: &[u8]) -> Result<Stage, Counter> {
+        let (protocol_id, buffer) = (state.config.protocol_id, &mut [0; MAX_HANDSHAKE]);
+        let (payload, protection) = match (state.config.security, &self.stage) {
+            (Security::Checksum, _) => {
+                (reply, Protection::checksum(protocol_id, self.attempt.nonce, Side::Client))
+            }
+            (_, Stage::Requesting { offer: Some((ephemeral, _)), .. }) => {
+                let (payload, secrets) = initiator(state, &self.dial, &self.attempt.prologue(protocol_id))
+                    .finish(ephemeral, reply, buffer)
+                    .ok_or(Counter::DroppedCorrupt)?;
+                (payload, Protection::encrypted(&secrets, Side::Client))
+            }
+            _ => return Err(Counter::DroppedUnknown),
+        };
+        let mut reader = Reader(payload);
+        let (cookie, peer) =
+            Cookie::read(&mut reader).zip(Parameters::decode(reader.0)).ok_or(Counter::DroppedMalformed)?;
+        state.cx.set_peer_limits(slot_of(self.attempt.client_id), |stream| peer.size_limit(stream));
+        Ok(Stage::Joining { cookie, protection, peer: peer.session })
     }
 
     fn on_verdict(&mut self, state: &mut EndpointState, verdict: Verdict) -> Outcome {
-        let (peer_id, peer_window) = match verdict {
-            Verdict::Accept { server_id, receive_window } => (server_id, receive_window),
-            Verdict::Deny(denial) => return self.on_denial(state, denial),
-        };
-        let Stage::Joining { protection, .. } = std::mem::replace(&mut self.stage, Stage::Requesting) else {
-            return Outcome::Pending;
-        };
-        let (path, local_id) = (self.dial.path, self.attempt.client_id);
-        Outcome::Connected(SessionParams {
-            side: Side::Client,
-            path,
-            local_id,
-            peer_id,
-            peer_window,
-            protection,
-        })
+        match (verdict, std::mem::replace(&mut self.stage, Stage::FIRST)) {
+            (Verdict::Deny(denial), _) => self.on_denial(state, denial),
+            (Verdict::Accept(server_id, reset_token), Stage::Joining { protection, peer, .. }) => {
+                Outcome::Connected(Handshake {
+                    side: Side::Client,
+                    path: self.dial.path,
+                    client_id: self.attempt.client_id,
+                    server_id,
+                    reset_token,
+                    peer,
+                    protection,
+                })
+            }
+            (Verdict::Accept(..), Stage::Requesting { .. }) => Outcome::Pending,
+        }
     }
 
     fn on_denial(&mut self, state: &mut EndpointState, denial: Denial) -> Outcome {
@@ -150,56 +169,72 @@ impl Dialer {
             }
             Denial::Final(reason) => Outcome::Denied(reason),
             Denial::Retry => {
-                self.attempt.nonce = state.entropy.u64().unwrap_or(state.cx.now);
-                self.enter(Stage::Requesting, state.cx.now + FIRST_RESEND / 4);
+                self.start_again(state, FIRST_RESEND / 4);
                 Outcome::Pending
             }
         }
     }
 
-    fn write(&mut self, state: &EndpointState, datagram: &mut [u8]) -> Option<usize> {
-        let DecodedCredentials { server_key, hello, token } = self.dial.decoded_credentials(&state.cx);
-        let config = &state.config;
-        match &mut self.stage {
-            Stage::Requesting => {
-                Some(ToServer::write_request(datagram, self.attempt, config.protocol_id, config.security))
-            }
-            Stage::Offering { cookie, offer, .. } => {
-                let suite = Suite { cipher: config.cipher, knows_server: server_key.is_some() };
-                Some(ToServer::write_key_offer(
-                    datagram,
-                    Salt::of(config.protocol_id),
-                    self.attempt,
-                    cookie,
-                    suite,
-                    offer,
-                ))
-            }
-            Stage::Joining { cookie, protection } => {
-                let body = JoinBody { receive_window: state.cx.rules.receive_window, hello, token };
-                body.write(datagram, self.attempt, cookie, protection)
-            }
+    fn write_request(&mut self, state: &mut EndpointState, datagram: &mut [u8]) -> Option<usize> {
+        let Stage::Requesting { cookie, offer, tries } = &mut self.stage else { return None };
+        let (protocol_id, security) = (state.config.protocol_id, state.config.security);
+        let prologue = self.attempt.prologue(protocol_id);
+        let initiator = initiator(state, &self.dial, &prologue);
+        if security == Security::Encrypted && offer.is_none() {
+            let ephemeral = Ephemeral::from_bytes(state.entropy.bytes()?);
+            *offer = initiator.offer(&ephemeral).map(|message| (ephemeral, message));
         }
+        *tries = (*tries + 1) % BARE_EVERY;
+        // Silence may be that of a server whose version takes no longer request.
+        let is_bare = *tries == 0 && cookie.is_none();
+        let offer = offer.as_ref().filter(|_| !is_bare).map(|(_, message)| (initiator.suite(), &message[..]));
+        let len = if is_bare {
+            BARE_REQUEST
+        } else {
+            MIN_DATAGRAM.min(REQUEST_ROOM + state.store.parameters.len())
+        };
+        let request =
+            Request { version: VERSION, protocol_id, security: Some(security), cookie: *cookie, offer, len };
+        Some(request.write(datagram, self.attempt))
+    }
+
+    fn write(&mut self, state: &mut EndpointState, datagram: &mut [u8]) -> Option<usize> {
+        let Stage::Joining { cookie, protection, .. } = &mut self.stage else {
+            return self.write_request(state, datagram);
+        };
+        let DecodedCredentials { hello, token, .. } = self.dial.decoded_credentials(&state.cx);
+        JoinBody { hello, token, parameters: &state.store.parameters }.write(
+            datagram,
+            self.attempt,
+            cookie,
+            protection,
+        )
     }
 }
 
-impl crate::protocol::dialer::Dialer<KeyCache> for Dialer {
+impl crate::protocol::dialer::Dialer<Store> for Dialer {
     fn dial(&mut self) -> &mut DialState {
         &mut self.dial
     }
 
     fn transmit(&mut self, state: &mut EndpointState, outbox: &mut Outbox) -> Option<Micros> {
+        self.start_again_if_late(state);
         if state.cx.now >= self.dial.send_at {
             if let Some(len) = self.write(state, outbox.space()?) {
                 state.cx.count_datagram_sent(len);
                 outbox.commit(&self.dial.path, len);
             }
-            if matches!(self.stage, Stage::Requesting) {
+            if matches!(self.stage, Stage::Requesting { cookie: None, .. }) {
                 self.dial.path.remote = state.config.candidate_after(self.dial.path.remote);
             }
             self.dial.resend_after(state.cx.now, self.resend_after, self.attempt.nonce);
             self.resend_after = LAST_RESEND.min(self.resend_after * 3 / 2);
         }
         Some(self.dial.deadline())
+    }
+
+    fn write_withdraw(&mut self, reason: DisconnectReason, datagram: &mut [u8]) -> Option<usize> {
+        let Stage::Joining { cookie, protection, .. } = &mut self.stage else { return None };
+        write_withdraw(datagram, (self.attempt, cookie), Close::of(reason), protection)
     }
 }

@@ -2,22 +2,23 @@
 
 use super::dialer::{Dialer, Outcome};
 use super::listener::Listener;
+use super::protection::Salt;
 use super::session::Session;
-use super::wire::IdScheme;
 use super::wire::handshake::ToClient;
 use super::wire::header::Header;
-use super::{EndpointState, KeyCache, Table};
+use super::wire::parameters::Parameters;
+use super::wire::{slot_of, wire_id};
+use super::{EndpointState, KeyCache, Store, Table};
 use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::{OutOfMemory, Preallocator};
 use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
-use crate::delivery::Context;
 use crate::protocol::admission::Acceptor;
 use crate::protocol::role::{Role, RoleState};
 use crate::protocol::wire::Wire;
 use crate::queues::{Capacity, Direction, Payload};
 
 pub(crate) struct Native {
-    ids: IdScheme,
+    shard: u8,
     role: RoleState<Listener>,
 }
 
@@ -31,15 +32,22 @@ impl Native {
         header: &Header,
         datagram: &mut [u8],
     ) -> Result<(), Counter> {
-        let slot = self.ids.slot(header.destination);
+        let slot = slot_of(header.destination);
         let session = table.session(slot).filter(|session| session.local_id == header.destination);
         let session = session.ok_or(Counter::DroppedUnknown)?;
         let acceptor = self
             .acceptor()
             .filter(|acceptor| session.connection.path != *path && !acceptor.blocks(path.remote.ip()));
+        let was_confirmed = session.connection.is_confirmed();
         let taken = session.receive(state, (path, acceptor.is_some()), header, datagram);
         if let Some(acceptor) = acceptor {
             acceptor.slots.follow(slot, session.connection.path.remote);
+        }
+        if !was_confirmed
+            && session.connection.is_confirmed()
+            && let Some(listener) = self.role.listener()
+        {
+            listener.on_confirmed(slot);
         }
         taken
     }
@@ -51,12 +59,18 @@ impl Native {
         path: &Path,
         datagram: &mut [u8],
     ) -> Result<(), Counter> {
-        let slot = self.ids.slot(ToClient::addressee(datagram).ok_or(Counter::DroppedMalformed)?.client_id);
+        let slot = slot_of(ToClient::addressee(datagram).ok_or(Counter::DroppedMalformed)?.client_id);
+        if let Some(session) = table.session(slot) {
+            return match ToClient::parse(datagram, Salt::of(state.config.protocol_id))? {
+                ToClient::Reset(token) => session.on_reset(&mut state.cx, token),
+                _ => Err(Counter::DroppedDuplicate),
+            };
+        }
         match table.dialer(slot).ok_or(Counter::DroppedUnknown)?.receive(state, path, datagram)? {
             Outcome::Pending => {}
             Outcome::Denied(reason) => table.end(state, slot, DisconnectReason::Denied(reason)),
-            Outcome::Connected(params) => table
-                .install(state, slot, |state| Session::new(state, slot, params))
+            Outcome::Connected(handshake) => table
+                .install(state, slot, |state| Session::new(state, slot, handshake))
                 .connection
                 .open(&mut state.cx),
         }
@@ -65,17 +79,22 @@ impl Native {
 }
 
 impl Wire for Native {
-    type Store = KeyCache;
+    type Store = Store;
     type Dialer = Dialer;
     type Session = Session;
 
     fn memory_needed(capacity: &Capacity) -> usize {
-        const PER_SLOT: usize = Table::SLOT_SIZE + 100;
+        const PER_SLOT: usize = Table::SLOT_SIZE + 160;
         capacity.slots * PER_SLOT + KeyCache::memory_needed(capacity.slots)
     }
 
-    fn store(cx: &Context, _: u64, memory: &mut Preallocator) -> Result<KeyCache, OutOfMemory> {
-        KeyCache::new(cx.slots, memory)
+    fn store(
+        state: &crate::protocol::EndpointState<()>,
+        _: u64,
+        memory: &mut Preallocator,
+    ) -> Result<Store, OutOfMemory> {
+        let parameters = Parameters::of(&state.config, &state.cx.rules).encode();
+        Ok(Store { keys: KeyCache::new(state.cx.slots, memory)?, parameters })
     }
 
     fn new(
@@ -85,10 +104,9 @@ impl Wire for Native {
         hash_secret: u64,
         memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
-        let ids = IdScheme::new(shard, state.cx.slots);
         let role =
-            RoleState::open(role, |admission| Listener::new(state, admission, ids, hash_secret, memory))?;
-        Ok(Self { ids, role })
+            RoleState::open(role, |admission| Listener::new(state, admission, shard, hash_secret, memory))?;
+        Ok(Self { shard, role })
     }
 
     #[inline]
@@ -98,16 +116,16 @@ impl Wire for Native {
 
     #[inline]
     fn prefetch(&self, state: &EndpointState, table: &Table, datagram: &[u8]) {
-        let slot = Header::parse(datagram).map(|header| self.ids.slot(header.destination));
+        let slot = Header::parse(datagram).map(|header| slot_of(header.destination));
         if let Some(slot) = slot.filter(|&slot| table.prefetch(&state.cx, slot)) {
-            state.store.prefetch(slot, Direction::Received);
+            state.store.keys.prefetch(slot, Direction::Received);
             state.cx.incoming.prefetch_tracks(state.cx.rules.tracks_of(slot).start);
         }
     }
 
     #[inline]
     fn prefetch_send(state: &EndpointState, slot: Slot) {
-        state.store.prefetch(slot, Direction::Sent);
+        state.store.keys.prefetch(slot, Direction::Sent);
     }
 
     #[inline]
@@ -130,7 +148,7 @@ impl Wire for Native {
         let RoleState::Target(target) = self.role else { return };
         let dialer = Dialer::new(
             state,
-            self.ids.id(slot, state.cx.events.generation(slot)),
+            wire_id(self.shard, slot, state.cx.events.generation(slot)),
             target.path(slot),
             credentials,
         );

@@ -10,6 +10,14 @@ mod wire;
 pub(crate) use endpoint::Native;
 use protection::KeyCache;
 pub(crate) use wire::SHARD_OFFSET;
+use wire::parameters::EncodedParameters;
 
-type EndpointState = super::EndpointState<KeyCache>;
+type EndpointState = super::EndpointState<Store>;
 type Table = super::wire::TableOf<Native>;
+
+/// What the connections of one shard share.
+pub(crate) struct Store {
+    keys: KeyCache,
+    /// This host's own, as they go into every handshake.
+    parameters: EncodedParameters,
+}

@@ -14,6 +14,15 @@ pub(super) const CHECKSUM: usize = 4;
 /// A key seals at most 2^22 packets: half of what RFC 9001 allows AES-GCM with far larger ones.
 const EPOCH_BITS: u32 = 22;
 
+/// How many packets may fail to open, under all of a connection's keys, before a forgery becomes too
+/// likely. The figures are those of RFC 9001, section 6.6.
+fn integrity_limit(cipher: Cipher) -> u64 {
+    match cipher {
+        Cipher::AesGcm => 1 << 52,
+        Cipher::ChaChaPoly => 1 << 36,
+    }
+}
+
 /// A CRC32 that has already taken in some bytes that are not sent.
 #[derive(Clone, Copy)]
 pub(super) struct Salt(u32);
@@ -105,6 +114,8 @@ pub(super) struct Keys {
     /// The peer's secret, and the one before it, which late packets still need.
     open: [Secret; 2],
     open_epoch: u64,
+    /// How many more packets may fail to open.
+    failures_left: u64,
 }
 
 impl Keys {
@@ -168,6 +179,7 @@ impl Protection {
             seal_epoch: epoch_of(0),
             open: [open.clone(), open.clone()],
             open_epoch: epoch_of(0),
+            failures_left: integrity_limit(secrets.cipher),
         })
     }
 
@@ -209,9 +221,42 @@ impl Protection {
         match self {
             Self::Checksum { open, .. } => open.open(datagram)?.get(header_len..),
             Self::Encrypted(keys) => {
-                let (header, message) = datagram.split_at_mut_checked(header_len)?;
-                keys.open(memo, number, header, message)
+                let (header, message) =
+                    datagram.split_at_mut_checked(header_len).filter(|_| keys.failures_left > 0)?;
+                let opened = keys.open(memo, number, header, message);
+                keys.failures_left -= u64::from(opened.is_none());
+                opened
             }
+        }
+    }
+
+    /// Whether so many packets have failed to open that no more are tried.
+    pub fn is_exhausted(&self) -> bool {
+        matches!(self, Self::Encrypted(Keys { failures_left: 0, .. }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_opens_once_too_many_packets_have_failed_to() {
+        for (cipher, limit) in [(Cipher::AesGcm, 1 << 52), (Cipher::ChaChaPoly, 1 << 36)] {
+            let secrets = Secrets { cipher, to_server: [1; 32].into(), to_client: [2; 32].into() };
+            let [mut client, mut server] =
+                [Side::Client, Side::Server].map(|side| Protection::encrypted(&secrets, side));
+            let Protection::Encrypted(keys) = &mut server else { unreachable!() };
+            assert_eq!(std::mem::replace(&mut keys.failures_left, 2), limit);
+            let mut genuine = [0; 40];
+            client.seal(&mut KeyMemo::default(), 5, &mut genuine, 4).unwrap();
+            let outcomes = [genuine, [0; 40], genuine, [0; 40], genuine].map(|mut packet| {
+                (server.open(&mut KeyMemo::default(), 5, &mut packet, 4).is_some(), server.is_exhausted())
+            });
+            assert_eq!(
+                outcomes,
+                [(true, false), (false, false), (true, false), (false, true), (false, true)]
+            );
         }
     }
 }

@@ -8,7 +8,6 @@ use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::{OutOfMemory, Preallocator};
 use crate::base::time::Micros;
 use crate::base::{Counter, DenyReason, Slot};
-use crate::delivery::Context;
 use crate::protocol::admission::Acceptor;
 use crate::protocol::dialer::{DialState, Dialer};
 use crate::protocol::role::{Role, RoleState};
@@ -45,8 +44,12 @@ impl Wire for Radon {
         capacity.slots * (Table::SLOT_SIZE + size_of::<Option<Resumption>>())
     }
 
-    fn store(cx: &Context, _: u64, memory: &mut Preallocator) -> Result<Store, OutOfMemory> {
-        memory.filled(cx.slots, || None)
+    fn store(
+        state: &crate::protocol::EndpointState<()>,
+        _: u64,
+        memory: &mut Preallocator,
+    ) -> Result<Store, OutOfMemory> {
+        memory.filled(state.cx.slots, || None)
     }
 
     fn new(

@@ -11,7 +11,6 @@ use super::{EndpointState, Table};
 use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::{OutOfMemory, Preallocator};
 use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
-use crate::delivery::Context;
 use crate::protocol::admission::Acceptor;
 use crate::protocol::role::{Role, RoleState};
 use crate::protocol::wire::Wire;
@@ -60,8 +59,12 @@ impl Wire for RakNet {
         capacity.slots * Table::SLOT_SIZE + HalfOpenTable::capacity(capacity.slots) * PER_HALF_OPEN
     }
 
-    fn store(cx: &Context, hash_secret: u64, memory: &mut Preallocator) -> Result<Store, OutOfMemory> {
-        Store::new(cx, hash_secret, memory)
+    fn store(
+        state: &crate::protocol::EndpointState<()>,
+        hash_secret: u64,
+        memory: &mut Preallocator,
+    ) -> Result<Store, OutOfMemory> {
+        Store::new(&state.cx, hash_secret, memory)
     }
 
     fn new(

@@ -236,7 +236,7 @@ impl Listener {
             table.install(state, slot, |state| Session::for_request(&state.cx, slot, path, &half_open, time));
         session.connection.peer_info = peer_info;
         if self.acceptor.admission.rules.needs_approval {
-            session.connection.request(&mut state.cx, request_info);
+            session.connection.request(&mut state.cx, &state.config, request_info);
         } else {
             self.on_approval(state, session, Ok(()));
         }

@@ -71,8 +71,8 @@ impl CommandSender {
     ) -> Option<()> {
         let (own_slot, bundling, stream) =
             (self.slot(to), rules.capabilities.bundling?, new_delivery.stream());
-        let (position, longest_member) =
-            (queued.newest_command as usize, MAX_MEMBER.min(rules.max_size(stream)));
+        let position = queued.newest_command as usize;
+        let longest_member = MAX_MEMBER.min(rules.max_size(stream)).min(self.peer_limit(to, stream));
         // An every-tick channel's limit may be less than a bundle.
         if bytes.len() > longest_member || matches!(rules.channel(stream).resend, Resend::EveryTick { .. }) {
             return None;

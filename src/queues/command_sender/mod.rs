@@ -18,7 +18,7 @@ use super::permit::{Permit, Permits};
 use super::ring::{Consumer, Producer};
 use super::shared_stats::{SharedStats, WorkerStats};
 use crate::base::memory::{Buffer, OutOfMemory, PAGE, Pool, Preallocator, Reserve};
-use crate::base::{ConnectionId, Delivery, SendError, Slot};
+use crate::base::{ConnectionId, Delivery, SendError, Slot, StreamId};
 use crate::config::limits::{OFFER_THRESHOLD, credit_cost, within_share};
 
 pub(crate) struct CommandSender {
@@ -104,6 +104,12 @@ impl CommandSender {
 
     pub fn connection_stats(&self, connection: ConnectionId) -> &ConnectionStats {
         self.stats.connection(self.slot(connection))
+    }
+
+    /// The largest message that the connection's peer takes, or more if this host's own limit is the lower.
+    #[inline]
+    pub fn peer_limit(&self, connection: ConnectionId, stream: StreamId) -> usize {
+        self.stats.peer_limits.get(self.slot(connection), stream)
     }
 
     /// Whether that many commands without a payload fit the queue now. Freed slots get their permits first,

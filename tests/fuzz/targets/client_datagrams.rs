@@ -6,15 +6,17 @@ use std::time::Duration;
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use tickwire::sim::Simulator;
 use tickwire::{Credentials, Mode};
-use tickwire_fuzz::raw::{PROTOCOL_ID, with_checksum};
+use tickwire_fuzz::raw::{DATA, PROTOCOL_ID, REPLY, VERDICT, with_checksum};
 use tickwire_fuzz::{SERVER, cramped, host};
 
 #[derive(Debug, Arbitrary)]
 enum Step<'a> {
     Raw(&'a [u8]),
     Handshake(u8, &'a [u8]),
-    Accept(u32),
-    Data { number: u8, ack: u8, history: u32, frames: &'a [u8] },
+    Reply { parameters: &'a [u8] },
+    Verdict(u8, &'a [u8]),
+    Accept,
+    Data { number: u8, ack: u8, history_and_times: [u8; 6], frames: &'a [u8] },
     Wait(u16),
 }
 
@@ -31,12 +33,14 @@ libfuzzer_sys::fuzz_target!(|input: (bool, Vec<Step>)| {
         let datagram = match step {
             Step::Raw(bytes) => bytes.to_vec(),
             Step::Handshake(kind, rest) => with_checksum(&PROTOCOL_ID, &[&[kind], id, nonce, rest]),
-            Step::Accept(window) => {
-                with_checksum(&salt, &[&[0x16], id, nonce, &[0; 5], &window.to_be_bytes()])
+            Step::Reply { parameters } => {
+                with_checksum(&PROTOCOL_ID, &[&[REPLY], id, nonce, &[1; 16], parameters])
             }
-            Step::Data { number, ack, history, frames } => with_checksum(
+            Step::Verdict(reason, body) => with_checksum(&salt, &[&[VERDICT], id, nonce, &[reason], body]),
+            Step::Accept => with_checksum(&salt, &[&[VERDICT], id, nonce, &[0; 29]]),
+            Step::Data { number, ack, history_and_times, frames } => with_checksum(
                 &salt,
-                &[&[0x18], id, &[0xFF, 0xFF, number, 0xFF, 0xFF, ack], &history.to_be_bytes(), frames],
+                &[&[DATA], id, &[0xFF, 0xFF, number, 0xFF, 0xFF, ack], &history_and_times, frames],
             ),
             Step::Wait(milliseconds) => {
                 sim.advance(Duration::from_millis(milliseconds.into()));

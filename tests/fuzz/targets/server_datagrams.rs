@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use tickwire::sim::Simulator;
-use tickwire_fuzz::raw::{PROTOCOL_ID, RawClient, with_checksum};
+use tickwire_fuzz::raw::{DATA, PROTOCOL_ID, RawClient, with_checksum};
 use tickwire_fuzz::{SERVER, cramped, host};
 
 #[derive(Debug, Arbitrary)]
 enum Step<'a> {
     Raw(&'a [u8]),
     Checked(&'a [u8]),
-    KeyOffer(&'a [u8]),
+    Request { with_cookie: bool, offer: &'a [u8], len: u16 },
     Join(&'a [u8]),
+    Withdraw(&'a [u8]),
     NewAttempt(u8),
     Wait(u16),
 }
@@ -24,25 +25,34 @@ libfuzzer_sys::fuzz_target!(|input: (bool, Vec<Step>)| {
     let mut server = sim.server(SERVER, cramped(encrypted)).unwrap();
     let attempt = |sim: &mut Simulator, number: u8| {
         let raw = RawClient::new(host(2 + number % 4), SERVER, number.into());
-        let cookie = raw.exchange(sim, &raw.request(1, encrypted.into())).remove(0);
-        (raw, cookie)
+        let mut answer = raw.exchange(sim, &raw.bare_request(2, encrypted.into())).remove(0);
+        // What is due to an earlier connection may come in the cookie's place.
+        answer.resize(29, 0);
+        (raw, answer.split_off(13))
     };
     let (mut raw, mut cookie) = attempt(&mut sim, 0);
     for step in steps.into_iter().take(64) {
         match step {
             Step::Raw(bytes) => _ = raw.exchange(&mut sim, bytes),
             Step::Checked(bytes) => _ = raw.exchange(&mut sim, &with_checksum(&PROTOCOL_ID, &[bytes])),
-            Step::KeyOffer(rest) => {
-                _ = raw.exchange(&mut sim, &with_checksum(&PROTOCOL_ID, &[&raw.echo(3, &cookie), rest]))
+            Step::Request { with_cookie, offer, len } => {
+                let echoed = if with_cookie { &cookie[..] } else { &[0; 16] };
+                let request = raw.request(encrypted.into(), echoed, offer, 4 + usize::from(len % 1300));
+                let answers = raw.exchange(&mut sim, &request);
+                let is_handshake = |answer: &&Vec<u8>| answer[0] < DATA;
+                let answered: usize = answers.iter().filter(is_handshake).map(Vec::len).sum();
+                assert!(with_cookie || answered <= request.len(), "amplification");
+            }
+            Step::Withdraw(body) => {
+                let header = [&[0x26, 0, 0, 0, 0], &raw.nonce[..], &raw.id].concat();
+                raw.exchange(&mut sim, &with_checksum(&raw.salt(), &[&header, body]));
             }
             Step::Join(rest) => {
-                _ = raw.exchange(&mut sim, &with_checksum(&raw.salt(), &[&raw.echo(5, &cookie), rest]))
+                _ = raw.exchange(&mut sim, &with_checksum(&raw.salt(), &[&raw.join_header(&cookie), rest]))
             }
             Step::NewAttempt(number) => {
-                // What is due to an earlier connection must not be taken for the cookie.
                 sim.advance(Duration::from_millis(1));
                 (raw, cookie) = attempt(&mut sim, number);
-                cookie.resize(42, 0);
             }
             Step::Wait(milliseconds) => sim.advance(Duration::from_millis(milliseconds.into())),
         }

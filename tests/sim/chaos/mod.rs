@@ -11,7 +11,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use tickwire::sim::{Link, Simulator};
-use tickwire::{Client, Config, ConnectionId, Credentials, Event, Host, Mode, Protocol, SendError, Server};
+use tickwire::{
+    Client, Config, ConnectionId, Credentials, DisconnectReason, Event, Host, Mode, Protocol, SendError,
+    Server,
+};
 
 use crate::pair::{SERVER, client_address};
 use crate::support::{ms, numbered, secs};
@@ -179,8 +182,16 @@ impl World {
             }
             let player = self.players.iter_mut().find(|player| player.at_server == Some(event.connection()));
             assert!(player.is_some() || matches!(event, Event::Request(_)), "{event:?} is about nobody");
-            if let Some(player) = player {
-                player.conversation.on_event(SERVER_SIDE, event);
+            let is_silent = |id| self.server.stats(id).is_some_and(|stats| stats.received().packets() == 0);
+            match (player, event) {
+                (
+                    Some(player),
+                    Event::Disconnected(id, DisconnectReason::TimedOut | DisconnectReason::Replaced),
+                ) if self.protocol == Protocol::Native && is_silent(id) => {
+                    player.conversation.on_unconfirmed()
+                }
+                (Some(player), event) => player.conversation.on_event(SERVER_SIDE, event),
+                (None, _) => {}
             }
         }
     }

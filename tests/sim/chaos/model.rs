@@ -44,6 +44,7 @@ pub struct Conversation {
     protocol: Protocol,
     ends: [End; 2],
     crashed: bool,
+    is_unconfirmed: bool,
 }
 
 pub fn prefix(protocol: Protocol) -> &'static [u8] {
@@ -72,6 +73,17 @@ impl Conversation {
         self.crashed = true;
     }
 
+    /// The server has given up a client that it never heard from after the handshake. That client starts
+    /// again or, if it had been admitted, is reset.
+    pub fn on_unconfirmed(&mut self) {
+        assert_eq!(self.delivered_to(SERVER_SIDE), 0);
+        (self.ends[SERVER_SIDE].ended, self.is_unconfirmed) = (Some(DisconnectReason::TimedOut), true);
+    }
+
+    fn delivered_to(&self, side: usize) -> usize {
+        self.ends[1 - side].sent.iter().filter(|sent| sent.arrived).count()
+    }
+
     pub fn has_crashed(&self, side: usize) -> bool {
         self.crashed && side == CLIENT_SIDE
     }
@@ -85,10 +97,17 @@ impl Conversation {
     }
 
     pub fn delivered(&self) -> usize {
-        self.ends.iter().flat_map(|end| &end.sent).filter(|sent| sent.arrived).count()
+        self.delivered_to(CLIENT_SIDE) + self.delivered_to(SERVER_SIDE)
     }
 
     pub fn on_event(&mut self, side: usize, event: Event) {
+        if side == SERVER_SIDE
+            && matches!(event, Event::Connected(_))
+            && std::mem::take(&mut self.is_unconfirmed)
+        {
+            assert_eq!(self.delivered_to(CLIENT_SIDE), 0);
+            self.ends[SERVER_SIDE] = End::default();
+        }
         let end = &mut self.ends[side];
         assert_eq!(end.ended, None, "{event:?} after the disconnect");
         assert_eq!(
@@ -110,6 +129,8 @@ impl Conversation {
                     }
                     // Every copy of a close can be lost in an outage.
                     DisconnectReason::TimedOut => self.crashed || other,
+                    // The server's game may not have polled that it gave the client up. `check_complete` asks.
+                    DisconnectReason::Reset => side == CLIENT_SIDE,
                     _ => false,
                 };
                 assert!(has_cause, "side {side} ended without cause: {reason:?}");
@@ -120,6 +141,8 @@ impl Conversation {
 
     /// Once nothing is in motion any more.
     pub fn check_complete(&self) {
+        let is_reset = self.ends[CLIENT_SIDE].ended == Some(DisconnectReason::Reset);
+        assert!(!is_reset || self.is_unconfirmed || self.ends[SERVER_SIDE].closed, "a reset without cause");
         // A receipt is true however the connection has ended, unless its receiver crashed.
         for (side, end) in self.ends.iter().enumerate().filter(|&(side, _)| !self.has_crashed(1 - side)) {
             let misreported = end.sent.iter().find(|sent| sent.receipt == Some(true) && !sent.arrived);

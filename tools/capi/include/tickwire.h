@@ -47,8 +47,8 @@
 
 #define TICKWIRE_LOG_INFO 3
 
-// Why a connection ended. `CLOSED`, `CLOSED_BY_PEER` and `REFUSED` come with a code. From `NO_ANSWER`
-// on, it never began.
+// Why a connection ended. `CLOSED`, `CLOSED_BY_PEER` and `REFUSED` come with a code, and the code of
+// `CHANNEL_MISMATCH` is the channel. From `NO_ANSWER` on, it never began.
 #define TICKWIRE_REASON_CLOSED 1
 
 #define TICKWIRE_REASON_CLOSED_BY_PEER 2
@@ -66,6 +66,8 @@
 #define TICKWIRE_REASON_LIMIT_EXCEEDED 8
 
 #define TICKWIRE_REASON_PROTOCOL_VIOLATION 9
+
+#define TICKWIRE_REASON_RESET 10
 
 #define TICKWIRE_REASON_NO_ANSWER 100
 
@@ -98,6 +100,8 @@
 #define TICKWIRE_REASON_ALREADY_CONNECTED 114
 
 #define TICKWIRE_REASON_TOKEN_STALE 115
+
+#define TICKWIRE_REASON_CHANNEL_MISMATCH 116
 
 // The delivery modes.
 #define TICKWIRE_UNRELIABLE 0

@@ -7,8 +7,8 @@ use engine::{DenyReason, DisconnectReason};
 use crate::pointers::write_text;
 use crate::status::{bad_argument, guard, tickwire_status};
 
-/// Why a connection ended. `CLOSED`, `CLOSED_BY_PEER` and `REFUSED` come with a code. From `NO_ANSWER`
-/// on, it never began.
+/// Why a connection ended. `CLOSED`, `CLOSED_BY_PEER` and `REFUSED` come with a code, and the code of
+/// `CHANNEL_MISMATCH` is the channel. From `NO_ANSWER` on, it never began.
 pub const TICKWIRE_REASON_CLOSED: u32 = 1;
 pub const TICKWIRE_REASON_CLOSED_BY_PEER: u32 = 2;
 pub const TICKWIRE_REASON_CLOSE_TIMED_OUT: u32 = 3;
@@ -18,6 +18,7 @@ pub const TICKWIRE_REASON_STALLED: u32 = 6;
 pub const TICKWIRE_REASON_REPLACED: u32 = 7;
 pub const TICKWIRE_REASON_LIMIT_EXCEEDED: u32 = 8;
 pub const TICKWIRE_REASON_PROTOCOL_VIOLATION: u32 = 9;
+pub const TICKWIRE_REASON_RESET: u32 = 10;
 pub const TICKWIRE_REASON_NO_ANSWER: u32 = 100;
 pub const TICKWIRE_REASON_REFUSED: u32 = 101;
 pub const TICKWIRE_REASON_FULL: u32 = 102;
@@ -34,8 +35,9 @@ pub const TICKWIRE_REASON_TOKEN_REUSED: u32 = 112;
 pub const TICKWIRE_REASON_SOURCE_LIMIT: u32 = 113;
 pub const TICKWIRE_REASON_ALREADY_CONNECTED: u32 = 114;
 pub const TICKWIRE_REASON_TOKEN_STALE: u32 = 115;
+pub const TICKWIRE_REASON_CHANNEL_MISMATCH: u32 = 116;
 
-const REASONS: [(u32, DisconnectReason); 25] = [
+const REASONS: [(u32, DisconnectReason); 26] = [
     (TICKWIRE_REASON_CLOSED, DisconnectReason::Closed(0)),
     (TICKWIRE_REASON_CLOSED_BY_PEER, DisconnectReason::ClosedByPeer(0)),
     (TICKWIRE_REASON_CLOSE_TIMED_OUT, DisconnectReason::CloseTimedOut),
@@ -45,6 +47,7 @@ const REASONS: [(u32, DisconnectReason); 25] = [
     (TICKWIRE_REASON_REPLACED, DisconnectReason::Replaced),
     (TICKWIRE_REASON_LIMIT_EXCEEDED, DisconnectReason::LimitExceeded),
     (TICKWIRE_REASON_PROTOCOL_VIOLATION, DisconnectReason::ProtocolViolation),
+    (TICKWIRE_REASON_RESET, DisconnectReason::Reset),
     (TICKWIRE_REASON_NO_ANSWER, DisconnectReason::NoAnswer),
     (TICKWIRE_REASON_REFUSED, DisconnectReason::Denied(DenyReason::Refused(0))),
     (TICKWIRE_REASON_FULL, DisconnectReason::Denied(DenyReason::Full)),
@@ -71,6 +74,9 @@ pub(crate) fn numbers(reason: DisconnectReason) -> (u32, u32) {
         DisconnectReason::Denied(DenyReason::Refused(code)) => {
             (DisconnectReason::Denied(DenyReason::Refused(0)), code)
         }
+        DisconnectReason::Denied(DenyReason::ChannelMismatch { channel, .. }) => {
+            return (TICKWIRE_REASON_CHANNEL_MISMATCH, channel.into());
+        }
         _ => (reason, 0),
     };
     (REASONS.iter().find(|known| known.1 == plain).map_or(0, |known| known.0), code)
@@ -84,6 +90,13 @@ pub unsafe extern "C" fn tickwire_reason_text(
     capacity: usize,
 ) -> tickwire_status {
     guard(|| {
+        if reason == TICKWIRE_REASON_CHANNEL_MISMATCH {
+            return write_text(
+                buffer,
+                capacity,
+                "denied: a channel has another number of keys on the server",
+            );
+        }
         let known = REASONS
             .iter()
             .find(|known| known.0 == reason)

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
-use tickwire::{Config, Credentials, IoBackend, Protocol, PublicKey, Security};
+use tickwire::{Channel, Config, Credentials, IoBackend, Protocol, PublicKey, Security};
 
 use crate::error::usage;
 
@@ -41,6 +41,9 @@ pub struct ConnectionArgs {
     /// The game's own id; both ends need the same
     #[arg(long, default_value_t = 0, value_name = "N")]
     protocol_id: u64,
+    /// A channel's number of sequencing keys, such as 2=100; both ends need the same. It can be repeated
+    #[arg(long, value_name = "CHANNEL=N", value_parser = channel_keys)]
+    keys: Vec<(u8, u16)>,
     /// The I/O back end
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     io: IoArg,
@@ -54,6 +57,10 @@ impl ConnectionArgs {
                 IoArg::Uring => IoBackend::Uring,
                 IoArg::Mmsg => IoBackend::Mmsg,
             });
+        let config = self
+            .keys
+            .iter()
+            .fold(config, |config, &(channel, keys)| config.channel(channel, Channel::default().keys(keys)));
         match self.security {
             Some(SecurityArg::Encrypted) => config.security(Security::Encrypted),
             Some(SecurityArg::Checksum) => config.security(Security::Checksum),
@@ -68,6 +75,13 @@ impl ConnectionArgs {
         }
         server_key.map_or_else(Credentials::trust_anyone, Credentials::trust_key)
     }
+}
+
+fn channel_keys(text: &str) -> Result<(u8, u16), &'static str> {
+    let numbers = text
+        .split_once('=')
+        .and_then(|(channel, keys)| channel.trim().parse().ok().zip(keys.trim().parse().ok()));
+    numbers.ok_or("expected a channel and a number of keys up to 65535, such as 2=100")
 }
 
 /// A parser for a count from 1 to `limit`.

@@ -11,7 +11,7 @@ use crate::affinity::{CLIENT_CORE, pin};
 use crate::apps::{App, Behaviour};
 use crate::libraries::SWARM;
 use crate::table::{Table, figure, percent};
-use raw::{PROTOCOL_ID, RawClient, with_checksum};
+use raw::{COOKIE, DATA, REPLY, RawClient};
 
 #[expect(dead_code, clippy::unwrap_used, reason = "a test's helper, of which only the handshake is needed")]
 #[path = "../../../../tests/support/raw.rs"]
@@ -39,13 +39,13 @@ fn handshake_rates() -> anyhow::Result<[f64; 2]> {
         .map(|span| CONNECTING_CLIENTS as f64 / span.as_secs_f64()))
 }
 
-/// Random bytes, data for no connection, and requests whose cookie is never echoed.
+/// Random bytes, data for no connection, and key offers whose cookie is never echoed.
 fn junk(number: u64, server: SocketAddr) -> Vec<u8> {
     let mut bytes = vec![0; fastrand::usize(1..200)];
     fastrand::fill(&mut bytes);
     match number % 3 {
-        0 => return RawClient::new(server, server, number).request(1, 1),
-        1 => bytes[0] = 0x18,
+        0 => return RawClient::new(server, server, number).offer(&[0; 16]),
+        1 => bytes[0] = DATA,
         _ => {}
     }
     bytes
@@ -64,20 +64,15 @@ fn flood(server: SocketAddr) -> anyhow::Result<[f64; 2]> {
             sent += 1;
         }
         while (requested as f64) < elapsed * ABANDONED_PER_SECOND {
-            handshake_socket.send_to(&RawClient::new(server, server, requested).request(1, 1), server)?;
+            handshake_socket.send_to(&RawClient::new(server, server, requested).offer(&[0; 16]), server)?;
             requested += 1;
         }
         while handshake_socket.recv(&mut answer).is_ok() {
-            const COOKIE: u8 = 0x11;
-            const KEY_REPLY: u8 = 0x14;
             if answer[0] == COOKIE {
                 let client = RawClient::new(server, server, u64::from_be_bytes(answer[5..13].try_into()?));
-                handshake_socket.send_to(
-                    &with_checksum(&PROTOCOL_ID, &[&client.echo(3, &answer), &[0], &[9; 32]]),
-                    server,
-                )?;
+                handshake_socket.send_to(&client.offer(&answer[13..29]), server)?;
             }
-            abandoned += u64::from(answer[0] == KEY_REPLY);
+            abandoned += u64::from(answer[0] == REPLY);
         }
         std::thread::sleep(Duration::from_millis(1));
     }

@@ -1,4 +1,4 @@
-//! Key exchanges between a proved address and its Join. They take no connection slot.
+//! Key exchanges between a Request and its Join. They take no connection slot.
 //!
 //! They lie in a ring in order of arrival, which is also the queue for the key agreements and the
 //! order in which abandoned ones are overwritten.
@@ -7,16 +7,16 @@ use crate::base::datagram::Path;
 use crate::base::memory::{HashIndex, OutOfMemory, Preallocator};
 use crate::base::time::{Micros, SECOND};
 use crate::protocol::native::wire::handshake::Attempt;
-use crate::security::noise::{Message, Secrets, Suite};
+use crate::security::noise::{Offer, Secrets, Suite};
 
 const CAPACITY: usize = 8192;
 /// An answered exchange keeps its place for at least this long.
 const PROTECTED_FOR: Micros = SECOND;
 
 pub(super) enum Progress {
-    Offered(Suite, Message),
+    Offered(Suite, Offer),
     Answered {
-        reply: Message,
+        reply_len: u16,
         secrets: Secrets,
         at: Micros,
     },
@@ -28,11 +28,16 @@ pub(super) enum Progress {
 pub(super) struct Exchange {
     pub path: Path,
     pub attempt: Attempt,
+    /// Its request had a cookie.
+    pub is_proved: bool,
     pub progress: Progress,
 }
 
 pub(super) struct Exchanges {
     ring: Vec<Exchange>,
+    /// Each exchange's reply, in `reply_room` bytes.
+    replies: Box<[u8]>,
+    reply_room: usize,
     index: HashIndex,
     /// The place to fill next, and how many before it have not been answered.
     next: usize,
@@ -40,19 +45,31 @@ pub(super) struct Exchanges {
 }
 
 impl Exchanges {
-    pub fn new(encrypted: bool, hash_secret: u64, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
+    /// Without encryption there are none.
+    pub fn new(
+        encrypted: bool,
+        reply_room: usize,
+        hash_secret: u64,
+        memory: &mut Preallocator,
+    ) -> Result<Self, OutOfMemory> {
         let capacity = if encrypted { CAPACITY } else { 0 };
         Ok(Self {
             ring: memory.vec(capacity)?,
+            replies: memory.zeroed(capacity * reply_room)?,
+            reply_room,
             index: HashIndex::new(capacity, hash_secret, memory)?,
             next: 0,
             unanswered: 0,
         })
     }
 
-    /// `key` is the keyed hash of the client's address and its attempt.
-    pub fn find(&self, key: u64) -> Option<&Exchange> {
-        self.index.find(key).map(|position| &self.ring[position])
+    fn at(&mut self, position: usize) -> Option<(&mut Exchange, &mut [u8])> {
+        self.ring.get_mut(position).zip(self.replies.chunks_exact_mut(self.reply_room).nth(position))
+    }
+
+    /// An exchange and the room for its reply. `key` is the keyed hash of the client's address and its attempt.
+    pub fn find(&mut self, key: u64) -> Option<(&mut Exchange, &mut [u8])> {
+        self.at(self.index.find(key)?)
     }
 
     /// Queues an exchange, unless every place is still needed.
@@ -76,16 +93,16 @@ impl Exchanges {
     }
 
     /// The exchange that has waited longest, for the caller to answer or end.
-    pub fn next_unanswered(&mut self) -> Option<&mut Exchange> {
+    pub fn next_unanswered(&mut self) -> Option<(&mut Exchange, &mut [u8])> {
         let position = (self.next + CAPACITY - self.unanswered) % CAPACITY;
         self.unanswered = self.unanswered.checked_sub(1)?;
-        self.ring.get_mut(position)
+        self.at(position)
     }
 
     /// Wipes an answered exchange's secrets, which must make only one connection.
     pub fn finish(&mut self, key: u64) {
-        if let Some(position) = self.index.find(key) {
-            self.ring[position].progress = Progress::Over;
+        if let Some((exchange, _)) = self.find(key) {
+            exchange.progress = Progress::Over;
         }
     }
 }

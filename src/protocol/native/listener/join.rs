@@ -3,18 +3,20 @@
 use std::net::SocketAddr;
 
 use super::exchanges::Progress;
-use super::{Listener, Responder};
+use super::request::UNPROVED_PER_SECOND;
+use super::{Listener, Responder, cookies};
 use crate::base::datagram::{Outbox, Path};
 use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
 use crate::protocol::admission::{Ownership, PeerInfos, ValidToken};
 use crate::protocol::connection::Side;
 use crate::protocol::native::protection::Protection;
-use crate::protocol::native::session::{Session, SessionParams};
-use crate::protocol::native::wire::handshake::{
-    Attempt, Cookie, Denial, JoinBody, ToClient, ToServer, Verdict, VerdictPacket,
-};
+use crate::protocol::native::session::{Handshake, Session};
+use crate::protocol::native::wire::denial::Denial;
+use crate::protocol::native::wire::handshake::{Attempt, Cookie, ToClient, ToServer};
+use crate::protocol::native::wire::parameters::Parameters;
+use crate::protocol::native::wire::sealed::{JoinBody, Verdict, VerdictPacket, open_withdraw};
+use crate::protocol::native::wire::{FullId, WireId, wire_id};
 use crate::protocol::native::{EndpointState, Table};
-use crate::queues::RecvBuffer;
 use crate::security::Security;
 
 /// The handshake that a slot was last given to.
@@ -24,6 +26,27 @@ pub(super) struct Joined {
     cookie_issued_at: u64,
     /// The answer to repeat to a repeated Join. Empty while the game has not decided.
     verdict: VerdictPacket,
+    is_denied: bool,
+    /// The nonce of its token, until the client shows that it has the verdict. A client that stood still
+    /// or was cut off before then has to start again, and may bring that token once more.
+    unconfirmed_token: Option<[u8; 12]>,
+}
+
+/// An authenticated Join.
+struct Applicant<'a> {
+    body: JoinBody<'a>,
+    parameters: Parameters,
+    /// Its handshake has been counted against its source.
+    is_counted: bool,
+    /// The slot that its address had last.
+    earlier: Option<Slot>,
+}
+
+/// What an admitted client gets.
+struct Admitted {
+    slot: Slot,
+    peer_infos: PeerInfos,
+    token: Option<[u8; 12]>,
 }
 
 /// Why an authenticated Join gets no slot.
@@ -48,41 +71,39 @@ impl Listener {
         cookie: &Cookie,
         datagram: &mut [u8],
     ) -> Result<(), Counter> {
-        if let Some(Joined { verdict, .. }) = self.find_attempt(responder) {
-            return if verdict.is_empty() {
-                Err(Counter::DroppedDuplicate)
-            } else {
-                responder.repeat(state, verdict)
-            };
+        if let Some(slot) = self.find_attempt(responder) {
+            return self.on_repeated_join(state, table, responder, slot);
         }
         // Opened before the cookie is judged, so that a damaged copy does not restart a handshake.
-        let opened = self
-            .protection_for(state, responder)
-            .map(|mut protection| JoinBody::open(datagram, &mut protection).map(|body| (body, protection)));
+        let opened = self.protection_for(state, responder, cookie).map(|(mut protection, is_counted)| {
+            JoinBody::open(datagram, &mut protection).map(|body| (body, protection, is_counted))
+        });
         let opened = opened.transpose()?;
         self.check_cookie(state, responder, cookie)?;
         let earlier = self.acceptor.slots.find(responder.path.remote);
         // Only a handshake that began later may replace a connection. Anything else is a replay.
         let is_replay =
             earlier.is_some_and(|slot| self.joined[slot as usize].cookie_issued_at >= cookie.issued_at);
-        let Some((body, mut protection)) = opened.filter(|_| !is_replay) else {
+        let Some((body, mut protection, is_counted)) = opened.filter(|_| !is_replay) else {
             responder.answer(state, &ToClient::Deny(Denial::Retry))?;
             return Err(Counter::DroppedUnknown);
         };
-        let replaced = earlier.filter(|&slot| self.acceptor.slots.get(slot).occupied);
-        match self.admit(state, table, responder, &body, replaced) {
-            Ok((slot, [peer_info, request_info])) => {
-                let params = SessionParams {
-                    side: Side::Server,
-                    path: *responder.path,
-                    local_id: self.ids.id(slot, state.cx.events.generation(slot)),
-                    peer_id: responder.attempt.client_id,
-                    peer_window: body.receive_window,
-                    protection,
-                };
-                let session = table.install(state, slot, |state| Session::new(state, slot, params));
+        let parameters = Parameters::decode(body.parameters).ok_or(Counter::DroppedMalformed)?;
+        let tail = state.entropy.u64().ok_or(Counter::DroppedBusy)?;
+        let applicant = Applicant { body, parameters, is_counted, earlier };
+        match self.admit(state, table, responder, &applicant) {
+            Ok(Admitted { slot, peer_infos: [peer_info, request_info], token }) => {
+                self.assign_slot(state, responder, (slot, cookie), token, is_counted);
+                let server_id = FullId { id: self.id_for(state, slot), tail };
+                let handshake = self.handshake(responder, server_id, &applicant.parameters, protection);
+                let session = table.install(state, slot, |state| Session::new(state, slot, handshake));
+                state.cx.set_peer_limits(slot, |stream| applicant.parameters.size_limit(stream));
                 session.connection.peer_info = peer_info;
-                self.assign_slot(state, session, request_info, responder, cookie);
+                if self.acceptor.admission.rules.needs_approval {
+                    session.connection.request(&mut state.cx, &state.config, request_info);
+                } else {
+                    self.on_approval(state, session, Ok(()), responder.outbox);
+                }
                 Ok(())
             }
             Err(JoinError::Dropped(reason)) => Err(reason),
@@ -93,26 +114,107 @@ impl Listener {
         }
     }
 
-    /// What this very handshake got, wherever its client is now.
-    fn find_attempt(&self, responder: &Responder) -> Option<&Joined> {
-        let slot = self.by_attempt.find(self.exchange_key(responder))?;
-        Some(&self.joined[slot]).filter(|joined| {
-            joined.attempt == responder.attempt
-                && self.acceptor.slots.get(slot as Slot).joined_from == responder.path.remote
-        })
+    /// Generations start at random, so that clients from before a restart seldom hit another's connection.
+    fn id_for(&self, state: &EndpointState, slot: Slot) -> WireId {
+        let first = self.acceptor.admission.hash(slot) as u32;
+        wire_id(self.shard, slot, state.cx.events.generation(slot).wrapping_add(first))
     }
 
-    /// `None` if the key exchange has been overwritten, or never happened.
-    fn protection_for(&self, state: &EndpointState, responder: &Responder) -> Option<Protection> {
-        if state.config.security == Security::Checksum {
-            return Some(Protection::checksum(
-                state.config.protocol_id,
-                responder.attempt.nonce,
-                Side::Server,
-            ));
+    fn handshake(
+        &self,
+        responder: &Responder,
+        server_id: FullId,
+        peer: &Parameters,
+        protection: Protection,
+    ) -> Handshake {
+        Handshake {
+            side: Side::Server,
+            path: *responder.path,
+            client_id: responder.attempt.client_id,
+            server_id,
+            reset_token: self.reset_token(responder.path, server_id),
+            peer: peer.session,
+            protection,
         }
-        match &self.exchanges.find(self.exchange_key(responder))?.progress {
-            Progress::Answered { secrets, .. } => Some(Protection::encrypted(secrets, Side::Server)),
+    }
+
+    /// The slot that this very handshake got, wherever its client is now.
+    fn find_attempt(&self, responder: &Responder) -> Option<Slot> {
+        let slot = self.by_attempt.find(self.exchange_key(responder))?;
+        let is_same = self.joined[slot].attempt == responder.attempt
+            && self.acceptor.slots.get(slot as Slot).joined_from == responder.path.remote;
+        is_same.then_some(slot as Slot)
+    }
+
+    /// The client has not had its verdict, and shows that it is still waiting.
+    fn on_repeated_join(
+        &self,
+        state: &EndpointState,
+        table: &mut Table,
+        responder: &mut Responder,
+        slot: Slot,
+    ) -> Result<(), Counter> {
+        let joined = &self.joined[slot as usize];
+        match table.session(slot).filter(|session| !session.connection.has_ended()) {
+            Some(session) => session.connection.on_handshake_packet(state.cx.now),
+            None if joined.is_denied => {}
+            None => return responder.answer(state, &ToClient::Deny(Denial::Retry)),
+        }
+        if joined.verdict.is_empty() {
+            Err(Counter::DroppedDuplicate)
+        } else {
+            responder.repeat(state, &joined.verdict)
+        }
+    }
+
+    /// The client has given up before it had its verdict.
+    pub(super) fn on_withdraw(
+        &mut self,
+        state: &mut EndpointState,
+        table: &mut Table,
+        responder: &Responder,
+        datagram: &mut [u8],
+    ) -> Result<(), Counter> {
+        let slot = self.find_attempt(responder).ok_or(Counter::DroppedUnknown)?;
+        let session = table.session(slot).ok_or(Counter::DroppedUnknown)?;
+        let close = open_withdraw(datagram, &mut session.protection)?;
+        session.connection.end(&mut state.cx, close.reason());
+        self.on_confirmed(slot);
+        Ok(())
+    }
+
+    /// The client's handshake is over, so its token is used for good.
+    pub fn on_confirmed(&mut self, slot: Slot) {
+        self.joined[slot as usize].unconfirmed_token = None;
+    }
+
+    /// The keys for a Join, and whether its handshake has been counted against its source. `None` if the
+    /// key exchange that made its cookie has been overwritten, or never happened.
+    fn protection_for(
+        &mut self,
+        state: &EndpointState,
+        responder: &Responder,
+        cookie: &Cookie,
+    ) -> Option<(Protection, bool)> {
+        if state.config.security == Security::Checksum {
+            let (protocol_id, nonce) = (state.config.protocol_id, responder.attempt.nonce);
+            return Some((Protection::checksum(protocol_id, nonce, Side::Server), false));
+        }
+        let (exchange, _) = self.exchanges.find(self.exchange_key(responder))?;
+        match &exchange.progress {
+            // A cookie that is not this server's may be damaged, which opening the Join will show.
+            Progress::Answered { secrets, at, .. }
+                if *at == cookie.issued_at
+                    || !cookies::is_valid(
+                        &self.acceptor.admission,
+                        responder,
+                        cookie,
+                        self.shard,
+                        state.cx.now,
+                    ) =>
+            {
+                Some((Protection::encrypted(secrets, Side::Server), exchange.is_proved))
+            }
             _ => None,
         }
     }
@@ -123,22 +225,20 @@ impl Listener {
         state: &mut EndpointState,
         table: &mut Table,
         responder: &mut Responder,
-        body: &JoinBody,
-        replaced: Option<Slot>,
-    ) -> Result<(Slot, PeerInfos), JoinError> {
-        let client = responder.path.remote;
+        applicant: &Applicant,
+    ) -> Result<Admitted, JoinError> {
+        let (client, Applicant { body, earlier, .. }) = (responder.path.remote, applicant);
         let token =
             self.acceptor.filter.check_token(&self.acceptor.admission, body.token, state.unix_time)?;
         if let Some(token) = &token {
             self.check_address(state, responder, token.address)?;
         }
+        applicant.parameters.check_channels(&state.cx.rules)?;
+        let replaced = earlier.filter(|&slot| self.acceptor.slots.get(slot).occupied);
         if let Some(denial) = self.denial_for(replaced.is_some()) {
             return Err(JoinError::Denied(denial));
         }
-        // With encryption the key offer has been counted.
-        if state.config.security == Security::Checksum
-            && !self.acceptor.within_rate(client.ip(), state.cx.now)
-        {
+        if !applicant.is_counted && !self.acceptor.within_rate(client.ip(), state.cx.now) {
             return Err(JoinError::Dropped(Counter::DroppedRateLimited));
         }
         if let Some(slot) = replaced {
@@ -151,11 +251,13 @@ impl Listener {
             .acceptor
             .allocate_peer_infos(&mut state.cx, body.hello, contents)
             .ok_or(JoinError::Dropped(Counter::DroppedBusy))?;
-        if let Err(reason) = self.enter(state, responder, token.as_ref()) {
+        let unconfirmed = earlier.and_then(|slot| self.joined[slot as usize].unconfirmed_token);
+        let unspent = token.as_ref().filter(|token| Some(token.nonce) != unconfirmed);
+        if let Err(reason) = self.enter(state, responder, unspent) {
             peer_infos.into_iter().flatten().for_each(|buffer| state.cx.events.free(buffer));
             return Err(reason.into());
         }
-        Ok((slot, peer_infos))
+        Ok(Admitted { slot, peer_infos, token: token.map(|token| token.nonce) })
     }
 
     /// A token is good only on the server that its address leads to.
@@ -176,7 +278,7 @@ impl Listener {
             Ownership::Foreign => Err(DenyReason::TokenForeign.into()),
             Ownership::Unknown(challenge) => {
                 let probe = |buffer: &mut [u8]| {
-                    ToServer::write_address_probe(buffer, self.salt, self.ids.shard(), challenge)
+                    ToServer::write_address_probe(buffer, self.salt, self.shard, challenge)
                 };
                 state.send(responder.outbox, &Path::to(named), probe).map_err(JoinError::Dropped)?;
                 Err(JoinError::Dropped(Counter::DroppedBusy))
@@ -201,26 +303,22 @@ impl Listener {
 
     fn assign_slot(
         &mut self,
-        state: &mut EndpointState,
-        session: &mut Session,
-        request_info: Option<RecvBuffer>,
-        responder: &mut Responder,
-        cookie: &Cookie,
+        state: &EndpointState,
+        responder: &Responder,
+        (slot, cookie): (Slot, &Cookie),
+        unconfirmed_token: Option<[u8; 12]>,
+        was_counted: bool,
     ) {
-        let (key, slot) = (self.exchange_key(responder), session.connection.slot as usize);
+        let key = self.exchange_key(responder);
         self.exchanges.finish(key);
-        self.by_attempt.insert(slot, key);
-        self.joined[slot] = Joined {
-            attempt: responder.attempt,
-            cookie_issued_at: cookie.issued_at,
-            verdict: VerdictPacket::new(),
-        };
-        self.acceptor.slots.occupy(responder.path.remote);
-        if self.acceptor.admission.rules.needs_approval {
-            session.connection.request(&mut state.cx, request_info);
-        } else {
-            self.on_approval(state, session, Ok(()), responder.outbox);
+        if state.config.security == Security::Encrypted && !was_counted {
+            self.unproved.refund(UNPROVED_PER_SECOND);
         }
+        self.by_attempt.insert(slot as usize, key);
+        let (attempt, cookie_issued_at) = (responder.attempt, cookie.issued_at);
+        self.joined[slot as usize] =
+            Joined { attempt, cookie_issued_at, unconfirmed_token, ..Joined::default() };
+        self.acceptor.slots.occupy(responder.path.remote);
     }
 
     /// Tells a client whether it is admitted, and opens its session if it is.
@@ -231,13 +329,14 @@ impl Listener {
         outcome: Result<(), DenyReason>,
         outbox: &mut Outbox,
     ) {
-        let verdict = match outcome {
-            Ok(()) => {
-                Verdict::Accept { server_id: session.local_id, receive_window: state.cx.rules.receive_window }
-            }
-            Err(reason) => Verdict::Deny(reason.into()),
-        };
         let joined = &mut self.joined[session.connection.slot as usize];
+        let verdict = match outcome {
+            Ok(()) => session.acceptance(),
+            Err(reason) => {
+                (joined.is_denied, joined.unconfirmed_token) = (true, None);
+                Verdict::Deny(reason.into())
+            }
+        };
         joined.verdict = verdict.seal(joined.attempt, &mut session.protection);
         // If the outbox is full, the client's next Join fetches the verdict.
         let _ = Responder { path: &session.connection.path, attempt: joined.attempt, outbox }

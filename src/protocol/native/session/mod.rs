@@ -1,31 +1,42 @@
 //! One connection after its handshake.
 
+mod keep_alive;
+mod numbering;
 mod receive;
 mod roaming;
 mod transmit;
 
+use keep_alive::KeepAlive;
+use numbering::Numbering;
 use roaming::Roaming;
 
 use super::protection::Protection;
-use super::wire::WireId;
-use super::wire::frame::MAX_WHOLE_HEADER;
+use super::wire::frame::{MAX_WHOLE_HEADER, OptionalFrames};
 use super::wire::header::HEADER;
-use super::{EndpointState, KeyCache};
+use super::wire::parameters::SessionParameters;
+use super::wire::sealed::Verdict;
+use super::wire::{FullId, WireId};
+use super::{EndpointState, Store};
 use crate::base::datagram::{Outbox, Path};
-use crate::base::time::{Micros, NEVER};
+use crate::base::time::{MILLISECOND, Micros, NEVER};
 use crate::base::{DisconnectReason, Slot, StreamId};
 use crate::delivery::{
     ClockEstimate, Context, FIRST_PACKET, Mtu, ReceivedPackets, Receiver, Recovery, Sender,
 };
 use crate::protocol::connection::{Connection, Side};
+use crate::security::ResetToken;
+
+/// How long a server keeps a client that has not yet sent a data packet, and has stopped repeating its Join.
+pub(super) const CONFIRM_TIMEOUT: Micros = 2500 * MILLISECOND;
 
 /// What a handshake has agreed.
-pub(super) struct SessionParams {
+pub(super) struct Handshake {
     pub side: Side,
     pub path: Path,
-    pub local_id: WireId,
-    pub peer_id: WireId,
-    pub peer_window: u32,
+    pub client_id: WireId,
+    pub server_id: FullId,
+    pub reset_token: ResetToken,
+    pub peer: SessionParameters,
     pub protection: Protection,
 }
 
@@ -43,10 +54,15 @@ pub(crate) struct Session {
     pub(super) connection: Connection,
     pub(super) local_id: WireId,
     peer_id: WireId,
-    next_number: u64,
+    /// The rest of the server's id, and what the server will say of that id if it loses the connection.
+    id_tail: u64,
+    reset_token: ResetToken,
+    peer_frames: OptionalFrames,
+    peer_largest_datagram: u16,
+    numbering: Numbering,
     /// The first packet that carried a close frame.
     first_close: u64,
-    ping_due: bool,
+    keep_alive: KeepAlive,
     received: ReceivedPackets,
     receiver: Receiver,
     roaming: Roaming,
@@ -56,25 +72,30 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(state: &mut EndpointState, slot: Slot, params: SessionParams) -> Self {
-        let SessionParams { side, path, local_id, peer_id, peer_window, protection } = params;
-        let cx = &mut state.cx;
-        let (recovery, sender) =
-            (Recovery::new(cx, Mtu::for_peer(&state.config, path.remote)), Sender::new(slot, peer_window));
+    pub(super) fn new(state: &mut EndpointState, slot: Slot, handshake: Handshake) -> Self {
+        let Handshake { side, path, client_id, server_id, reset_token, peer, protection } = handshake;
+        let (cx, config) = (&mut state.cx, &state.config);
+        let recovery = Recovery::new(cx, Mtu::for_peer(config, path.remote, peer.largest_datagram()));
+        let (sender, overhead) =
+            (Sender::new(slot, peer.receive_window), HEADER + protection.trailer() + MAX_WHOLE_HEADER);
+        let mut connection = Connection::new(cx, (slot, side, path), recovery, sender, overhead);
+        let (local_id, peer_id, confirm_timeout) = match side {
+            // The first answer takes a round trip, which may be longer than the timeout.
+            Side::Client => (client_id, server_id.id, CONFIRM_TIMEOUT.max(config.timeout)),
+            Side::Server => (server_id.id, client_id, CONFIRM_TIMEOUT),
+        };
+        connection.confirm_timeout = Some(confirm_timeout);
         Self {
-            connection: Connection::new(
-                cx,
-                (slot, side, path),
-                recovery,
-                sender,
-                HEADER + protection.trailer() + MAX_WHOLE_HEADER,
-            ),
+            connection,
             local_id,
             peer_id,
-            next_number: FIRST_PACKET,
+            id_tail: server_id.tail,
+            reset_token,
+            peer_frames: peer.frames,
+            peer_largest_datagram: peer.largest_datagram(),
+            numbering: Numbering::new(state.entropy.u64().unwrap_or(cx.now)),
             first_close: u64::MAX,
-            // The first ack gives the first round trip.
-            ping_due: true,
+            keep_alive: KeepAlive::new(config, side, peer.timeout(), cx.now),
             received: ReceivedPackets::starting_at(FIRST_PACKET),
             receiver: Receiver::new(cx, slot),
             roaming: Roaming::default(),
@@ -82,6 +103,16 @@ impl Session {
             time_request: None,
             protection,
         }
+    }
+
+    pub(super) fn server_id(&self) -> FullId {
+        let id = if self.connection.side == Side::Server { self.local_id } else { self.peer_id };
+        FullId { id, tail: self.id_tail }
+    }
+
+    /// The verdict that admits its client.
+    pub(super) fn acceptance(&self) -> Verdict {
+        Verdict::Accept(self.server_id(), self.reset_token)
     }
 
     /// What a data packet takes beside its frames.
@@ -100,12 +131,6 @@ impl Session {
         }
     }
 
-    /// Packets in flight are probed for already, and at a quicker pace.
-    fn keep_alive_at(&self, state: &EndpointState) -> Micros {
-        let silence = state.config.keep_alive.filter(|_| self.connection.recovery.is_idle());
-        silence.map_or(NEVER, |silence| self.connection.last_received_at + silence)
-    }
-
     #[inline]
     fn deadline(&mut self, state: &mut EndpointState) -> Micros {
         let common = self.connection.deadline(&mut state.cx, &state.config);
@@ -114,14 +139,19 @@ impl Session {
         }
         let cx = &state.cx;
         let control_at = if self.has_control(cx) { cx.now } else { NEVER };
-        [control_at, self.received.ack_deadline(), self.receiver.deadline(cx), self.keep_alive_at(state)]
-            .into_iter()
-            .fold(common, Micros::min)
+        [
+            control_at,
+            self.received.ack_deadline(),
+            self.receiver.deadline(cx),
+            self.keep_alive.deadline(&self.connection),
+        ]
+        .into_iter()
+        .fold(common, Micros::min)
     }
 }
 
 impl crate::protocol::session::Session for Session {
-    type Store = KeyCache;
+    type Store = Store;
 
     #[inline]
     fn connection(&mut self) -> &mut Connection {
@@ -145,7 +175,7 @@ impl crate::protocol::session::Session for Session {
     fn on_timer(&mut self, state: &mut EndpointState) {
         if self.connection.on_timer(&mut state.cx, &state.config) {
             self.resend_lost_control(&mut state.cx);
-            self.ping_due |= state.cx.now >= self.keep_alive_at(state);
+            self.keep_alive.ping_due |= state.cx.now >= self.keep_alive.deadline(&self.connection);
             if self.receiver.on_timer(&mut state.cx) {
                 self.connection.fail(&mut state.cx, DisconnectReason::Stalled);
             }
@@ -162,6 +192,7 @@ impl crate::protocol::session::Session for Session {
     }
 
     fn forget(&mut self, state: &mut EndpointState) {
-        state.store.forget(self.connection.slot);
+        state.store.keys.forget(self.connection.slot);
+        state.cx.stats.peer_limits.clear(self.connection.slot);
     }
 }

@@ -6,13 +6,13 @@ use crate::base::bytes::Reader;
 use crate::base::datagram::Path;
 use crate::base::{Counter, DisconnectReason};
 use crate::delivery::sequence::expand;
-use crate::delivery::{Ack, Context, MAX_PARTS, PacketSet, Rejection};
+use crate::delivery::{Ack, Context, FIRST_PACKET, MAX_PARTS, PacketSet, Rejection};
 use crate::protocol::connection::{Phase, Side};
 use crate::protocol::native::EndpointState;
-use crate::queues::Direction;
-
 use crate::protocol::native::wire::frame::{self, Control, Frame};
 use crate::protocol::native::wire::header::{HEADER, Header, NUMBER_BITS};
+use crate::queues::Direction;
+use crate::security::ResetToken;
 
 /// What the frames of one packet amount to.
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Session {
         } else {
             *path == self.connection.path
         };
-        if matches!(self.connection.phase, Phase::Requested) {
+        if matches!(self.connection.phase, Phase::Requested { .. }) {
             return Err(Counter::DroppedUnknown);
         } else if !(on_path || may_roam && self.connection.carries_messages()) {
             return Err(Counter::DroppedWrongAddress);
@@ -54,18 +54,48 @@ impl Session {
         }
         self.connection.recovery.prefetch_oldest(&state.cx);
         let len = datagram.len();
-        let frames = self
-            .protection
-            .open(state.store.memo(self.connection.slot, Direction::Received), number, datagram, HEADER)
-            .ok_or(Counter::DroppedCorrupt)?;
+        let memo = state.store.keys.memo(self.connection.slot, Direction::Received);
+        let Some(frames) = self.protection.open(memo, number, datagram, HEADER) else {
+            if self.protection.is_exhausted() {
+                self.connection.fail(&mut state.cx, DisconnectReason::ProtocolViolation);
+            }
+            return Err(Counter::DroppedCorrupt);
+        };
         if !on_path && !self.on_other_path(state, path, number, frames) {
             return Err(Counter::DroppedWrongAddress);
         }
         let in_order = self.received.mark_seen(number);
         self.connection.admit_packet(&state.cx, &state.config, len)?;
-        self.on_packet(&mut state.cx, header, number, in_order, frames)
+        let newest_acked = self.on_packet(&mut state.cx, header, number, in_order, frames)?;
+        if self.numbering.needs_skip(newest_acked) {
+            self.numbering.plan_skip(state.entropy.u64().unwrap_or(state.cx.now));
+        }
+        Ok(())
     }
 
+    /// A server says that it does not have the connection. Only the one that made it knows the token.
+    pub(in crate::protocol::native) fn on_reset(
+        &mut self,
+        cx: &mut Context,
+        token: ResetToken,
+    ) -> Result<(), Counter> {
+        if token != self.reset_token {
+            return Err(Counter::DroppedCorrupt);
+        }
+        self.connection.end(cx, DisconnectReason::Reset);
+        Ok(())
+    }
+
+    #[inline]
+    fn check_ack(&mut self, cx: &mut Context, ack: &Ack) -> Result<(), Counter> {
+        if self.numbering.is_false(ack) {
+            self.connection.fail(cx, DisconnectReason::ProtocolViolation);
+            return Err(Counter::DroppedMalformed);
+        }
+        Ok(())
+    }
+
+    /// Returns the newest packet that it acknowledges.
     #[inline]
     fn on_packet(
         &mut self,
@@ -74,10 +104,11 @@ impl Session {
         number: u64,
         in_order: bool,
         frames: &[u8],
-    ) -> Result<(), Counter> {
-        let newest = expand(header.ack, NUMBER_BITS, self.next_number);
-        if newest >= self.next_number {
-            return Err(Counter::DroppedMalformed);
+    ) -> Result<u64, Counter> {
+        let newest = expand(header.ack, NUMBER_BITS, self.numbering.peek());
+        // A server has been waiting for any packet, and a client for an answer to one of its own.
+        if self.connection.side == Side::Server || newest >= FIRST_PACKET {
+            self.connection.confirm_timeout = None;
         }
         let mut ack = Ack {
             newest,
@@ -86,9 +117,10 @@ impl Session {
         };
         let contents =
             self.read_frames(cx, number, frames, &mut ack.packets).ok_or(Counter::DroppedMalformed)?;
+        self.check_ack(cx, &ack)?;
         self.connection.last_received_at = cx.now;
         if !contents.withheld {
-            self.received.accept(number, cx.now);
+            self.received.accept(number, cx.arrived_at);
         }
         if contents.elicits_ack && (self.connection.carries_messages() || contents.close.is_some()) {
             let at_once = header.ack_now || !in_order || contents.close.is_some();
@@ -102,7 +134,7 @@ impl Session {
         if let Some(reason) = contents.close {
             self.connection.on_close(cx, reason);
         }
-        Ok(())
+        Ok(newest)
     }
 
     #[inline]
@@ -160,8 +192,12 @@ impl Session {
             (Control::Close(close), _) => contents.close = Some(close.reason()),
             (Control::Credit(limit), _) => self.connection.sender.on_credit(limit),
             (Control::Grant(stream, id), _) => self.connection.sender.on_grant(cx, stream, id),
-            (Control::PathChallenge(token), Side::Client) => self.roaming.response = Some(token),
-            (Control::TimeRequest(asked_at), Side::Server) => contents.time_asked_at = Some(asked_at),
+            (Control::PathChallenge(token), Side::Client) if self.peer_frames.has(frame::PATH_RESPONSE) => {
+                self.roaming.response = Some(token)
+            }
+            (Control::TimeRequest(asked_at), Side::Server) if self.peer_frames.has(frame::TIME_REPLY) => {
+                contents.time_asked_at = Some(asked_at)
+            }
             (Control::TimeReply { asked_at, held, time }, Side::Client) => {
                 let asked_at = expand(asked_at, u32::BITS, cx.now);
                 if let Some(offset) = self.clock.on_answer(cx.now, asked_at, held.into(), time) {

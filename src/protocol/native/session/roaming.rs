@@ -51,7 +51,10 @@ impl Session {
             return true;
         }
         let is_newest = number > self.received.newest_seen().max(roaming.newest_challenged);
-        if is_newest && state.cx.now >= roaming.next_challenge_at {
+        if is_newest
+            && self.peer_frames.has(frame::PATH_CHALLENGE)
+            && state.cx.now >= roaming.next_challenge_at
+        {
             roaming.candidate = token.or_else(|| state.entropy.u64()).map(|token| (*path, token));
             (roaming.challenge_due, roaming.newest_challenged) = (true, number);
             roaming.next_challenge_at = state.cx.now + CHALLENGE_INTERVAL;
@@ -62,10 +65,14 @@ impl Session {
     fn migrate(&mut self, state: &mut EndpointState, path: &Path) {
         // A new port on the same address is a NAT's doing, and the route is the same.
         if path.remote.ip() != self.connection.path.remote.ip() {
-            self.connection.recovery.on_new_path(Mtu::for_peer(&state.config, path.remote));
+            self.connection.recovery.on_new_path(Mtu::for_peer(
+                &state.config,
+                path.remote,
+                self.peer_largest_datagram,
+            ));
         }
         self.connection.has_moved |= path.remote != self.connection.path.remote;
-        (self.connection.path, self.roaming.candidate, self.ping_due) = (*path, None, true);
+        (self.connection.path, self.roaming.candidate, self.keep_alive.ping_due) = (*path, None, true);
         state.cx.count(Counter::Moves);
     }
 }

@@ -6,12 +6,13 @@ use crate::base::memory::List;
 use crate::delivery::{Context, PacketFlags, PacketWriter, SentPacket};
 use crate::protocol::connection::{Phase, Side};
 use crate::protocol::native::EndpointState;
-use crate::protocol::session::MAX_BURST;
-use crate::queues::Direction;
-
+use crate::protocol::native::protection::Salt;
 use crate::protocol::native::wire::frame::{self, Close, Control};
+use crate::protocol::native::wire::handshake::ToServer;
 use crate::protocol::native::wire::header::{HEADER, HISTORY, Header};
 use crate::protocol::native::wire::packer::Packer;
+use crate::protocol::session::MAX_BURST;
+use crate::queues::Direction;
 
 impl Session {
     /// Returns whether it has sent all that may go now.
@@ -19,16 +20,27 @@ impl Session {
     pub(super) fn write_burst(&mut self, state: &mut EndpointState, outbox: &mut Outbox) -> bool {
         let cx = &mut state.cx;
         for _ in 0..MAX_BURST {
-            let (Some(datagram), number) = (outbox.space(), self.next_number) else { break };
+            let (Some(datagram), number) = (outbox.space(), self.numbering.peek()) else { break };
             let sealed = self.next_packet(cx, datagram).filter(|&(_, len)| {
-                let memo = state.store.memo(self.connection.slot, Direction::Sent);
+                let memo = state.store.keys.memo(self.connection.slot, Direction::Sent);
                 self.protection.seal(memo, number, &mut datagram[..len], HEADER).is_some()
             });
-            let Some((path, len)) = sealed else { return true };
+            let Some((path, len)) = sealed else {
+                return !self.keep_alive.reset_probe_due || self.send_reset_probe(state, outbox);
+            };
             self.connection.count_sent(cx, len);
             outbox.commit(&path, len);
         }
         false
+    }
+
+    /// Returns whether the outbox had room.
+    fn send_reset_probe(&mut self, state: &EndpointState, outbox: &mut Outbox) -> bool {
+        let (salt, server_id) = (Salt::of(state.config.protocol_id), self.server_id());
+        let probe =
+            |datagram: &mut [u8]| ToServer::write_reset_probe(datagram, salt, server_id, self.local_id);
+        self.keep_alive.reset_probe_due = state.send(outbox, &self.connection.path, probe).is_err();
+        !self.keep_alive.reset_probe_due
     }
 
     #[inline]
@@ -37,7 +49,7 @@ impl Session {
         let len = if !self.connection.carries_messages() {
             let close = self.connection.due_close(cx.now).map(|reason| Control::Close(Close::of(reason)));
             if close.is_some() {
-                self.first_close = self.first_close.min(self.next_number);
+                self.first_close = self.first_close.min(self.numbering.peek());
             }
             let acks_close = self.connection.has_ended() && cx.now >= self.received.ack_deadline();
             (close.is_some() || acks_close).then(|| self.write_lone(cx, datagram, close))?
@@ -56,7 +68,7 @@ impl Session {
     /// Whether there is a control frame that must be acknowledged.
     #[inline]
     pub(super) fn has_control(&self, cx: &Context) -> bool {
-        self.ping_due || self.receiver.has_update(cx)
+        self.keep_alive.ping_due || self.receiver.has_update(cx)
     }
 
     #[inline]
@@ -64,7 +76,7 @@ impl Session {
         let end = datagram.len() - self.protection.trailer();
         Packer::new(
             &mut datagram[HEADER..end],
-            self.next_number,
+            self.numbering.peek(),
             self.connection.recovery.mtu.current() - self.framing(),
         )
     }
@@ -91,8 +103,13 @@ impl Session {
         let (size, flags) =
             (datagram.len() as u16, PacketFlags { mtu_probe: true, ..PacketFlags::default() });
         self.connection.recovery.mtu.on_probe_sent();
-        let packet =
-            SentPacket { number: self.next_number, sent_at: cx.now, size, flags, pieces: List::default() };
+        let packet = SentPacket {
+            number: self.numbering.peek(),
+            sent_at: cx.now,
+            size,
+            flags,
+            pieces: List::default(),
+        };
         self.connection.recovery.on_sent(cx, &mut self.connection.sender, packet);
         self.finish(cx, datagram, true)
     }
@@ -111,7 +128,10 @@ impl Session {
         }
         let size = self.connection.recovery.packet_size();
         let mut packer = self.packer(&mut datagram[..size]);
-        let ping = may_track && (std::mem::take(&mut self.ping_due) || probe);
+        let ping = may_track && (std::mem::take(&mut self.keep_alive.ping_due) || probe);
+        if ping {
+            self.keep_alive.on_ping(&self.connection, cx.now);
+        }
         let flags = self.write_control(cx, &mut packer, may_track, ping);
         let pieces = if self.connection.recovery.probe_is_minimal() {
             self.connection.sender.fill_with_oldest(cx, &mut packer)
@@ -129,8 +149,13 @@ impl Session {
         }
         let (len, tracked) = (packer.writer.len() + self.framing(), packer.elicits_ack());
         if tracked {
-            let packet =
-                SentPacket { number: self.next_number, sent_at: cx.now, size: len as u16, flags, pieces };
+            let packet = SentPacket {
+                number: self.numbering.peek(),
+                sent_at: cx.now,
+                size: len as u16,
+                flags,
+                pieces,
+            };
             self.connection.recovery.on_sent(cx, &mut self.connection.sender, packet);
         } else {
             self.connection.recovery.on_untracked(cx, len);
@@ -172,7 +197,10 @@ impl Session {
         if ping {
             packer.control(Control::Ping);
         }
-        if self.connection.side == Side::Client && self.clock.wants_sample(cx.now) {
+        if self.connection.side == Side::Client
+            && self.clock.wants_sample(cx.now)
+            && self.peer_frames.has(frame::TIME_REQUEST)
+        {
             self.clock.on_asked(cx.now);
             packer.control(Control::TimeRequest(cx.now as u32));
         }
@@ -194,15 +222,16 @@ impl Session {
     /// Writes the header, and returns the datagram's length.
     #[inline]
     fn finish(&mut self, cx: &Context, datagram: &mut [u8], ack_now: bool) -> usize {
-        let number = self.next_number;
-        self.next_number += 1;
+        let (number, arrived_at) = (self.numbering.take(), self.received.accepted_at());
+        self.keep_alive.last_sent_at = cx.now;
         let header = Header {
             ack_now,
             destination: self.peer_id,
             number: number as u32,
             ack: self.received.newest_accepted() as u32,
             history: (self.received.accepted().recent() >> 1) as u32,
-            ack_delay: Some(self.received.delay(cx.now)),
+            arrived_at,
+            ack_delay: Some(cx.now.saturating_sub(arrived_at)),
         };
         header.write(datagram);
         datagram.len()

@@ -16,10 +16,10 @@ const ACK_RANGES: u8 = 2;
 const CREDIT: u8 = 3;
 const GRANT: u8 = 4;
 const CLOSE: u8 = 5;
-const PATH_CHALLENGE: u8 = 6;
-const PATH_RESPONSE: u8 = 7;
-const TIME_REQUEST: u8 = 8;
-const TIME_REPLY: u8 = 9;
+pub(crate) const PATH_CHALLENGE: u8 = 6;
+pub(crate) const PATH_RESPONSE: u8 = 7;
+pub(crate) const TIME_REQUEST: u8 = 8;
+pub(crate) const TIME_REPLY: u8 = 9;
 
 const EXTENDED: u8 = 6;
 const RECEIPT: u8 = 1;
@@ -29,6 +29,34 @@ const BUNDLE: u8 = 16;
 const MAX_ACK_RANGES: usize = 24;
 /// The longest header of a whole message: two bytes each of kind, id, key and length.
 pub(crate) const MAX_WHOLE_HEADER: usize = 8;
+
+/// The control frames that a peer has announced, of those that not every peer must know.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct OptionalFrames(u32);
+
+impl OptionalFrames {
+    pub const NONE: Self = Self(0);
+    pub const OURS: [u8; 4] = [PATH_CHALLENGE, PATH_RESPONSE, TIME_REQUEST, TIME_REPLY];
+
+    /// Frames that this release does not know are left out.
+    pub fn from_list(first_bytes: &[u8]) -> Self {
+        Self(
+            Self::OURS
+                .iter()
+                .filter(|ours| first_bytes.contains(ours))
+                .fold(0, |set, frame| set | 1 << frame),
+        )
+    }
+
+    pub fn to_list(self) -> arrayvec::ArrayVec<u8, { Self::OURS.len() }> {
+        Self::OURS.into_iter().filter(|&frame| self.has(frame)).collect()
+    }
+
+    #[inline]
+    pub fn has(self, frame: u8) -> bool {
+        self.0 >> frame & 1 == 1
+    }
+}
 
 /// What a close frame says.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,6 +76,14 @@ impl Close {
             _ => 4,
         };
         Self { cause, code: 0 }
+    }
+
+    pub fn read(reader: &mut Reader) -> Option<Self> {
+        Some(Self { cause: reader.u8()?, code: reader.u32()? })
+    }
+
+    pub fn write<'w, 'b>(self, writer: &'w mut Writer<'b>) -> &'w mut Writer<'b> {
+        writer.u8(self.cause).u32(self.code)
     }
 
     /// The reason as its receiver sees it.
@@ -172,7 +208,7 @@ fn parse_control<'a>(kind: u8, reader: &mut Reader<'a>, acked: &mut PacketSet) -
             let stream = reader.u8()?;
             Control::Grant(StreamId { channel: stream & 31, mode: mode_of(stream >> 5)? }, reader.u16()?)
         }
-        CLOSE => Control::Close(Close { cause: reader.u8()?, code: reader.u32()? }),
+        CLOSE => Control::Close(Close::read(reader)?),
         PATH_CHALLENGE => Control::PathChallenge(reader.u64()?),
         PATH_RESPONSE => Control::PathResponse(reader.u64()?),
         TIME_REQUEST => Control::TimeRequest(reader.u32()?),
@@ -220,7 +256,7 @@ impl Control {
             Self::Ping => writer.u8(PING),
             Self::Credit(limit) => writer.u8(CREDIT).u32(limit),
             Self::Grant(stream, id) => writer.u8(GRANT).u8(stream_byte(stream)).u16(id),
-            Self::Close(close) => writer.u8(CLOSE).u8(close.cause).u32(close.code),
+            Self::Close(close) => close.write(writer.u8(CLOSE)),
             Self::PathChallenge(token) => writer.u8(PATH_CHALLENGE).u64(token),
             Self::PathResponse(token) => writer.u8(PATH_RESPONSE).u64(token),
             Self::TimeRequest(now) => writer.u8(TIME_REQUEST).u32(now),

@@ -1,42 +1,30 @@
-//! The packets that make a connection.
+//! The packets that are outside a connection's numbering, and have only a checksum. The three with
+//! a seal are in [`sealed`](super::sealed).
 //!
 //! ```text
-//! client  Request --> | KeyOffer --> | Join -->
-//! server   <-- Cookie | <-- KeyReply | <-- Verdict
+//! client  (Request --> ) | Request -->  | Join -->
+//! server  (  <-- Cookie) |    <-- Reply |  <-- Verdict
 //! ```
 //!
-//! The middle exchange is left out with checksums. A server can answer any step with a Deny.
+//! The first exchange happens only under load. A server can answer any step with a Deny.
 
-use arrayvec::ArrayVec;
-
-use super::{VERSION, WireId};
-use crate::base::DenyReason;
+use super::denial::Denial;
+use super::{FullId, VERSION, WireId, kind};
+use crate::base::Counter;
 use crate::base::bytes::{Reader, Writer};
-use crate::config::limits::MIN_DATAGRAM;
-use crate::protocol::native::protection::{CHECKSUM, KeyMemo, Protection, Salt};
+use crate::config::limits::MAX_HANDSHAKE;
+use crate::protocol::native::protection::{CHECKSUM, Salt};
 use crate::security::noise::Suite;
-use crate::security::{Cipher, MAX_HELLO, MAX_TOKEN, Security, TAG};
-
-const REQUEST: u8 = 0;
-const COOKIE: u8 = 1;
-const DENY: u8 = 2;
-const KEY_OFFER: u8 = 3;
-const KEY_REPLY: u8 = 4;
-const JOIN: u8 = 5;
-const VERDICT: u8 = 6;
-const ADDRESS_PROBE: u8 = 7;
+use crate::security::{Cipher, ResetToken, Security};
 
 /// The kind, the destination and the nonce.
-const PREFIX: usize = 13;
-/// A request is padded to more than any answer to it, so a forged source amplifies nothing.
-const REQUEST_LEN: usize = 64;
-const JOIN_HEADER: usize = PREFIX + 4 + Cookie::LEN;
-const VERDICT_HEADER: usize = PREFIX + 1;
-const VERDICT_BODY: usize = 8;
-
-const _: () = assert!(JOIN_HEADER + 5 + MAX_HELLO + MAX_TOKEN + TAG <= MIN_DATAGRAM);
-
-pub(crate) type VerdictPacket = ArrayVec<u8, { VERDICT_HEADER + VERDICT_BODY + TAG }>;
+pub(super) const PREFIX: usize = 13;
+/// What a packet takes beside its body.
+pub(crate) const FRAMING: usize = PREFIX + CHECKSUM;
+/// The shortest request, which is longer than a Cookie or a Deny. A server of any version reads it.
+pub(crate) const BARE_REQUEST: usize = 64;
+/// It is longer than the reset that answers it.
+const RESET_PROBE_LEN: usize = 40;
 
 /// One try at connecting: the id that the client chose for itself, and a random number.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -60,79 +48,29 @@ impl Attempt {
 }
 
 /// A server's proof to itself that a client receives at its address. Clients read only the shard.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Cookie {
     pub shard: u8,
+    /// It has seven bytes on the wire.
     pub issued_at: u64,
-    pub mac: u128,
+    pub mac: u64,
 }
 
 impl Cookie {
-    const LEN: usize = 25;
+    pub const LEN: usize = 16;
 
-    fn read(reader: &mut Reader) -> Option<Self> {
-        Some(Self {
-            shard: reader.u8()?,
-            issued_at: reader.u64()?,
-            mac: u128::from_be_bytes(reader.array()?),
-        })
+    pub fn read(reader: &mut Reader) -> Option<Self> {
+        let first = reader.u64()?;
+        Some(Self { shard: (first >> 56) as u8, issued_at: first << 8 >> 8, mac: reader.u64()? })
     }
 
-    fn write(&self, writer: &mut Writer) {
-        writer.u8(self.shard).u64(self.issued_at).bytes(&self.mac.to_be_bytes());
-    }
-}
-
-/// Why a handshake does not go on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Denial {
-    /// The client should start again from its request.
-    Retry,
-    Final(DenyReason),
-}
-
-/// In the order of their codes, which start at 3.
-const PLAIN_REASONS: [DenyReason; 13] = [
-    DenyReason::WrongVersion,
-    DenyReason::WrongProtocolId,
-    DenyReason::WrongSecurity,
-    DenyReason::Full,
-    DenyReason::Draining,
-    DenyReason::SourceLimit,
-    DenyReason::WrongKey,
-    DenyReason::TokenRequired,
-    DenyReason::TokenInvalid,
-    DenyReason::TokenExpired,
-    DenyReason::TokenForeign,
-    DenyReason::TokenReused,
-    DenyReason::TokenStale,
-];
-
-impl Denial {
-    fn encode(self) -> (u8, u32) {
-        match self {
-            Self::Retry => (1, 0),
-            Self::Final(DenyReason::Refused(code)) => (2, code),
-            Self::Final(reason) => {
-                (3 + PLAIN_REASONS.iter().take_while(|&&known| known != reason).count() as u8, 0)
-            }
-        }
+    pub fn write(&self, writer: &mut Writer) {
+        writer.u64(u64::from(self.shard) << 56 | self.issued_at).u64(self.mac);
     }
 
-    /// A reason from a later version reads as a refusal.
-    fn decode(reason: u8, code: u32) -> Self {
-        let plain = usize::from(reason).checked_sub(3).and_then(|index| PLAIN_REASONS.get(index));
-        if reason == 1 {
-            Self::Retry
-        } else {
-            Self::Final(plain.copied().unwrap_or(DenyReason::Refused(code)))
-        }
-    }
-}
-
-impl From<DenyReason> for Denial {
-    fn from(reason: DenyReason) -> Self {
-        Self::Final(reason)
+    /// Where the packets that echo it go.
+    pub(super) fn destination(&self) -> WireId {
+        u32::from(self.shard) << 24
     }
 }
 
@@ -143,7 +81,16 @@ pub(crate) enum Unreadable {
     Corrupt,
 }
 
-fn begin(buffer: &mut [u8], kind: u8, destination: WireId, nonce: u64) -> Writer<'_> {
+impl From<Unreadable> for Counter {
+    fn from(unreadable: Unreadable) -> Self {
+        match unreadable {
+            Unreadable::Malformed => Self::DroppedMalformed,
+            Unreadable::Corrupt => Self::DroppedCorrupt,
+        }
+    }
+}
+
+pub(super) fn begin(buffer: &mut [u8], kind: u8, destination: WireId, nonce: u64) -> Writer<'_> {
     let mut writer = Writer::new(buffer);
     writer.u8(VERSION << 4 | kind).u32(destination).u64(nonce);
     writer
@@ -163,136 +110,110 @@ fn write_plain(
     len
 }
 
-fn security_code(security: Security) -> u8 {
-    u8::from(security == Security::Encrypted)
+fn pad_to(writer: &mut Writer, len: usize) {
+    writer.zeros(len.saturating_sub(writer.len() + CHECKSUM));
+}
+
+/// A client's first packet. Its fields up to `security` are the same in every version, so that any
+/// server can say why it refuses.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Request<'a> {
+    pub version: u8,
+    pub protocol_id: u64,
+    pub security: Option<Security>,
+    pub cookie: Option<Cookie>,
+    /// Noise's first message.
+    pub offer: Option<(Suite, &'a [u8])>,
+    /// With its padding. An address that has not echoed a cookie gets no more than this.
+    pub len: usize,
+}
+
+impl<'a> Request<'a> {
+    const SECURITIES: [Security; 2] = [Security::Checksum, Security::Encrypted];
+
+    fn read(version: u8, reader: &mut Reader<'a>, len: usize) -> Option<Self> {
+        let (protocol_id, code) = (reader.u64()?, reader.u8()?);
+        let cookie = Some(Cookie::read(reader)?).filter(|cookie| *cookie != Cookie::default());
+        let suite = reader.u8().filter(|&suite| suite < 4).map(|suite| Suite {
+            cipher: if suite & 2 == 0 { Cipher::AesGcm } else { Cipher::ChaChaPoly },
+            knows_server: suite & 1 == 1,
+        });
+        let offer = suite.and_then(|suite| Some((suite, reader.bytes(suite.offer_len())?)));
+        let security = Self::SECURITIES.get(usize::from(code)).copied();
+        Some(Self { version, protocol_id, security, cookie, offer, len })
+    }
+
+    pub fn write(&self, buffer: &mut [u8], attempt: Attempt) -> usize {
+        let destination = self.cookie.as_ref().map_or(WireId::MAX, Cookie::destination);
+        let salt = Salt::of(self.protocol_id);
+        write_plain(buffer, salt, (kind::REQUEST, destination, attempt.nonce), |writer| {
+            let is_encrypted = self.security == Some(Security::Encrypted);
+            writer.u32(attempt.client_id).u64(self.protocol_id).u8(is_encrypted.into());
+            self.cookie.unwrap_or_default().write(writer);
+            if let Some((Suite { cipher, knows_server }, message)) = self.offer {
+                writer
+                    .u8(u8::from(cipher == Cipher::ChaChaPoly) << 1 | u8::from(knows_server))
+                    .bytes(message);
+            }
+            pad_to(writer, self.len);
+        })
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum ToServer<'a> {
-    /// Its layout is the same in every version, so that any server can say why it refuses.
-    Request {
-        version: u8,
-        protocol_id: u64,
-        security: Option<Security>,
-    },
-    KeyOffer {
-        cookie: Cookie,
-        suite: Suite,
-        message: &'a [u8],
-    },
-    /// The rest is for [`JoinBody::open`].
-    Join {
-        cookie: Cookie,
-    },
+    Request(Request<'a>),
+    /// The rest is for [`JoinBody::open`](super::sealed::JoinBody::open).
+    Join(Cookie),
+    /// The rest is for [`open_withdraw`](super::sealed::open_withdraw).
+    Withdraw,
     /// From a server to an address that may be its own. The nonce is the challenge.
     AddressProbe,
+    /// From a client that gets no answers. The nonce is the id's tail.
+    ResetProbe(FullId),
 }
 
 impl<'a> ToServer<'a> {
     pub fn parse(datagram: &'a [u8], salt: Salt) -> Result<(Attempt, Self), Unreadable> {
         let (attempt, packet) = Self::read(datagram).ok_or(Unreadable::Malformed)?;
-        let salt = match packet {
-            Self::Request { protocol_id, .. } => Salt::of(protocol_id),
-            Self::KeyOffer { .. } | Self::AddressProbe => salt,
-            Self::Join { .. } => return Ok((attempt, packet)),
+        let salt = match &packet {
+            Self::Request(request) => Salt::of(request.protocol_id),
+            Self::AddressProbe | Self::ResetProbe(_) => salt,
+            Self::Join(_) | Self::Withdraw => return Ok((attempt, packet)),
         };
         salt.open(datagram).map(|_| (attempt, packet)).ok_or(Unreadable::Corrupt)
     }
 
     fn read(datagram: &'a [u8]) -> Option<(Attempt, Self)> {
-        let mut reader = Reader(datagram.get(..datagram.len().checked_sub(CHECKSUM)?)?);
-        let (first, _, nonce) = (reader.u8()?, reader.u32()?, reader.u64()?);
+        let len = Some(datagram.len()).filter(|&len| len <= MAX_HANDSHAKE)?;
+        let mut reader = Reader(&datagram[..len.checked_sub(CHECKSUM)?]);
+        let (first, id, nonce) = (reader.u8()?, reader.u32()?, reader.u64()?);
         let attempt = Attempt { client_id: reader.u32()?, nonce };
         let packet = match (first >> 4, first & 15) {
-            (version, REQUEST) if datagram.len() == REQUEST_LEN => {
-                let (protocol_id, code) = (reader.u64()?, reader.u8()?);
-                let security = [Security::Checksum, Security::Encrypted].get(usize::from(code)).copied();
-                Self::Request { version, protocol_id, security }
+            (version, kind::REQUEST) if len >= BARE_REQUEST => {
+                Self::Request(Request::read(version, &mut reader, len)?)
             }
-            (VERSION, KEY_OFFER) => {
-                let (cookie, suite) = (Cookie::read(&mut reader)?, reader.u8().filter(|&suite| suite < 4)?);
-                let cipher = if suite & 2 == 0 { Cipher::AesGcm } else { Cipher::ChaChaPoly };
-                let suite = Suite { cipher, knows_server: suite & 1 == 1 };
-                let expected = if suite.knows_server { 32 + TAG } else { 32 };
-                Self::KeyOffer {
-                    cookie,
-                    suite,
-                    message: Some(reader.rest()).filter(|rest| rest.len() == expected)?,
-                }
+            (VERSION, kind::JOIN) => Self::Join(Cookie::read(&mut reader)?),
+            (VERSION, kind::WITHDRAW) => Self::Withdraw,
+            (VERSION, kind::ADDRESS_PROBE) => Self::AddressProbe,
+            (VERSION, kind::RESET_PROBE) if len >= RESET_PROBE_LEN => {
+                Self::ResetProbe(FullId { id, tail: nonce })
             }
-            (VERSION, JOIN) if datagram.len() <= MIN_DATAGRAM => {
-                Self::Join { cookie: Cookie::read(&mut reader)? }
-            }
-            (VERSION, ADDRESS_PROBE) => Self::AddressProbe,
             _ => return None,
         };
         Some((attempt, packet))
     }
 
-    pub fn write_request(buffer: &mut [u8], attempt: Attempt, protocol_id: u64, security: Security) -> usize {
-        write_plain(buffer, Salt::of(protocol_id), (REQUEST, WireId::MAX, attempt.nonce), |writer| {
-            writer.u32(attempt.client_id).u64(protocol_id).u8(security_code(security));
-            writer.zeros(REQUEST_LEN - CHECKSUM - writer.len());
-        })
-    }
-
     pub fn write_address_probe(buffer: &mut [u8], salt: Salt, shard: u8, challenge: u64) -> usize {
-        write_plain(buffer, salt, (ADDRESS_PROBE, u32::from(shard) << 24, challenge), |writer| {
+        write_plain(buffer, salt, (kind::ADDRESS_PROBE, u32::from(shard) << 24, challenge), |writer| {
             _ = writer.u32(0)
         })
     }
 
-    pub fn write_key_offer(
-        buffer: &mut [u8],
-        salt: Salt,
-        attempt: Attempt,
-        cookie: &Cookie,
-        suite: Suite,
-        message: &[u8],
-    ) -> usize {
-        write_plain(buffer, salt, (KEY_OFFER, u32::from(cookie.shard) << 24, attempt.nonce), |writer| {
-            cookie.write(writer.u32(attempt.client_id));
-            writer
-                .u8(u8::from(suite.cipher == Cipher::ChaChaPoly) << 1 | u8::from(suite.knows_server))
-                .bytes(message);
+    pub fn write_reset_probe(buffer: &mut [u8], salt: Salt, server: FullId, client_id: WireId) -> usize {
+        write_plain(buffer, salt, (kind::RESET_PROBE, server.id, server.tail), |writer| {
+            pad_to(writer.u32(client_id), RESET_PROBE_LEN)
         })
-    }
-}
-
-/// The sealed part of a Join. It is packet number 0 of the client's direction.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct JoinBody<'a> {
-    pub receive_window: u32,
-    pub hello: &'a [u8],
-    pub token: &'a [u8],
-}
-
-impl<'a> JoinBody<'a> {
-    pub fn open(datagram: &'a mut [u8], protection: &mut Protection) -> Result<Self, Unreadable> {
-        let mut reader = Reader(
-            protection.open(&mut KeyMemo::default(), 0, datagram, JOIN_HEADER).ok_or(Unreadable::Corrupt)?,
-        );
-        let mut read = || {
-            let receive_window = reader.u32()?;
-            let hello_len = reader.u8().map(usize::from).filter(|&len| len <= MAX_HELLO)?;
-            Some(Self { receive_window, hello: reader.bytes(hello_len)?, token: reader.rest() })
-        };
-        read().ok_or(Unreadable::Malformed)
-    }
-
-    /// Every copy has the same bytes, so sealing it again does not reuse a nonce for anything new.
-    pub fn write(
-        &self,
-        buffer: &mut [u8],
-        attempt: Attempt,
-        cookie: &Cookie,
-        protection: &mut Protection,
-    ) -> Option<usize> {
-        let mut writer = begin(buffer, JOIN, u32::from(cookie.shard) << 24, attempt.nonce);
-        cookie.write(writer.u32(attempt.client_id));
-        writer.u32(self.receive_window).u8(self.hello.len() as u8).bytes(self.hello).bytes(self.token);
-        let len = writer.len() + protection.trailer();
-        protection.seal(&mut KeyMemo::default(), 0, &mut buffer[..len], JOIN_HEADER).map(|()| len)
     }
 }
 
@@ -301,9 +222,11 @@ pub(crate) enum ToClient<'a> {
     Cookie(Cookie),
     /// Its layout is the same in every version.
     Deny(Denial),
-    KeyReply(&'a [u8]),
-    /// The rest is for [`Verdict::open`].
+    /// A cookie and the server's parameters. With encryption they are the payload of Noise's second message.
+    Reply(&'a [u8]),
+    /// The rest is for [`Verdict::open`](super::sealed::Verdict::open).
     Verdict,
+    Reset(ResetToken),
 }
 
 impl<'a> ToClient<'a> {
@@ -314,15 +237,17 @@ impl<'a> ToClient<'a> {
     }
 
     pub fn parse(datagram: &'a [u8], salt: Salt) -> Result<Self, Unreadable> {
-        let first = *datagram.first().ok_or(Unreadable::Malformed)?;
-        if first == VERSION << 4 | VERDICT {
+        let first = datagram.first().filter(|_| datagram.len() <= MAX_HANDSHAKE);
+        let first = *first.ok_or(Unreadable::Malformed)?;
+        if first == VERSION << 4 | kind::VERDICT {
             return Ok(Self::Verdict);
         }
         let body = salt.open(datagram).ok_or(Unreadable::Corrupt)?.get(PREFIX..);
         let read = |mut reader: Reader<'a>| match (first >> 4, first & 15) {
-            (VERSION, COOKIE) => Cookie::read(&mut reader).map(Self::Cookie),
-            (VERSION, KEY_REPLY) => Some(reader.rest()).filter(|rest| rest.len() <= 96).map(Self::KeyReply),
-            (_, DENY) => Some(Self::Deny(Denial::decode(reader.u8()?, reader.u32()?))),
+            (VERSION, kind::COOKIE) => Cookie::read(&mut reader).map(Self::Cookie),
+            (VERSION, kind::REPLY) => Some(Self::Reply(reader.rest())),
+            (VERSION, kind::RESET) => reader.array().map(ResetToken::from_be_bytes).map(Self::Reset),
+            (_, kind::DENY) => Some(Self::Deny(Denial::decode(reader.u8()?, reader.u32()?))),
             _ => None,
         };
         body.map(Reader).and_then(read).ok_or(Unreadable::Malformed)
@@ -331,51 +256,18 @@ impl<'a> ToClient<'a> {
     /// Writes any kind but the verdict, which is sealed.
     pub fn write(&self, buffer: &mut [u8], salt: Salt, attempt: Attempt) -> usize {
         let kind = match self {
-            Self::Cookie(_) => COOKIE,
-            Self::Deny(_) => DENY,
-            Self::KeyReply(_) => KEY_REPLY,
-            Self::Verdict => VERDICT,
+            Self::Cookie(_) => kind::COOKIE,
+            Self::Deny(_) => kind::DENY,
+            Self::Reply(_) => kind::REPLY,
+            Self::Verdict => kind::VERDICT,
+            Self::Reset(_) => kind::RESET,
         };
         write_plain(buffer, salt, (kind, attempt.client_id, attempt.nonce), |writer| match self {
             Self::Cookie(cookie) => cookie.write(writer),
             Self::Deny(denial) => _ = writer.u8(denial.encode().0).u32(denial.encode().1),
-            Self::KeyReply(message) => _ = writer.bytes(message),
+            Self::Reply(message) => _ = writer.bytes(message),
+            Self::Reset(token) => _ = writer.bytes(&token.to_be_bytes()),
             Self::Verdict => {}
-        })
-    }
-}
-
-/// The answer to a Join.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    Accept { server_id: WireId, receive_window: u32 },
-    Deny(Denial),
-}
-
-impl Verdict {
-    /// Its reason code is its packet number, so two different verdicts never share a nonce.
-    pub fn seal(self, attempt: Attempt, protection: &mut Protection) -> VerdictPacket {
-        let (reason, first, second) = match self {
-            Self::Accept { server_id, receive_window } => (0, server_id, receive_window),
-            Self::Deny(denial) => (denial.encode().0, denial.encode().1, 0),
-        };
-        let mut packet = VerdictPacket::from([0; _]);
-        begin(&mut packet, VERDICT, attempt.client_id, attempt.nonce).u8(reason).u32(first).u32(second);
-        packet.truncate(VERDICT_HEADER + VERDICT_BODY + protection.trailer());
-        if protection.seal(&mut KeyMemo::default(), reason.into(), &mut packet, VERDICT_HEADER).is_none() {
-            packet.clear();
-        }
-        packet
-    }
-
-    pub fn open(datagram: &mut [u8], protection: &mut Protection) -> Option<Self> {
-        let reason = *datagram.get(PREFIX)?;
-        let mut reader =
-            Reader(protection.open(&mut KeyMemo::default(), reason.into(), datagram, VERDICT_HEADER)?);
-        let (first, second) = (reader.u32()?, reader.u32()?);
-        Some(match reason {
-            0 => Self::Accept { server_id: first, receive_window: second },
-            _ => Self::Deny(Denial::decode(reason, first)),
         })
     }
 }

@@ -5,20 +5,28 @@ use std::time::{Duration, SystemTime};
 use proptest::prelude::*;
 use proptest::test_runner::{Config as Runs, RngSeed};
 
+use super::denial::Denial;
 use super::frame::{self, Close, Control, Frame};
-use super::handshake::{Attempt, Cookie, Denial, JoinBody, ToClient, ToServer, Verdict};
+use super::handshake::{Attempt, BARE_REQUEST, Cookie, Request, ToClient, ToServer};
 use super::header::{HEADER, HISTORY, Header};
+use super::parameters::Parameters;
+use super::sealed::{JoinBody, Verdict, write_withdraw};
+use super::{FullId, VERSION};
 use crate::base::bytes::{Reader, Writer};
-use crate::base::{DenyReason, Mode, StreamId};
+use crate::base::time::unix_micros;
+use crate::base::{DenyReason, DisconnectReason, Mode, StreamId};
+use crate::config::{Channel, Config};
 use crate::delivery::{Body, PacketSet, Part};
 use crate::protocol::connection::Side;
 use crate::protocol::native::protection::{Protection, Salt};
-use crate::security::noise::{self, Initiator, Suite};
+use crate::security::noise::{self, Initiator};
 use crate::security::{Cipher, Security, ServerKey, TokenClaims, TokenKey};
 
 const PROTOCOL_ID: u64 = 0x0102;
 const ATTEMPT: Attempt = Attempt { client_id: 7, nonce: 0x1122_3344_5566_7788 };
-const COOKIE: Cookie = Cookie { shard: 1, issued_at: 0xAAAA_AAAA_AAAA_AAAA, mac: u128::MAX / 15 * 10 };
+const COOKIE: Cookie = Cookie { shard: 1, issued_at: 0xAA_AAAA_AAAA_AAAA, mac: 0xAAAA_AAAA_AAAA_AAAA };
+const SERVER_ID: FullId = FullId { id: 0x0100_0005, tail: 0xBBBB_BBBB_BBBB_BBBB };
+const RESET_TOKEN: u128 = u128::MAX / 15 * 12;
 
 /// The bytes of the manual's block that is tagged `hex name`. What follows a `#` is a remark.
 #[track_caller]
@@ -60,6 +68,7 @@ fn data_packet(mut protection: Protection) -> Vec<u8> {
             number: 0xFF_FF02,
             ack: 0xFF_FF03,
             history: 0b101,
+            arrived_at: 1_000_000,
             ack_delay: Some(2000),
         };
         header.write(buffer);
@@ -72,51 +81,91 @@ fn data_packet(mut protection: Protection) -> Vec<u8> {
     })
 }
 
+fn parameters_of(config: &Config) -> Parameters {
+    Parameters::of(&config.wire, &config.rules)
+}
+
+fn request(security: Security, len: usize) -> Request<'static> {
+    Request {
+        version: VERSION,
+        protocol_id: PROTOCOL_ID,
+        security: Some(security),
+        cookie: None,
+        offer: None,
+        len,
+    }
+}
+
+/// A cookie and the default parameters.
+fn reply_payload() -> Vec<u8> {
+    let cookie = written(|buffer| {
+        COOKIE.write(&mut Writer::new(buffer));
+        Cookie::LEN
+    });
+    [&cookie[..], &parameters_of(&Config::default()).encode()].concat()
+}
+
+fn assert_answer_documented(name: &str, answer: ToClient, attempt: Attempt) {
+    assert_documented(name, &written(|buffer| answer.write(buffer, Salt::of(PROTOCOL_ID), attempt)));
+}
+
 #[test]
 fn the_manual_shows_a_checksum_connection_as_it_is() {
-    let (salt, protection) =
-        (Salt::of(PROTOCOL_ID), |side| Protection::checksum(PROTOCOL_ID, ATTEMPT.nonce, side));
-    let join = JoinBody { receive_window: 256 << 10, hello: b"hi", token: &[] };
-    let accept = Verdict::Accept { server_id: 0x0100_0005, receive_window: 256 << 10 };
+    let protection = |side| Protection::checksum(PROTOCOL_ID, ATTEMPT.nonce, side);
+    let join = JoinBody { hello: b"hi", token: &[], parameters: &parameters_of(&Config::default()).encode() };
+    let close = Close::of(DisconnectReason::Closed(42));
     assert_documented(
         "request",
-        &written(|buffer| ToServer::write_request(buffer, ATTEMPT, PROTOCOL_ID, Security::Checksum)),
+        &written(|buffer| request(Security::Checksum, BARE_REQUEST).write(buffer, ATTEMPT)),
     );
-    assert_documented("cookie", &written(|buffer| ToClient::Cookie(COOKIE).write(buffer, salt, ATTEMPT)));
-    assert_documented(
-        "deny",
-        &written(|buffer| ToClient::Deny(Denial::Final(DenyReason::Full)).write(buffer, salt, ATTEMPT)),
-    );
+    assert_answer_documented("cookie", ToClient::Cookie(COOKIE), ATTEMPT);
+    assert_answer_documented("deny", ToClient::Deny(DenyReason::WrongVersion.into()), ATTEMPT);
+    assert_answer_documented("reply", ToClient::Reply(&reply_payload()), ATTEMPT);
     assert_documented(
         "join",
         &written(|buffer| join.write(buffer, ATTEMPT, &COOKIE, &mut protection(Side::Client)).unwrap()),
     );
-    assert_documented("verdict", &accept.seal(ATTEMPT, &mut protection(Side::Server)));
+    assert_documented(
+        "verdict",
+        &Verdict::Accept(SERVER_ID, RESET_TOKEN).seal(ATTEMPT, &mut protection(Side::Server)),
+    );
+    assert_documented(
+        "withdraw",
+        &written(|buffer| {
+            write_withdraw(buffer, (ATTEMPT, &COOKIE), close, &mut protection(Side::Client)).unwrap()
+        }),
+    );
     assert_documented("data", &data_packet(protection(Side::Client)));
+}
+
+#[test]
+fn the_manual_shows_parameters_and_a_reset_as_they_are() {
+    let channel = Channel::default().keys(4).max_message_size(Mode::Unreliable, 100);
+    let config = Config::default().timeout(Duration::from_secs(2)).channel(2, channel);
+    assert_documented("parameters", &parameters_of(&config).encode());
+    let probe = |buffer: &mut [u8]| ToServer::write_reset_probe(buffer, Salt::of(PROTOCOL_ID), SERVER_ID, 7);
+    assert_documented("reset-probe", &written(probe));
+    assert_answer_documented(
+        "reset",
+        ToClient::Reset(RESET_TOKEN),
+        Attempt { client_id: 7, nonce: SERVER_ID.tail },
+    );
 }
 
 #[test]
 fn the_manual_shows_an_encrypted_connection_and_a_token_as_they_are() {
     let [server, client_ephemeral, server_ephemeral] =
         [1, 2, 3].map(|byte| ServerKey::from_bytes([byte; 32]));
-    let (prologue, suite) =
-        (&ATTEMPT.prologue(PROTOCOL_ID), Suite { cipher: Cipher::AesGcm, knows_server: true });
-    let initiator = Initiator {
-        cipher: suite.cipher,
-        prologue,
-        ephemeral: &client_ephemeral,
-        server: Some(server.public_key()),
-    };
-    let (offer, salt) = (initiator.offer().unwrap(), Salt::of(PROTOCOL_ID));
-    let (reply, secrets) = noise::respond(suite, prologue, (&server, &server_ephemeral), &offer).unwrap();
-    assert_documented(
-        "key-offer",
-        &written(|buffer| ToServer::write_key_offer(buffer, salt, ATTEMPT, &COOKIE, suite, &offer)),
-    );
-    assert_documented(
-        "key-reply",
-        &written(|buffer| ToClient::KeyReply(&reply).write(buffer, salt, ATTEMPT)),
-    );
+    let prologue = &ATTEMPT.prologue(PROTOCOL_ID);
+    let initiator = Initiator { cipher: Cipher::AesGcm, prologue, server: Some(server.public_key()) };
+    let (suite, offer, reply) =
+        (initiator.suite(), initiator.offer(&client_ephemeral).unwrap(), &mut [0; 200]);
+    let (len, secrets) =
+        noise::respond(suite, prologue, (&server, &server_ephemeral), (&offer, &reply_payload()), reply)
+            .unwrap();
+    let request = Request { offer: Some((suite, &offer)), ..request(Security::Encrypted, 128) };
+    assert_documented("encrypted-request", &written(|buffer| request.write(buffer, ATTEMPT)));
+    assert_answer_documented("encrypted-reply", ToClient::Reply(&reply[..len]), ATTEMPT);
     assert_documented("sealed-data", &data_packet(Protection::encrypted(&secrets, Side::Client)));
 
     let expiry = SystemTime::UNIX_EPOCH + Duration::from_secs(1_893_456_000);
@@ -125,7 +174,7 @@ fn the_manual_shows_an_encrypted_connection_and_a_token_as_they_are() {
     assert_documented(
         "token",
         claims
-            .seal_at(&TokenKey::from_bytes([4; 32]), expiry - Duration::from_secs(60), [5; 12])
+            .seal_at(&TokenKey::from_bytes([4; 32]), unix_micros(expiry - Duration::from_secs(60)), [5; 12])
             .unwrap()
             .as_bytes(),
     );
@@ -135,7 +184,7 @@ fn the_manual_shows_an_encrypted_connection_and_a_token_as_they_are() {
 fn the_manual_shows_frames_as_they_are() {
     let frames = written(|buffer| {
         let (mut writer, mut accepted) = (Writer::new(buffer), PacketSet::default());
-        accepted.insert_range(33..40);
+        accepted.insert_range(25..40);
         accepted.insert_range(42..242);
         frame::write_ack_ranges(&mut writer, &accepted, 300);
         Control::Credit(0x0004_F000).write(&mut writer);
@@ -156,7 +205,7 @@ fn the_manual_shows_frames_as_they_are() {
             b"z",
         );
         frame::write_part(&mut writer, &part(Mode::Reliable, 0, 6, Body::Skip { total: 20 }), &[]);
-        Control::Close(Close::of(crate::DisconnectReason::Closed(42))).write(&mut writer);
+        Control::Close(Close::of(DisconnectReason::Closed(42))).write(&mut writer);
         writer.len()
     });
     assert_documented("frames", &frames);
@@ -165,21 +214,45 @@ fn the_manual_shows_frames_as_they_are() {
 #[test]
 fn the_room_to_grow_is_ignored() {
     let salt = Salt::of(PROTOCOL_ID);
-    let mut request =
-        written(|buffer| ToServer::write_request(buffer, ATTEMPT, PROTOCOL_ID, Security::Checksum));
-    request[26..60].fill(0xEE);
-    salt.seal(&mut request).unwrap();
-    assert!(matches!(ToServer::parse(&request, salt), Ok((ATTEMPT, ToServer::Request { .. }))));
-    for answer in [ToClient::Cookie(COOKIE), ToClient::Deny(Denial::Retry)] {
+    let mut padded = written(|buffer| request(Security::Checksum, 200).write(buffer, ATTEMPT));
+    padded[42..196].fill(0xEE);
+    salt.seal(&mut padded).unwrap();
+    assert_eq!(
+        ToServer::parse(&padded, salt),
+        Ok((ATTEMPT, ToServer::Request(request(Security::Checksum, 200))))
+    );
+    for answer in [ToClient::Cookie(COOKIE), ToClient::Deny(Denial::Retry), ToClient::Reset(RESET_TOKEN)] {
         let mut longer = written(|buffer| answer.write(buffer, salt, ATTEMPT) + 9);
         salt.seal(&mut longer).unwrap();
         assert_eq!(ToClient::parse(&longer, salt).ok(), Some(answer));
     }
     let (verdict, protection) =
-        (Verdict::Accept { server_id: 5, receive_window: 9 }, |side| Protection::checksum(1, 2, side));
+        (Verdict::Accept(SERVER_ID, RESET_TOKEN), |side| Protection::checksum(1, 2, side));
     let mut longer = [&verdict.seal(ATTEMPT, &mut protection(Side::Server))[..], &[0; 9]].concat();
     protection(Side::Server).seal(&mut Default::default(), 0, &mut longer, 14).unwrap();
     assert_eq!(Verdict::open(&mut longer, &mut protection(Side::Client)), Some(verdict));
+}
+
+/// Their sizes are of every length that a varint has, and some neighbours are equal.
+fn configs() -> impl Strategy<Value = Config> {
+    let size =
+        (0..=26u32).prop_flat_map(|bits| prop_oneof![1 => 0..=1usize << bits, 2 => 1usize << 21..1 << 26]);
+    let channel = (any::<u16>(), prop::collection::vec(size, 5)).prop_map(|(keys, sizes)| {
+        Mode::ALL.iter().zip(sizes).fold(Channel::default().keys(keys), |channel, (&mode, size)| {
+            channel.max_message_size(mode, size)
+        })
+    });
+    (prop::collection::vec(prop::option::weighted(0.9, channel), 32), 1..86_400_000u64).prop_map(
+        |(channels, timeout)| {
+            let config = Config::default()
+                .timeout(Duration::from_millis(timeout))
+                .receive_window(1 << 28)
+                .link_mtu(9000);
+            (0..)
+                .zip(channels)
+                .fold(config, |config, (index, channel)| config.channel(index, channel.unwrap_or_default()))
+        },
+    )
 }
 
 fn parts() -> impl Strategy<Value = (Part, Vec<u8>)> {
@@ -216,6 +289,16 @@ proptest! {
         prop_assert_eq!(frame.len(), frame::part_overhead(&part, bytes.len()) + bytes.len());
         prop_assert_eq!(parse(frame.len()), Some(Frame::Part(part, &bytes)));
         prop_assert!((0..frame.len()).all(|len| parse(len).is_none()));
+    }
+
+    #[test]
+    fn the_parameters_of_any_valid_configuration_fit_and_read_back(config in configs()) {
+        if let Err(error) = config.validate() {
+            prop_assert!(error.to_string().contains("do not fit a handshake"));
+        } else {
+            let parameters = parameters_of(&config);
+            prop_assert_eq!(Parameters::decode(&parameters.encode()), Some(parameters));
+        }
     }
 
     #[test]

@@ -1,0 +1,60 @@
+//! Makes and checks cookies, and chooses the shard that each one names.
+
+use super::Responder;
+use crate::base::memory::{OutOfMemory, Preallocator};
+use crate::base::time::{MILLISECOND, Micros, SECOND};
+use crate::protocol::admission::Admission;
+use crate::protocol::native::wire::handshake::Cookie;
+
+const LIFETIME: Micros = 10 * SECOND;
+/// How long cookies count towards a shard's load, for the clients that have not arrived yet.
+const LOAD_TIME: Micros = 250 * MILLISECOND;
+
+pub(super) fn make(admission: &Admission, client: &Responder, shard: u8, issued_at: Micros) -> Cookie {
+    let mac = admission.cookie_mac(client.path.remote, (client.attempt, shard, issued_at));
+    Cookie { shard, issued_at, mac }
+}
+
+/// Whether this server made it lately, for this client and shard.
+pub(super) fn is_valid(
+    admission: &Admission,
+    client: &Responder,
+    cookie: &Cookie,
+    shard: u8,
+    now: Micros,
+) -> bool {
+    *cookie == make(admission, client, shard, cookie.issued_at)
+        && now.saturating_sub(cookie.issued_at) < LIFETIME
+}
+
+pub(super) struct Placement {
+    /// The cookies that have lately named each shard.
+    recent: Box<[u32]>,
+    recent_until: Micros,
+}
+
+impl Placement {
+    pub fn new(admission: &Admission, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
+        Ok(Self { recent: memory.filled(admission.shards(), || 0)?, recent_until: 0 })
+    }
+
+    /// A cookie for the shard that has a connection from this address, or else for the least loaded.
+    pub fn cookie_for(&mut self, admission: &Admission, client: &Responder, now: Micros) -> Cookie {
+        let shard =
+            admission.shard_of(client.path.remote).unwrap_or_else(|| self.least_loaded(admission, now));
+        make(admission, client, shard, now)
+    }
+
+    fn least_loaded(&mut self, admission: &Admission, now: Micros) -> u8 {
+        if now >= self.recent_until {
+            self.recent.fill(0);
+            self.recent_until = now + LOAD_TIME;
+        }
+        let room = |(shard, free_slots): (usize, u32)| {
+            (free_slots > 0, i64::from(free_slots) - i64::from(self.recent[shard]), shard)
+        };
+        let shard = admission.free_slots().enumerate().map(room).max().map_or(0, |(.., shard)| shard);
+        self.recent[shard] = self.recent[shard].saturating_add(1);
+        shard as u8
+    }
+}
