@@ -14,6 +14,7 @@ pub(crate) fn shard_offset(protocol: Protocol) -> Option<u32> {
     (protocol == Protocol::Native).then_some(SHARD_OFFSET)
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each shard")]
 pub(crate) enum AnyEndpoint {
     Native(Endpoint<Native>),
     RakNet(Endpoint<RakNet>),

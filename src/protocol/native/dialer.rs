@@ -44,6 +44,7 @@ impl Stage {
     const FIRST: Self = Self::Requesting { cookie: None, offer: None, tries: 0 };
 }
 
+#[expect(clippy::large_enum_variant, reason = "a shard cannot box it")]
 pub(super) enum Outcome {
     Pending,
     Connected(Handshake),

@@ -54,7 +54,7 @@ impl Listener {
                 .config
                 .raknet
                 .guid
-                .unwrap_or_else(|| admission.cookie_mac(([0; 4], 0).into(), "guid") as u64),
+                .unwrap_or_else(|| admission.cookie_mac(([0; 4], 0).into(), "guid")),
             half_open_table: HalfOpenTable::new(state.cx.slots, hash_secret, memory)?,
             by_guid: HashIndex::new(state.cx.slots, hash_secret, memory)?,
             pongs: RateLimiter::default(),

@@ -20,9 +20,9 @@ use crate::pair::{SERVER, client_address};
 use crate::support::{ms, numbered, secs};
 use model::{CLIENT_SIDE, Conversation, SERVER_SIDE};
 
-/// Seeds outside the usual range that reach rare states: a repeated Join after roaming, a shard
+/// Seeds outside the usual range that reach rare states: a repeated Join after roaming, an outage right after the Verdict, a shard
 /// with no record left for a resend, and a full window of packets whose acks are all withheld.
-const RARE_SEEDS: [u64; 9] = [1676, 35_204, 40_851, 47_754, 51_981, 68_021, 75_069, 80_297, 90_022];
+const RARE_SEEDS: [u64; 10] = [1676, 9596, 35_204, 40_851, 47_754, 51_981, 68_021, 75_069, 80_297, 90_022];
 
 /// A small split message that comes amid a large one, with little room; a close while messages
 /// wait behind a lost confirmation; and withheld acks after a freeze has inflated the round trip.
@@ -182,12 +182,15 @@ impl World {
             }
             let player = self.players.iter_mut().find(|player| player.at_server == Some(event.connection()));
             assert!(player.is_some() || matches!(event, Event::Request(_)), "{event:?} is about nobody");
-            let is_silent = |id| self.server.stats(id).is_some_and(|stats| stats.received().packets() == 0);
+            let is_silent = |id| self.server.stats(id).is_some_and(|stats| stats.rtt().is_zero());
             match (player, event) {
                 (
                     Some(player),
                     Event::Disconnected(id, DisconnectReason::TimedOut | DisconnectReason::Replaced),
-                ) if self.protocol == Protocol::Native && is_silent(id) => {
+                ) if self.protocol == Protocol::Native
+                    && is_silent(id)
+                    && player.conversation.delivered_to(SERVER_SIDE) == 0 =>
+                {
                     player.conversation.on_unconfirmed()
                 }
                 (Some(player), event) => player.conversation.on_event(SERVER_SIDE, event),

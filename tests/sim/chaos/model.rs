@@ -76,11 +76,10 @@ impl Conversation {
     /// The server has given up a client that it never heard from after the handshake. That client starts
     /// again or, if it had been admitted, is reset.
     pub fn on_unconfirmed(&mut self) {
-        assert_eq!(self.delivered_to(SERVER_SIDE), 0);
         (self.ends[SERVER_SIDE].ended, self.is_unconfirmed) = (Some(DisconnectReason::TimedOut), true);
     }
 
-    fn delivered_to(&self, side: usize) -> usize {
+    pub fn delivered_to(&self, side: usize) -> usize {
         self.ends[1 - side].sent.iter().filter(|sent| sent.arrived).count()
     }
 
