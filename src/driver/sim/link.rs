@@ -1,32 +1,73 @@
-//! One direction of a bad network.
+//! The description of one direction of a bad network.
 
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
-use arrayvec::ArrayVec;
+use super::policer::Policy;
+use super::tcp::Tcp;
+use super::trace::Trace;
+use crate::base::time::{Micros, NEVER, SECOND, micros};
 
-use crate::base::time::{Micros, SECOND, micros};
+/// When a bottleneck's queue is full, and drops what comes. None holds more than a million packets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Buffer {
+    /// When a datagram would wait longer than this for those ahead of it.
+    Time(Duration),
+    /// When a datagram would take it over this size, with headers. An empty queue takes any datagram.
+    Bytes(usize),
+}
 
-/// What IP and UDP add to a datagram on IPv4, which a bottleneck carries too.
-const HEADERS: u64 = 28;
+impl Default for Buffer {
+    fn default() -> Self {
+        Self::Time(Duration::ZERO)
+    }
+}
+
+impl From<Duration> for Buffer {
+    fn from(wait: Duration) -> Self {
+        Self::Time(wait)
+    }
+}
+
+/// How fast a bottleneck sends.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) enum Rate {
+    #[default]
+    Unlimited,
+    BitsPerSecond(u64),
+    Trace(Trace),
+}
 
 /// How one direction of a link treats datagrams. The default delivers everything at once.
 ///
-/// Chances go from 0 to 1, and values outside that range are clamped.
+/// A datagram meets the policer, then the bottleneck, and then loss, delay and the rest. The first two
+/// count 28 bytes of IP and UDP headers on it. Chances go from 0 to 1, and values outside that range
+/// are clamped.
+///
+/// Traces and changes run on the link's clock. In a [`Simulator`](super::Simulator) that is
+/// [`now`](super::Simulator::now), whenever the link was set.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[must_use]
 pub struct Link {
-    loss: f64,
-    burst_loss: f64,
-    burst_length: f64,
-    delay: Micros,
-    jitter: Micros,
-    reordering: f64,
-    reorder_delay: Micros,
-    duplication: f64,
-    corruption: f64,
-    bits_per_second: u64,
-    buffer: Micros,
-    max_datagram: Option<usize>,
+    pub(super) loss: f64,
+    pub(super) burst_loss: f64,
+    pub(super) burst_length: f64,
+    pub(super) delay: Micros,
+    pub(super) jitter: Micros,
+    pub(super) reordering: f64,
+    pub(super) reorder_delay: Micros,
+    pub(super) duplication: f64,
+    pub(super) corruption: f64,
+    pub(super) rate: Rate,
+    pub(super) buffer: Buffer,
+    pub(super) policer: Option<Policy>,
+    /// With its round trip.
+    pub(super) competitor: Option<(Tcp, Micros)>,
+    pub(super) max_datagram: Option<usize>,
+    /// In order of time. These links have no changes of their own. A relay clones them for each client.
+    changes: Arc<Vec<(Micros, Link)>>,
 }
 
 fn chance(value: f64) -> f64 {
@@ -69,91 +110,86 @@ impl Link {
         Self { corruption: chance(corruption), ..self }
     }
 
-    /// Adds a bottleneck, which counts 28 bytes of headers on each datagram and drops those that
-    /// would wait longer than `buffer`. A rate of zero means none.
-    pub fn bandwidth(self, bits_per_second: u64, buffer: Duration) -> Self {
-        Self { bits_per_second, buffer: micros(buffer), ..self }
+    /// Adds a bottleneck with a constant rate. A rate of zero means none. A [`Duration`] as the
+    /// buffer is the longest wait in its queue.
+    pub fn bandwidth(self, bits_per_second: u64, buffer: impl Into<Buffer>) -> Self {
+        let rate = if bits_per_second == 0 { Rate::Unlimited } else { Rate::BitsPerSecond(bits_per_second) };
+        Self { rate, buffer: buffer.into(), ..self }
+    }
+
+    /// Adds a bottleneck that follows a trace, in place of one with a constant rate.
+    pub fn trace(self, trace: Trace, buffer: impl Into<Buffer>) -> Self {
+        Self { rate: Rate::Trace(trace), buffer: buffer.into(), ..self }
+    }
+
+    /// Adds a token bucket of `bucket` bytes, which starts full. It drops what exceeds its rate, and
+    /// delays nothing. A rate of zero means none.
+    pub fn policer(self, bits_per_second: u64, bucket: usize) -> Self {
+        Self { policer: (bits_per_second > 0).then_some(Policy { bits_per_second, bucket }), ..self }
+    }
+
+    /// Has a TCP flow that always has data share the policer and the bottleneck. Only their drops
+    /// slow it. `round_trip` is its own with an empty queue, and counts as at least 1 ms.
+    pub fn competing_flow(self, tcp: Tcp, round_trip: Duration) -> Self {
+        Self { competitor: Some((tcp, micros(round_trip).max(1000))), ..self }
     }
 
     /// Silently drops datagrams with a larger UDP payload.
     pub fn max_datagram(self, bytes: usize) -> Self {
         Self { max_datagram: Some(bytes), ..self }
     }
-}
 
-/// A [`Link`] at work: it decides the fate of each datagram, and keeps what one fate means for
-/// the next. It does no I/O, so it serves real sockets too.
-#[derive(Debug, Clone)]
-pub struct Impairment {
-    link: Link,
-    rng: fastrand::Rng,
-    in_burst: bool,
-    /// When the bottleneck has sent all that it has, in nanoseconds.
-    busy_until: u128,
-    last_arrival: Micros,
-}
-
-impl Impairment {
-    /// The same seed and datagrams give the same fates.
-    pub fn new(link: Link, seed: u64) -> Self {
-        Self { link, rng: fastrand::Rng::with_seed(seed), in_burst: false, busy_until: 0, last_arrival: 0 }
+    /// Becomes `next` when the link's clock reads `at`, in place of any change from then on. The
+    /// changes of `next` count from `at`.
+    ///
+    /// What waits in the bottleneck then stays there, leaves at the new rate, and meets the new loss
+    /// and delay. What has left it arrives as it would have, and is not overtaken if the delay falls.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use tickwire::sim::{Buffer, Link};
+    ///
+    /// let at = |rate| Link::default().bandwidth(rate, Buffer::Bytes(1 << 20));
+    /// let falling = at(8_000_000).then(Duration::from_secs(10), at(80_000));
+    /// assert_eq!(falling.capacity(Duration::from_secs(9)..Duration::from_secs(11)), Some(1_010_000));
+    /// ```
+    pub fn then(mut self, at: Duration, mut next: Link) -> Self {
+        let (at, later) = (micros(at), std::mem::take(&mut next.changes));
+        let changes = Arc::make_mut(&mut self.changes);
+        changes.truncate(changes.partition_point(|&(start, _)| start < at));
+        changes.push((at, next));
+        changes.extend(later.iter().map(|(start, link)| (at.saturating_add(*start), link.clone())));
+        self
     }
 
-    /// Changes the link for the datagrams to come.
-    pub fn set_link(&mut self, link: Link) {
-        self.link = link;
-    }
-
-    /// Takes a datagram that enters at `now`, and may corrupt it. Returns when each copy of it
-    /// arrives: none if it is lost, two if it is duplicated.
-    pub fn apply(&mut self, now: Duration, datagram: &mut [u8]) -> impl Iterator<Item = Duration> + use<> {
-        let mut arrivals = ArrayVec::<Micros, 2>::new();
-        let fits = self.link.max_datagram.is_none_or(|largest| datagram.len() <= largest);
-        if let Some(departure) = fits.then(|| self.pass_bottleneck(micros(now), datagram.len())).flatten()
-            && !self.is_lost()
-        {
-            if self.happens(self.link.corruption) && !datagram.is_empty() {
-                datagram[self.rng.usize(..datagram.len())] ^= 1 << self.rng.u8(..8);
-            }
-            self.last_arrival =
-                self.last_arrival.max(departure + self.link.delay + self.rng.u64(..=self.link.jitter));
-            for _ in 0..=usize::from(self.happens(self.link.duplication)) {
-                let held = if self.happens(self.link.reordering) {
-                    self.rng.u64(..=self.link.reorder_delay)
-                } else {
-                    0
-                };
-                arrivals.push(self.last_arrival + held);
-            }
+    /// The bytes, with headers, that the bottleneck and the policer's rate let through in a span of the
+    /// link's clock. `None` if nothing limits them in a part of it.
+    pub fn capacity(&self, span: Range<Duration>) -> Option<u64> {
+        let (mut from, end, mut total) = (micros(span.start), micros(span.end), 0u64);
+        while from < end {
+            let (stage, until) = self.stage_at(from);
+            total = total.saturating_add(stage.steady_capacity(from, until.min(end))?);
+            from = until;
         }
-        arrivals.into_iter().map(Duration::from_micros)
+        Some(total)
     }
 
-    fn happens(&mut self, chance: f64) -> bool {
-        chance > 0.0 && self.rng.f64() < chance
+    fn steady_capacity(&self, from: Micros, to: Micros) -> Option<u64> {
+        let at_rate = |bits_per_second: u64| {
+            let bytes = u128::from(bits_per_second) * u128::from(to - from) / u128::from(8 * SECOND);
+            u64::try_from(bytes).unwrap_or(u64::MAX)
+        };
+        let carried = match &self.rate {
+            Rate::Unlimited => None,
+            Rate::BitsPerSecond(rate) => Some(at_rate(*rate)),
+            Rate::Trace(trace) => Some(u64::try_from(trace.bytes_in(from..to)).unwrap_or(u64::MAX)),
+        };
+        carried.into_iter().chain(self.policer.map(|policy| at_rate(policy.bits_per_second))).min()
     }
 
-    fn pass_bottleneck(&mut self, now: Micros, len: usize) -> Option<Micros> {
-        if self.link.bits_per_second == 0 {
-            return Some(now);
-        }
-        let start = self.busy_until.max(u128::from(now) * 1000);
-        if start > u128::from(now + self.link.buffer) * 1000 {
-            return None;
-        }
-        self.busy_until =
-            start + u128::from((len as u64 + HEADERS) * 8 * SECOND * 1000 / self.link.bits_per_second);
-        Some((self.busy_until / 1000) as Micros)
-    }
-
-    /// Bursts follow Gilbert's model: two states, of which one loses everything.
-    fn is_lost(&mut self) -> bool {
-        let Link { burst_loss, burst_length, .. } = self.link;
-        self.in_burst = burst_loss > 0.0
-            && match self.in_burst {
-                true => burst_loss == 1.0 || !self.happens(1.0 / burst_length),
-                false => self.happens(burst_loss / (burst_length * (1.0 - burst_loss))),
-            };
-        self.happens(self.link.loss) || self.in_burst
+    /// The link that is in force at a time, and when the next one takes over.
+    pub(super) fn stage_at(&self, time: Micros) -> (&Link, Micros) {
+        let (past, future) = self.changes.split_at(self.changes.partition_point(|&(start, _)| start <= time));
+        (past.last().map_or(self, |(_, link)| link), future.first().map_or(NEVER, |&(start, _)| start))
     }
 }

@@ -31,9 +31,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bottleneck;
+mod impairment;
 mod link;
 mod network;
 mod node;
+mod policer;
+mod queue;
+mod tcp;
+mod trace;
 
 use std::collections::HashSet;
 use std::io;
@@ -42,8 +48,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
-pub use link::{Impairment, Link};
+pub use impairment::Impairment;
+pub use link::{Buffer, Link};
 pub use network::Datagram;
+pub use tcp::Tcp;
+pub use trace::{Trace, TraceError};
 
 use crate::base::Error;
 use crate::base::memory::Preallocator;
