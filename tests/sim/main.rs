@@ -15,6 +15,9 @@ mod loss;
 mod modes;
 mod options;
 mod pair;
+#[path = "../support/paths/mod.rs"]
+mod path_harness;
+mod path_measures;
 mod paths;
 mod radon;
 mod raknet;
