@@ -16,6 +16,9 @@ mod modes;
 mod options;
 mod pair;
 mod parameters;
+#[path = "../support/paths/mod.rs"]
+mod path_harness;
+mod path_measures;
 mod paths;
 mod radon;
 mod raknet;
