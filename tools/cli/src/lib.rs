@@ -52,7 +52,7 @@ enum Command {
     /// Send each line of standard input as a message, and print each message received
     Cat(cat::Args),
     /// Forward UDP through a bad network
-    Relay(relay::Args),
+    Relay(Box<relay::Args>),
     /// Describe a recorded match, and check its records
     Replay(replay::Args),
     /// Write a new server key or token key to a file that only its owner can read

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use tickwire::settings::parse_positive_duration;
+use tickwire::settings::{parse_duration, parse_positive_duration};
 use tickwire::sim::Link;
 use tickwire_load::{LinkBuilder, Relay, RelayCounts, interrupt_flag};
 
+use crate::error::usage;
 use crate::stdout::say;
 
 #[derive(clap::Args)]
@@ -44,12 +45,33 @@ pub struct Args {
     /// A bottleneck in each direction, such as 2mbit or 500kbit
     #[arg(long, value_name = "RATE")]
     bandwidth: Option<String>,
-    /// The longest wait in the bottleneck's queue [default: 100ms]
-    #[arg(long, value_name = "T")]
+    /// A bottleneck towards the server that follows this recording, plain or gzip
+    #[arg(long, value_name = "FILE")]
+    trace_up: Option<String>,
+    /// The same towards the clients
+    #[arg(long, value_name = "FILE")]
+    trace_down: Option<String>,
+    /// The longest wait in the bottleneck's queue, or its size, such as 1MiB [default: 100ms]
+    #[arg(long, value_name = "T|B")]
     buffer: Option<String>,
+    /// Drop what exceeds this rate in each direction, without queueing it
+    #[arg(long, value_name = "RATE")]
+    policer: Option<String>,
+    /// The burst that the policer lets through [default: 30kB]
+    #[arg(long, value_name = "B")]
+    bucket: Option<String>,
+    /// A TCP upload that shares the bottleneck: reno or cubic
+    #[arg(long, value_name = "KIND")]
+    tcp_up: Option<String>,
+    /// A TCP download that shares the bottleneck: reno or cubic
+    #[arg(long, value_name = "KIND")]
+    tcp_down: Option<String>,
     /// Silently drop datagrams with a larger UDP payload
     #[arg(long, value_name = "B")]
     max_datagram: Option<String>,
+    /// Change options this long after a link's first datagram, as in 10s:delay=50ms,loss=1%; can be repeated
+    #[arg(long, value_name = "T:OPTION=VALUE,...")]
+    then: Vec<String>,
     /// Have all clients share one link instead of each having its own
     #[arg(long)]
     shared: bool,
@@ -62,7 +84,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn link(&self) -> anyhow::Result<Link> {
+    fn links(&self) -> anyhow::Result<(Link, Link)> {
         let options = [
             ("delay", &self.delay),
             ("jitter", &self.jitter),
@@ -73,7 +95,13 @@ impl Args {
             ("duplicate", &self.duplicate),
             ("corrupt", &self.corrupt),
             ("bandwidth", &self.bandwidth),
+            ("trace_up", &self.trace_up),
+            ("trace_down", &self.trace_down),
             ("buffer", &self.buffer),
+            ("policer", &self.policer),
+            ("bucket", &self.bucket),
+            ("tcp_up", &self.tcp_up),
+            ("tcp_down", &self.tcp_down),
             ("max_datagram", &self.max_datagram),
         ];
         let mut builder = LinkBuilder::default();
@@ -83,13 +111,29 @@ impl Args {
                 builder.set(option, value).with_context(context)?;
             }
         }
-        Ok(builder.build()?)
+        for change in &self.then {
+            add_change(&mut builder, change)
+                .with_context(|| format!("invalid value '{change}' for --then"))?;
+        }
+        Ok(builder.build_each_way()?)
     }
 }
 
+fn add_change(builder: &mut LinkBuilder, change: &str) -> anyhow::Result<()> {
+    let malformed = || usage("expected a time and options, such as 10s:delay=50ms,loss=1%");
+    let (at, options) = change.split_once(':').ok_or_else(malformed)?;
+    builder.then(parse_duration(at).map_err(usage)?)?;
+    for option in options.split(',') {
+        let (name, value) = option.split_once('=').ok_or_else(malformed)?;
+        builder.set(&name.trim().replace('-', "_"), value)?;
+    }
+    Ok(())
+}
+
 pub fn run(args: &Args) -> anyhow::Result<()> {
+    let (up, down) = args.links()?;
     let (mut relay, stop) =
-        (Relay::new(&args.listen, &args.server, args.link()?, args.seed)?, interrupt_flag()?);
+        (Relay::with_links(&args.listen, &args.server, up, down, args.seed)?, interrupt_flag()?);
     if args.shared {
         relay.share_link();
     }

@@ -18,7 +18,8 @@ pub struct Group {
     pub(crate) make_bot: Rc<dyn Fn() -> Box<dyn SessionBot>>,
     pub(crate) share: u32,
     pub(crate) session: Option<Duration>,
-    pub(crate) link: Option<Link>,
+    /// Towards the server, and towards the client.
+    pub(crate) link: Option<(Link, Link)>,
     pub(crate) credentials: Option<Rc<MakeCredentials>>,
     /// The count and the size of the messages that a client has in flight on each stream, if known.
     pub(crate) in_flight: Vec<(usize, usize)>,
@@ -63,7 +64,12 @@ impl Group {
 
     /// Gives each client a bad link of its own, both ways. That takes a file descriptor for each.
     pub fn link(self, link: Link) -> Self {
-        Self { link: Some(link), ..self }
+        self.links(link.clone(), link)
+    }
+
+    /// As [`link`](Self::link), with one for each direction.
+    pub fn links(self, to_server: Link, to_client: Link) -> Self {
+        Self { link: Some((to_server, to_client)), ..self }
     }
 
     /// Makes each connection's credentials from its client's number, in place of the test's.

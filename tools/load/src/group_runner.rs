@@ -73,7 +73,9 @@ impl GroupRunner {
         let relay = group
             .link
             .clone()
-            .map(|link| Relay::new("127.0.0.1:0", &test.address, link, clients[0] as u64)?.spawn())
+            .map(|(up, down)| {
+                Relay::with_links("127.0.0.1:0", &test.address, up, down, clients[0] as u64)?.spawn()
+            })
             .transpose()?;
         let shards = test.shards.min(clients.len());
         let mut config = test.config.clone().max_connections(clients.len()).shards(shards);

@@ -55,6 +55,7 @@ mod search;
 mod sequence;
 mod session;
 mod stall;
+mod trace_file;
 mod units;
 pub mod world;
 

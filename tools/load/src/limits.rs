@@ -17,6 +17,13 @@ pub const MAX_RELAYED_CLIENTS: usize = 16_384;
 
 /// The sum of the message sizes of a scenario's streams. Each stream keeps two buffers of its size.
 pub(crate) const MAX_STREAM_BYTES: usize = 256 << 20;
+/// The changes of one link, and the traces that it reads.
+pub(crate) const MAX_LINK_CHANGES: usize = 1000;
+pub(crate) const MAX_LINK_TRACES: usize = 16;
+/// The bytes of a link's buffer, or of its policer's bucket.
+pub(crate) const MAX_LINK_BUFFER: usize = 1 << 30;
+/// The bytes of a trace's text, once it is decompressed.
+pub(crate) const MAX_TRACE_TEXT: u64 = 128 << 20;
 /// The bytes of a file of results.
 pub(crate) const MAX_RESULT_FILE: u64 = 1 << 30;
 /// The same for a pipe or a device. It is lower because their length is only known after reading.

@@ -33,11 +33,30 @@ enum Direction {
     ToClient,
 }
 
+/// The two directions at work. Their clock starts with their first datagram.
+struct Links {
+    impairments: [Impairment; 2],
+    started_at: Option<Duration>,
+}
+
+impl Links {
+    fn new(links: &[Link; 2], seed: u64, flow: u64) -> Self {
+        let seed = |direction: usize| seed.rotate_left(32) ^ (2 * flow + direction as u64);
+        let impairments = [0, 1].map(|direction| Impairment::new(links[direction].clone(), seed(direction)));
+        Self { impairments, started_at: None }
+    }
+
+    fn apply(&mut self, direction: Direction, now: Duration, datagram: &mut [u8]) -> Vec<Duration> {
+        let start = *self.started_at.get_or_insert(now);
+        self.impairments[direction as usize].apply(now - start, datagram).map(|due| start + due).collect()
+    }
+}
+
 /// A client, and the socket from which its datagrams are forwarded to the server.
 struct Flow {
     client: SocketAddr,
     socket: UdpSocket,
-    links: [Impairment; 2],
+    links: Links,
     last_received_at: Duration,
 }
 
@@ -56,7 +75,7 @@ pub struct RelayCounts {
 /// A UDP proxy between clients and one server, with an impaired [`Link`] for each client and direction.
 ///
 /// It serves up to [`MAX_RELAYED_CLIENTS`] clients, forgets one after a minute of silence, and queues
-/// at most 256 MiB.
+/// at most 256 MiB. A link's clock, which its trace and its changes follow, starts with its first datagram.
 ///
 /// ```no_run
 /// use std::time::Duration;
@@ -72,9 +91,10 @@ pub struct Relay {
     listener: UdpSocket,
     server: SocketAddr,
     epoll: OwnedFd,
-    link: Link,
+    /// By direction.
+    links: [Link; 2],
     seed: u64,
-    shared: Option<[Impairment; 2]>,
+    shared: Option<Links>,
     flows: HashMap<u64, Flow>,
     by_client: HashMap<SocketAddr, u64>,
     last_flow_id: u64,
@@ -91,10 +111,6 @@ impl std::fmt::Debug for Relay {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Relay").field("server", &self.server).finish_non_exhaustive()
     }
-}
-
-fn links(link: &Link, seed: u64, flow: u64) -> [Impairment; 2] {
-    [0, 1].map(|direction| Impairment::new(link.clone(), seed.rotate_left(32) ^ (2 * flow + direction)))
 }
 
 fn open(address: impl ToSocketAddrs, epoll: &OwnedFd, token: u64) -> io::Result<UdpSocket> {
@@ -158,6 +174,17 @@ impl Relay {
     ///
     /// Each client needs a socket, so this raises the process's soft limit on open files.
     pub fn new(listen: &str, server: &str, link: Link, seed: u64) -> Result<Self, Error> {
+        Self::with_links(listen, server, link.clone(), link, seed)
+    }
+
+    /// As [`new`](Self::new), with a link for each direction.
+    pub fn with_links(
+        listen: &str,
+        server: &str,
+        to_server: Link,
+        to_clients: Link,
+        seed: u64,
+    ) -> Result<Self, Error> {
         raise_file_limit();
         let unresolved = |text: &str| invalid(format_args!("cannot resolve {text:?}; expected HOST:PORT"));
         let found = server.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
@@ -171,7 +198,7 @@ impl Relay {
         }
         Ok(Self {
             shared: None,
-            link,
+            links: [to_server, to_clients],
             seed,
             flows: HashMap::new(),
             by_client: HashMap::new(),
@@ -189,7 +216,7 @@ impl Relay {
 
     /// Makes all clients share one link, and so one bottleneck, in each direction.
     pub fn share_link(&mut self) {
-        self.shared = Some(links(&self.link, self.seed, 0));
+        self.shared = Some(Links::new(&self.links, self.seed, 0));
     }
 
     /// The address that clients connect to in place of the server's.
@@ -273,11 +300,10 @@ impl Relay {
         flow.last_received_at = self.started.elapsed();
         self.counts[direction as usize].datagrams_in += 1;
         self.counts[direction as usize].bytes_in += len as u64;
-        let link = &mut self.shared.as_mut().unwrap_or(&mut flow.links)[direction as usize];
-        for due in link
-            .apply(flow.last_received_at, &mut buffer[..len])
-            .filter(|_| self.queued_bytes < MAX_QUEUED_BYTES)
-            .collect::<Vec<_>>()
+        let links = self.shared.as_mut().unwrap_or(&mut flow.links);
+        let has_room = self.queued_bytes < MAX_QUEUED_BYTES;
+        for due in
+            links.apply(direction, flow.last_received_at, &mut buffer[..len]).into_iter().filter(|_| has_room)
         {
             (self.last_sequence, self.queued_bytes) =
                 (self.last_sequence + 1, self.queued_bytes + len.max(256));
@@ -301,7 +327,7 @@ impl Relay {
             Flow {
                 client,
                 socket,
-                links: links(&self.link, self.seed, id),
+                links: Links::new(&self.links, self.seed, id),
                 last_received_at: Duration::ZERO,
             },
         );

@@ -125,7 +125,7 @@ impl Scenario {
         }
     }
 
-    /// The files that it was read from: the scenario file and its token keys. A program can check
+    /// The files that it was read from: the scenario file, its token keys and its traces. A program can check
     /// that its output replaces none of them.
     pub fn files(&self) -> &[PathBuf] {
         &self.files

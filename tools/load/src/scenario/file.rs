@@ -63,18 +63,33 @@ fn stream(section: &Section) -> Result<StreamSpec, Error> {
     })
 }
 
-fn link(section: &Section) -> Result<Link, Error> {
-    let mut builder = LinkBuilder::default();
-    for option in LinkBuilder::OPTIONS {
-        section.get(option, |value| builder.set(option, value))?;
+fn link_keys(extra: &str) -> Vec<&str> {
+    [&LinkBuilder::OPTIONS[..], &[extra]].concat()
+}
+
+fn set_link_options(builder: &mut LinkBuilder, section: &Section) -> Result<(), Error> {
+    LinkBuilder::OPTIONS
+        .into_iter()
+        .try_for_each(|option| section.get(option, |value| builder.set(option, value)).map(drop))
+}
+
+/// Adds the traces' files to `files`.
+fn link(section: &Section, files: &mut Vec<PathBuf>) -> Result<(Link, Link), Error> {
+    let mut builder = LinkBuilder::in_folder(section.folder());
+    set_link_options(&mut builder, section)?;
+    for change in section.sections("then", &link_keys("at"))? {
+        let at = change.require("at", parse_duration)?;
+        builder.then(at).map_err(|problem| change.error(change.offset, problem))?;
+        set_link_options(&mut builder, &change)?;
     }
-    builder.build().map_err(|problem| section.error(section.offset, problem))
+    files.extend_from_slice(builder.traces_read());
+    builder.build_each_way().map_err(|problem| section.error(section.offset, problem))
 }
 
 /// Adds the key's file to `files`.
 fn tokens(section: &Section, files: &mut Vec<PathBuf>) -> Result<Tokens, Error> {
     let read_key = |file: &str| {
-        let path = section.path.parent().unwrap_or(Path::new("")).join(file);
+        let path = section.folder().join(file);
         let text = read_text(&path).map_err(|problem| problem.to_string())?;
         text.parse::<TokenKey>().map(|key| (key, path)).map_err(|problem| problem.to_string())
     };
@@ -87,13 +102,17 @@ fn tokens(section: &Section, files: &mut Vec<PathBuf>) -> Result<Tokens, Error> 
     })
 }
 
-fn group(section: &Section, index: usize) -> Result<(Group, Vec<StreamSpec>), Error> {
+fn group(
+    section: &Section,
+    index: usize,
+    files: &mut Vec<PathBuf>,
+) -> Result<(Group, Vec<StreamSpec>), Error> {
     let mut group =
         idle_group(&section.get("name", String::from_str)?.unwrap_or(format!("group {}", index + 1)));
     group.share = section.get("share", number(0, 1_000_000))?.unwrap_or(1);
     group.session = section.get("session", parse_positive_duration)?;
-    let table = section.section("link", &LinkBuilder::OPTIONS)?;
-    group.link = table.as_ref().map(link).transpose()?;
+    let table = section.section("link", &link_keys("then"))?;
+    group.link = table.map(|table| link(&table, files)).transpose()?;
     let mut streams: Vec<StreamSpec> = Vec::new();
     for section in
         section.sections("stream", &["mode", "channel", "size", "rate", "in_flight", "count", "reply"])?
@@ -151,7 +170,7 @@ fn parse(path: &Path, text: &str) -> Result<Scenario, Error> {
     for (index, section) in
         top.sections("group", &["name", "share", "session", "link", "token", "stream"])?.iter().enumerate()
     {
-        let (group, streams) = group(section, index)?;
+        let (group, streams) = group(section, index, &mut scenario.files)?;
         stream_bytes += streams.iter().map(|stream| stream.size).sum::<usize>();
         if !names.insert(group.name.clone()) {
             return Err(section.error(section.offset, "another group has this name"));

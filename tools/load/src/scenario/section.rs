@@ -31,6 +31,11 @@ impl<'a> Section<'a> {
         error_at(self.path, self.text, offset, problem)
     }
 
+    /// What the paths in the file are relative to.
+    pub fn folder(&self) -> &'a Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
     /// Refuses a key that is not one of these, or that is there in two spellings.
     pub fn allowing(self, keys: &[&str]) -> Result<Self, Error> {
         let mut spellings = vec![None; keys.len()];
