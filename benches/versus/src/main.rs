@@ -1,16 +1,22 @@
 //! Runs the same workloads on Tickwire, on other libraries and on bare sockets.
 //!
-//! Each server and each set of clients is a process of its own, started from this program.
+//! Where CPU is measured, each server and each set of clients is a process of its own, started from
+//! this program.
 
 mod affinity;
 mod apps;
 mod chart;
+#[path = "../../../tests/support/paths/mod.rs"]
+mod harness;
 mod job;
 mod libraries;
 mod process;
 mod table;
+#[path = "../../paths/traces.rs"]
+mod traces;
 mod workloads;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -32,6 +38,12 @@ struct Args {
     /// Leave out the libraries whose name has none of these words
     #[arg(long, value_delimiter = ',', conflicts_with = "write")]
     only: Vec<String>,
+    /// For paths: leave out the rows whose name has none of these words
+    #[arg(long, value_delimiter = ',', conflicts_with = "write")]
+    rows: Vec<String>,
+    /// For paths: a folder with NAME.down.gz and NAME.up.gz for each recorded link
+    #[arg(long, value_name = "FOLDER")]
+    traces: Option<PathBuf>,
     /// Put the tables and the chart into docs/
     #[arg(long)]
     write: bool,
@@ -40,7 +52,13 @@ struct Args {
 fn compare(args: Args) -> anyhow::Result<()> {
     process::raise_file_limit()?;
     let duration = Duration::from_secs(args.seconds.into());
-    let options = Options { rounds: args.rounds.into(), duration, only: args.only };
+    let options = Options {
+        rounds: args.rounds.into(),
+        duration,
+        only: args.only,
+        rows: args.rows,
+        traces: args.traces,
+    };
     let chosen = if args.workloads.is_empty() { Workload::value_variants() } else { &args.workloads };
     for workload in chosen {
         let table = workload.run(&options)?;

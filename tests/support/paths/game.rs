@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use tickwire::{Client, ConnectionId, Event, Host, Mode};
 
-use super::outcome::{Outcome, Snapshot};
+use super::outcome::Outcome;
 
 const SNAPSHOT_CHANNEL: u8 = 0;
 const BULK_CHANNEL: u8 = 1;
-const CHUNK: usize = 16 << 10;
+pub const CHUNK: usize = 16 << 10;
 const DOWNLOAD_QUEUE: usize = 1 << 20;
-const INPUT_RATE: u32 = 30;
+pub const INPUT_RATE: u32 = 30;
+pub const INPUT: [u8; 32] = [0; 32];
 /// A snapshot starts with its number.
 const SMALLEST_SNAPSHOT: usize = size_of::<u32>();
 
@@ -126,10 +127,8 @@ impl Session {
         let budget =
             if snapshots.obeys_budget { server.send_budget(client).unwrap_or(0) } else { usize::MAX };
         if budget >= SMALLEST_SNAPSHOT {
-            let mut bytes = (self.outcome.snapshots.len() as u32).to_le_bytes().to_vec();
-            bytes.resize(snapshots.size.min(budget), 0);
+            let bytes = self.outcome.next_snapshot(snapshots.size.min(budget), now);
             let _ = server.send(client, snapshots.mode.on(SNAPSHOT_CHANNEL), &bytes);
-            self.outcome.snapshots.push(Snapshot { sent_at: now, arrived_at: None });
         }
     }
 
@@ -157,7 +156,7 @@ impl Session {
             }
         }
         if self.game.inputs && self.client_ticks.is_due(now, INPUT_RATE) {
-            let _ = client.send(Mode::Unreliable, &[0; 32]);
+            let _ = client.send(Mode::Unreliable, &INPUT);
         }
         while let Bulk::Echo { size, outstanding } = self.game.bulk
             && now >= self.game.bulk_from
@@ -175,9 +174,7 @@ impl Session {
             self.outcome.bulk_bytes.add(now, bytes.len());
             self.echoes_under_way = self.echoes_under_way.saturating_sub(1);
         } else {
-            let number = u32::from_le_bytes(*bytes.first_chunk().expect("a snapshot has a number"));
-            self.outcome.snapshots[number as usize].arrived_at = Some(now);
-            self.outcome.snapshot_bytes.add(now, bytes.len());
+            self.outcome.on_snapshot(bytes, now);
         }
     }
 }

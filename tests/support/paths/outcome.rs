@@ -33,6 +33,11 @@ impl Tally {
         self.0.push((at, bytes));
     }
 
+    /// Adds what a running total has grown by since `last`.
+    pub fn add_growth(&mut self, at: Duration, last: &mut u64, total: u64) {
+        self.add(at, (total - std::mem::replace(last, total)) as usize);
+    }
+
     pub fn within(&self, span: &Span) -> usize {
         self.0.iter().filter(|(at, _)| span.contains(at)).map(|(_, bytes)| bytes).sum()
     }
@@ -61,6 +66,20 @@ pub fn quantile(mut values: Vec<Duration>, share: f64) -> Duration {
 }
 
 impl Outcome {
+    /// Makes a snapshot that starts with its number, and counts it as sent.
+    pub fn next_snapshot(&mut self, size: usize, now: Duration) -> Vec<u8> {
+        let mut bytes = (self.snapshots.len() as u32).to_le_bytes().to_vec();
+        bytes.resize(size, 0);
+        self.snapshots.push(Snapshot { sent_at: now, arrived_at: None });
+        bytes
+    }
+
+    pub fn on_snapshot(&mut self, bytes: &[u8], now: Duration) {
+        let number = u32::from_le_bytes(*bytes.first_chunk().expect("a snapshot has a number"));
+        self.snapshots[number as usize].arrived_at = Some(now);
+        self.snapshot_bytes.add(now, bytes.len());
+    }
+
     /// All payload that reached the game, over what the link could have carried.
     pub fn share(&self, span: Span) -> f64 {
         self.of_capacity(self.snapshot_bytes.within(&span) + self.bulk_bytes.within(&span), span)

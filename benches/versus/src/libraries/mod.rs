@@ -5,7 +5,7 @@ mod bare_udp;
 mod client_set;
 mod enet;
 mod host;
-mod quinn;
+pub mod quinn;
 mod raknet;
 mod renet;
 mod socket;
@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use self::tickwire::Variant;
 use client_set::ClientSet;
 pub use host::{Host, Reliability};
-use socket::bind;
+pub use socket::bind;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Library {

@@ -12,7 +12,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::async_host::{AsyncHost, Batch, EventSender, MAX_CONNECTING};
 
-const NAME: &str = "localhost";
+pub const NAME: &str = "localhost";
 /// Larger messages are handed to the stream without a copy.
 const SMALL: usize = 4096;
 
@@ -24,13 +24,23 @@ fn identity() -> anyhow::Result<(CertificateDer<'static>, PrivatePkcs8KeyDer<'st
     Ok((rcgen::CertificateParams::new([NAME.to_owned()])?.self_signed(&pair)?.into(), key))
 }
 
-fn endpoint(socket: UdpSocket, server: Option<ServerConfig>) -> std::io::Result<Endpoint> {
+pub fn endpoint(socket: UdpSocket, server: Option<ServerConfig>) -> std::io::Result<Endpoint> {
     Endpoint::new(EndpointConfig::default(), server, socket, Arc::new(TokioRuntime))
 }
 
-pub fn listen(socket: UdpSocket) -> anyhow::Result<AsyncHost> {
+pub fn server_config() -> anyhow::Result<ServerConfig> {
     let (certificate, key) = identity()?;
-    let config = ServerConfig::with_single_cert(vec![certificate], key.into())?;
+    Ok(ServerConfig::with_single_cert(vec![certificate], key.into())?)
+}
+
+pub fn client_config() -> anyhow::Result<ClientConfig> {
+    let mut roots = RootCertStore::empty();
+    roots.add(identity()?.0)?;
+    Ok(ClientConfig::with_root_certificates(Arc::new(roots))?)
+}
+
+pub fn listen(socket: UdpSocket) -> anyhow::Result<AsyncHost> {
+    let config = server_config()?;
     AsyncHost::start(|events| async move {
         let (endpoint, mut count) = (endpoint(socket, Some(config))?, 0);
         while let Some(incoming) = endpoint.accept().await {
@@ -43,9 +53,7 @@ pub fn listen(socket: UdpSocket) -> anyhow::Result<AsyncHost> {
 }
 
 pub fn connect(server: SocketAddr, clients: usize) -> anyhow::Result<AsyncHost> {
-    let mut roots = RootCertStore::empty();
-    roots.add(identity()?.0)?;
-    let config = ClientConfig::with_root_certificates(Arc::new(roots))?;
+    let config = client_config()?;
     AsyncHost::start(|events| async move {
         let permits = Arc::new(Semaphore::new(MAX_CONNECTING));
         for client in 0..clients {

@@ -5,6 +5,7 @@ mod cost;
 mod flood;
 mod loss;
 mod options;
+mod paths;
 mod scale;
 mod statistics;
 mod transfers;
@@ -39,6 +40,8 @@ pub enum Workload {
     Flood,
     /// Tick and echo for two RakNet servers, with the same clients
     Raknet,
+    /// A game on hard paths, beside quinn with Cubic and with BBR
+    Paths,
 }
 
 impl Workload {
@@ -54,6 +57,7 @@ impl Workload {
             Self::Loss => loss::run(options),
             Self::Transfers => transfers::run(),
             Self::Flood => flood::run(),
+            Self::Paths => paths::run(options),
             Self::Raknet => cost::raknet(options),
         }
     }

@@ -1,5 +1,6 @@
-//! The command line's choices that apply to every workload.
+//! The command line's choices for the workloads.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::libraries::Library;
@@ -8,13 +9,25 @@ pub struct Options {
     pub rounds: usize,
     pub duration: Duration,
     pub only: Vec<String>,
+    pub rows: Vec<String>,
+    pub traces: Option<PathBuf>,
+}
+
+/// No words choose everything.
+fn is_chosen(name: &str, words: &[String]) -> bool {
+    words.is_empty() || words.iter().any(|word| name.to_lowercase().contains(&word.to_lowercase()))
 }
 
 impl Options {
     pub fn select(&self, libraries: impl IntoIterator<Item = Library>) -> Vec<Library> {
-        let is_named = |name: String| self.only.iter().any(|word| name.contains(&word.to_lowercase()));
-        let is_wanted =
-            |library: &Library| self.only.is_empty() || is_named(library.to_string().to_lowercase());
-        libraries.into_iter().filter(is_wanted).collect()
+        libraries.into_iter().filter(|library| self.wants_library(&library.to_string())).collect()
+    }
+
+    pub fn wants_library(&self, name: &str) -> bool {
+        is_chosen(name, &self.only)
+    }
+
+    pub fn wants_row(&self, name: &str) -> bool {
+        is_chosen(name, &self.rows)
     }
 }
