@@ -22,6 +22,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Bytes that follow a varint with their number.
+    #[inline]
     pub fn counted(&mut self) -> Option<&'a [u8]> {
         self.varint().and_then(|len| self.bytes(len as usize))
     }

@@ -53,7 +53,7 @@ pub(crate) struct Capabilities {
     pub marks_receipts: bool,
     /// If set, a message needs a first byte, and lower ones are the protocol's own.
     pub least_first_byte: Option<u8>,
-    /// How much delay a round trip can show with no queue on the path.
+    /// How much delay a sample can show with no queue on the path.
     pub ack_noise: Micros,
     /// How many times its size a message can need while it is reassembled.
     pub reassembly_factor: usize,

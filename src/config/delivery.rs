@@ -13,6 +13,8 @@ pub(crate) struct DeliveryRules {
     pub track_starts: [usize; CHANNELS + 1],
     pub max_received_size: usize,
     pub receive_window: u32,
+    /// It has not been set, and may grow where that limits a transfer.
+    pub window_grows: bool,
     pub tick: Micros,
     pub stall_timeout: Micros,
     pub unreliable_expiry: Micros,

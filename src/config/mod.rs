@@ -100,6 +100,7 @@ impl Default for Config {
             channels,
             max_received_size: Channel::MAX_MESSAGE_SIZE,
             receive_window: 256 << 10,
+            window_grows: true,
             tick: SECOND / 30,
             stall_timeout: 30 * SECOND,
             unreliable_expiry: SECOND,
@@ -237,8 +238,9 @@ impl Config {
         /// How many bytes one connection may have queued before `send` answers "full". Messages up to
         /// 4 KiB and larger ones are counted apart. Default: 2 MiB.
         send_queue_limit(bytes: usize) { config.send_queue_limit = bytes; }
-        /// How many bytes of reliable messages a peer may send ahead of the application. Default: 256 KiB.
-        receive_window(bytes: u32) { config.rules.receive_window = bytes; }
+        /// How many bytes of reliable messages a peer may send ahead of the application. By default 256 KiB,
+        /// which on a client grows up to 2 MiB while it is what limits a transfer.
+        receive_window(bytes: u32) { (config.rules.receive_window, config.rules.window_grows) = (bytes, false); }
         /// How many messages one shard holds in each direction. Default: 32 for each connection, but
         /// from 32,768 to 65,536, and always enough for a message to each connection. A bundle counts as one.
         max_queued_messages(count: usize) { config.max_queued_messages = Some(count); }

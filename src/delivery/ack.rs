@@ -4,7 +4,9 @@ use crate::base::time::{MILLISECOND, Micros, NEVER};
 
 /// The longest that an ack waits for an outgoing packet to carry it.
 pub(crate) const MAX_ACK_DELAY: Micros = 40 * MILLISECOND;
-/// How long it waits once enough packets are owed one: time for the game to answer them.
+/// After two packets with this many reliable bytes between them, the sender may be waiting for room. The
+/// ack then waits only long enough for the game to answer them.
+const PROMPT_BYTES: u16 = 1000;
 const ANSWER_TIME: Micros = 4 * MILLISECOND;
 /// Unreliable packets after which an ack goes alone, well before they outrun its history.
 const MAX_UNACKED: u8 = 20;
@@ -72,8 +74,10 @@ impl PacketSet {
 pub(crate) struct Ack {
     pub newest: u64,
     pub packets: PacketSet,
-    /// How long the peer held the newest packet before this ack left, unless too long to say.
+    /// Of the newest packet that called for an ack: how long the peer held it, unless too long to say,
+    /// and when it arrived, modulo [`ARRIVAL_PERIOD`] on the peer's clock, if the protocol says.
     pub delay: Option<Micros>,
+    pub arrived_at: Option<Micros>,
 }
 
 /// The packets that have come from the peer.
@@ -85,11 +89,12 @@ pub(crate) struct ReceivedPackets {
     seen: PacketSet,
     newest_accepted: u64,
     accepted: PacketSet,
-    accepted_at: Micros,
+    /// The newest accepted packet that called for an ack, and when it arrived.
+    timed: (u64, Micros),
     /// The oldest packet that the coming ack is the first to cover, and the same for the three acks before it.
     oldest_news: [u64; 4],
     unacked: u8,
-    unacked_reliable: u8,
+    unacked_reliable: u16,
     ack_at: Micros,
 }
 
@@ -100,7 +105,7 @@ impl ReceivedPackets {
             seen: PacketSet([u64::MAX; WORDS]),
             newest_accepted: first - 1,
             accepted: PacketSet::default(),
-            accepted_at: 0,
+            timed: (0, 0),
             oldest_news: [u64::MAX; 4],
             unacked: 0,
             unacked_reliable: 0,
@@ -130,21 +135,24 @@ impl ReceivedPackets {
         in_order
     }
 
-    pub fn accept(&mut self, number: u64, arrived_at: Micros) {
+    pub fn accept(&mut self, number: u64) {
         record(&mut self.accepted, &mut self.newest_accepted, number);
-        if number == self.newest_accepted {
-            self.accepted_at = arrived_at;
-        }
+    }
+
+    /// Notes when an accepted packet that calls for an ack has arrived.
+    pub fn time(&mut self, number: u64, arrived_at: Micros) {
+        self.timed = self.timed.max((number, arrived_at));
     }
 
     /// Schedules the ack of a packet that its sender is tracking.
-    pub fn owe_ack(&mut self, number: u64, now: Micros, reliable: bool, at_once: bool) {
+    pub fn owe_ack(&mut self, number: u64, now: Micros, reliable_bytes: usize, at_once: bool) {
         self.oldest_news[0] = self.oldest_news[0].min(number);
         self.unacked = self.unacked.saturating_add(1);
-        self.unacked_reliable = self.unacked_reliable.saturating_add(reliable.into());
+        self.unacked_reliable =
+            self.unacked_reliable.saturating_add(reliable_bytes.min(usize::from(PROMPT_BYTES) - 1) as u16);
         let timeout = match self.unacked_reliable {
             _ if at_once || self.unacked >= MAX_UNACKED => 0,
-            2.. => ANSWER_TIME,
+            PROMPT_BYTES.. => ANSWER_TIME,
             _ => MAX_ACK_DELAY,
         };
         self.ack_at = self.ack_at.min(now + timeout);
@@ -168,9 +176,9 @@ impl ReceivedPackets {
         &self.accepted
     }
 
-    /// When the newest accepted packet arrived.
-    pub fn accepted_at(&self) -> Micros {
-        self.accepted_at
+    /// When the newest of those arrived.
+    pub fn timed_at(&self) -> Micros {
+        self.timed.1
     }
 
     /// The greatest age that the coming ack should cover, so that each packet is told of four times.
@@ -226,12 +234,12 @@ mod tests {
     }
 
     #[test]
-    fn an_ack_waits_unless_two_reliable_packets_came() {
+    fn an_ack_waits_unless_two_packets_have_brought_many_reliable_bytes() {
         let mut received = ReceivedPackets::starting_at(FIRST_PACKET);
-        received.owe_ack(FIRST_PACKET, 5, true, false);
-        received.owe_ack(FIRST_PACKET + 1, 6, false, false);
+        received.owe_ack(FIRST_PACKET, 5, 1400, false);
+        received.owe_ack(FIRST_PACKET + 1, 6, 0, false);
         assert_eq!(received.ack_deadline(), 5 + MAX_ACK_DELAY);
-        received.owe_ack(FIRST_PACKET + 2, 7, true, false);
+        received.owe_ack(FIRST_PACKET + 2, 7, 1, false);
         assert_eq!(received.ack_deadline(), 7 + ANSWER_TIME);
     }
 }

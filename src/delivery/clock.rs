@@ -37,7 +37,7 @@ impl ClockEstimate {
         server_time: Micros,
     ) -> Option<i64> {
         let round_trip = now.checked_sub(asked_at)?.saturating_sub(held);
-        let best = self.best_round_trip + (now - self.best_at) / DRIFT;
+        let best = self.best_round_trip + now.saturating_sub(self.best_at) / DRIFT;
         let better = self.samples == 0 || round_trip <= best;
         self.samples = self.samples.saturating_add(1);
         better.then(|| {

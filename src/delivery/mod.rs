@@ -28,7 +28,7 @@ pub(crate) use records::held::{ALL, HeldStore, SIDE};
 pub(crate) use records::outgoing::Piece;
 pub(crate) use records::packet::{PacketFlags, SentPacket};
 pub(crate) use recovery::{Mtu, Recovery};
-pub(crate) use send::Sender;
+pub(crate) use send::{Lanes, Repeats, Sender};
 pub(crate) use stall::StallTimer;
 
 /// How many message ids of one stream may be unsettled at a time.

@@ -152,6 +152,16 @@ impl Client {
         self.host.send_budget(self.connection).unwrap_or(0)
     }
 
+    /// See [`Host::channel_budget`].
+    pub fn channel_budget(&self, channel: u8) -> usize {
+        self.host.channel_budget(self.connection, channel).unwrap_or(0)
+    }
+
+    /// See [`Host::channel_queued_bytes`].
+    pub fn channel_queued_bytes(&self, channel: u8) -> usize {
+        self.host.channel_queued_bytes(self.connection, channel).unwrap_or(0)
+    }
+
     /// See [`Host::clock`].
     pub fn clock(&self) -> Duration {
         self.host.clock()

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Range;
 
+use super::unflushed::Unflushed;
 use crate::base::ConnectionId;
 use crate::base::memory::{Offset, OutOfMemory, Preallocator};
 use crate::config::Config;
@@ -44,6 +45,7 @@ const _: () = assert!(size_of::<Entry>() == 64, "a send should touch one cache l
 
 pub(super) struct ConnectionTable {
     entries: Offset<Entry>,
+    unflushed: Offset<Unflushed>,
     connections: Vec<ConnectionId>,
     /// Those whose last event is in the batch that the game has.
     ended: Vec<ConnectionId>,
@@ -84,6 +86,7 @@ impl ConnectionTable {
         let unused = dials.then(|| by_slot.into_iter().map(|(_, id)| id).collect());
         Ok(Self {
             entries: Offset::new(first, entries),
+            unflushed: Offset::new(first, memory.filled(total, Unflushed::default)?.into()),
             connections: memory.vec(total)?,
             ended: memory.vec(total)?,
             unused,
@@ -109,6 +112,15 @@ impl ConnectionTable {
     #[inline]
     pub fn queued_at(&mut self, index: usize) -> &mut QueuedSends {
         &mut self.entries[index].queued
+    }
+
+    pub fn unflushed(&self, id: ConnectionId) -> Option<&Unflushed> {
+        self.connected(id).and(self.unflushed.get(id.index()))
+    }
+
+    #[inline]
+    pub fn unflushed_at(&mut self, index: usize) -> &mut Unflushed {
+        &mut self.unflushed[index]
     }
 
     /// Takes the payloads that the shard has finished with off their connections' accounts.

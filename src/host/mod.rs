@@ -3,6 +3,7 @@
 //! A [`Host`] shares nothing with its shards but the queues. Its [`Driver`] runs those shards: on
 //! their own threads, inside `poll`, or on the simulator's virtual clock.
 
+mod budget;
 mod client;
 mod connection_map;
 mod connections;
@@ -15,6 +16,7 @@ mod poll;
 mod send;
 mod server;
 mod swarm;
+mod unflushed;
 mod worker;
 
 use std::net::SocketAddr;
@@ -220,12 +222,6 @@ impl Host {
     /// The number of those messages.
     pub fn queued_messages(&self, connection: ConnectionId) -> Option<usize> {
         self.table.connected(connection).map(|entry| entry.queued.messages as usize)
-    }
-
-    /// About how many more bytes the path takes in this tick, after those that already wait for it.
-    pub fn send_budget(&self, connection: ConnectionId) -> Option<usize> {
-        let unflushed = self.table.connected(connection)?.queued.added_in(self.tick);
-        Some(self.connection_stats(connection)?.budget(self.config.rules.tick).saturating_sub(unflushed))
     }
 
     /// The time since the host started, on a clock that never steps. Messages are stamped with it.

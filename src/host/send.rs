@@ -22,7 +22,9 @@ impl Host {
     ) -> Result<(), SendError> {
         let delivery = delivery.into();
         check_first_byte(&self.config.rules, bytes)?;
-        match self.add_to_bundle(to, bytes.len(), |sender, _, _| sender.extend_bundle(to, delivery, bytes)) {
+        match self.add_to_bundle(to, delivery, bytes.len(), |sender, _, _| {
+            sender.extend_bundle(to, delivery, bytes)
+        }) {
             Some(()) => Ok(()),
             None => self.send_unlike_last(to, delivery, bytes),
         }
@@ -36,7 +38,7 @@ impl Host {
         bytes: &[u8],
     ) -> Result<(), SendError> {
         let delivery = self.check(delivery, bytes.len())?;
-        match self.add_to_bundle(to, bytes.len(), |sender, queued, rules| {
+        match self.add_to_bundle(to, delivery, bytes.len(), |sender, queued, rules| {
             sender.bundle(to, queued, delivery, bytes, rules)
         }) {
             Some(()) => Ok(()),
@@ -83,12 +85,14 @@ impl Host {
     fn add_to_bundle(
         &mut self,
         to: ConnectionId,
+        delivery: Delivery,
         len: usize,
         add: impl FnOnce(&mut CommandSender, &QueuedSends, &DeliveryRules) -> Option<()>,
     ) -> Option<()> {
         let queued = &mut self.table.get_mut(to).filter(|entry| entry.state == ConnectionState::Open)?.queued;
         add(&mut self.senders[to.shard()], queued, &self.config.rules)?;
-        queued.add_to_bundle(len, self.tick);
+        queued.add_to_bundle(len);
+        self.table.unflushed_at(to.index()).add(delivery.channel(), len, self.tick);
         Some(())
     }
 
@@ -203,7 +207,10 @@ impl Host {
             return Err(error);
         }
         let queued = self.table.queued_at(to.index());
-        sender.send(to, queued, delivery, buffer).map(|()| queued.add(size, self.tick))
+        sender.send(to, queued, delivery, buffer)?;
+        queued.add(size);
+        self.table.unflushed_at(to.index()).add(delivery.channel(), size, self.tick);
+        Ok(())
     }
 }
 

@@ -38,7 +38,7 @@ impl Host {
         let id = self.table.next_unused().ok_or(Error::Full("the swarm"))?;
         self.senders[id.shard()].connect(id, &encoded).or(Err(QUEUE_FULL))?;
         self.table.start_dialling();
-        self.table.queued_at(id.index()).add(encoded.len(), self.tick);
+        self.table.queued_at(id.index()).add(encoded.len());
         Ok(id)
     }
 }

@@ -237,14 +237,13 @@ impl Connection {
     /// Its next deadline, given that it has sent all that it may now.
     #[inline]
     pub fn deadline(&mut self, cx: &mut Context, config: &WireConfig) -> Micros {
-        cx.connection_stats(self.slot).set_backlog(self.sender.backlog());
+        self.sender.publish_backlog(cx);
         if !self.carries_messages() {
             return self.phase_deadline(config).min(self.silence_deadline(config));
         }
         let announce_at = if self.announce(cx) { NEVER } else { cx.now + ANNOUNCE_RETRY };
-        let data_at = if self.sender.has_data(cx) { cx.now } else { self.sender.repeat_deadline(cx) };
         let deadlines = [
-            if data_at == NEVER { NEVER } else { data_at.max(self.recovery.send_time(cx)) },
+            self.recovery.data_deadline(cx, &self.sender),
             self.silence_deadline(config),
             self.recovery.deadline(cx),
             self.sender.deadline(cx),

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, Ordering::R
 use std::time::Duration;
 
 use super::gauges::bump;
-use crate::base::time::Micros;
-use crate::base::{LinkQuality, QualityPolicy};
+use crate::base::time::{Micros, SECOND};
+use crate::base::{CHANNELS, LinkQuality, QualityPolicy};
 
 const UNKNOWN_OFFSET: i64 = i64::MIN;
 
@@ -45,7 +45,6 @@ pub(crate) struct ConnectionStats {
     jitter: AtomicU32,
     loss: AtomicU32,
     bandwidth: AtomicU32,
-    backlog: AtomicU32,
     datagram_size: AtomicU32,
     unsplit_size: AtomicU32,
     bad: AtomicBool,
@@ -56,7 +55,6 @@ impl ConnectionStats {
     pub fn reset(&self) {
         let flows = self.ticks.iter().flat_map(|tick| &tick.flows);
         self.packets.iter().chain(&self.bytes).chain(flows).for_each(|value| value.store(0, Relaxed));
-        self.set_backlog(0);
         self.set_clock_offset(UNKNOWN_OFFSET);
     }
 
@@ -83,10 +81,6 @@ impl ConnectionStats {
         self.bad.store(path.quality == LinkQuality::Bad, Relaxed);
     }
 
-    pub fn set_backlog(&self, bytes: u64) {
-        self.backlog.store(narrow(bytes), Relaxed);
-    }
-
     pub fn set_clock_offset(&self, offset: i64) {
         self.clock_offset.store(offset, Relaxed);
     }
@@ -100,10 +94,9 @@ impl ConnectionStats {
         self.unsplit_size.load(Relaxed) as usize
     }
 
-    /// The bytes that the path takes in `span`, less those already waiting for it.
-    pub fn budget(&self, span: Micros) -> usize {
-        let carried = u64::from(self.bandwidth.load(Relaxed)).saturating_mul(span) / 1_000_000;
-        carried.saturating_sub(self.backlog.load(Relaxed).into()) as usize
+    /// The bytes that the path takes in `span`.
+    pub fn capacity(&self, span: Micros) -> usize {
+        (u64::from(self.bandwidth.load(Relaxed)).saturating_mul(span) / SECOND) as usize
     }
 
     /// `tick` is the one in progress, and `size_limit` the largest message that `send` takes.
@@ -130,6 +123,21 @@ impl ConnectionStats {
             quality,
             send_rate: policy.send_rate(quality),
         }
+    }
+}
+
+/// By channel, the bytes that the shard has and has not yet sent for the first time. They lie apart from
+/// the other figures, because a connection that keeps up never touches them.
+#[derive(Default)]
+pub(crate) struct Backlogs([AtomicU32; CHANNELS]);
+
+impl Backlogs {
+    pub fn set(&self, bytes: [u32; CHANNELS]) {
+        self.0.iter().zip(bytes).for_each(|(cell, bytes)| cell.store(bytes, Relaxed));
+    }
+
+    pub fn get(&self) -> [u32; CHANNELS] {
+        self.0.each_ref().map(|cell| cell.load(Relaxed))
     }
 }
 
@@ -183,7 +191,7 @@ impl Stats {
         self.jitter
     }
 
-    /// The share of the last hundred or so sent packets that were lost, from 0 to 1.
+    /// The share of the last 250 or so sent packets that were lost, from 0 to 1.
     pub fn loss(&self) -> f32 {
         self.loss
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use super::capacity::Capacity;
-use super::connection_stats::ConnectionStats;
+use super::connection_stats::{Backlogs, ConnectionStats};
 use super::gauges::{FreeSpace, RttHistogram, SharedCounters};
 use super::peer_limits::PeerLimits;
 use super::wake::WakeFlag;
@@ -42,6 +42,7 @@ pub(crate) struct SharedStats {
     pub workers: Box<[WorkerStats]>,
     tick: Padded<AtomicU32>,
     connections: Box<[ConnectionStats]>,
+    backlogs: Box<[Backlogs]>,
 }
 
 impl SharedStats {
@@ -55,12 +56,17 @@ impl SharedStats {
             workers: memory.filled(capacity.workers, WorkerStats::default)?,
             tick: Padded::default(),
             connections: memory.filled(capacity.slots, ConnectionStats::default)?,
+            backlogs: memory.filled(capacity.slots, Backlogs::default)?,
         })
     }
 
     #[inline]
     pub fn connection(&self, slot: Slot) -> &ConnectionStats {
         &self.connections[slot as usize]
+    }
+
+    pub fn backlogs(&self, slot: Slot) -> &Backlogs {
+        &self.backlogs[slot as usize]
     }
 
     /// How many ticks the first worker has ended.

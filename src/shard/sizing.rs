@@ -38,9 +38,9 @@ const RECV_BUFFERS: Scaled = Scaled { per_slot: 2, min: 32, max: 256 };
 // `tests/allocations.rs` compares the sum with what is really allocated.
 
 /// A connection's statistics, timer, packets in flight, admission entries, and one worker's view of it.
-const BYTES_PER_SLOT: usize = 750;
+const BYTES_PER_SLOT: usize = 1030;
 /// Each further worker's table entry, command cells and event cells for a connection.
-const BYTES_PER_WORKER_SLOT: usize = 600;
+const BYTES_PER_WORKER_SLOT: usize = 730;
 /// A message's send record, stream and pieces, and its cells in the three queues.
 const BYTES_PER_MESSAGE: usize = 440;
 /// What does not grow: the outbox, the handshake queue, the block list and the key cache.

@@ -16,7 +16,7 @@ const CHUNK: usize = 16 * 1024;
 fn bottleneck(seed: u64, loss: f64, buffer: Duration, config: Config) -> Pair {
     let mut pair = Pair::connected(seed, Link::default(), config);
     pair.sim.set_links(SERVER, delay(25).bandwidth(2_000_000, buffer).loss(loss), delay(25).loss(loss));
-    // The path's least round trip is measured anew every ten seconds.
+    // The path is longer than the one that it connected on.
     pair.run(secs(13));
     pair
 }
@@ -147,4 +147,46 @@ fn a_rate_cap_holds_and_sets_the_budget_of_a_tick() {
     assert!((295_000..303_000).contains(&bytes) && pair.client.send_budget() == 0, "{bytes}");
     pair.client.cap_send_rate(None).unwrap();
     pair.drain(secs(1));
+}
+
+#[test]
+fn a_channels_budget_and_queue_count_only_what_goes_before_it() {
+    let config = small()
+        .max_send_rate(30_000)
+        .channel(0, Channel::default().priority(1))
+        .channel(2, Channel::default().weight(3))
+        .channel(3, Channel::default().priority(-1));
+    let mut pair = Pair::settled(config);
+    let of_channels = |pair: &Pair| {
+        [0, 1, 2, 3].map(|channel| (pair.client.channel_budget(channel), pair.client.channel_queued_bytes(channel)))
+    };
+    assert_eq!(of_channels(&pair), [(999, 0); 4]);
+    pair.client.send(Mode::Reliable.on(0), &[0; 199]).unwrap();
+    pair.client.send(Mode::Reliable.on(1), &[0; 100]).unwrap();
+    assert_eq!(of_channels(&pair), [(800, 199), (700, 299), (700, 199), (700, 299)]);
+
+    pair.client.send(Mode::ReliableOrdered.on(1), &[0; 60_000]).unwrap();
+    assert_eq!(of_channels(&pair), [(800, 199), (0, 60_299), (600, 199), (0, 60_299)]);
+    pair.run(secs(1));
+    let [first, (0, download), third, (0, last)] = of_channels(&pair) else { panic!() };
+    assert_eq!((first, third, pair.client.send_budget()), ((999, 0), (749, 0), 0));
+    assert!((28_000..33_000).contains(&download) && last == download);
+    pair.drain(secs(3));
+    assert_eq!(of_channels(&pair), [(999, 0); 4]);
+    assert_eq!(pair.server.channel_budget(pair.id(), 32), None);
+}
+
+#[test]
+fn a_clients_window_grows_for_a_long_fast_path_unless_it_is_set() {
+    let megabytes_in_five_seconds = |client: Config| {
+        let mut pair = Pair::dialling(1, delay(100), small(), client, &Credentials::trust_anyone());
+        pair.run(secs(1));
+        for _ in 0..500 {
+            while pair.server.send(pair.id(), Mode::ReliableOrdered, &[0; CHUNK]).is_ok() {}
+            pair.step(ms(10));
+        }
+        (pair.at_client.messages.len() * CHUNK) >> 20
+    };
+    assert!(megabytes_in_five_seconds(small()) > 20);
+    assert!(megabytes_in_five_seconds(small().receive_window(256 << 10)) < 7);
 }

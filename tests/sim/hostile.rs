@@ -160,6 +160,19 @@ fn huge_and_conflicting_fragments_end_only_their_own_connection() {
 }
 
 #[test]
+fn a_successor_is_the_next_message_of_its_stream_and_needs_a_plain_reliable_one_before_it() {
+    let (mut pair, mut raw) = intrude(small());
+    let successor = |number| [&[0x0A][..], &numbered(number, 4)].concat();
+    let first = whole(ORDERED, 3, FIRST_ID, &numbered(0, 4));
+    raw.send(&mut pair.sim, &[first, successor(1), vec![1], successor(2)].concat());
+    for before in [vec![], whole(1, 0, 0, &numbered(3, 4)), bundle(ORDERED, 3, FIRST_ID, &[3, 0, 0, 0])] {
+        raw.send(&mut pair.sim, &[before, successor(9)].concat());
+    }
+    pair.step(ms(1));
+    assert_eq!((pair.at_server.numbers(), pair.at_server(Counter::DroppedMalformed)), (vec![0, 1, 2, 3], 3));
+}
+
+#[test]
 fn a_bundle_with_a_message_over_the_announced_limit_ends_the_connection() {
     let members = [&[1, 7, 11][..], &[7; 11]].concat();
     for frames in [bundle(ORDERED, 0, FIRST_ID, &members), split_bundle(14, &members)] {
@@ -302,14 +315,18 @@ fn a_crowd_that_only_begins_messages_leaves_room_for_the_others() {
 #[test]
 fn a_peer_that_stretches_its_round_trip_cannot_delay_its_own_close() {
     let (mut pair, mut raw) = intrude(small());
-    for _ in 0..3 {
+    // It takes two slow samples, since one could be that of a frozen machine.
+    for _ in 0..2 {
+        pair.sim.capture();
         pair.run(secs(1));
+        let probe = pair.sim.capture().into_iter().rfind(|sent| sent.to == client_address(1)).unwrap().bytes;
+        pair.run(ms(2500));
         raw.send(&mut pair.sim, &[]);
+        raw.ack = (u32::from_be_bytes([0, probe[5], probe[6], probe[7]]).into(), 0);
+        let mut header = raw.header();
+        header[15..].fill(0);
+        raw.exchange(&mut pair.sim, &crate::support::raw::with_checksum(&raw.salt(), &[&header]));
     }
-    raw.ack = (FIRST_PACKET, 0);
-    let mut header = raw.header();
-    header[15..].fill(0);
-    raw.exchange(&mut pair.sim, &crate::support::raw::with_checksum(&raw.salt(), &[&header]));
     let id = pair.at_server.connected[1];
     assert!(pair.server.stats(id).unwrap().rtt() > secs(2));
     pair.server.close(id, 1);

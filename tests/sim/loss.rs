@@ -40,14 +40,6 @@ fn stream(link: &Link, config: &Config) -> (Duration, usize) {
 }
 
 #[test]
-fn the_default_hides_loss_within_its_byte_budget() {
-    for (loss, latency_limit, byte_limit) in [(0.0, ms(50), 130), (0.05, ms(70), 230), (0.2, ms(100), 330)] {
-        let (p99, bytes) = stream(&delay(50).loss(loss), &small());
-        assert!(p99 <= latency_limit && bytes <= byte_limit, "loss {loss}: {p99:?}, {bytes} bytes");
-    }
-}
-
-#[test]
 fn bursts_of_loss_are_hidden_better_than_by_resending_on_loss() {
     let link = delay(50).burst_loss(0.05, 3.0);
     let on_loss = small().all_channels(Channel::default().resend(Resend::OnLoss));

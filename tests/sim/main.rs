@@ -9,6 +9,7 @@ mod chaos;
 mod congestion;
 mod connections;
 mod encryption;
+mod hard_paths;
 mod hostile;
 mod links;
 mod loss;

@@ -128,3 +128,27 @@ fn only_events_that_stay_unread_past_the_stall_timeout_make_a_server_unhealthy()
         [true, true, true, false, true, true]
     );
 }
+
+#[test]
+fn a_stall_of_either_end_or_of_the_link_is_not_taken_for_the_round_trip() {
+    let protocols = [tickwire::Protocol::Native, tickwire::Protocol::RakNet];
+    for (protocol, stalled) in protocols.into_iter().flat_map(|it| [Some(CLIENT), Some(SERVER), None].map(|who| (it, who))) {
+        let mut pair = Pair::settled(small().protocol(protocol));
+        let at = |rate| delay(10).bandwidth(rate, tickwire::sim::Buffer::Bytes(1 << 20));
+        for tick in 0..240 {
+            match stalled {
+                Some(address) => pair.sim.freeze(address, (30..120).contains(&tick)),
+                None if tick == 30 => pair.sim.set_link(CLIENT, at(1).then(pair.sim.now() + secs(3), at(100_000_000))),
+                None => {}
+            }
+            pair.client.send(Mode::Reliable, &[0xFE; 32]).unwrap();
+            pair.server.send(pair.id(), Mode::Reliable, &[0xFE; 200]).unwrap();
+            pair.step(ms(33));
+            for stats in [pair.client.stats(), pair.server.stats(pair.id())] {
+                assert!(stats.unwrap().rtt() < ms(250), "{protocol}, {stalled:?}, tick {tick}");
+            }
+        }
+        assert!(pair.at_client.qualities.is_empty() && pair.at_server.qualities.is_empty());
+        assert!(pair.at_client.messages.len() > 235 && pair.at_server.messages.len() > 235);
+    }
+}

@@ -6,9 +6,12 @@
 mod offers;
 mod reliable;
 mod unreliable;
+mod window;
 
 pub(crate) use offers::OFFER_WINDOW;
 pub(crate) use unreliable::{BACKLOG_WINDOWS, PARTIAL_TIMEOUT};
+
+use window::Window;
 
 use super::records::incoming::Held;
 use super::records::tracks;
@@ -53,6 +56,7 @@ pub(crate) struct Receiver {
     credit_seen: u32,
     credit_released: u32,
     credit_announced: u32,
+    window: Window,
     /// What unreliable and offered messages hold, here and with the application.
     unreliable_bytes: usize,
     offered_bytes: usize,
@@ -86,6 +90,7 @@ impl Receiver {
             credit_seen: FIRST_CREDIT,
             credit_released: FIRST_CREDIT,
             credit_announced: FIRST_CREDIT.wrapping_add(cx.rules.receive_window),
+            window: Window::new(cx),
             unreliable_bytes: 0,
             offered_bytes: 0,
             held: List::default(),
@@ -141,6 +146,11 @@ impl Receiver {
         }
     }
 
+    /// Whether no reliable message is waiting for another, or for a part of its own.
+    pub fn is_whole(&self) -> bool {
+        self.held.is_empty()
+    }
+
     /// Whether a newer message of the track has been delivered.
     ///
     /// A sender never sends an older sequenced message after a newer one, so packet numbers order them.
@@ -182,23 +192,24 @@ impl Receiver {
         self.queue_for_grant(cx);
     }
 
-    fn credit_gain(&self, cx: &Context) -> u32 {
-        let limit = self.credit_released.wrapping_add(cx.rules.receive_window);
+    fn credit_gain(&self) -> u32 {
+        let limit = self.credit_released.wrapping_add(self.window.size());
         if self.paused { 0 } else { lead(limit, self.credit_announced).max(0) as u32 }
     }
 
     /// Whether credit or grants need a packet even if nothing else is going.
     #[inline]
     pub fn has_update(&self, cx: &Context) -> bool {
-        self.grants_due || self.credit_lost || self.credit_gain(cx) >= cx.rules.receive_window / 4
+        self.grants_due || self.credit_lost || self.credit_gain() >= cx.rules.receive_window / 4
     }
 
     /// The credit limit for the packet being written, if it is worth the bytes.
     #[inline]
-    pub fn take_credit(&mut self, cx: &Context) -> Option<u32> {
-        let gain = self.credit_gain(cx);
+    pub fn take_credit(&mut self, cx: &Context, round_trip: Micros) -> Option<u32> {
+        let gain = self.credit_gain();
         (std::mem::take(&mut self.credit_lost) || gain >= cx.rules.receive_window / 8).then(|| {
             self.credit_announced = self.credit_announced.wrapping_add(gain);
+            self.window.on_released(cx, self.credit_released, round_trip);
             self.credit_announced
         })
     }

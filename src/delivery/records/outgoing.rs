@@ -1,7 +1,7 @@
 //! The records of outgoing messages.
 
 use crate::base::memory::{Id, List, OutOfMemory, Preallocator, Slab};
-use crate::base::time::{Micros, NEVER};
+use crate::base::time::Micros;
 use crate::base::{Delivery, Slot, StreamId};
 use crate::config::limits::OFFER_THRESHOLD;
 use crate::config::{Channel, DeliveryRules, Resend};
@@ -44,8 +44,6 @@ pub(crate) struct Outgoing {
     pub expires_at: Micros,
     /// Sent whole: when the last copy left. Split and unreliable: the first packet's number.
     pub sent: u64,
-    /// Under heavy loss: when it should have had its first few copies.
-    pub expedite_at: Micros,
     /// That of its newest part.
     pub numbers: PartNumbers,
     /// The pass in which the game handed it over.
@@ -76,7 +74,6 @@ impl Outgoing {
             payload,
             expires_at,
             sent: 0,
-            expedite_at: NEVER,
             numbers: PartNumbers::default(),
             pass,
             cursor: 0,
@@ -159,6 +156,8 @@ pub(crate) struct Lane {
     pub weight: u8,
     pub resend: Resend,
     pub messages: u32,
+    /// Bytes that have not been sent for the first time.
+    pub backlog: u32,
     /// Not yet sent in full, in the order in which they will be.
     pub queue: List<Outgoing, LANE_LIST>,
     /// To be sent again ahead of loss, the longest waiting first.
@@ -176,6 +175,8 @@ pub(crate) struct Lane {
     /// The tick in which it last repeated, and how many bytes.
     pub repeat_tick: u32,
     pub repeated_bytes: u32,
+    /// How long an adaptive repeat waits for a packet that is going anyway.
+    pub patience: u32,
 }
 
 impl Lane {
@@ -186,6 +187,7 @@ impl Lane {
             weight: channel.weight,
             resend: channel.resend,
             messages: 0,
+            backlog: 0,
             queue: List::default(),
             repeats: List::default(),
             skips: List::default(),
@@ -196,6 +198,7 @@ impl Lane {
             served_in: 0,
             repeat_tick: 0,
             repeated_bytes: 0,
+            patience: 0,
         }
     }
 

@@ -17,12 +17,19 @@ pub(crate) struct PacketFlags {
 pub(crate) struct SentPacket {
     pub number: u64,
     pub sent_at: Micros,
+    /// The connection's bytes in flight once it had left.
+    pub in_flight: u32,
     pub size: u16,
     pub flags: PacketFlags,
     pub pieces: List<Piece>,
 }
 
 impl SentPacket {
+    #[inline]
+    pub fn new(number: u64, sent_at: Micros, size: usize, flags: PacketFlags, pieces: List<Piece>) -> Self {
+        Self { number, sent_at, in_flight: 0, size: size as u16, flags, pieces }
+    }
+
     /// A probe for a size that the path may not carry says nothing about congestion.
     pub fn weight(&self) -> u32 {
         if self.flags.mtu_probe { 0 } else { self.size.into() }

@@ -1,28 +1,35 @@
-//! The path's loss rate, and how many copies of a message it calls for.
+//! The path's loss, and the repeats that it calls for: how many, and how far apart.
+
+use crate::base::time::{MILLISECOND, Micros};
+use crate::delivery::Repeats;
 
 /// The estimate averages over about this many packets.
-const MEMORY: u8 = 128;
+const MEMORY: u16 = 256;
 /// A new connection counts as having sent this many without loss, so one early loss is not 100%.
-const PRIOR: u8 = 8;
+const PRIOR: u16 = 8;
 /// The accepted chance of losing every copy. It is this low because a miss on an ordered channel
 /// delays every message sent in the round trip after it.
 const MISS: f32 = 0.0005;
 const MAX_COPIES: u8 = 7;
 /// Bursts are judged over about this many losses, and must stand out from chance by this much.
-const BURST_MEMORY: f32 = 24.0;
+const BURST_MEMORY: u8 = 32;
 const BURST_MARGIN: f32 = 0.2;
+const MAX_SPACING: f32 = (100 * MILLISECOND) as f32;
 
 pub(super) struct LossRate {
     rate: f32,
-    samples: u8,
-    /// The share of losses that came right after another, and the last lost packet's low bits.
+    samples: u16,
+    losses: u8,
+    /// The share of losses that came right after another, and the average time between two such.
     clustering: f32,
-    last_lost: u16,
+    gap: f32,
+    /// The low bits of the last lost packet's number and of its time.
+    last_lost: (u16, u32),
 }
 
 impl Default for LossRate {
     fn default() -> Self {
-        Self { rate: 0.0, samples: PRIOR, clustering: 0.0, last_lost: 0 }
+        Self { rate: 0.0, samples: PRIOR, losses: 2, clustering: 0.0, gap: 0.0, last_lost: (0, 0) }
     }
 }
 
@@ -41,27 +48,38 @@ impl LossRate {
         }
     }
 
-    pub fn record_lost(&mut self, number: u64) {
-        let follows =
-            std::mem::replace(&mut self.last_lost, number as u16) == (number as u16).wrapping_sub(1);
-        self.clustering += (f32::from(u8::from(follows)) - self.clustering) / BURST_MEMORY;
+    pub fn record_lost(&mut self, number: u64, sent_at: Micros) {
+        let (last_number, last_sent_at) =
+            std::mem::replace(&mut self.last_lost, (number as u16, sent_at as u32));
+        let follows = last_number == (number as u16).wrapping_sub(1);
+        self.losses = BURST_MEMORY.min(self.losses + 1);
+        self.clustering += (f32::from(u8::from(follows)) - self.clustering) / f32::from(self.losses);
+        if follows {
+            let gap = (sent_at as u32).wrapping_sub(last_sent_at) as f32;
+            self.gap += (gap - self.gap) / if self.gap == 0.0 { 1.0 } else { 8.0 };
+        }
         self.record(true);
     }
 
-    /// Guessing low costs far more than guessing high, so it allows for the estimate's own error.
     #[inline]
-    pub fn copies(&self) -> u8 {
-        if self.rate <= MISS {
-            return 1;
-        }
-        let rate = self.rate + (self.rate / f32::from(self.samples)).sqrt() / 4.0;
-        // In a burst, the copy after a lost one is far likelier to be lost than the average says.
-        let again = if self.clustering > 2.0 * rate + BURST_MARGIN { self.clustering } else { rate };
-        let (mut copies, mut miss) = (1, rate);
+    pub fn repeats(&self) -> Repeats {
+        if self.rate <= MISS { Repeats::NONE } else { self.plan() }
+    }
+
+    /// In a burst, the copy right after a lost one is likely to be lost too. So copies are half a burst
+    /// apart, where each has better odds and the same number covers a longer burst.
+    fn plan(&self) -> Repeats {
+        let (again, spacing) = if self.clustering > 2.0 * self.rate + BURST_MARGIN {
+            let packets_apart = (0.5 / (1.0 - self.clustering)).clamp(1.0, 8.0);
+            (self.clustering.powf(packets_apart), (packets_apart * self.gap).min(MAX_SPACING))
+        } else {
+            (self.rate, 0.0)
+        };
+        let (mut copies, mut miss) = (1, self.rate);
         while miss > MISS && copies < MAX_COPIES {
             (copies, miss) = (copies + 1, miss * again);
         }
-        copies
+        Repeats { copies, spacing: spacing as u32 }
     }
 }
 
@@ -73,9 +91,25 @@ mod tests {
     fn copies_follow_the_loss_up_and_down() {
         let mut loss = LossRate::default();
         for (one_in, copies) in [(usize::MAX, 1), (100, 2), (20, 3), (5, 5), (usize::MAX, 1)] {
-            (1..2000).for_each(|packet| loss.record(packet % one_in == 0));
-            assert_eq!(loss.copies(), copies, "at a loss of one in {one_in}");
+            (1..4000).for_each(|packet| loss.record(packet % one_in == 0));
+            assert_eq!(loss.repeats(), Repeats { copies, spacing: 0 }, "at a loss of one in {one_in}");
         }
         assert_eq!(loss.get(), 0.0);
+    }
+
+    #[test]
+    fn copies_are_half_a_burst_apart() {
+        for burst in [3, 6, 10] {
+            let mut loss = LossRate::default();
+            for packet in 1..10_000 {
+                if packet % 200 < burst {
+                    loss.record_lost(packet, packet * 10_000)
+                } else {
+                    loss.record(false)
+                }
+            }
+            let spacing = Micros::from(loss.repeats().spacing);
+            assert!((4000 * burst..6500 * burst).contains(&spacing), "{burst}: {spacing}");
+        }
     }
 }

@@ -6,7 +6,7 @@ mod mtu;
 mod pacer;
 mod rtt;
 
-use congestion::Copa;
+use congestion::{Controller, Sample};
 use loss::LossRate;
 pub(crate) use mtu::Mtu;
 use pacer::Pacer;
@@ -15,31 +15,36 @@ use rtt::Rtt;
 use super::ack::MAX_ACK_DELAY;
 use super::records::outgoing::Piece;
 use super::records::packet::{PacketFlags, SentPacket};
-use super::{Ack, Context, Sender};
+use super::{ARRIVAL_PERIOD, Ack, Context, Lanes, Repeats, Sender};
 use crate::base::Counter;
 use crate::base::memory::{Id, List};
-use crate::base::time::{MILLISECOND, Micros, NEVER, SECOND};
+use crate::base::time::{MILLISECOND, Micros, NEVER};
 use crate::config::limits::within_share;
 
 /// Probes back off to this interval, which still gives a lossy path many tries before the timeout.
 const MAX_PROBE_INTERVAL: Micros = 500 * MILLISECOND;
-/// After this many unanswered probes the peer counts as absent, and gets nothing but probes.
+/// After this many unanswered probes the peer counts as absent, and gets little but probes.
 const ABSENT_AFTER: u8 = 3;
 /// The packets remembered for an absent peer, so that many such peers cannot use up the records.
 const ABSENT_PACKETS: u32 = 8;
 /// How soon to try again when the shard has no record left for a packet.
 const RETRY: Micros = 2 * MILLISECOND;
+/// When acks stop, it may be only the way back that has. So urgent messages go on, at half their rate for
+/// each unanswered probe, until there are this many.
+const URGENT_PROBES: u8 = 4;
 
 pub(crate) struct Recovery {
     pub rtt: Rtt,
     pub mtu: Mtu,
-    congestion: Copa,
+    congestion: Controller,
     pacer: Pacer,
     loss: LossRate,
     in_flight: List<SentPacket>,
     packets_in_flight: u32,
     bytes_in_flight: u32,
     newest_acked: u64,
+    /// The newest packet that has been acknowledged, of those that are followed.
+    newest_timed: u64,
     loss_at: Micros,
     /// When the wait for an ack began: at the last progress or probe, or the first packet after idling.
     waiting_since: Micros,
@@ -54,13 +59,14 @@ impl Recovery {
         Self {
             rtt: Rtt::default(),
             mtu,
-            congestion: Copa::default(),
+            congestion: Controller::default(),
             pacer: Pacer::new(cx.rules.max_send_rate, cx.now),
             loss: LossRate::default(),
             in_flight: List::default(),
             packets_in_flight: 0,
             bytes_in_flight: 0,
             newest_acked: 0,
+            newest_timed: 0,
             loss_at: NEVER,
             waiting_since: 0,
             unanswered_probes: 0,
@@ -81,20 +87,17 @@ impl Recovery {
 
     /// Bytes per second.
     pub fn bandwidth(&self) -> u64 {
-        self.window_rate().min(self.pacer.cap().unwrap_or(u64::MAX))
-    }
-
-    fn window_rate(&self) -> u64 {
-        u64::from(self.congestion.window()) * SECOND / self.rtt.smoothed().max(1)
+        self.congestion.rate(self.rtt.smoothed()).min(self.pacer.cap().unwrap_or(u64::MAX))
     }
 
     pub fn set_rate_cap(&mut self, bytes_per_second: Option<u64>) {
         self.pacer.set_cap(bytes_per_second);
     }
 
-    /// How many times to send a small message. Loss from a full queue is not met with more bytes.
-    pub fn copies(&self) -> u8 {
-        if self.congestion.is_congested() { 1 } else { self.loss.copies() }
+    /// How to repeat a small message. Loss from a full queue is not met with more bytes.
+    #[inline]
+    pub fn repeats(&self) -> Repeats {
+        if self.congestion.is_congested() { Repeats::NONE } else { self.loss.repeats() }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -131,6 +134,37 @@ impl Recovery {
         }
     }
 
+    /// The same for a packet with only urgent messages, which waits for neither the window nor the pace.
+    fn urgent_time(&self, cx: &Context) -> Micros {
+        let may_go =
+            self.unanswered_probes < URGENT_PROBES && !self.congestion.is_congested() && self.has_record(cx);
+        if may_go { self.pacer.next_urgent_time() } else { NEVER }
+    }
+
+    /// Which lanes may fill a packet now, if any.
+    #[inline]
+    pub fn open_lanes(&self, cx: &Context, sender: &Sender) -> Option<Lanes> {
+        if self.probe_due || self.send_time(cx) <= cx.now {
+            Some(Lanes::All)
+        } else {
+            (self.urgent_time(cx) <= cx.now && sender.has_urgent(cx)).then_some(Lanes::Urgent)
+        }
+    }
+
+    /// When something that the sender has can leave.
+    #[inline]
+    pub fn data_deadline(&mut self, cx: &Context, sender: &Sender) -> Micros {
+        if sender.backlog() == 0 {
+            self.congestion.on_idle();
+        }
+        if !sender.has_data(cx) {
+            let repeat_at = sender.repeat_deadline(cx);
+            return if repeat_at == NEVER { NEVER } else { repeat_at.max(self.send_time(cx)) };
+        }
+        let urgent_at = if sender.has_urgent(cx) { self.urgent_time(cx) } else { NEVER };
+        self.send_time(cx).min(urgent_at).max(cx.now)
+    }
+
     /// Whether one packet should go now, whatever the window, to draw an ack.
     pub fn probe_due(&self) -> bool {
         self.probe_due
@@ -162,9 +196,13 @@ impl Recovery {
     }
 
     #[inline]
-    pub fn on_sent(&mut self, cx: &mut Context, sender: &mut Sender, packet: SentPacket) {
+    pub fn on_sent(&mut self, cx: &mut Context, sender: &mut Sender, mut packet: SentPacket) {
         let weight = packet.weight();
-        self.pacer.spend(cx.now, weight.into(), self.congestion.pace(), self.rtt.smoothed());
+        if !self.probe_due && self.send_time(cx) > cx.now {
+            self.pacer.spend_urgent(cx.now, u64::from(weight) << self.unanswered_probes.min(URGENT_PROBES));
+        }
+        packet.in_flight = self.bytes_in_flight + weight;
+        self.pacer.spend(cx.now, weight.into(), self.congestion.pace(self.rtt.smoothed()));
         self.pacer.spend_cap(cx.now, weight.into(), cx.rules.tick);
         if self.in_flight.is_empty() {
             self.waiting_since = cx.now;
@@ -177,7 +215,7 @@ impl Recovery {
         }
         self.packets_in_flight += 1;
         self.bytes_in_flight += weight;
-        self.congestion.on_sent(number, self.bytes_in_flight);
+        self.congestion.on_sent(number);
     }
 
     /// Starts to fetch the record that the next ack is likely to be about.
@@ -197,34 +235,24 @@ impl Recovery {
     /// Returns whether the ack said anything new.
     #[inline]
     pub fn on_ack(&mut self, cx: &mut Context, sender: &mut Sender, ack: &Ack) -> bool {
-        let mut acked_bytes = None;
+        let mut newest: Option<SentPacket> = None;
         let mut next = self.in_flight.front();
         while let Some(id) = next.filter(|&id| cx.packets[id].number <= ack.newest) {
             next = self.in_flight.after(&cx.packets, id);
-            let age = ack.newest - cx.packets[id].number;
-            if !ack.packets.contains(age) {
-                continue;
+            if ack.packets.contains(ack.newest - cx.packets[id].number) {
+                let packet = newest.insert(self.take(cx, id));
+                self.loss.record(false);
+                self.mtu.on_acked(packet, cx.now);
+                self.congestion.on_acked(packet.number, packet.sent_at, packet.weight());
+                sender.on_carried(packet.size);
+                sender.on_acked(cx, std::mem::take(&mut packet.pieces));
             }
-            let packet = self.take(cx, id);
-            if let (0, Some(delay), false) = (age, ack.delay, packet.flags.untimed) {
-                self.on_round_trip(cx, cx.arrived_at.saturating_sub(packet.sent_at + delay));
-            }
-            *acked_bytes.get_or_insert(0) += packet.weight();
-            self.loss.record(false);
-            self.mtu.on_acked(&packet, cx.now);
-            sender.on_acked(cx, packet.pieces);
         }
-        if let Some(bytes) = acked_bytes {
+        let has_update = ack.newest > self.newest_acked || newest.is_some();
+        if let Some(packet) = newest {
             (self.unanswered_probes, self.waiting_since) = (0, cx.now);
-            self.congestion.on_ack(
-                cx.now,
-                ack.newest,
-                bytes,
-                self.bytes_in_flight,
-                cx.rules.capabilities.ack_noise,
-            );
+            self.measure(cx, ack, &packet);
         }
-        let has_update = ack.newest > self.newest_acked || acked_bytes.is_some();
         if has_update {
             self.newest_acked = self.newest_acked.max(ack.newest);
             self.detect_losses(cx, sender);
@@ -232,18 +260,34 @@ impl Recovery {
         has_update
     }
 
+    /// An ack's times are about the newest packet that called for it.
     #[inline]
-    fn on_round_trip(&mut self, cx: &Context, sample: Micros) {
-        let sample = sample.max(1);
-        self.rtt.update(sample);
-        cx.stats.rtt.record(sample);
-        self.congestion.on_rtt(cx.now, sample, self.rtt.smoothed());
+    fn measure(&mut self, cx: &Context, ack: &Ack, packet: &SentPacket) {
+        let SentPacket { number, sent_at, in_flight, flags, .. } = *packet;
+        if number < self.newest_timed || flags.untimed {
+            return;
+        }
+        self.newest_timed = number;
+        let round_trip = ack.delay.map_or(0, |delay| self.on_round_trip(cx, sent_at, delay));
+        let transit = ack.arrived_at.map_or(round_trip, |at| at + ARRIVAL_PERIOD - sent_at % ARRIVAL_PERIOD);
+        let sample = Sample { number, sent_at, in_flight, transit, round_trip };
+        self.congestion.on_sample(cx.now, &sample, cx.rules.capabilities.ack_noise);
     }
 
-    /// Learns from the ack of a packet that its protocol tracks by itself.
-    pub fn observe_ack(&mut self, cx: &Context, round_trip: Option<Micros>) {
-        if let Some(sample) = round_trip {
-            self.on_round_trip(cx, sample);
+    /// Returns the round trip, without the time for which either end has left the packet or its ack waiting.
+    #[inline]
+    fn on_round_trip(&mut self, cx: &Context, sent_at: Micros, ack_delay: Micros) -> Micros {
+        let sample = cx.arrived_at.saturating_sub(sent_at + ack_delay).max(1);
+        if self.rtt.update(sample, sent_at, cx.now) {
+            cx.stats.rtt.record(sample);
+        }
+        sample
+    }
+
+    /// Learns from the ack of a packet that its protocol tracks by itself, and when that was sent, if it is known.
+    pub fn observe_ack(&mut self, cx: &Context, sent_at: Option<Micros>) {
+        if let Some(sent_at) = sent_at {
+            self.on_round_trip(cx, sent_at, 0);
         }
         self.loss.record(false);
     }
@@ -256,7 +300,7 @@ impl Recovery {
 
     /// The peer says that these packets have not come.
     pub fn on_nack(&mut self, cx: &mut Context, sender: &mut Sender, missing: &Ack) {
-        let was_clean = self.copies() == 1;
+        let was_clean = self.repeats() == Repeats::NONE;
         let mut next = self.in_flight.front();
         while let Some(id) = next.filter(|&id| cx.packets[id].number <= missing.newest) {
             next = self.in_flight.after(&cx.packets, id);
@@ -275,7 +319,7 @@ impl Recovery {
     /// A packet is lost when a later one has arrived and its own time has run out. Counting
     /// later packets instead would take every reordering for a loss.
     fn detect_losses(&mut self, cx: &mut Context, sender: &mut Sender) {
-        let was_clean = self.copies() == 1;
+        let was_clean = self.repeats() == Repeats::NONE;
         self.loss_at = NEVER;
         while let Some(id) = self.in_flight.front().filter(|&id| cx.packets[id].number <= self.newest_acked) {
             let lost_at = cx.packets[id].sent_at + self.rtt.loss_delay();
@@ -292,16 +336,16 @@ impl Recovery {
         let packet = self.take(cx, id);
         if !packet.flags.mtu_probe {
             cx.count(Counter::PacketsLost);
-            self.loss.record_lost(packet.number);
-            self.congestion.on_loss();
+            self.loss.record_lost(packet.number, packet.sent_at);
+            self.congestion.on_lost(packet.number, packet.sent_at);
         }
         self.mtu.on_lost(&packet, cx.now);
         sender.on_lost(cx, self.note_lost(packet));
     }
 
     fn repeat_if_newly_lossy(&self, cx: &mut Context, sender: &mut Sender, was_clean: bool) {
-        if was_clean && self.copies() > 1 {
-            sender.repeat_in_flight(cx, self.copies());
+        if was_clean && self.repeats() != Repeats::NONE {
+            sender.repeat_in_flight(cx, self.repeats());
         }
     }
 

@@ -35,7 +35,9 @@ pub(crate) struct Mtu {
     /// The least size that is known to fail.
     too_big: u16,
     failed_probes: u8,
+    /// Large packets lost in a row, and the size of the smallest.
     large_losses: u8,
+    smallest_lost: u16,
     probe_in_flight: bool,
     newest_large_acked: u64,
     search: SearchState,
@@ -51,6 +53,7 @@ impl Mtu {
             too_big: ceiling + 1,
             failed_probes: 0,
             large_losses: 0,
+            smallest_lost: 0,
             probe_in_flight: false,
             newest_large_acked: 0,
             search: SearchState::Searching,
@@ -125,6 +128,9 @@ impl Mtu {
             self.confirmed = packet.size;
             self.search_on(now);
         }
+        if packet.size >= self.smallest_lost {
+            self.large_losses = 0;
+        }
         // A packet of middling size that gets through says nothing about the largest.
         if packet.size > self.base && packet.size + self.confirmed / 16 >= self.confirmed {
             (self.large_losses, self.newest_large_acked) = (0, self.newest_large_acked.max(packet.number));
@@ -139,6 +145,8 @@ impl Mtu {
             && packet.number > self.newest_large_acked
             && self.search != SearchState::Verifying
         {
+            self.smallest_lost =
+                if self.large_losses == 0 { packet.size } else { self.smallest_lost.min(packet.size) };
             self.large_losses += 1;
             if self.large_losses == SUSPICIOUS_LOSSES {
                 (self.search, self.failed_probes, self.large_losses) = (SearchState::Verifying, 0, 0);

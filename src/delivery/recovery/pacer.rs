@@ -1,16 +1,21 @@
-//! Spreads packets over time, by the congestion window and by the game's own cap.
+//! Spreads packets over time, by the congestion controller and by the game's own cap.
 
 use crate::base::time::{MILLISECOND, Micros, SECOND};
 
 /// A sender may run this far ahead of its pace, since timers only fire once per millisecond...
 const BURST_TIME: Micros = 5 * MILLISECOND / 4;
-/// ...and always by this many bytes, so that an ordinary tick leaves at once.
+/// ...and by this many bytes, so that an ordinary tick leaves at once, if they take no longer than this.
 const BURST_BYTES: u64 = 6000;
+const MAX_BURST_TIME: Micros = 10 * MILLISECOND;
+/// The bytes per second of urgent messages that go whatever the window and the pace, and how far ahead of that they may run.
+pub(super) const URGENT_RATE: u64 = 8000;
+const URGENT_BURST: Micros = 100 * MILLISECOND;
 
-/// Two virtual clocks. Each packet moves a clock on by the time that it takes at that clock's
-/// rate, and the next may leave once real time has caught up with both.
+/// Three virtual clocks. Each packet moves a clock on by the time that it takes at that clock's
+/// rate, and the next may leave once real time has caught up.
 pub(super) struct Pacer {
     paced_until: Micros,
+    urgent_until: Micros,
     capped_until: Micros,
     /// Bytes per second; zero for no cap.
     cap: u64,
@@ -18,7 +23,7 @@ pub(super) struct Pacer {
 
 impl Pacer {
     pub fn new(cap: Option<u64>, now: Micros) -> Self {
-        Self { paced_until: 0, capped_until: now, cap: cap.map_or(0, |cap| cap.max(1)) }
+        Self { paced_until: 0, urgent_until: 0, capped_until: now, cap: cap.map_or(0, |cap| cap.max(1)) }
     }
 
     pub fn cap(&self) -> Option<u64> {
@@ -26,7 +31,7 @@ impl Pacer {
     }
 
     pub fn set_cap(&mut self, cap: Option<u64>) {
-        *self = Self { paced_until: self.paced_until, ..Self::new(cap, 0) };
+        *self = Self { paced_until: self.paced_until, urgent_until: self.urgent_until, ..Self::new(cap, 0) };
     }
 
     #[inline]
@@ -34,12 +39,22 @@ impl Pacer {
         self.paced_until.max(self.capped_until)
     }
 
-    /// The pace is `per_round_trip` bytes in each `rtt`.
+    pub fn next_urgent_time(&self) -> Micros {
+        self.urgent_until.max(self.capped_until)
+    }
+
+    /// `pace` is in bytes per second.
     #[inline]
-    pub fn spend(&mut self, now: Micros, bytes: u64, per_round_trip: u32, rtt: Micros) {
-        let time_for = |bytes: u64| bytes * rtt / u64::from(per_round_trip);
-        let earliest = now.saturating_sub(time_for(BURST_BYTES).max(BURST_TIME));
-        self.paced_until = self.paced_until.max(earliest) + time_for(bytes);
+    pub fn spend(&mut self, now: Micros, bytes: u64, pace: u64) {
+        let time_for = |bytes: u64| bytes * SECOND / pace.max(1);
+        let earliest = now.saturating_sub(time_for(BURST_BYTES).clamp(BURST_TIME, MAX_BURST_TIME));
+        // Urgent packets and probes do not wait, and must not run up a debt without end.
+        self.paced_until = self.paced_until.clamp(earliest, now + URGENT_BURST) + time_for(bytes);
+    }
+
+    pub fn spend_urgent(&mut self, now: Micros, bytes: u64) {
+        self.urgent_until =
+            self.urgent_until.max(now.saturating_sub(URGENT_BURST)) + bytes * SECOND / URGENT_RATE;
     }
 
     /// The cap lets a tick's worth leave together.

@@ -1,13 +1,13 @@
 //! The round-trip time and its variation, smoothed as in RFC 6298.
 
-use crate::base::time::{MILLISECOND, Micros, SECOND};
+use crate::base::time::{MILLISECOND, Micros};
 
 /// What timers assume until the first sample.
 const INITIAL: Micros = 100 * MILLISECOND;
 const TIMER_GRANULARITY: Micros = MILLISECOND;
-/// An average this long has probably measured a frozen machine, and not the path. Every timer waits for
-/// it, so samples would come too slowly to correct it. One that is far shorter replaces it instead.
-const SUSPECT: Micros = SECOND;
+/// A sample that is this much longer than expected may have measured a frozen machine, and not the path.
+const SUSPECT: Micros = 200 * MILLISECOND;
+const SUSPECT_FIRST: Micros = 1000 * MILLISECOND;
 
 #[derive(Default)]
 pub(crate) struct Rtt {
@@ -15,17 +15,29 @@ pub(crate) struct Rtt {
     smoothed: Micros,
     variation: Micros,
     latest: Micros,
+    /// When a suspect sample came, unless a later one has settled it.
+    suspect_at: Option<Micros>,
 }
 
 impl Rtt {
-    pub fn update(&mut self, sample: Micros) {
-        if self.smoothed == 0 || (self.smoothed > SUSPECT && sample < self.smoothed / 8) {
+    /// A freeze delays only the packets that were sent before it ended. So a suspect sample counts only
+    /// if a packet that was sent after it is as slow. Returns whether this one counts.
+    #[inline]
+    pub fn update(&mut self, sample: Micros, sent_at: Micros, now: Micros) -> bool {
+        let is_suspect = sample > if self.smoothed == 0 { SUSPECT_FIRST } else { self.timeout() + SUSPECT };
+        if is_suspect && sent_at < *self.suspect_at.get_or_insert(now) {
+            return false;
+        }
+        // A jump that has been confirmed, either way, makes the old average useless.
+        self.suspect_at = None;
+        if self.smoothed == 0 || is_suspect || 2 * sample + 4 * SUSPECT < self.smoothed {
             (self.smoothed, self.variation) = (sample, sample / 2);
         } else {
             self.variation = (3 * self.variation + self.smoothed.abs_diff(sample)) / 4;
             self.smoothed = (7 * self.smoothed + sample).div_ceil(8);
         }
         self.latest = sample;
+        true
     }
 
     pub fn measured(&self) -> Micros {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::Sender;
+use super::{Lanes, Repeats, Sender};
 use crate::base::Counter;
 use crate::base::memory::{Id, List};
 use crate::config::limits::{FRAGMENT_UNIT, credit_cost};
@@ -19,8 +19,7 @@ const MAX_CATCH_UP: u64 = 32 * 1024;
 pub(super) struct PacketBuilder<'a, W> {
     pub packet: &'a mut W,
     pub pieces: List<Piece>,
-    /// How many times an adaptive channel sends a small message.
-    pub copies: u8,
+    pub repeats: Repeats,
 }
 
 impl<W: PacketWriter> PacketBuilder<'_, W> {
@@ -81,13 +80,19 @@ impl Piece {
 
 impl Sender {
     /// Fills a packet by priority and weight, and returns the pieces in it.
-    pub fn fill<W: PacketWriter>(&mut self, cx: &mut Context, packet: &mut W, copies: u8) -> List<Piece> {
-        let mut builder = PacketBuilder { packet, pieces: List::default(), copies };
+    pub fn fill<W: PacketWriter>(
+        &mut self,
+        cx: &mut Context,
+        packet: &mut W,
+        lanes: Lanes,
+        repeats: Repeats,
+    ) -> List<Piece> {
+        let mut builder = PacketBuilder { packet, pieces: List::default(), repeats };
         // Repeats get a quarter of the packet and whatever new data leaves, never more.
         let floor = builder.packet.remaining() * 3 / 4;
         let more_repeats = self.write_repeats(cx, &mut builder, floor);
         cx.outgoing.fills += 1;
-        while let Some(lane) = self.next_lane(cx) {
+        while let Some(lane) = self.next_lane(cx, lanes) {
             let before = builder.packet.remaining();
             // The lane must outlive its last message, which may settle as it is written.
             cx.outgoing.lanes[lane].messages += 1;
@@ -105,7 +110,7 @@ impl Sender {
     /// Writes at most one lost piece, of a message that has none before it on its stream. The lanes
     /// take turns whatever their priority, since the receiver's buffers may be full of messages that wait for any of them.
     pub fn fill_with_oldest<W: PacketWriter>(&mut self, cx: &mut Context, packet: &mut W) -> List<Piece> {
-        let mut builder = PacketBuilder { packet, pieces: List::default(), copies: 1 };
+        let mut builder = PacketBuilder { packet, pieces: List::default(), repeats: Repeats::NONE };
         let store = &cx.outgoing;
         let lost_of_oldest = |id: Id<Lane>| {
             let lane = &store.lanes[id];
@@ -135,7 +140,7 @@ impl Sender {
         packet: &mut W,
         mut lost: List<Piece>,
     ) -> List<Piece> {
-        let mut builder = PacketBuilder { packet, pieces: List::default(), copies: 1 };
+        let mut builder = PacketBuilder { packet, pieces: List::default(), repeats: Repeats::NONE };
         while let Some(id) = lost.pop_front(&mut cx.outgoing.pieces) {
             if self.should_resend(cx, cx.outgoing.pieces[id]) {
                 resend(cx, &mut builder, id);
@@ -156,11 +161,12 @@ impl Sender {
         }
     }
 
-    fn next_lane(&self, cx: &Context) -> Option<Id<Lane>> {
+    fn next_lane(&self, cx: &Context, open: Lanes) -> Option<Id<Lane>> {
         let lanes = &cx.outgoing.lanes;
         self.lanes
             .iter(lanes)
             .filter(|&lane| lanes[lane].served_in != cx.outgoing.fills && self.is_ready(cx, lane))
+            .filter(|&lane| open == Lanes::All || self.is_urgent(cx, lane))
             .min_by_key(|&lane| (Reverse(lanes[lane].priority), lanes[lane].virtual_time))
     }
 
@@ -247,7 +253,7 @@ impl Sender {
         let len = message.len();
         builder.put_first(cx, &message.part(Body::Whole), Piece::new(id, PieceKind::Whole, 0, len));
         if self.advance(cx, id, len) {
-            Self::plan_repeats(cx, id, builder.copies);
+            Self::plan_repeats(cx, id, builder.repeats);
         }
     }
 
@@ -279,9 +285,8 @@ impl Sender {
     /// Notes that `len` more bytes have gone. Returns whether the message is still to be followed.
     #[inline]
     fn advance(&mut self, cx: &mut Context, id: Id<Outgoing>, len: u32) -> bool {
-        self.backlog -= u64::from(len);
-        let message = &mut cx.outgoing.messages[id];
-        message.cursor += len;
+        self.dequeue(cx, id, len);
+        let message = &cx.outgoing.messages[id];
         if message.cursor < message.len() {
             return true;
         }
@@ -382,7 +387,7 @@ fn resend<W: PacketWriter>(cx: &mut Context, builder: &mut PacketBuilder<W>, id:
     if piece.kind == PieceKind::Whole {
         let message = &mut cx.outgoing.messages[piece.message];
         (message.recovering, message.resends) = (false, message.resends.saturating_add(1));
-        Sender::plan_repeats(cx, piece.message, builder.copies);
+        Sender::plan_repeats(cx, piece.message, builder.repeats);
     }
 }
 

@@ -8,14 +8,27 @@ mod fill;
 mod repeat;
 mod settle;
 
+pub(crate) use repeat::Repeats;
+
 use super::records::outgoing::{Lane, LaneList, Outgoing, Piece, SendState, SendStore};
 use super::sequence::lead;
 use super::{Context, FIRST_CREDIT, FIRST_ID, ID_WINDOW, StallTimer};
 use crate::base::memory::{Id, List, PAGE};
 use crate::base::time::{Micros, NEVER};
-use crate::base::{Counter, Delivery, Slot, StreamId};
+use crate::base::{CHANNELS, Counter, Delivery, Slot, StreamId};
 use crate::config::GiveUp;
 use crate::queues::Payload;
+
+/// A lane with no more than this waiting is a game's current state or its events, and not a transfer.
+const URGENT_BACKLOG: u32 = 512;
+
+/// Which lanes a packet may be filled from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lanes {
+    All,
+    /// Those with little waiting, and no lane of a higher priority before them.
+    Urgent,
+}
 
 pub(crate) struct Sender {
     slot: Slot,
@@ -29,8 +42,11 @@ pub(crate) struct Sender {
     virtual_time: u64,
     /// Bytes that have not been sent for the first time.
     backlog: u64,
+    has_published_backlog: bool,
     unsettled_reliable: u32,
     stall: StallTimer,
+    /// The bytes of the packets that have been acknowledged since a transfer last made progress.
+    carried: u16,
     next_expiry: Micros,
     next_ids: [u16; StreamId::RELIABLE],
 }
@@ -45,8 +61,10 @@ impl Sender {
             held_back: false,
             virtual_time: 0,
             backlog: 0,
+            has_published_backlog: false,
             unsettled_reliable: 0,
             stall: StallTimer::default(),
+            carried: 0,
             next_expiry: NEVER,
             next_ids: [FIRST_ID; StreamId::RELIABLE],
         }
@@ -58,6 +76,18 @@ impl Sender {
 
     pub fn backlog(&self) -> u64 {
         self.backlog
+    }
+
+    /// Tells the game what each channel has waiting, for its budgets.
+    #[inline]
+    pub fn publish_backlog(&mut self, cx: &Context) {
+        if std::mem::replace(&mut self.has_published_backlog, self.backlog > 0) || self.backlog > 0 {
+            let mut bytes = [0; CHANNELS];
+            for lane in self.lanes.iter(&cx.outgoing.lanes).map(|lane| &cx.outgoing.lanes[lane]) {
+                bytes[usize::from(lane.stream.channel)] += lane.backlog;
+            }
+            cx.stats.backlogs(self.slot).set(bytes);
+        }
     }
 
     /// Returns a message to the game unsent, because its connection is gone.
@@ -81,6 +111,7 @@ impl Sender {
         };
         cx.count_each(Counter::MessagesSent, &delivery);
         cx.outgoing.lanes[lane].messages += 1;
+        cx.outgoing.lanes[lane].backlog += len as u32;
         self.backlog += len as u64;
         if stream.mode.is_reliable() {
             if self.unsettled_reliable == 0 {
@@ -164,6 +195,26 @@ impl Sender {
     /// Whether there is anything to send, repeats aside.
     pub fn has_data(&self, cx: &Context) -> bool {
         self.lanes.iter(&cx.outgoing.lanes).any(|lane| self.is_ready(cx, lane))
+    }
+
+    pub fn has_urgent(&self, cx: &Context) -> bool {
+        self.lanes.iter(&cx.outgoing.lanes).any(|lane| self.is_urgent(cx, lane) && self.is_ready(cx, lane))
+    }
+
+    fn is_urgent(&self, cx: &Context, id: Id<Lane>) -> bool {
+        let lanes = &cx.outgoing.lanes;
+        let is_before =
+            |other: Id<Lane>| lanes[other].priority > lanes[id].priority && self.is_ready(cx, other);
+        lanes[id].backlog <= URGENT_BACKLOG && !self.lanes.iter(lanes).any(is_before)
+    }
+
+    /// Takes bytes that have gone, or never will, off the backlog.
+    #[inline]
+    fn dequeue(&mut self, cx: &mut Context, id: Id<Outgoing>, len: u32) {
+        let message = &mut cx.outgoing.messages[id];
+        message.cursor += len;
+        cx.outgoing.lanes[message.lane].backlog -= len;
+        self.backlog -= u64::from(len);
     }
 
     fn is_ready(&self, cx: &Context, lane: Id<Lane>) -> bool {

@@ -17,34 +17,56 @@ const SMALL_MESSAGE: u32 = 256;
 const MIN_SPACING: Micros = 4 * MILLISECOND;
 /// How long an adaptive repeat waits for a packet that is going anyway: longer than a 30 Hz tick.
 const ADAPTIVE_DELAY: Micros = 40 * MILLISECOND;
-/// Where loss calls for this many copies, waiting for packets that go anyway would spread them over too long a time. A
-/// message that has had fewer by the end of [`EXPEDITE_AFTER`] gets one packet that it does not wait for.
-const EXPEDITED_COPIES: u8 = 4;
-const EXPEDITE_AFTER: Micros = 42 * MILLISECOND;
+/// Where loss calls for this many copies one after another, that wait would spread them over too long a
+/// time. They wait only a little longer than a 60 Hz tick.
+const MANY_COPIES: u8 = 4;
+const SHORT_DELAY: Micros = 20 * MILLISECOND;
 /// How many of a stream's messages get repeats after they have been sent without.
 const MAX_LATE_REPEATS: usize = 32;
+
+/// How an adaptive channel sends a small message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Repeats {
+    /// The first is among them.
+    pub copies: u8,
+    /// The least time between two, in microseconds.
+    pub spacing: u32,
+}
+
+impl Repeats {
+    pub const NONE: Self = Self { copies: 1, spacing: 0 };
+
+    fn patience(self) -> Micros {
+        if self.copies >= MANY_COPIES && self.spacing == 0 {
+            SHORT_DELAY
+        } else {
+            ADAPTIVE_DELAY.max(Micros::from(self.spacing) + SHORT_DELAY)
+        }
+    }
+}
 
 impl Sender {
     /// Schedules the repeats of a message that has just been sent whole.
     #[inline]
-    pub(super) fn plan_repeats(cx: &mut Context, id: Id<Outgoing>, copies: u8) {
+    pub(super) fn plan_repeats(cx: &mut Context, id: Id<Outgoing>, repeats: Repeats) {
         let message = &mut cx.outgoing.messages[id];
         message.repeats_left = match cx.outgoing.lanes[message.lane].resend {
             _ if !message.is_reliable() => 0,
-            Resend::Adaptive if message.len() <= SMALL_MESSAGE || message.delivery.is_bundle() => copies - 1,
+            Resend::Adaptive if message.len() <= SMALL_MESSAGE || message.delivery.is_bundle() => {
+                repeats.copies - 1
+            }
             Resend::EveryTick { max_bytes } if message.len() <= max_bytes => 1,
             _ => 0,
         };
         (message.sent, message.went_whole) = (cx.now, true);
-        message.expedite_at =
-            if message.resends == 0 && copies >= EXPEDITED_COPIES { cx.now + EXPEDITE_AFTER } else { NEVER };
         if message.repeats_left > 0 {
+            cx.outgoing.lanes[message.lane].patience = repeats.patience() as u32;
             cx.outgoing.move_to(id, LaneList::Repeats);
         }
     }
 
     /// A path that seemed clean has lost a packet, so the messages sent since then are at risk too.
-    pub fn repeat_in_flight(&mut self, cx: &mut Context, copies: u8) {
+    pub fn repeat_in_flight(&mut self, cx: &mut Context, repeats: Repeats) {
         let mut next_lane = self.lanes.front();
         while let Some(lane) = next_lane {
             let store = &cx.outgoing;
@@ -58,7 +80,7 @@ impl Sender {
             };
             let oldest = store.lanes[lane].window.iter(&store.messages).take(MAX_LATE_REPEATS);
             for id in oldest.filter(is_exposed).collect::<ArrayVec<_, MAX_LATE_REPEATS>>() {
-                Self::plan_repeats(cx, id, copies);
+                Self::plan_repeats(cx, id, repeats);
             }
         }
     }
@@ -73,12 +95,7 @@ impl Sender {
                     let next_tick = (Micros::from(lane.repeat_tick) + 1) * cx.rules.tick;
                     (last_sent + cx.rules.tick + cx.rules.tick / 8).max(next_tick)
                 }
-                _ => {
-                    let messages = &cx.outgoing.messages;
-                    let oldest = lane.repeats.iter(messages).take(2 * usize::from(EXPEDITED_COPIES));
-                    let expedite_at = oldest.map(|id| messages[id].expedite_at).fold(NEVER, Micros::min);
-                    expedite_at.clamp(last_sent + MIN_SPACING, last_sent + ADAPTIVE_DELAY)
-                }
+                _ => last_sent + Micros::from(lane.patience),
             })
         };
         let lanes = &cx.outgoing.lanes;
@@ -117,11 +134,16 @@ fn repeat_lane<W: PacketWriter>(
             && message.delivery.may_resend_after(message.resends)
             && cx.outgoing.has_spare_pieces();
         let resend = cx.outgoing.lanes[lane].resend;
-        if !wanted || fit == Fit::Nowhere || (resend == Resend::Adaptive && builder.copies == 1) {
+        if !wanted || fit == Fit::Nowhere || (resend == Resend::Adaptive && builder.repeats == Repeats::NONE)
+        {
             cx.outgoing.move_to(id, LaneList::None);
             continue;
         }
-        let spacing = if resend == Resend::Adaptive { MIN_SPACING } else { cx.rules.tick / 2 };
+        let spacing = if resend == Resend::Adaptive {
+            MIN_SPACING.max(builder.repeats.spacing.into())
+        } else {
+            cx.rules.tick / 2
+        };
         if cx.now < message.sent + spacing.max(1) {
             return false;
         } else if fit != Fit::Here || builder.packet.remaining() < floor + len as usize {
@@ -133,9 +155,7 @@ fn repeat_lane<W: PacketWriter>(
         cx.count(Counter::Repeats);
         let message = &mut cx.outgoing.messages[id];
         (message.sent, message.resends) = (cx.now, message.resends.saturating_add(1));
-        if cx.now + MIN_SPACING > message.expedite_at || message.resends >= EXPEDITED_COPIES - 1 {
-            message.expedite_at = NEVER;
-        }
+        cx.outgoing.lanes[lane].patience = builder.repeats.patience() as u32;
         message.repeats_left -= u8::from(resend == Resend::Adaptive);
         let lane_list = if message.repeats_left > 0 { LaneList::Repeats } else { LaneList::None };
         cx.outgoing.move_to(id, lane_list);

@@ -13,6 +13,12 @@ use crate::delivery::records::outgoing::{Lane, LaneList, Outgoing, Piece, PieceK
 const EXPIRY_INTERVAL: Micros = 10 * MILLISECOND;
 
 impl Sender {
+    /// The path has carried a packet, whatever was in it.
+    #[inline]
+    pub fn on_carried(&mut self, bytes: u16) {
+        self.carried = self.carried.saturating_add(bytes);
+    }
+
     /// The packet that carried these pieces has arrived.
     pub fn on_acked(&mut self, cx: &mut Context, mut pieces: List<Piece>) {
         while let Some(id) = pieces.pop_front(&mut cx.outgoing.pieces) {
@@ -22,7 +28,10 @@ impl Sender {
             if message.is_reliable() && self.backlog <= OFFER_THRESHOLD as u64 {
                 self.stall.restart(cx.now);
             } else if message.is_reliable() {
-                self.stall.on_bytes(cx.now, piece.len as usize);
+                // A transfer that shares a slow path with other messages makes what progress it can.
+                let is_transfer = cx.outgoing.lanes[message.lane].backlog > 0;
+                let beside = if is_transfer { std::mem::take(&mut self.carried) } else { 0 };
+                self.stall.on_bytes(cx.now, piece.len.max(beside.into()) as usize);
             }
             let complete = match piece.kind {
                 PieceKind::Whole => message.is_live(),
@@ -144,9 +153,8 @@ impl Sender {
         if tell {
             self.report(cx, id, false);
         }
+        self.dequeue(cx, id, cx.outgoing.messages[id].len() - cx.outgoing.messages[id].cursor);
         let message = &mut cx.outgoing.messages[id];
-        self.backlog -= u64::from(message.len() - message.cursor);
-        message.cursor = message.len();
         if message.is_reliable()
             && message.state != SendState::Queued
             && cx.rules.capabilities.give_up == GiveUp::Skip
@@ -280,5 +288,6 @@ impl Sender {
             self.forget(cx, waiting);
         }
         (self.backlog, self.next_expiry) = (0, NEVER);
+        self.publish_backlog(cx);
     }
 }

@@ -5,7 +5,9 @@ use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::List;
 use crate::base::time::{Micros, NEVER};
 use crate::base::{CHANNELS, Counter, MessageInfo, Mode, Slot, StreamId};
-use crate::delivery::{Backlog, Context, Fit, Mtu, PacketWriter, Part, PartNumbers, Piece, Recovery, Sender};
+use crate::delivery::{
+    Backlog, Context, Fit, Lanes, Mtu, PacketWriter, Part, PartNumbers, Piece, Recovery, Repeats, Sender,
+};
 use crate::protocol::connection::{Connection, Side};
 use crate::protocol::session::MAX_BURST;
 use crate::queues::BufferClass;
@@ -83,7 +85,7 @@ impl Session {
             connection.last_received_at = cx.now;
             self.peer_state.on_header(header, |InFlight { payload, sent_at, resends, .. }| {
                 // After a resend there is no telling which copy was acknowledged.
-                connection.recovery.observe_ack(cx, (resends == 0).then_some(cx.now - sent_at));
+                connection.recovery.observe_ack(cx, (resends == 0).then_some(sent_at));
                 connection.sender.on_acked(cx, payload);
             });
             connection.on_measured(cx);
@@ -166,8 +168,9 @@ impl Session {
         let connection = &mut self.connection;
         connection.sender.held_back = self.peer_state.is_full();
         let may_go = connection.sender.has_data(cx) && connection.recovery.send_time(cx) <= cx.now;
-        let payload =
-            may_go.then(|| connection.sender.fill(cx, packer, 1)).filter(|payload| !payload.is_empty())?;
+        let payload = may_go
+            .then(|| connection.sender.fill(cx, packer, Lanes::All, Repeats::NONE))
+            .filter(|payload| !payload.is_empty())?;
         if !std::mem::replace(&mut self.is_known, true) {
             connection.last_received_at = cx.now;
         }

@@ -13,9 +13,6 @@ pub(crate) struct QueuedSends {
     pub(super) newest_command: u32,
     small_bytes: u32,
     pub(super) large_bytes: u32,
-    /// The bytes added in the tick `added_at`.
-    added: u32,
-    added_at: u32,
 }
 
 impl QueuedSends {
@@ -28,19 +25,14 @@ impl QueuedSends {
         self.small_bytes as usize + self.payloads as usize * MESSAGE_OVERHEAD
     }
 
-    pub fn added_in(&self, tick: u32) -> usize {
-        if self.added_at == tick { self.added as usize } else { 0 }
-    }
-
     #[inline]
-    pub fn add(&mut self, len: usize, tick: u32) {
+    pub fn add(&mut self, len: usize) {
         self.payloads += 1;
-        self.add_to_bundle(len, tick);
+        self.add_to_bundle(len);
     }
 
     #[inline]
-    pub fn add_to_bundle(&mut self, len: usize, tick: u32) {
-        (self.added, self.added_at) = ((self.added_in(tick) + len) as u32, tick);
+    pub fn add_to_bundle(&mut self, len: usize) {
         self.messages += 1;
         *self.bytes_like(len) += len as u32;
     }

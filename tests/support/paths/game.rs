@@ -124,8 +124,11 @@ impl Session {
         snapshots: Snapshots,
         now: Duration,
     ) {
-        let budget =
-            if snapshots.obeys_budget { server.send_budget(client).unwrap_or(0) } else { usize::MAX };
+        let budget = if snapshots.obeys_budget {
+            server.channel_budget(client, SNAPSHOT_CHANNEL).unwrap_or(0)
+        } else {
+            usize::MAX
+        };
         if budget >= SMALLEST_SNAPSHOT {
             let bytes = self.outcome.next_snapshot(snapshots.size.min(budget), now);
             let _ = server.send(client, snapshots.mode.on(SNAPSHOT_CHANNEL), &bytes);

@@ -2,14 +2,13 @@
 //! the packet is authenticated.
 
 use super::{Session, TimeRequest};
-use crate::base::bytes::Reader;
 use crate::base::datagram::Path;
 use crate::base::{Counter, DisconnectReason};
 use crate::delivery::sequence::expand;
 use crate::delivery::{Ack, Context, FIRST_PACKET, MAX_PARTS, PacketSet, Rejection};
 use crate::protocol::connection::{Phase, Side};
 use crate::protocol::native::EndpointState;
-use crate::protocol::native::wire::frame::{self, Control, Frame};
+use crate::protocol::native::wire::frame::{self, Control, Frame, Parser};
 use crate::protocol::native::wire::header::{HEADER, Header, NUMBER_BITS};
 use crate::queues::Direction;
 use crate::security::ResetToken;
@@ -19,7 +18,8 @@ use crate::security::ResetToken;
 struct Contents {
     parts: usize,
     elicits_ack: bool,
-    reliable: bool,
+    has_reliable: bool,
+    reliable_bytes: usize,
     /// Something in it was not taken, so it must not be acknowledged.
     withheld: bool,
     time_asked_at: Option<u32>,
@@ -114,21 +114,27 @@ impl Session {
             newest,
             packets: PacketSet::from_recent(u64::from(header.history) << 1 | 1),
             delay: header.ack_delay,
+            arrived_at: Some(header.arrived_at),
         };
         let contents =
             self.read_frames(cx, number, frames, &mut ack.packets).ok_or(Counter::DroppedMalformed)?;
         self.check_ack(cx, &ack)?;
         self.connection.last_received_at = cx.now;
         if !contents.withheld {
-            self.received.accept(number, cx.arrived_at);
+            self.received.accept(number);
+            if contents.elicits_ack {
+                self.received.time(number, cx.arrived_at);
+            }
         }
         if contents.elicits_ack && (self.connection.carries_messages() || contents.close.is_some()) {
-            let at_once = header.ack_now || !in_order || contents.close.is_some();
-            self.received.owe_ack(number, cx.now, contents.reliable, at_once);
+            // Its sender need not hurry to hear of a gap that its repeats have filled.
+            let is_repaired = contents.has_reliable && self.receiver.is_whole();
+            let at_once = header.ack_now || !(in_order || is_repaired) || contents.close.is_some();
+            self.received.owe_ack(number, cx.now, contents.reliable_bytes, at_once);
         }
         if let Some(asked_at) = contents.time_asked_at {
             self.time_request =
-                Some(TimeRequest { asked_at, arrived_at: cx.now, active: contents.parts > 0 });
+                Some(TimeRequest { asked_at, arrived_at: cx.arrived_at, active: contents.parts > 0 });
         }
         self.on_ack(cx, &ack);
         if let Some(reason) = contents.close {
@@ -163,15 +169,18 @@ impl Session {
         frames: &[u8],
         acked: &mut PacketSet,
     ) -> Option<Contents> {
-        let (mut reader, mut contents) = (Reader(frames), Contents::default());
-        while !reader.0.is_empty() {
-            match frame::parse(&mut reader, acked)? {
+        let (mut parser, mut contents) = (Parser::new(frames), Contents::default());
+        while !parser.is_done() {
+            match parser.frame(acked)? {
                 Frame::Part(..) if contents.parts == MAX_PARTS => return None,
                 Frame::Part(..) if !self.connection.carries_messages() => contents.withheld = true,
                 Frame::Part(part, bytes) => {
                     contents.parts += 1;
                     contents.elicits_ack = true;
-                    contents.reliable |= part.stream.mode.is_reliable();
+                    if part.stream.mode.is_reliable() {
+                        contents.has_reliable = true;
+                        contents.reliable_bytes += bytes.len();
+                    }
                     if let Err(rejection) = self.receiver.on_part(cx, number, &part, bytes) {
                         contents.withheld = true;
                         if let Rejection::Fatal(reason) = rejection {
@@ -200,7 +209,7 @@ impl Session {
             }
             (Control::TimeReply { asked_at, held, time }, Side::Client) => {
                 let asked_at = expand(asked_at, u32::BITS, cx.now);
-                if let Some(offset) = self.clock.on_answer(cx.now, asked_at, held.into(), time) {
+                if let Some(offset) = self.clock.on_answer(cx.arrived_at, asked_at, held.into(), time) {
                     cx.connection_stats(self.connection.slot).set_clock_offset(offset);
                 }
             }

@@ -5,12 +5,11 @@
 
 use super::Session;
 use crate::base::Counter;
-use crate::base::bytes::Reader;
 use crate::base::datagram::Path;
 use crate::base::time::{MILLISECOND, Micros};
 use crate::delivery::{Mtu, PacketSet};
 use crate::protocol::native::EndpointState;
-use crate::protocol::native::wire::frame::{self, Control, Frame};
+use crate::protocol::native::wire::frame::{self, Control, Frame, Parser};
 
 /// The least time between two challenges, each of which is no larger than the packet that caused it
 /// plus nine bytes.
@@ -78,7 +77,7 @@ impl Session {
 }
 
 fn has_response(frames: &[u8], token: u64) -> bool {
-    let (mut reader, mut ignored) = (Reader(frames), PacketSet::default());
-    std::iter::from_fn(|| frame::parse(&mut reader, &mut ignored))
+    let (mut parser, mut ignored) = (Parser::new(frames), PacketSet::default());
+    std::iter::from_fn(|| parser.frame(&mut ignored))
         .any(|frame| frame == Frame::Control(Control::PathResponse(token)))
 }

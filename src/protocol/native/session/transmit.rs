@@ -78,6 +78,7 @@ impl Session {
             &mut datagram[HEADER..end],
             self.numbering.peek(),
             self.connection.recovery.mtu.current() - self.framing(),
+            self.peer_frames,
         )
     }
 
@@ -100,16 +101,9 @@ impl Session {
         let mut packer = self.packer(datagram);
         packer.control(Control::Ping);
         packer.pad();
-        let (size, flags) =
-            (datagram.len() as u16, PacketFlags { mtu_probe: true, ..PacketFlags::default() });
+        let flags = PacketFlags { mtu_probe: true, ..PacketFlags::default() };
         self.connection.recovery.mtu.on_probe_sent();
-        let packet = SentPacket {
-            number: self.numbering.peek(),
-            sent_at: cx.now,
-            size,
-            flags,
-            pieces: List::default(),
-        };
+        let packet = SentPacket::new(self.numbering.peek(), cx.now, datagram.len(), flags, List::default());
         self.connection.recovery.on_sent(cx, &mut self.connection.sender, packet);
         self.finish(cx, datagram, true)
     }
@@ -117,13 +111,14 @@ impl Session {
     #[inline]
     fn write_data(&mut self, cx: &mut Context, datagram: &mut [u8], has_data: bool) -> Option<usize> {
         let probe = self.connection.recovery.probe_due();
-        let may_fill = probe || self.connection.recovery.send_time(cx) <= cx.now;
+        let lanes = self.connection.recovery.open_lanes(cx, &self.connection.sender);
         let may_track = probe || self.connection.recovery.has_record(cx);
         let must_go = probe
             || cx.now >= self.received.ack_deadline()
             || self.roaming.response.is_some()
             || (may_track && self.has_control(cx));
-        if !(must_go || may_fill && (has_data || cx.now >= self.connection.sender.repeat_deadline(cx))) {
+        if !(must_go || lanes.is_some() && (has_data || cx.now >= self.connection.sender.repeat_deadline(cx)))
+        {
             return None;
         }
         let size = self.connection.recovery.packet_size();
@@ -135,8 +130,8 @@ impl Session {
         let flags = self.write_control(cx, &mut packer, may_track, ping);
         let pieces = if self.connection.recovery.probe_is_minimal() {
             self.connection.sender.fill_with_oldest(cx, &mut packer)
-        } else if may_fill {
-            self.connection.sender.fill(cx, &mut packer, self.connection.recovery.copies())
+        } else if let Some(lanes) = lanes {
+            self.connection.sender.fill(cx, &mut packer, lanes, self.connection.recovery.repeats())
         } else {
             List::default()
         };
@@ -149,13 +144,7 @@ impl Session {
         }
         let (len, tracked) = (packer.writer.len() + self.framing(), packer.elicits_ack());
         if tracked {
-            let packet = SentPacket {
-                number: self.numbering.peek(),
-                sent_at: cx.now,
-                size: len as u16,
-                flags,
-                pieces,
-            };
+            let packet = SentPacket::new(self.numbering.peek(), cx.now, len, flags, pieces);
             self.connection.recovery.on_sent(cx, &mut self.connection.sender, packet);
         } else {
             self.connection.recovery.on_untracked(cx, len);
@@ -204,7 +193,7 @@ impl Session {
             self.clock.on_asked(cx.now);
             packer.control(Control::TimeRequest(cx.now as u32));
         }
-        if let Some(limit) = self.receiver.take_credit(cx) {
+        if let Some(limit) = self.receiver.take_credit(cx, self.connection.recovery.rtt.measured()) {
             packer.control(Control::Credit(limit));
             flags.credit = true;
         }
@@ -222,7 +211,7 @@ impl Session {
     /// Writes the header, and returns the datagram's length.
     #[inline]
     fn finish(&mut self, cx: &Context, datagram: &mut [u8], ack_now: bool) -> usize {
-        let (number, arrived_at) = (self.numbering.take(), self.received.accepted_at());
+        let (number, arrived_at) = (self.numbering.take(), self.received.timed_at());
         self.keep_alive.last_sent_at = cx.now;
         let header = Header {
             ack_now,

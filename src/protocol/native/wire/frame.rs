@@ -20,6 +20,7 @@ pub(crate) const PATH_CHALLENGE: u8 = 6;
 pub(crate) const PATH_RESPONSE: u8 = 7;
 pub(crate) const TIME_REQUEST: u8 = 8;
 pub(crate) const TIME_REPLY: u8 = 9;
+pub(crate) const SUCCESSOR: u8 = 10;
 
 const EXTENDED: u8 = 6;
 const RECEIPT: u8 = 1;
@@ -36,7 +37,7 @@ pub(crate) struct OptionalFrames(u32);
 
 impl OptionalFrames {
     pub const NONE: Self = Self(0);
-    pub const OURS: [u8; 4] = [PATH_CHALLENGE, PATH_RESPONSE, TIME_REQUEST, TIME_REPLY];
+    pub const OURS: [u8; 5] = [PATH_CHALLENGE, PATH_RESPONSE, TIME_REQUEST, TIME_REPLY, SUCCESSOR];
 
     /// Frames that this release does not know are left out.
     pub fn from_list(first_bytes: &[u8]) -> Self {
@@ -120,7 +121,7 @@ pub(crate) enum Control {
 pub(crate) enum Frame<'a> {
     Part(Part, &'a [u8]),
     Control(Control),
-    /// Ack ranges or padding, which [`parse`] has dealt with.
+    /// Ack ranges or padding, which the parser has dealt with.
     Handled,
 }
 
@@ -132,24 +133,76 @@ fn stream_byte(stream: StreamId) -> u8 {
     (stream.mode as u8 + 1) << 5 | stream.channel
 }
 
-/// Reads one frame, and adds any ack ranges to `acked`. `None` if it is malformed.
+/// A plain reliable message. The next of its stream, if it is as long, needs no header but one byte.
+/// That is what a game's inputs look like when they are repeated.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Predecessor {
+    stream: StreamId,
+    id: u16,
+    len: usize,
+}
+
+impl Predecessor {
+    #[inline]
+    pub fn of(part: &Part, len: usize) -> Option<Self> {
+        (is_plain(part) && part.stream.mode.is_reliable()).then_some(Self {
+            stream: part.stream,
+            id: part.id as u16,
+            len,
+        })
+    }
+
+    #[inline]
+    pub fn successor(self) -> Self {
+        Self { id: self.id.wrapping_add(1), ..self }
+    }
+}
+
+/// Reads the frames of a packet.
+pub(crate) struct Parser<'a> {
+    reader: Reader<'a>,
+    last: Option<Predecessor>,
+}
+
+impl<'a> Parser<'a> {
+    #[inline]
+    pub fn new(frames: &'a [u8]) -> Self {
+        Self { reader: Reader(frames), last: None }
+    }
+
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        self.reader.0.is_empty()
+    }
+
+    /// Reads one frame, and adds any ack ranges to `acked`. `None` if it is malformed.
+    #[inline]
+    pub fn frame(&mut self, acked: &mut PacketSet) -> Option<Frame<'a>> {
+        let frame = match self.reader.u8()? {
+            SUCCESSOR => {
+                let Predecessor { stream, id, len } = self.last?.successor();
+                Frame::Part(plain(stream, id.into()), self.reader.bytes(len)?)
+            }
+            first => parse(first, &mut self.reader, acked)?,
+        };
+        if let Frame::Part(part, bytes) = &frame {
+            self.last = Predecessor::of(part, bytes.len());
+        }
+        Some(frame)
+    }
+}
+
 #[inline]
-pub(crate) fn parse<'a>(reader: &mut Reader<'a>, acked: &mut PacketSet) -> Option<Frame<'a>> {
-    let first = reader.u8()?;
+fn plain(stream: StreamId, id: u32) -> Part {
+    Part { members: 0, stream, key: None, receipt: false, bundle: false, id, body: Body::Whole }
+}
+
+#[inline]
+fn parse<'a>(first: u8, reader: &mut Reader<'a>, acked: &mut PacketSet) -> Option<Frame<'a>> {
     let (kind, channel) = (first >> 5, first & 31);
     if let Some(mode) = mode_of(kind) {
         let id = if mode.is_reliable() { reader.u16()?.into() } else { 0 };
-        let part = Part {
-            members: 0,
-            stream: StreamId { channel, mode },
-            key: None,
-            receipt: false,
-            bundle: false,
-            id,
-            body: Body::Whole,
-        };
-        let len = reader.varint()?;
-        return Some(Frame::Part(part, reader.bytes(len as usize)?));
+        return Some(Frame::Part(plain(StreamId { channel, mode }, id), reader.counted()?));
     }
     match kind {
         0 => parse_control(first, reader, acked),

@@ -29,7 +29,7 @@ pub(crate) struct Header {
     pub ack: u32,
     /// Bit `i` acknowledges packet `ack - 1 - i`.
     pub history: u32,
-    /// When packet `ack` arrived, on the sender's clock. The wire has it modulo [`ARRIVAL_PERIOD`].
+    /// When the newest packet that called for an ack arrived, on the sender's clock. The wire has it modulo [`ARRIVAL_PERIOD`].
     pub arrived_at: Micros,
     pub ack_delay: Option<Micros>,
 }

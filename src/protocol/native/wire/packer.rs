@@ -1,6 +1,6 @@
 //! Fills the frames of one data packet.
 
-use super::frame::{self, Control};
+use super::frame::{self, Control, OptionalFrames, Predecessor};
 use crate::base::bytes::Writer;
 use crate::delivery::{Fit, MAX_PARTS, PacketWriter, Part, PartNumbers};
 
@@ -11,11 +11,21 @@ pub(crate) struct Packer<'a> {
     usual_room: usize,
     parts: usize,
     elicits_ack: bool,
+    peer_frames: OptionalFrames,
+    last: Option<Predecessor>,
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(frames: &'a mut [u8], number: u64, usual_room: usize) -> Self {
-        Self { writer: Writer::new(frames), number, usual_room, parts: 0, elicits_ack: false }
+    pub fn new(frames: &'a mut [u8], number: u64, usual_room: usize, peer_frames: OptionalFrames) -> Self {
+        Self {
+            writer: Writer::new(frames),
+            number,
+            usual_room,
+            parts: 0,
+            elicits_ack: false,
+            peer_frames,
+            last: None,
+        }
     }
 
     pub fn control(&mut self, frame: Control) {
@@ -58,6 +68,12 @@ impl PacketWriter for Packer<'_> {
     #[inline]
     fn write(&mut self, part: &Part, bytes: &[u8], _: PartNumbers) {
         self.parts += 1;
-        frame::write_part(&mut self.writer, part, bytes);
+        let expected = self.last.map(Predecessor::successor);
+        self.last = Predecessor::of(part, bytes.len());
+        if expected.is_some() && self.last == expected && self.peer_frames.has(frame::SUCCESSOR) {
+            self.writer.u8(frame::SUCCESSOR).bytes(bytes);
+        } else {
+            frame::write_part(&mut self.writer, part, bytes);
+        }
     }
 }

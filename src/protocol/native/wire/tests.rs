@@ -6,13 +6,13 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config as Runs, RngSeed};
 
 use super::denial::Denial;
-use super::frame::{self, Close, Control, Frame};
+use super::frame::{self, Close, Control, Frame, Parser};
 use super::handshake::{Attempt, BARE_REQUEST, Cookie, Request, ToClient, ToServer};
 use super::header::{HEADER, HISTORY, Header};
 use super::parameters::Parameters;
 use super::sealed::{JoinBody, Verdict, write_withdraw};
 use super::{FullId, VERSION};
-use crate::base::bytes::{Reader, Writer};
+use crate::base::bytes::Writer;
 use crate::base::time::unix_micros;
 use crate::base::{DenyReason, DisconnectReason, Mode, StreamId};
 use crate::config::{Channel, Config};
@@ -285,7 +285,7 @@ proptest! {
             frame::write_part(&mut writer, &part, &bytes);
             writer.len()
         });
-        let parse = |len: usize| frame::parse(&mut Reader(&frame[..len]), &mut PacketSet::default());
+        let parse = |len: usize| Parser::new(&frame[..len]).frame(&mut PacketSet::default());
         prop_assert_eq!(frame.len(), frame::part_overhead(&part, bytes.len()) + bytes.len());
         prop_assert_eq!(parse(frame.len()), Some(Frame::Part(part, &bytes)));
         prop_assert!((0..frame.len()).all(|len| parse(len).is_none()));
@@ -310,7 +310,7 @@ proptest! {
             frame::write_ack_ranges(&mut writer, &accepted, 511);
             writer.len()
         });
-        prop_assert_eq!(frame::parse(&mut Reader(&frame), &mut read), Some(Frame::Handled));
+        prop_assert_eq!(Parser::new(&frame).frame(&mut read), Some(Frame::Handled));
         prop_assert_eq!(read, accepted);
     }
 }

@@ -102,7 +102,12 @@ impl Session {
                 })
                 .filter(|span| !span.is_empty());
             let Some(after_newest) = spans.clone().map(|span| span.end).max() else { continue };
-            let mut ack = Ack { newest: after_newest - 1, packets: PacketSet::default(), delay: Some(0) };
+            let mut ack = Ack {
+                newest: after_newest - 1,
+                packets: PacketSet::default(),
+                delay: Some(0),
+                arrived_at: None,
+            };
             spans.for_each(|span| {
                 ack.packets.insert_range(after_newest - span.end..after_newest - span.start)
             });
@@ -137,11 +142,11 @@ impl Session {
             withheld |= !is_fresh && frame.mode() == Mode::Unreliable && !self.received.is_accepted(number);
         }
         if !withheld {
-            self.received.accept(number, now);
+            self.received.accept(number);
             self.received.owe_ack(
                 number,
                 now,
-                is_awaited,
+                if is_awaited { usize::MAX } else { 0 },
                 number != expected || !self.connection.carries_messages(),
             );
             if is_awaited {

@@ -118,18 +118,18 @@ impl Session {
         let (sender, recovery, peer) =
             (&mut self.connection.sender, &mut self.connection.recovery, self.connection.path.remote);
         let probe = recovery.probe_due();
-        let may_fill = probe
-            || recovery.send_time(cx) <= cx.now
-                && (sender.has_data(cx) || cx.now >= sender.repeat_deadline(cx));
+        let lanes = recovery
+            .open_lanes(cx, sender)
+            .filter(|_| probe || sender.has_data(cx) || cx.now >= sender.repeat_deadline(cx));
         let must_ping = self.ping_due && recovery.has_record(cx);
-        if !may_fill && !must_ping && self.pongs_due.is_empty() {
+        if lanes.is_none() && !must_ping && self.pongs_due.is_empty() {
             return None;
         }
         let mut packer = Packer::new(datagram, self.next_number, &mut self.numbering);
-        let pieces = match may_fill {
-            true if recovery.probe_is_minimal() => sender.fill_with_oldest(cx, &mut packer),
-            true => sender.fill(cx, &mut packer, recovery.copies()),
-            false => List::default(),
+        let pieces = match lanes {
+            Some(_) if recovery.probe_is_minimal() => sender.fill_with_oldest(cx, &mut packer),
+            Some(lanes) => sender.fill(cx, &mut packer, lanes, recovery.repeats()),
+            None => List::default(),
         };
         let (time, asks_time) =
             (cx.now / MILLISECOND, self.connection.side == Side::Client && self.clock.wants_sample(cx.now));
@@ -149,11 +149,7 @@ impl Session {
                 untimed: !(pings || packer.has_reliable || recovery.wants_quick_ack()),
                 ..PacketFlags::default()
             };
-            recovery.on_sent(
-                cx,
-                sender,
-                SentPacket { number: self.next_number, sent_at: cx.now, size: len as u16, flags, pieces },
-            );
+            recovery.on_sent(cx, sender, SentPacket::new(self.next_number, cx.now, len, flags, pieces));
         }
         self.next_number += 1;
         Some(len)

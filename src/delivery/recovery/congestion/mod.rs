@@ -1,0 +1,267 @@
+//! Congestion control: events in, a window and a pace out. `docs/congestion.md` explains it.
+//!
+//! A packet that left with `F` bytes in flight and was acknowledged `r` later shows a rate of `F / r`.
+//! If it spent `q` of that time in a queue, the window that keeps that rate with only `target` of
+//! queue is `F * (r - q + target) / r`. The other modules find out what `q` is ([`delay`], [`drain`]),
+//! and deal with links on which it says too little ([`ceiling`], [`competition`]).
+//!
+//! Times are in microseconds, and sizes in bytes.
+
+mod ceiling;
+mod competition;
+mod delay;
+mod drain;
+#[cfg(test)]
+mod tests;
+
+use ceiling::Ceiling;
+use competition::Competition;
+use delay::QueueDelay;
+use drain::Drain;
+
+use crate::base::time::{MILLISECOND, Micros, SECOND};
+
+const MS: f32 = MILLISECOND as f32;
+const INITIAL_WINDOW: f32 = 12_000.0;
+const MAX_WINDOW: f32 = (4 << 20) as f32;
+/// The least window is what this rate has in flight on the empty path, within these bounds.
+const MIN_BYTES_PER_MICROSECOND: f32 = 0.016;
+const MIN_WINDOWS: [f32; 2] = [1500.0, 6000.0];
+/// Less than one full packet.
+const LIGHT: f32 = 1200.0;
+
+/// The target queue at 1 MB/s. It falls with the fourth root of the rate, so of two flows that see one
+/// queue the slower grows and the faster shrinks.
+const TARGET: f32 = 14.0 * MS;
+const MAX_TARGET: f32 = 50.0 * MS;
+/// A link that delivers in fits needs a longer queue to stay busy.
+const MAX_NOISE: f32 = 15.0 * MS;
+/// A delay under this share of the target counts as none.
+const TOLERANCE: f32 = 0.25;
+
+/// The boost starts here after a queue has been seen, and doubles in each round without one.
+const FIRST_BOOST: f32 = 0.06;
+const MAX_BOOST: f32 = 0.5;
+/// A queue of our own is gone after a round or two. One that stays this far over the target for this
+/// many rounds is put to the test.
+const OVER_TARGET: f32 = 1.25;
+const ROUNDS_OVER_TARGET: u8 = 4;
+/// All of a host's connections drain at the same moments, so that a queue which they share is really emptied.
+const DRAIN_PERIOD: Micros = 4 * SECOND;
+
+/// What the ack of one packet says about the path.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Sample {
+    pub number: u64,
+    pub sent_at: Micros,
+    /// The bytes in flight once it had left.
+    pub in_flight: u32,
+    /// Its way to the peer, on clocks that may differ by any constant, or else its round trip.
+    pub transit: Micros,
+    /// Zero if it is not known.
+    pub round_trip: Micros,
+}
+
+pub(super) struct Controller {
+    window: f32,
+    /// The average time from a packet's sending to its ack, however long the peer has held that.
+    cycle: f32,
+    /// The average bytes in flight.
+    in_flight: f32,
+    target: f32,
+    /// The share by which the window may grow in a round while there is no queue. At 1 it is slow start.
+    boost: f32,
+    /// The bytes acknowledged since the last sample.
+    acked: u32,
+    newest_sent: u64,
+    /// The round ends with the ack of a packet after this one.
+    round_end: u64,
+    was_idle_in_round: bool,
+    rounds_over_target: u8,
+    period: u32,
+    delay: QueueDelay,
+    drain: Option<Drain>,
+    ceiling: Ceiling,
+    competition: Competition,
+}
+
+impl Default for Controller {
+    fn default() -> Self {
+        Self {
+            window: INITIAL_WINDOW,
+            cycle: 0.0,
+            in_flight: 0.0,
+            target: TARGET,
+            boost: 1.0,
+            acked: 0,
+            newest_sent: 0,
+            round_end: 0,
+            was_idle_in_round: false,
+            rounds_over_target: 0,
+            period: 0,
+            delay: QueueDelay::default(),
+            drain: None,
+            ceiling: Ceiling::default(),
+            competition: Competition::default(),
+        }
+    }
+}
+
+/// What it allows.
+impl Controller {
+    #[inline]
+    pub fn window(&self) -> u32 {
+        self.drain.as_ref().map_or(self.window, Drain::window) as u32
+    }
+
+    /// Bytes per second: well over the window's rate, so that the window is what limits it.
+    #[inline]
+    pub fn pace(&self, round_trip: Micros) -> u64 {
+        let rate = self.window * (1.5 + self.boost / 2.0) * SECOND as f32 / round_trip.max(1) as f32;
+        rate.min(self.ceiling.rate()) as u64
+    }
+
+    /// The bytes per second that a game can count on. It is a little under the window's rate, so that a game
+    /// which keeps to it leaves room for headers, and keeps no queue.
+    #[inline]
+    pub fn rate(&self, round_trip: Micros) -> u64 {
+        let cycle = self.cycle.max(round_trip as f32).max(1.0);
+        (0.9 * (self.window() as f32 * SECOND as f32 / cycle).min(self.ceiling.rate())) as u64
+    }
+
+    /// Whether more bytes would only add to a queue that is too long.
+    #[inline]
+    pub fn is_congested(&self) -> bool {
+        self.delay.queue() > self.target + self.whole_target() && !self.is_light()
+    }
+
+    /// Whether too little is in flight for any delay to be our own queue.
+    #[inline]
+    fn is_light(&self) -> bool {
+        self.in_flight < LIGHT
+    }
+
+    #[inline]
+    fn whole_target(&self) -> f32 {
+        self.target + self.competition.extra_target()
+    }
+}
+
+/// What it is told.
+impl Controller {
+    #[inline]
+    pub fn on_sent(&mut self, number: u64) {
+        self.newest_sent = number;
+    }
+
+    /// The sender has nothing waiting.
+    #[inline]
+    pub fn on_idle(&mut self) {
+        self.was_idle_in_round = true;
+        self.ceiling.on_idle();
+    }
+
+    #[inline]
+    pub fn on_acked(&mut self, number: u64, sent_at: Micros, bytes: u32) {
+        self.acked = self.acked.saturating_add(bytes);
+        self.ceiling.record(number, sent_at, Some(bytes));
+    }
+
+    pub fn on_lost(&mut self, number: u64, sent_at: Micros) {
+        self.ceiling.record(number, sent_at, None);
+        self.competition.on_lost();
+    }
+
+    /// Follows the [`on_acked`](Self::on_acked) calls of one ack. `ack_noise` is the delay that the
+    /// protocol's samples can show with no queue.
+    #[inline]
+    pub fn on_sample(&mut self, now: Micros, sample: &Sample, ack_noise: Micros) {
+        let acked = std::mem::take(&mut self.acked) as f32;
+        let (cycle, in_flight) =
+            (now.saturating_sub(sample.sent_at).max(1) as f32, sample.in_flight.max(1) as f32);
+        let gain = if self.cycle == 0.0 { 1.0 } else { 0.5 };
+        self.cycle += gain * (cycle - self.cycle);
+        self.in_flight += gain * (in_flight - self.in_flight);
+        let queued = self.delay.update(sample);
+        if sample.number > self.round_end {
+            self.end_round(now, ack_noise as f32);
+        }
+        match &mut self.drain {
+            None => self.adjust(acked, in_flight),
+            Some(drain) => {
+                if let Some(path_delay) =
+                    drain.on_sample(sample, queued, TOLERANCE * self.target, self.newest_sent)
+                {
+                    self.end_drain(path_delay);
+                }
+            }
+        }
+        self.ceiling.judge(sample.sent_at, self.newest_sent, self.cycle);
+    }
+
+    /// Moves the window towards the one that fits, by the share of a round that `acked` stands for.
+    #[inline]
+    fn adjust(&mut self, acked: f32, in_flight: f32) {
+        let room = self.whole_target() - self.delay.queue();
+        let window = if room >= 0.0 {
+            let boost = self.boost * (2.0 * room / self.target).min(1.0);
+            let growth = (room / self.cycle).max(boost).min(1.0);
+            // A window that was not used has shown nothing.
+            (self.window + acked * growth).min(self.window.max(in_flight * (1.0 + growth)))
+        } else if self.is_light() {
+            self.window
+        } else {
+            let fitting = self.in_flight * (1.0 + room / self.cycle).max(0.0);
+            self.boost = 0.0;
+            self.window - (2.0 * acked / self.in_flight).min(1.0) * (self.window - fitting).max(0.0)
+        };
+        let least = MIN_BYTES_PER_MICROSECOND * (self.cycle - self.delay.queue());
+        self.window = window.min(MAX_WINDOW).max(least.clamp(MIN_WINDOWS[0], MIN_WINDOWS[1]));
+    }
+
+    fn end_round(&mut self, now: Micros, ack_noise: f32) {
+        let (was_idle, megabytes_per_second) =
+            (std::mem::take(&mut self.was_idle_in_round), self.in_flight / self.cycle);
+        self.round_end = self.newest_sent;
+        self.target = (TARGET / megabytes_per_second.sqrt().sqrt()).min(MAX_TARGET)
+            + (2.0 * self.delay.noise()).min(MAX_NOISE)
+            + ack_noise;
+        if self.drain.is_some() {
+            return;
+        }
+        self.competition.end_round(self.delay.take_moved(), TOLERANCE * self.target);
+        let (queue, target) = (self.delay.queue(), self.whole_target());
+        if queue < target - self.target / 2.0 {
+            self.boost = self.boost.max((2.0 * self.boost).clamp(FIRST_BOOST, MAX_BOOST));
+        }
+        self.rounds_over_target = if queue > OVER_TARGET * target { self.rounds_over_target + 1 } else { 0 };
+        // A sender that keeps up is not held back just to measure.
+        if self.is_base_stale(now) && !was_idle || self.rounds_over_target == ROUNDS_OVER_TARGET {
+            self.rounds_over_target = 0;
+            if self.is_light() {
+                self.delay.raise_base(queue);
+            } else {
+                self.drain = Some(Drain::new(self.window.min(self.in_flight), self.newest_sent));
+            }
+        }
+    }
+
+    /// Whether a period has just ended in which the path was never seen empty.
+    fn is_base_stale(&mut self, now: Micros) -> bool {
+        let period = (now / DRAIN_PERIOD) as u32;
+        if std::mem::replace(&mut self.period, period) == period {
+            return false;
+        }
+        self.competition.end_period();
+        !self.delay.renew_base(TOLERANCE * self.target)
+    }
+
+    fn end_drain(&mut self, path_delay: f32) {
+        self.delay.raise_base(path_delay);
+        // The window has been shrinking for a queue that was not there.
+        if path_delay > self.target {
+            self.boost = 1.0;
+        }
+        (self.drain, self.round_end) = (None, self.newest_sent);
+    }
+}
