@@ -158,7 +158,8 @@ fn a_channels_budget_and_queue_count_only_what_goes_before_it() {
         .channel(3, Channel::default().priority(-1));
     let mut pair = Pair::settled(config);
     let of_channels = |pair: &Pair| {
-        [0, 1, 2, 3].map(|channel| (pair.client.channel_budget(channel), pair.client.channel_queued_bytes(channel)))
+        [0, 1, 2, 3]
+            .map(|channel| (pair.client.channel_budget(channel), pair.client.channel_queued_bytes(channel)))
     };
     assert_eq!(of_channels(&pair), [(999, 0); 4]);
     pair.client.send(Mode::Reliable.on(0), &[0; 199]).unwrap();

@@ -34,7 +34,10 @@ fn the_queue_on_a_link_that_has_slowed_is_not_taken_for_a_longer_route() {
 #[test]
 fn a_policer_is_filled_and_not_flooded() {
     let policed = rows::policer(1);
-    assert!(policed.kilobits_per_second_sent <= 1250.0 && policed.arriving >= 0.9 && policed.share >= 0.8, "{policed:?}");
+    assert!(
+        policed.kilobits_per_second_sent <= 1250.0 && policed.arriving >= 0.9 && policed.share >= 0.8,
+        "{policed:?}"
+    );
     assert!(rows::thin_policer(1).arriving >= 0.85);
 }
 
@@ -61,7 +64,9 @@ fn a_queue_on_the_way_back_does_not_slow_the_way_there() {
 fn repeats_hide_loss_within_their_bytes() {
     let loss = |chance| Link::default().loss(chance);
     let bursts = Link::default().burst_loss(0.05, 3.0);
-    for (link, latency, bytes) in [(bursts, 150, 260.0), (loss(0.2), 85, 260.0), (loss(0.05), 68, 200.0), (loss(0.0), 51, 130.0)] {
+    for (link, latency, bytes) in
+        [(bursts, 150, 260.0), (loss(0.2), 85, 260.0), (loss(0.05), 68, 200.0), (loss(0.0), 51, 130.0)]
+    {
         let stream = rows::ordered_stream(0..10, link);
         assert!(stream.p99_latency <= ms(latency) && stream.bytes_per_message <= bytes, "{stream:?}");
     }

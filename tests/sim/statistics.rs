@@ -132,13 +132,17 @@ fn only_events_that_stay_unread_past_the_stall_timeout_make_a_server_unhealthy()
 #[test]
 fn a_stall_of_either_end_or_of_the_link_is_not_taken_for_the_round_trip() {
     let protocols = [tickwire::Protocol::Native, tickwire::Protocol::RakNet];
-    for (protocol, stalled) in protocols.into_iter().flat_map(|it| [Some(CLIENT), Some(SERVER), None].map(|who| (it, who))) {
+    for (protocol, stalled) in
+        protocols.into_iter().flat_map(|it| [Some(CLIENT), Some(SERVER), None].map(|who| (it, who)))
+    {
         let mut pair = Pair::settled(small().protocol(protocol));
         let at = |rate| delay(10).bandwidth(rate, tickwire::sim::Buffer::Bytes(1 << 20));
         for tick in 0..240 {
             match stalled {
                 Some(address) => pair.sim.freeze(address, (30..120).contains(&tick)),
-                None if tick == 30 => pair.sim.set_link(CLIENT, at(1).then(pair.sim.now() + secs(3), at(100_000_000))),
+                None if tick == 30 => {
+                    pair.sim.set_link(CLIENT, at(1).then(pair.sim.now() + secs(3), at(100_000_000)))
+                }
                 None => {}
             }
             pair.client.send(Mode::Reliable, &[0xFE; 32]).unwrap();

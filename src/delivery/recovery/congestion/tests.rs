@@ -29,7 +29,8 @@ impl Bottleneck {
         self.busy_until = self.busy_until.max(self.now) + u64::from(PACKET) * SECOND / self.bytes_per_second;
         self.sent += 1;
         let (arrived_at, offset) = (self.busy_until + self.one_way, self.clock.0);
-        let on_peers_clock = (arrived_at + offset).saturating_add_signed(arrived_at as i64 * self.clock.1 / 1_000_000);
+        let on_peers_clock =
+            (arrived_at + offset).saturating_add_signed(arrived_at as i64 * self.clock.1 / 1_000_000);
         let sample = Sample {
             number: self.sent,
             sent_at: self.now,
@@ -55,17 +56,25 @@ impl Bottleneck {
             self.controller.on_sample(self.now, &sample, 5 * MILLISECOND);
         }
         let sent = self.sent - before;
-        ((sent * u64::from(PACKET)) as f64 / (self.bytes_per_second * seconds) as f64, queued / sent / MILLISECOND)
+        (
+            (sent * u64::from(PACKET)) as f64 / (self.bytes_per_second * seconds) as f64,
+            queued / sent / MILLISECOND,
+        )
     }
 }
 
 #[test]
 fn it_fills_any_link_with_a_short_queue() {
-    for (rate, one_way) in [50_000, 1_000_000, 10_000_000].into_iter().flat_map(|rate| [1, 20, 150].map(|ms| (rate, ms))) {
+    for (rate, one_way) in
+        [50_000, 1_000_000, 10_000_000].into_iter().flat_map(|rate| [1, 20, 150].map(|ms| (rate, ms)))
+    {
         let mut link = Bottleneck::new(rate, one_way * MILLISECOND, (0, 0));
         link.run(10);
         let (share, queue) = link.run(20);
-        assert!(share > 0.85 && queue < 12 + 4_000_000 / rate.min(200_000), "{rate} B/s, {one_way} ms: {share}, {queue} ms");
+        assert!(
+            share > 0.85 && queue < 12 + 4_000_000 / rate.min(200_000),
+            "{rate} B/s, {one_way} ms: {share}, {queue} ms"
+        );
     }
 }
 
@@ -82,7 +91,8 @@ fn the_peers_clock_may_have_any_offset_and_drift() {
 #[test]
 fn it_follows_changes_of_rate_and_of_route_either_way() {
     let mut link = Bottleneck::new(2_000_000, 10 * MILLISECOND, (0, 0));
-    for (rate, one_way) in [(2_000_000, 10), (2_000_000, 120), (100_000, 120), (100_000, 10), (4_000_000, 50)] {
+    for (rate, one_way) in [(2_000_000, 10), (2_000_000, 120), (100_000, 120), (100_000, 10), (4_000_000, 50)]
+    {
         (link.bytes_per_second, link.one_way) = (rate, one_way * MILLISECOND);
         link.run(12);
         let (share, queue) = link.run(8);
