@@ -124,13 +124,6 @@ impl Connection {
         self.confirm_timeout.is_none()
     }
 
-    /// A repeated handshake packet may be a replay, so it is a sign of life only until the first real one.
-    pub fn on_handshake_packet(&mut self, now: Micros) {
-        if !self.is_confirmed() {
-            self.last_received_at = now;
-        }
-    }
-
     /// Asks the game whether it wants the connection.
     pub fn request(&mut self, cx: &mut Context, config: &WireConfig, peer_info: Option<RecvBuffer>) {
         (self.phase, self.last_received_at) =

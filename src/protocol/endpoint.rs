@@ -199,7 +199,7 @@ impl<W: Wire> Endpoint<W> {
             match &mut table.entries[slot as usize] {
                 SlotState::Dialer(dialer) => {
                     if state.cx.now >= dialer.dial().give_up_at {
-                        table.end(state, slot, DisconnectReason::NoAnswer);
+                        table.stop_dialling(slot, DisconnectReason::NoAnswer);
                     }
                 }
                 SlotState::Session(session) => match session.connection().phase {

@@ -191,3 +191,34 @@ fn a_clients_window_grows_for_a_long_fast_path_unless_it_is_set() {
     assert!(megabytes_in_five_seconds(small()) > 20);
     assert!(megabytes_in_five_seconds(small().receive_window(256 << 10)) < 7);
 }
+
+#[test]
+fn uploads_from_hosts_with_clocks_of_their_own_share_a_link_and_keep_its_queue_short() {
+    let mut pair = Pair::plain();
+    pair.sim.set_links(SERVER, delay(20), delay(20).bandwidth(8_000_000, secs(2)));
+    let (mut clients, mut round_trips) = (Vec::new(), Vec::new());
+    for step in 0..8000 {
+        if step % 330 == 0 && clients.len() < 4 {
+            let number = 1 + clients.len() as u8;
+            clients.push(pair.join(client_address(number), &Credentials::trust_anyone(), small()).unwrap());
+        }
+        for client in &mut clients {
+            drop(client.poll().unwrap());
+            keep_busy(client.as_host(), 0);
+            client.flush();
+        }
+        pair.step(ms(10));
+        pair.at_server.messages.clear();
+        round_trips.push(clients[0].stats().unwrap().rtt());
+    }
+    let sent: Vec<u64> = clients.iter().map(|client| client.stats().unwrap().sent().bytes()).collect();
+    let slowest = p99(round_trips);
+    assert!(sent.iter().all(|&bytes| bytes > 10_000_000) && slowest < ms(250), "{sent:?}, {slowest:?}");
+}
+
+#[test]
+fn jumbo_datagrams_fill_a_link_after_its_route_has_grown() {
+    let mut pair = bottleneck(1, 0.0, secs(1), small().link_mtu(9000));
+    pair.sim.set_link(CLIENT, delay(100));
+    assert!(transfer_beside_inputs(pair).0 > 0.65);
+}

@@ -77,7 +77,8 @@ impl Recovery {
 
     /// Forgets what was learnt about the old path.
     pub fn on_new_path(&mut self, mtu: Mtu) {
-        (self.rtt, self.congestion, self.loss) = Default::default();
+        (self.rtt, self.loss) = Default::default();
+        self.congestion.on_new_path();
         self.mtu = mtu;
     }
 
@@ -270,7 +271,7 @@ impl Recovery {
         self.newest_timed = number;
         let round_trip = ack.delay.map_or(0, |delay| self.on_round_trip(cx, sent_at, delay));
         let transit = ack.arrived_at.map_or(round_trip, |at| at + ARRIVAL_PERIOD - sent_at % ARRIVAL_PERIOD);
-        let sample = Sample { number, sent_at, in_flight, transit, round_trip };
+        let sample = Sample { number, sent_at, size: packet.weight(), in_flight, transit };
         self.congestion.on_sample(cx.now, &sample, cx.rules.capabilities.ack_noise);
     }
 
@@ -402,14 +403,24 @@ impl Recovery {
         }
         self.unanswered_probes = self.unanswered_probes.saturating_add(1);
         (self.probe_due, self.waiting_since) = (true, cx.now);
-        let absent = self.unanswered_probes >= ABSENT_AFTER;
-        while let Some(oldest) = self.in_flight.front()
-            && ((absent && self.packets_in_flight >= ABSENT_PACKETS) || cx.packets.vacant() == 0)
-        {
-            let packet = self.take(cx, oldest);
+        if self.unanswered_probes > 1 {
+            self.congestion.on_timeout();
+        }
+        while let Some(id) = self.packet_to_forget(cx) {
+            let packet = self.take(cx, id);
             self.undo(cx, sender, packet);
         }
         self.load_probe(cx, sender);
+    }
+
+    /// An absent peer's oldest packet is kept, since only its ack can show a round trip that has grown to seconds.
+    fn packet_to_forget(&self, cx: &Context) -> Option<Id<SentPacket>> {
+        let oldest = self.in_flight.front()?;
+        if self.unanswered_probes >= ABSENT_AFTER && self.packets_in_flight >= ABSENT_PACKETS {
+            self.in_flight.after(&cx.packets, oldest)
+        } else {
+            (cx.packets.vacant() == 0).then_some(oldest)
+        }
     }
 
     /// Has the probe carry the oldest reliable data, in case that is what was lost. A minimal

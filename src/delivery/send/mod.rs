@@ -203,9 +203,10 @@ impl Sender {
 
     fn is_urgent(&self, cx: &Context, id: Id<Lane>) -> bool {
         let lanes = &cx.outgoing.lanes;
+        let resend = lanes[id].resends.front().map_or(0, |piece| cx.outgoing.pieces[piece].len);
         let is_before =
             |other: Id<Lane>| lanes[other].priority > lanes[id].priority && self.is_ready(cx, other);
-        lanes[id].backlog <= URGENT_BACKLOG && !self.lanes.iter(lanes).any(is_before)
+        lanes[id].backlog.saturating_add(resend) <= URGENT_BACKLOG && !self.lanes.iter(lanes).any(is_before)
     }
 
     /// Takes bytes that have gone, or never will, off the backlog.

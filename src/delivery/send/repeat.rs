@@ -144,6 +144,7 @@ fn repeat_lane<W: PacketWriter>(
         } else {
             cx.rules.tick / 2
         };
+        cx.outgoing.lanes[lane].patience = builder.repeats.patience() as u32;
         if cx.now < message.sent + spacing.max(1) {
             return false;
         } else if fit != Fit::Here || builder.packet.remaining() < floor + len as usize {
@@ -155,7 +156,6 @@ fn repeat_lane<W: PacketWriter>(
         cx.count(Counter::Repeats);
         let message = &mut cx.outgoing.messages[id];
         (message.sent, message.resends) = (cx.now, message.resends.saturating_add(1));
-        cx.outgoing.lanes[lane].patience = builder.repeats.patience() as u32;
         message.repeats_left -= u8::from(resend == Resend::Adaptive);
         let lane_list = if message.repeats_left > 0 { LaneList::Repeats } else { LaneList::None };
         cx.outgoing.move_to(id, lane_list);

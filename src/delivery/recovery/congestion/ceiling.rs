@@ -6,17 +6,21 @@
 use crate::base::time::{Micros, SECOND};
 use crate::delivery::recovery::pacer::URGENT_RATE;
 
-/// An interval has this many packets and lasts a round trip, unless it is plainly lossy before that.
+/// An interval lasts a round trip and has this many packets, or fewer if it is plainly lossy or very slow.
 const PACKETS: u32 = 32;
+const MIN_PACKETS: u32 = 8;
+const MAX_SPAN: f32 = 0.6 * SECOND as f32;
 /// This much more loss than the path's own is put up with.
 const MARGIN: f32 = 0.02;
 /// A cut goes a little under what was delivered, so that a full buffer empties.
 const CUT: f32 = 0.9;
 /// Then the ceiling rises: slowly near the rate that was too much, and ever faster beyond it.
 const FIRST_STEP: f32 = 0.02;
-/// A game that sends only what it must gains nothing from a cut, so it takes far more to throttle that.
-const IDLE_PACKETS: u32 = 128;
-const IDLE_LOSS: f32 = 0.4;
+/// A game that uses less than this share of what it may is not probing for more, and gains nothing
+/// from a cut. It takes far more loss to throttle that.
+pub(super) const MODEST: f32 = 0.7;
+const MODEST_PACKETS: u32 = 128;
+const MODEST_LOSS: f32 = 0.4;
 /// Loss that this many cuts have not lowered is the path's own, if it is no more than a path plausibly has.
 const CUTS: u8 = 2;
 const MAX_BACKGROUND: f32 = 0.35;
@@ -86,32 +90,39 @@ impl Ceiling {
         }
     }
 
-    /// Whether the interval has lost more than chance explains.
-    fn is_lossy(&self) -> bool {
-        let (packets, lost) = (self.interval.packets as f32, self.interval.lost as f32);
-        let expected = packets * self.background;
-        match self.interval.was_idle {
-            true => self.interval.packets >= IDLE_PACKETS && lost > IDLE_LOSS * packets,
-            false => lost > expected + 2.5 * expected.sqrt() + 2.0 + MARGIN * packets,
-        }
+    /// Forgets the packets up to this one, whose loss says nothing about the rate.
+    pub fn restart(&mut self, newest_sent: u64) {
+        self.interval = Interval { after: newest_sent, ..Interval::default() };
     }
 
-    /// Ends the interval if it is long enough. `sent_at` belongs to the newest acknowledged packet.
+    /// Ends the interval if it is long enough. `sent_at` belongs to the newest acknowledged packet, and
+    /// `window_rate` is what the window allows.
     #[inline]
-    pub fn judge(&mut self, sent_at: Micros, newest_sent: u64, cycle: f32) {
-        let Interval { packets, lost, delivered_bytes, first_sent_at, .. } = self.interval;
+    pub fn judge(&mut self, sent_at: Micros, newest_sent: u64, cycle: f32, window_rate: f32) {
+        let Interval { packets, lost, delivered_bytes, first_sent_at, was_idle, .. } = self.interval;
         let span = sent_at.saturating_sub(first_sent_at) as f32;
-        let needed = if self.interval.was_idle && self.rate.is_infinite() { IDLE_PACKETS } else { PACKETS };
-        if span < cycle || packets < needed && !self.is_lossy() {
+        if span < cycle || packets < MIN_PACKETS || packets < PACKETS && lost == 0 && self.rate.is_infinite()
+        {
             return;
         }
         let (loss, delivered) = (lost as f32 / packets as f32, delivered_bytes as f32 * SECOND as f32 / span);
-        if self.is_lossy() {
+        let is_modest = was_idle && delivered < MODEST * (1.0 - loss) * window_rate.min(self.rate);
+        let expected = packets as f32 * self.background;
+        let (is_lossy, is_long) = match is_modest {
+            true => (packets >= MODEST_PACKETS && loss > MODEST_LOSS, packets >= MODEST_PACKETS),
+            false => (
+                lost as f32 > expected + 2.5 * expected.sqrt() + 2.0 + MARGIN * packets as f32,
+                packets >= PACKETS || span > MAX_SPAN,
+            ),
+        };
+        if is_lossy {
             self.on_lossy(loss, delivered);
-        } else {
+        } else if is_long {
             self.on_clean(loss, delivered);
+        } else {
+            return;
         }
-        self.interval = Interval { after: newest_sent, ..Interval::default() };
+        self.restart(newest_sent);
     }
 
     fn on_lossy(&mut self, loss: f32, delivered: f32) {

@@ -1,13 +1,10 @@
 //! How long packets wait on their way to the peer: their delay, less that of the path with no queue of ours.
 
-use super::{MS, Sample};
-use crate::base::time::{Micros, SECOND};
+use super::MS;
+use crate::base::time::Micros;
 use crate::delivery::ARRIVAL_PERIOD;
 
-/// A transit time is known only modulo [`ARRIVAL_PERIOD`], and is taken to be at most this far below the base.
-const MOST_BELOW: Micros = ARRIVAL_PERIOD / 4;
-/// Beyond this round trip, a transit time could be a whole period longer than it reads.
-const AMBIGUOUS: Micros = 2 * SECOND;
+const PERIOD: f32 = ARRIVAL_PERIOD as f32;
 /// A longer step between two samples is an outage, and not noise.
 const MAX_STEP: f32 = 30.0 * MS;
 
@@ -17,6 +14,8 @@ pub(super) struct QueueDelay {
     /// The transit time of the empty path: the lowest average since a drain last measured it.
     base: Option<u32>,
     average: f32,
+    /// An average over a round or eight samples, which the base follows. The lows of the short one are mostly chance.
+    steady: f32,
     latest: f32,
     /// The average step from one sample to the next.
     noise: f32,
@@ -29,30 +28,34 @@ pub(super) struct QueueDelay {
 impl QueueDelay {
     #[inline]
     pub fn queue(&self) -> f32 {
-        self.average
+        self.average.max(0.0)
     }
 
     pub fn noise(&self) -> f32 {
         self.noise
     }
 
-    /// Returns the sample's own delay above the base.
+    /// A transit time is known only modulo a period. It is taken to be the one nearest to the last, of
+    /// those that are not far below the base and not longer than the time until its ack.
     #[inline]
-    pub fn update(&mut self, sample: &Sample) -> f32 {
-        let transit = sample.transit % ARRIVAL_PERIOD;
-        let base = Micros::from(*self.base.get_or_insert(transit as u32));
-        let above = match sample.round_trip {
-            ..AMBIGUOUS => {
-                ((transit + ARRIVAL_PERIOD + MOST_BELOW - base) % ARRIVAL_PERIOD) as f32 - MOST_BELOW as f32
-            }
-            round_trip => (round_trip - AMBIGUOUS / 2) as f32,
-        };
+    fn above_base(&mut self, transit: Micros, cycle: f32) -> f32 {
+        let transit = (transit % ARRIVAL_PERIOD) as u32;
+        let above = transit as f32 - *self.base.get_or_insert(transit) as f32;
+        let near = self.latest.min(cycle - PERIOD / 4.0).max(PERIOD / 4.0);
+        above + PERIOD * ((near - above) / PERIOD + 0.5).floor()
+    }
+
+    /// Takes a sample that stands for `share` of a round. Returns its own delay above the base.
+    #[inline]
+    pub fn update(&mut self, transit: Micros, cycle: f32, share: f32) -> f32 {
+        let above = self.above_base(transit, cycle);
         self.noise += ((above - self.latest).abs().min(MAX_STEP) - self.noise) / 16.0;
         self.latest = above;
         self.average += (above - self.average) / 2.0;
-        self.least = self.least.min(self.average);
-        if self.average < 0.0 {
-            self.move_base(self.average.floor());
+        self.steady += (above - self.steady) * share.clamp(0.125, 0.5);
+        self.least = self.least.min(self.steady);
+        if self.steady < 0.0 {
+            self.move_base(self.steady.floor());
         }
         self.latest
     }
@@ -60,7 +63,8 @@ impl QueueDelay {
     fn move_base(&mut self, by: f32) {
         let moved = |base: u32| (i64::from(base) + by as i64).rem_euclid(ARRIVAL_PERIOD as i64) as u32;
         (self.base, self.moved) = (self.base.map(moved), self.moved + by);
-        (self.average, self.latest, self.least) = ((self.average - by).max(0.0), self.latest - by, 0.0);
+        (self.average, self.latest) = (self.average - by, self.latest - by);
+        (self.steady, self.least) = ((self.steady - by).max(0.0), 0.0);
     }
 
     pub fn take_moved(&mut self) -> f32 {
@@ -69,7 +73,7 @@ impl QueueDelay {
 
     /// A drain has found this much delay that is not ours.
     pub fn raise_base(&mut self, by: f32) {
-        self.move_base(by.max(0.0));
+        self.move_base(by);
     }
 
     /// Follows the drift of the two clocks. Returns `false` if the path has not been seen empty since the last call.
@@ -78,7 +82,7 @@ impl QueueDelay {
         if was_empty {
             self.move_base(self.least);
         }
-        self.least = self.average;
+        self.least = self.steady;
         was_empty
     }
 }

@@ -14,7 +14,7 @@ mod drain;
 #[cfg(test)]
 mod tests;
 
-use ceiling::Ceiling;
+use ceiling::{Ceiling, MODEST};
 use competition::Competition;
 use delay::QueueDelay;
 use drain::Drain;
@@ -27,15 +27,19 @@ const MAX_WINDOW: f32 = (4 << 20) as f32;
 /// The least window is what this rate has in flight on the empty path, within these bounds.
 const MIN_BYTES_PER_MICROSECOND: f32 = 0.016;
 const MIN_WINDOWS: [f32; 2] = [1500.0, 6000.0];
+/// It rises only this much in a round, because an outage also looks like a long path.
+const LEAST_GROWTH: f32 = 1.125;
 /// Less than one full packet.
 const LIGHT: f32 = 1200.0;
+/// The share of the window's rate that a game is offered. The rest is for headers.
+const BUDGET_SHARE: f32 = 0.9;
 
 /// The target queue at 1 MB/s. It falls with the fourth root of the rate, so of two flows that see one
 /// queue the slower grows and the faster shrinks.
-const TARGET: f32 = 14.0 * MS;
-const MAX_TARGET: f32 = 50.0 * MS;
+const TARGET: f32 = 13.0 * MS;
+const MAX_TARGET: f32 = 25.0 * MS;
 /// A link that delivers in fits needs a longer queue to stay busy.
-const MAX_NOISE: f32 = 15.0 * MS;
+const MAX_NOISE: f32 = 20.0 * MS;
 /// A delay under this share of the target counts as none.
 const TOLERANCE: f32 = 0.25;
 
@@ -54,16 +58,16 @@ const DRAIN_PERIOD: Micros = 4 * SECOND;
 pub(super) struct Sample {
     pub number: u64,
     pub sent_at: Micros,
+    pub size: u32,
     /// The bytes in flight once it had left.
     pub in_flight: u32,
     /// Its way to the peer, on clocks that may differ by any constant, or else its round trip.
     pub transit: Micros,
-    /// Zero if it is not known.
-    pub round_trip: Micros,
 }
 
 pub(super) struct Controller {
     window: f32,
+    least_window: f32,
     /// The average time from a packet's sending to its ack, however long the peer has held that.
     cycle: f32,
     /// The average bytes in flight.
@@ -89,6 +93,7 @@ impl Default for Controller {
     fn default() -> Self {
         Self {
             window: INITIAL_WINDOW,
+            least_window: MIN_WINDOWS[1],
             cycle: 0.0,
             in_flight: 0.0,
             target: TARGET,
@@ -111,7 +116,7 @@ impl Default for Controller {
 impl Controller {
     #[inline]
     pub fn window(&self) -> u32 {
-        self.drain.as_ref().map_or(self.window, Drain::window) as u32
+        self.drain.as_ref().map_or(self.window, |drain| drain.window().min(self.window)) as u32
     }
 
     /// Bytes per second: well over the window's rate, so that the window is what limits it.
@@ -121,12 +126,13 @@ impl Controller {
         rate.min(self.ceiling.rate()) as u64
     }
 
-    /// The bytes per second that a game can count on. It is a little under the window's rate, so that a game
-    /// which keeps to it leaves room for headers, and keeps no queue.
+    /// The bytes per second that a game can count on. Our own queue counts twice, so that a game which keeps
+    /// to it lets that queue run down.
     #[inline]
     pub fn rate(&self, round_trip: Micros) -> u64 {
-        let cycle = self.cycle.max(round_trip as f32).max(1.0);
-        (0.9 * (self.window() as f32 * SECOND as f32 / cycle).min(self.ceiling.rate())) as u64
+        let queue = (self.delay.queue() - self.competition.extra_target()).max(0.0);
+        let cycle = self.cycle.max(round_trip as f32).max(1.0) + queue;
+        (BUDGET_SHARE * (self.window() as f32 * SECOND as f32 / cycle).min(self.ceiling.rate())) as u64
     }
 
     /// Whether more bytes would only add to a queue that is too long.
@@ -172,6 +178,17 @@ impl Controller {
         self.competition.on_lost();
     }
 
+    /// Nothing has been acknowledged for several round trips. That is an outage, which no rate would have avoided.
+    pub fn on_timeout(&mut self) {
+        self.ceiling.restart(self.newest_sent);
+    }
+
+    /// Forgets all but which packets took the old path.
+    pub fn on_new_path(&mut self) {
+        *self = Self { newest_sent: self.newest_sent, ..Self::default() };
+        self.on_timeout();
+    }
+
     /// Follows the [`on_acked`](Self::on_acked) calls of one ack. `ack_noise` is the delay that the
     /// protocol's samples can show with no queue.
     #[inline]
@@ -182,50 +199,56 @@ impl Controller {
         let gain = if self.cycle == 0.0 { 1.0 } else { 0.5 };
         self.cycle += gain * (cycle - self.cycle);
         self.in_flight += gain * (in_flight - self.in_flight);
-        let queued = self.delay.update(sample);
+        let queued = self.delay.update(sample.transit, cycle, acked / self.in_flight);
         if sample.number > self.round_end {
             self.end_round(now, ack_noise as f32);
         }
-        match &mut self.drain {
-            None => self.adjust(acked, in_flight),
-            Some(drain) => {
-                if let Some(path_delay) =
-                    drain.on_sample(sample, queued, TOLERANCE * self.target, self.newest_sent)
-                {
-                    self.end_drain(path_delay);
-                }
-            }
+        self.adjust(acked, in_flight);
+        let (tolerance, newest_sent) = (TOLERANCE * self.target, self.newest_sent);
+        if let Some(path_delay) = self
+            .drain
+            .as_mut()
+            .and_then(|drain| drain.on_sample(sample, cycle, queued, tolerance, newest_sent))
+        {
+            self.end_drain(path_delay);
         }
-        self.ceiling.judge(sample.sent_at, self.newest_sent, self.cycle);
+        self.ceiling.judge(
+            sample.sent_at,
+            self.newest_sent,
+            self.cycle,
+            self.window * SECOND as f32 / self.cycle,
+        );
     }
 
     /// Moves the window towards the one that fits, by the share of a round that `acked` stands for.
     #[inline]
     fn adjust(&mut self, acked: f32, in_flight: f32) {
         let room = self.whole_target() - self.delay.queue();
-        let window = if room >= 0.0 {
+        let window = if room >= 0.0 && self.drain.is_none() {
             let boost = self.boost * (2.0 * room / self.target).min(1.0);
             let growth = (room / self.cycle).max(boost).min(1.0);
             // A window that was not used has shown nothing.
             (self.window + acked * growth).min(self.window.max(in_flight * (1.0 + growth)))
-        } else if self.is_light() {
+        } else if room >= 0.0 || self.is_light() {
             self.window
         } else {
             let fitting = self.in_flight * (1.0 + room / self.cycle).max(0.0);
             self.boost = 0.0;
             self.window - (2.0 * acked / self.in_flight).min(1.0) * (self.window - fitting).max(0.0)
         };
-        let least = MIN_BYTES_PER_MICROSECOND * (self.cycle - self.delay.queue());
-        self.window = window.min(MAX_WINDOW).max(least.clamp(MIN_WINDOWS[0], MIN_WINDOWS[1]));
+        self.window = window.min(MAX_WINDOW).max(self.least_window);
     }
 
     fn end_round(&mut self, now: Micros, ack_noise: f32) {
         let (was_idle, megabytes_per_second) =
             (std::mem::take(&mut self.was_idle_in_round), self.in_flight / self.cycle);
         self.round_end = self.newest_sent;
+        let least = MIN_BYTES_PER_MICROSECOND * (self.cycle - self.delay.queue());
+        self.least_window = least.min(LEAST_GROWTH * self.least_window).clamp(MIN_WINDOWS[0], MIN_WINDOWS[1]);
         self.target = (TARGET / megabytes_per_second.sqrt().sqrt()).min(MAX_TARGET)
             + (2.0 * self.delay.noise()).min(MAX_NOISE)
             + ack_noise;
+        self.drain.take_if(|drain| drain.end_round());
         if self.drain.is_some() {
             return;
         }
@@ -236,7 +259,9 @@ impl Controller {
         }
         self.rounds_over_target = if queue > OVER_TARGET * target { self.rounds_over_target + 1 } else { 0 };
         // A sender that keeps up is not held back just to measure.
-        if self.is_base_stale(now) && !was_idle || self.rounds_over_target == ROUNDS_OVER_TARGET {
+        if self.is_base_stale(now) && !(was_idle && self.in_flight < MODEST * self.window)
+            || self.rounds_over_target == ROUNDS_OVER_TARGET
+        {
             self.rounds_over_target = 0;
             if self.is_light() {
                 self.delay.raise_base(queue);

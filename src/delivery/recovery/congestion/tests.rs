@@ -36,7 +36,7 @@ impl Bottleneck {
             sent_at: self.now,
             in_flight: (self.in_flight.len() as u32 + 1) * PACKET,
             transit: on_peers_clock - self.now,
-            round_trip: arrived_at + self.one_way - self.now,
+            size: PACKET,
         };
         self.in_flight.push_back((arrived_at + self.one_way, sample));
         self.controller.on_sent(self.sent);

@@ -108,6 +108,8 @@ impl Listener {
             }
             Err(JoinError::Dropped(reason)) => Err(reason),
             Err(JoinError::Denied(denial)) => {
+                // A late copy of the Join must not get in after its client has heard no.
+                self.exchanges.finish(self.exchange_key(responder));
                 state.cx.count(Counter::Denials);
                 responder.repeat(state, &Verdict::Deny(denial).seal(responder.attempt, &mut protection))
             }
@@ -156,7 +158,8 @@ impl Listener {
     ) -> Result<(), Counter> {
         let joined = &self.joined[slot as usize];
         match table.session(slot).filter(|session| !session.connection.has_ended()) {
-            Some(session) => session.connection.on_handshake_packet(state.cx.now),
+            Some(session) if session.connection.is_confirmed() => return Err(Counter::DroppedDuplicate),
+            Some(session) => session.connection.last_received_at = state.cx.now,
             None if joined.is_denied => {}
             None => return responder.answer(state, &ToClient::Deny(Denial::Retry)),
         }
@@ -257,7 +260,7 @@ impl Listener {
             peer_infos.into_iter().flatten().for_each(|buffer| state.cx.events.free(buffer));
             return Err(reason.into());
         }
-        Ok(Admitted { slot, peer_infos, token: token.map(|token| token.nonce) })
+        Ok(Admitted { slot, peer_infos, token: unspent.map(|token| token.nonce) })
     }
 
     /// A token is good only on the server that its address leads to.

@@ -70,7 +70,7 @@ impl Close {
     pub fn of(reason: DisconnectReason) -> Self {
         let cause = match reason {
             DisconnectReason::Closed(code) => return Self { cause: 0, code },
-            DisconnectReason::PeerShutDown => 1,
+            DisconnectReason::PeerShutDown | DisconnectReason::NoAnswer => 1,
             DisconnectReason::Stalled => 2,
             DisconnectReason::LimitExceeded => 3,
             DisconnectReason::CloseTimedOut => 5,
