@@ -4,7 +4,7 @@ use tickwire::sim::{Link, Tcp};
 
 use crate::path_harness::game::{Game, Snapshots};
 use crate::path_harness::rows::{self, STEADY};
-use crate::path_harness::scenario::{Network, Path};
+use crate::path_harness::scenario::{Network, Path, Scenario};
 use crate::path_harness::synthetic::{self, Drawn};
 use crate::support::{ms, secs};
 
@@ -53,6 +53,16 @@ fn a_slow_frame_is_not_the_paths_delay() {
     let frames = rows::slow_frames(1);
     assert!(frames.arriving >= 0.99 && frames.p95_age <= ms(200), "{frames:?}");
     assert!(rows::message_to_polled_client(1) <= ms(350));
+}
+
+#[test]
+fn a_client_with_slow_frames_draws_no_probes() {
+    for frame in [33, 50] {
+        let scenario = Scenario { frame: Some(ms(frame)), ..Scenario::new(1, rows::broadband()) };
+        let outcome = scenario.play(Game::sending(Snapshots::of(200, 30)), STEADY.end);
+        let datagrams = outcome.server_datagrams.0.iter().filter(|(at, _)| STEADY.contains(at)).count();
+        assert!(datagrams <= outcome.snapshots_sent(STEADY) * 103 / 100, "{frame} ms: {datagrams}");
+    }
 }
 
 #[test]

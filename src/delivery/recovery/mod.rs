@@ -12,7 +12,6 @@ pub(crate) use mtu::Mtu;
 use pacer::Pacer;
 use rtt::Rtt;
 
-use super::ack::MAX_ACK_DELAY;
 use super::records::outgoing::Piece;
 use super::records::packet::{PacketFlags, SentPacket};
 use super::{ARRIVAL_PERIOD, Ack, Context, Lanes, Repeats, Sender};
@@ -278,6 +277,7 @@ impl Recovery {
     /// Returns the round trip, without the time for which either end has left the packet or its ack waiting.
     #[inline]
     fn on_round_trip(&mut self, cx: &Context, sent_at: Micros, ack_delay: Micros) -> Micros {
+        self.rtt.on_ack_delay(ack_delay);
         let sample = cx.arrived_at.saturating_sub(sent_at + ack_delay).max(1);
         if self.rtt.update(sample, sent_at, cx.now) {
             cx.stats.rtt.record(sample);
@@ -379,7 +379,7 @@ impl Recovery {
 
     /// How long an ack may take before it is asked for.
     pub fn probe_interval(&self) -> Micros {
-        let timeout = self.rtt.timeout() + MAX_ACK_DELAY;
+        let timeout = self.rtt.ack_timeout();
         (timeout << self.unanswered_probes.min(4)).min(MAX_PROBE_INTERVAL.max(timeout))
     }
 

@@ -1,6 +1,7 @@
 //! The round-trip time and its variation, smoothed as in RFC 6298.
 
 use crate::base::time::{MILLISECOND, Micros};
+use crate::delivery::ack::MAX_ACK_DELAY;
 
 /// What timers assume until the first sample.
 const INITIAL: Micros = 100 * MILLISECOND;
@@ -8,6 +9,8 @@ const TIMER_GRANULARITY: Micros = MILLISECOND;
 /// A sample that is this much longer than expected may have measured a frozen machine, and not the path.
 const SUSPECT: Micros = 200 * MILLISECOND;
 const SUSPECT_FIRST: Micros = 1000 * MILLISECOND;
+/// An ack that was held for longer than this shows a hitch, and not the length of the peer's frames.
+const MAX_HOLD: Micros = 250 * MILLISECOND;
 
 #[derive(Default)]
 pub(crate) struct Rtt {
@@ -15,6 +18,8 @@ pub(crate) struct Rtt {
     smoothed: Micros,
     variation: Micros,
     latest: Micros,
+    /// The longest that the peer has lately held an ack.
+    hold: Micros,
     /// When a suspect sample came, unless a later one has settled it.
     suspect_at: Option<Micros>,
 }
@@ -38,6 +43,16 @@ impl Rtt {
         }
         self.latest = sample;
         true
+    }
+
+    #[inline]
+    pub fn on_ack_delay(&mut self, delay: Micros) {
+        self.hold = (self.hold - self.hold / 64).max(if delay > MAX_HOLD { 0 } else { delay });
+    }
+
+    /// The longest that an ack should take. A polled peer may hold one for two of its frames.
+    pub fn ack_timeout(&self) -> Micros {
+        self.timeout() + MAX_ACK_DELAY.max(self.hold + self.hold / 4)
     }
 
     pub fn measured(&self) -> Micros {
@@ -65,5 +80,19 @@ impl Rtt {
     pub fn loss_delay(&self) -> Micros {
         let rtt = self.smoothed().max(self.latest);
         rtt + (rtt / 8).max(2 * self.variation).max(TIMER_GRANULARITY)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_probe_waits_for_the_peers_frames_but_not_for_its_hitches() {
+        for (held, wait) in [(5, 40), (64, 80), (3000, 40)] {
+            let mut rtt = Rtt::default();
+            rtt.on_ack_delay(held * MILLISECOND);
+            assert_eq!(rtt.ack_timeout() - rtt.timeout(), wait * MILLISECOND, "held for {held} ms");
+        }
     }
 }
