@@ -8,8 +8,6 @@ mod fill;
 mod repeat;
 mod settle;
 
-pub(crate) use repeat::Repeats;
-
 use super::records::outgoing::{Lane, LaneList, Outgoing, Piece, SendState, SendStore};
 use super::sequence::lead;
 use super::{Context, FIRST_CREDIT, FIRST_ID, ID_WINDOW, StallTimer};
@@ -21,6 +19,15 @@ use crate::queues::Payload;
 
 /// A lane with no more than this waiting is a game's current state or its events, and not a transfer.
 const URGENT_BACKLOG: u32 = 512;
+
+/// How an adaptive channel sends a small message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Repeats {
+    /// The first is among them.
+    pub copies: u8,
+    /// The least time between two, in microseconds.
+    pub spacing: u32,
+}
 
 /// Which lanes a packet may be filled from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,8 +2,8 @@
 
 use arrayvec::ArrayVec;
 
-use super::Sender;
 use super::fill::PacketBuilder;
+use super::{Repeats, Sender};
 use crate::base::Counter;
 use crate::base::memory::Id;
 use crate::base::time::{MILLISECOND, Micros, NEVER};
@@ -23,15 +23,6 @@ const MANY_COPIES: u8 = 4;
 const SHORT_DELAY: Micros = 20 * MILLISECOND;
 /// How many of a stream's messages get repeats after they have been sent without.
 const MAX_LATE_REPEATS: usize = 32;
-
-/// How an adaptive channel sends a small message.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Repeats {
-    /// The first is among them.
-    pub copies: u8,
-    /// The least time between two, in microseconds.
-    pub spacing: u32,
-}
 
 impl Repeats {
     pub const NONE: Self = Self { copies: 1, spacing: 0 };
