@@ -19,6 +19,12 @@ pub fn cramped(encrypted: bool) -> Config {
     cramped_on(Protocol::Native).security(if encrypted { Security::Encrypted } else { Security::Checksum })
 }
 
+/// A client whose channels match those of [`cramped`]: 32 with 2 keys, and 70,000 bytes in each mode.
+pub fn raw_client(address: SocketAddr, nonce: u64) -> raw::RawClient {
+    let channels = [&[32, 2][..], &[0xf0, 0xa2, 0x04].repeat(Mode::ALL.len())].concat();
+    raw::RawClient { parameters: raw::parameter(5, &channels), ..raw::RawClient::new(address, SERVER, nonce) }
+}
+
 /// Tables so small that a short input can exhaust them.
 pub fn cramped_on(protocol: Protocol) -> Config {
     let channel = Channel::default().keys(if protocol == Protocol::Native { 2 } else { 0 });

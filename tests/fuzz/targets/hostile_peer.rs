@@ -7,8 +7,8 @@ use std::time::Duration;
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use tickwire::sim::Simulator;
 use tickwire::{Event, Mode, Server};
-use tickwire_fuzz::raw::{FIRST_ID, FIRST_PACKET, RawClient, bundle, fragment, offer, whole};
-use tickwire_fuzz::{SERVER, cramped, host};
+use tickwire_fuzz::raw::{FIRST_ID, FIRST_PACKET, bundle, fragment, offer, whole};
+use tickwire_fuzz::{SERVER, cramped, host, raw_client};
 
 const SIZES: [u32; 8] = [0, 16, 32, 600, 1340, 5000, 65_536, 70_000];
 static BYTES: [u8; 70_000] = [0; _];
@@ -97,7 +97,7 @@ fn send(server: &mut Server, stream: u8, choice: u8, options: u8) {
 libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
     let mut sim = Simulator::new(1);
     let mut server = sim.server(SERVER, cramped(false)).unwrap();
-    let mut raw = RawClient::new(host(2), SERVER, 1).connect(&mut sim);
+    let mut raw = raw_client(host(2), 1).connect(&mut sim);
     let id = server.poll().unwrap().iter().next().unwrap().connection();
     for step in steps.into_iter().take(200) {
         match step {
@@ -120,6 +120,6 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
         sim.advance(Duration::from_secs(11));
     }
     assert_eq!((server.connections().len(), sim.resources_in_use()), (0, 0));
-    RawClient::new(host(9), SERVER, 2).connect(&mut sim).send(&mut sim, &whole(4, 0, FIRST_ID, b"next"));
+    raw_client(host(9), 2).connect(&mut sim).send(&mut sim, &whole(4, 0, FIRST_ID, b"next"));
     assert!(server.poll().unwrap().iter().any(|event| matches!(event, Event::Message(_))));
 });

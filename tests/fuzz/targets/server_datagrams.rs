@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use tickwire::sim::Simulator;
-use tickwire_fuzz::raw::{DATA, PROTOCOL_ID, RawClient, with_checksum};
-use tickwire_fuzz::{SERVER, cramped, host};
+use tickwire_fuzz::raw::{DATA, PROTOCOL_ID, with_checksum};
+use tickwire_fuzz::{SERVER, cramped, host, raw_client};
 
 #[derive(Debug, Arbitrary)]
 enum Step<'a> {
@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|input: (bool, Vec<Step>)| {
     let mut sim = Simulator::new(1);
     let mut server = sim.server(SERVER, cramped(encrypted)).unwrap();
     let attempt = |sim: &mut Simulator, number: u8| {
-        let raw = RawClient::new(host(2 + number % 4), SERVER, number.into());
+        let raw = raw_client(host(2 + number % 4), number.into());
         let mut answer = raw.exchange(sim, &raw.bare_request(2, encrypted.into())).remove(0);
         // What is due to an earlier connection may come in the cookie's place.
         answer.resize(29, 0);
