@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::records::incoming::ReceiveStore;
 use super::records::outgoing::SendStore;
 use super::records::packet::SentPacket;
-use crate::base::memory::{OutOfMemory, Preallocator, Slab};
+use crate::base::memory::{OutOfMemory, Preallocator, Slab, prefetch};
 use crate::base::time::Micros;
 use crate::base::{Counter, Delivery, MessageInfo, Slot, StreamId};
 use crate::config::DeliveryRules;
@@ -81,6 +81,23 @@ impl Context {
     #[inline]
     pub fn connection_stats(&self, slot: Slot) -> &ConnectionStats {
         self.stats.connection(slot)
+    }
+
+    /// Starts to fetch what a packet with a message on this stream will need.
+    #[inline]
+    pub fn prefetch_send(&self, slot: Slot, stream: StreamId) {
+        prefetch(self.connection_stats(slot));
+        if stream.mode.is_reliable() {
+            self.outgoing.next_ids.prefetch(slot, stream);
+        }
+    }
+
+    /// The same for a packet that has arrived.
+    #[inline]
+    pub fn prefetch_receive(&self, slot: Slot) {
+        prefetch(self.connection_stats(slot));
+        self.incoming.tracks.prefetch(self.rules.tracks_of(slot).start);
+        self.events.prefetch(slot);
     }
 
     /// Lets `send` know the largest message that a connection's peer takes on each stream.

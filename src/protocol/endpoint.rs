@@ -65,10 +65,8 @@ impl<W: Wire> Endpoint<W> {
     /// The same for a coming command.
     #[inline]
     pub fn prefetch_command(&self, command: &Command) {
-        if let Command::Send { slot, payload, .. } = command {
-            self.table.prefetch(&self.state.cx, *slot);
-            W::prefetch_send(&self.state, *slot);
-            prefetch_bytes(self.state.cx.completions.bytes(payload));
+        if let Command::Send { slot, .. } = command {
+            self.table.prefetch(*slot);
         }
     }
 
@@ -91,6 +89,9 @@ impl<W: Wire> Endpoint<W> {
         let Command::Send { slot, delivery, payload } = command else {
             return self.on_control_command(command, outbox);
         };
+        prefetch_bytes(state.cx.completions.bytes(&payload));
+        state.cx.prefetch_send(slot, delivery.stream());
+        W::prefetch_send(state, slot);
         match table.session(slot) {
             Some(session) => session.connection().send(&mut state.cx, delivery, payload),
             None => Sender::discard(&mut state.cx, slot, delivery, payload),
@@ -234,7 +235,7 @@ impl<W: Wire> Endpoint<W> {
                 return self.state.cx.outgoing.end_pass();
             };
             if let Some(next) = self.table.scheduler.upcoming() {
-                self.table.prefetch(&self.state.cx, next);
+                self.table.prefetch(next);
             }
             self.poll_transmit(slot, outbox);
         }

@@ -8,7 +8,6 @@ use crate::base::datagram::Outbox;
 use crate::base::memory::{OutOfMemory, Preallocator, prefetch};
 use crate::base::time::{Micros, NEVER};
 use crate::base::{DisconnectReason, Slot};
-use crate::delivery::Context;
 
 pub(super) enum SlotState<D, S> {
     Empty,
@@ -48,12 +47,12 @@ impl<S: Session, D: Dialer<S::Store>> Table<D, S> {
     }
 
     /// Starts to fetch a connection's state. Returns whether there is such a slot.
+    ///
+    /// A processor ignores prefetches beyond some two dozen at a time, and this takes most of those. So
+    /// whatever else the connection needs is fetched a little later.
     #[inline]
-    pub fn prefetch(&self, cx: &Context, slot: Slot) -> bool {
-        let Some(entry) = self.entries.get(slot as usize) else { return false };
-        prefetch(entry);
-        prefetch(cx.connection_stats(slot));
-        true
+    pub fn prefetch(&self, slot: Slot) -> bool {
+        self.entries.get(slot as usize).map(prefetch).is_some()
     }
 
     pub fn start_dialling(&mut self, state: &mut EndpointState<S::Store>, slot: Slot, dialer: D) {

@@ -10,7 +10,7 @@ use super::permit::{Permit, Permits};
 use super::ring::{Consumer, Producer};
 use super::router::Router;
 use super::shared_stats::SharedStats;
-use crate::base::memory::{OutOfMemory, PAGE, Pool, PoolReader, Preallocator, Reserve};
+use crate::base::memory::{OutOfMemory, PAGE, Pool, PoolReader, Preallocator, Reserve, prefetch};
 use crate::base::time::{Micros, NEVER};
 use crate::base::{Delivery, DisconnectReason, LinkQuality, MessageInfo, Slot};
 use crate::config::limits::LARGE_POOL_RESERVE;
@@ -111,6 +111,11 @@ impl EventSender {
     /// Counts the connections that the slot has had.
     pub fn generation(&self, slot: Slot) -> u32 {
         self.slots[slot as usize].generation
+    }
+
+    #[inline]
+    pub fn prefetch(&self, slot: Slot) {
+        prefetch(&self.slots[slot as usize]);
     }
 
     /// The worker that has the connection, or `None` during a hand-over.

@@ -16,7 +16,7 @@ use window::Window;
 use super::records::incoming::Held;
 use super::records::tracks;
 use super::sequence::lead;
-use super::{ALL, Body, Context, FIRST_CREDIT, FIRST_ID, Part, SIDE, StallTimer};
+use super::{ALL, Body, Context, FIRST_CREDIT, Part, SIDE, StallTimer};
 use crate::base::bundle::{self, MAX_BUNDLE};
 use crate::base::memory::{Id, List};
 use crate::base::time::{Micros, NEVER};
@@ -75,12 +75,12 @@ pub(crate) struct Receiver {
     /// Unreliable messages that began in this packet or before it are no longer reassembled.
     partial_floor: u64,
     stall: StallTimer,
-    next_ids: [u16; StreamId::RELIABLE],
 }
 
 impl Receiver {
     pub fn new(cx: &mut Context, slot: Slot) -> Self {
         cx.incoming.tracks.reset(cx.rules.tracks_of(slot));
+        cx.incoming.next_ids.reset(slot);
         Self {
             slot,
             paused: false,
@@ -103,7 +103,6 @@ impl Receiver {
             partial_count: 0,
             partial_floor: 0,
             stall: StallTimer::default(),
-            next_ids: [FIRST_ID; StreamId::RELIABLE],
         }
     }
 

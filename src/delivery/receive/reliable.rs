@@ -22,7 +22,7 @@ impl Receiver {
     #[inline]
     pub(super) fn on_reliable(&mut self, cx: &mut Context, arrival: Arrival) -> Result<(), Rejection> {
         let Arrival { part, info, bytes, packet, total } = arrival;
-        let ahead = (part.id as u16).wrapping_sub(self.next_ids[part.stream.reliable_index()]);
+        let ahead = (part.id as u16).wrapping_sub(cx.incoming.next_ids.get(self.slot, part.stream));
         if ahead >= ID_WINDOW {
             return Ok(());
         }
@@ -218,8 +218,7 @@ impl Receiver {
     /// Moves a stream past the message that was its next.
     #[inline]
     fn advance(&mut self, cx: &mut Context, stream: StreamId) {
-        let next = &mut self.next_ids[stream.reliable_index()];
-        *next = next.wrapping_add(1);
+        cx.incoming.next_ids.take(self.slot, stream);
         if !self.held.is_empty() {
             self.release_held(cx, stream);
         }
@@ -227,14 +226,15 @@ impl Receiver {
 
     /// Delivers and passes the stream's held messages for as long as the next one is finished.
     fn release_held(&mut self, cx: &mut Context, stream: StreamId) {
-        let index = stream.reliable_index();
-        while let Some(record) = cx.incoming.find(self.slot, stream, self.next_ids[index].into()) {
+        while let Some(record) =
+            cx.incoming.find(self.slot, stream, cx.incoming.next_ids.get(self.slot, stream).into())
+        {
             self.deliver_if_complete(cx, record);
             if !matches!(cx.incoming.held.records[record].content, Content::Done) {
                 return;
             }
             self.remove_held(cx, record);
-            self.next_ids[index] = self.next_ids[index].wrapping_add(1);
+            cx.incoming.next_ids.take(self.slot, stream);
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::assembly::Assembly;
 use super::held::HeldStore;
+use super::next_ids::NextIds;
 use super::tracks::Tracks;
 use crate::base::memory::{Id, OutOfMemory, Preallocator};
 use crate::base::time::Micros;
@@ -40,6 +41,7 @@ pub(crate) struct Held {
 pub(crate) struct ReceiveStore {
     pub held: HeldStore<Held>,
     pub tracks: Tracks,
+    pub next_ids: NextIds,
     /// The connections with an offer that waits for the large pool, in order of arrival.
     waiting: VecDeque<Slot>,
     is_waiting: Box<[bool]>,
@@ -63,14 +65,10 @@ impl ReceiveStore {
         Ok(Self {
             held: HeldStore::new(held, secret, memory)?,
             tracks: Tracks::new(slots * rules.tracks_per_connection(), memory)?,
+            next_ids: NextIds::new(slots, memory)?,
             waiting: memory.deque(slots)?,
             is_waiting: memory.filled(slots, || false)?,
         })
-    }
-
-    #[inline]
-    pub fn prefetch_tracks(&self, first: usize) {
-        self.tracks.prefetch(first);
     }
 
     pub fn records_in_use(&self) -> usize {

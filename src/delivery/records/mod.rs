@@ -4,6 +4,7 @@
 pub(super) mod assembly;
 pub(super) mod held;
 pub(super) mod incoming;
+pub(super) mod next_ids;
 pub(super) mod outgoing;
 pub(super) mod packet;
 pub(super) mod tracks;

@@ -1,5 +1,6 @@
 //! The records of outgoing messages.
 
+use super::next_ids::NextIds;
 use crate::base::memory::{Id, List, OutOfMemory, Preallocator, Slab};
 use crate::base::time::Micros;
 use crate::base::{Delivery, Slot, StreamId};
@@ -216,6 +217,7 @@ pub(crate) struct SendStore {
     pub messages: Slab<Outgoing, 3>,
     pub lanes: Slab<Lane>,
     pub(crate) pieces: Slab<Piece>,
+    pub next_ids: NextIds,
     /// The tracks that have a key.
     tracks: Box<[List<Outgoing, TRACK>]>,
     /// Counts the chances that queued messages have had to leave.
@@ -236,6 +238,7 @@ impl SendStore {
             lanes: Slab::new(capacity.outgoing(), memory)?,
             pieces: Slab::new(capacity.pieces(), memory)?,
             tracks: memory.filled(capacity.slots * rules.keyed_tracks_per_connection(), List::default)?,
+            next_ids: NextIds::new(capacity.slots, memory)?,
             pass: 0,
             fills: 0,
         })

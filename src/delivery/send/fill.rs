@@ -234,8 +234,7 @@ impl Sender {
         let message = &mut store.messages[id];
         message.state = state;
         if message.is_reliable() {
-            let next = &mut self.next_ids[message.delivery.stream().reliable_index()];
-            message.id = std::mem::replace(next, next.wrapping_add(1));
+            message.id = store.next_ids.take(self.slot, message.delivery.stream());
             self.credit_used = self.credit_used.wrapping_add(credit_cost(message.payload.len()));
             store.lanes[message.lane].window.push_back(&mut store.messages, id);
         }

@@ -10,7 +10,7 @@ mod settle;
 
 use super::records::outgoing::{Lane, LaneList, Outgoing, Piece, SendState, SendStore};
 use super::sequence::lead;
-use super::{Context, FIRST_CREDIT, FIRST_ID, ID_WINDOW, StallTimer};
+use super::{Context, FIRST_CREDIT, ID_WINDOW, StallTimer};
 use crate::base::memory::{Id, List, PAGE};
 use crate::base::time::{Micros, NEVER};
 use crate::base::{CHANNELS, Counter, Delivery, Slot, StreamId};
@@ -55,7 +55,6 @@ pub(crate) struct Sender {
     /// The bytes of the packets that have been acknowledged since a transfer last made progress.
     carried: u16,
     next_expiry: Micros,
-    next_ids: [u16; StreamId::RELIABLE],
 }
 
 impl Sender {
@@ -73,7 +72,6 @@ impl Sender {
             stall: StallTimer::default(),
             carried: 0,
             next_expiry: NEVER,
-            next_ids: [FIRST_ID; StreamId::RELIABLE],
         }
     }
 
@@ -254,7 +252,7 @@ impl Sender {
             return !self.held_back && (message.payload.len() <= PAGE || !self.is_amid_a_message(cx));
         }
         let lane = &cx.outgoing.lanes[message.lane];
-        let next = self.next_ids[lane.stream.reliable_index()];
+        let next = cx.outgoing.next_ids.get(self.slot, lane.stream);
         let oldest = lane.window.front().map_or(next, |oldest| cx.outgoing.messages[oldest].id);
         lead(self.credit_limit, self.credit_used) > 0 && next.wrapping_sub(oldest) < ID_WINDOW
     }

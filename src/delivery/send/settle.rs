@@ -288,6 +288,7 @@ impl Sender {
             self.forget(cx, waiting);
         }
         (self.backlog, self.next_expiry) = (0, NEVER);
+        cx.outgoing.next_ids.reset(self.slot);
         self.publish_backlog(cx);
     }
 }

@@ -94,7 +94,7 @@ impl Wire for Native {
         memory: &mut Preallocator,
     ) -> Result<Store, OutOfMemory> {
         let parameters = Parameters::of(&state.config, &state.cx.rules).encode();
-        Ok(Store { keys: KeyCache::new(state.cx.slots, memory)?, parameters })
+        Ok(Store { keys: KeyCache::new(state.cx.slots, memory)?, parameters, upcoming: Default::default() })
     }
 
     fn new(
@@ -117,10 +117,7 @@ impl Wire for Native {
     #[inline]
     fn prefetch(&self, state: &EndpointState, table: &Table, datagram: &[u8]) {
         let slot = Header::parse(datagram).map(|header| slot_of(header.destination));
-        if let Some(slot) = slot.filter(|&slot| table.prefetch(&state.cx, slot)) {
-            state.store.keys.prefetch(slot, Direction::Received);
-            state.cx.incoming.prefetch_tracks(state.cx.rules.tracks_of(slot).start);
-        }
+        state.store.upcoming.set(slot.filter(|&slot| table.prefetch(slot)));
     }
 
     #[inline]

@@ -27,11 +27,12 @@ impl Numbering {
         self.next
     }
 
+    /// A connection with nothing waiting skips no number, since false acks would get its peer nothing.
     #[inline]
-    pub fn take(&mut self) -> u64 {
+    pub fn take(&mut self, has_backlog: bool) -> u64 {
         let number = self.next;
         self.next += 1;
-        if self.next == self.skip_at {
+        if self.next >= self.skip_at && has_backlog {
             (self.skipped, self.skip_at, self.next) = (self.next, NONE, self.next + 1);
         }
         number

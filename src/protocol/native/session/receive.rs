@@ -61,6 +61,10 @@ impl Session {
             }
             return Err(Counter::DroppedCorrupt);
         };
+        if let Some(slot) = state.store.upcoming.take() {
+            state.store.keys.prefetch(slot, Direction::Received);
+            state.cx.prefetch_receive(slot);
+        }
         if !on_path && !self.on_other_path(state, path, number, frames) {
             return Err(Counter::DroppedWrongAddress);
         }

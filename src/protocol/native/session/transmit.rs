@@ -111,14 +111,16 @@ impl Session {
     #[inline]
     fn write_data(&mut self, cx: &mut Context, datagram: &mut [u8], has_data: bool) -> Option<usize> {
         let probe = self.connection.recovery.probe_due();
-        let lanes = self.connection.recovery.open_lanes(cx, &self.connection.sender);
         let may_track = probe || self.connection.recovery.has_record(cx);
         let must_go = probe
             || cx.now >= self.received.ack_deadline()
             || self.roaming.response.is_some()
             || (may_track && self.has_control(cx));
-        if !(must_go || lanes.is_some() && (has_data || cx.now >= self.connection.sender.repeat_deadline(cx)))
-        {
+        if !(must_go || has_data || cx.now >= self.connection.sender.repeat_deadline(cx)) {
+            return None;
+        }
+        let lanes = self.connection.recovery.open_lanes(cx, &self.connection.sender);
+        if !must_go && lanes.is_none() {
             return None;
         }
         let size = self.connection.recovery.packet_size();
@@ -211,7 +213,8 @@ impl Session {
     /// Writes the header, and returns the datagram's length.
     #[inline]
     fn finish(&mut self, cx: &Context, datagram: &mut [u8], ack_now: bool) -> usize {
-        let (number, arrived_at) = (self.numbering.take(), self.received.timed_at());
+        let (number, arrived_at) =
+            (self.numbering.take(self.connection.sender.backlog() > 0), self.received.timed_at());
         self.keep_alive.last_sent_at = cx.now;
         let header = Header {
             ack_now,
