@@ -49,7 +49,7 @@ mod shard;
 pub use base::text::escaped;
 pub use base::{
     ConnectionId, Counter, Counters, Delivery, DenyReason, DisconnectReason, Error, LinkQuality, Mode,
-    ParseModeError, ParseProtocolError, Protocol, QualityPolicy, Resource, SendError, bits,
+    ParseModeError, ParseProtocolError, Protocol, QualityPolicy, Resource, SendError, Shortage, bits,
 };
 #[cfg(feature = "settings")]
 pub use config::settings;

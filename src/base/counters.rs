@@ -57,6 +57,10 @@ counters! {
     Disconnects = "disconnects",
     /// Connections that ended without a completed close, as by a timeout.
     UncleanDisconnects = "unclean_disconnects",
+    /// Connections closed because they held memory that others needed, and made no progress.
+    Evictions = "evictions",
+    /// Half-received messages whose buffer was taken back for another connection. Their senders start again.
+    Recalls = "recalls",
     /// Handshake packets answered with a denial.
     Denials = "denials",
     /// Stateless resets sent, to clients whose connection this server does not have.
@@ -100,6 +104,8 @@ counters! {
     DroppedSuperseded = "dropped_superseded",
     /// Outgoing messages that ran out of time or of resends.
     DroppedExpired = "dropped_expired",
+    /// Outgoing unreliable messages dropped early, because their peer was silent or their memory was needed.
+    DroppedBacklog = "dropped_backlog",
     /// Outgoing messages that were still unacknowledged when their connection ended.
     DroppedClosed = "dropped_closed",
     /// Reliable messages and fragments left unacknowledged for lack of a buffer. The peer resends them.

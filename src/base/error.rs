@@ -117,8 +117,9 @@ impl From<OutOfMemory> for Error {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SendError {
-    /// The connection or its shard has too much queued. Try again after a flush.
-    #[error("the send queue is full")]
+    /// The connection has too much queued. Try again after a flush. [`Host::shortage`](crate::Host::shortage)
+    /// says which resource ran out, and the setting that sizes it.
+    #[error("the send queue is full; `Host::shortage` names the resource and its setting")]
     Full,
     /// The connection is not made yet, has been closed, or is gone.
     #[error("not connected")]

@@ -15,6 +15,7 @@ mod protocol;
 mod quality;
 mod reason;
 mod resource;
+mod shortage;
 pub(crate) mod text;
 pub(crate) mod time;
 
@@ -30,3 +31,4 @@ pub use protocol::{ParseProtocolError, Protocol};
 pub use quality::{LinkQuality, QualityPolicy};
 pub use reason::{DenyReason, DisconnectReason};
 pub use resource::Resource;
+pub use shortage::Shortage;

@@ -41,6 +41,9 @@ pub enum DisconnectReason {
     /// The server no longer knows the connection: it has restarted, or has timed the client out.
     #[error("reset by the server, which has restarted or has given the connection up")]
     Reset,
+    /// The server ran short of memory while this connection held more than its reserve and made no progress.
+    #[error("evicted for holding memory that other connections needed, without making progress")]
+    Evicted,
 }
 
 /// Why a server turned a connection down.

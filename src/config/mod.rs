@@ -84,10 +84,13 @@ pub struct Config {
     pub(crate) socket_buffer: usize,
     pub(crate) ipv6_only: bool,
     pub(crate) send_queue_limit: usize,
+    pub(crate) reserve: Option<usize>,
     pub(crate) max_queued_messages: Option<usize>,
     pub(crate) small_pool: Option<usize>,
     pub(crate) large_pool: Option<usize>,
     pub(crate) spent_tokens: Option<usize>,
+    /// Its one connection has the pools to itself, and they are supplied as they are used.
+    pub(crate) is_client: bool,
     no_such_channel: Option<u8>,
 }
 
@@ -150,10 +153,12 @@ impl Default for Config {
             socket_buffer: 4 << 20,
             ipv6_only: false,
             send_queue_limit: 2 << 20,
+            reserve: None,
             max_queued_messages: None,
             small_pool: None,
             large_pool: None,
             spent_tokens: None,
+            is_client: false,
             no_such_channel: None,
         }
     }
@@ -241,14 +246,18 @@ impl Config {
         /// How many bytes of reliable messages a peer may send ahead of the application. By default 256 KiB,
         /// which on a client grows up to 2 MiB while it is what limits a transfer.
         receive_window(bytes: u32) { (config.rules.receive_window, config.rules.window_grows) = (bytes, false); }
-        /// How many messages one shard holds in each direction. Default: 32 for each connection, but
-        /// from 32,768 to 65,536, and always enough for a message to each connection. A bundle counts as one.
+        /// The bytes that each connection can always have queued for sending, whatever the others do, and half
+        /// as many for receiving. A message of up to 4 KiB takes the next power of two of it, and at least 512
+        /// going out or 128 coming in. Default: 4 KiB, or less if the reserves would take over half of a pool that has been set.
+        connection_reserve(bytes: usize) { config.reserve = Some(bytes); }
+        /// How many messages one shard holds in each direction, the reserves included. A bundle counts as one.
+        /// Default: the reserves, and a surplus that grows with the connections from 768 to 49,152 going out.
         max_queued_messages(count: usize) { config.max_queued_messages = Some(count); }
-        /// One shard's bytes, in each direction, for messages up to 4 KiB. Default: 8 KiB for each
-        /// connection, but from 4 to 12 MiB.
+        /// One shard's bytes, in each direction, for messages up to 4 KiB, the reserves included.
+        /// Default: the reserves, and a surplus that grows with the connections from 512 KiB to 16 MiB going out.
         small_message_pool(bytes: usize) { config.small_pool = Some(bytes); }
-        /// One shard's bytes, in each direction, for larger messages. Default: 4 MiB for each
-        /// connection, but at most 16 MiB, and always enough for the largest message.
+        /// One shard's bytes, in each direction, for larger messages. Default: it grows with the connections
+        /// up to 24 MiB going out and 32 MiB coming in, and always holds the largest message.
         large_message_pool(bytes: usize) { config.large_pool = Some(bytes); }
     }
 }
@@ -334,7 +343,7 @@ impl Config {
 
     /// The same settings for a host with one connection.
     pub(crate) fn for_one_connection(self) -> Self {
-        self.max_connections(1).shards(1).workers(1)
+        Self { is_client: true, ..self.max_connections(1).shards(1).workers(1) }
     }
 
     /// How many connections a shard has. They are divided evenly.

@@ -5,11 +5,10 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::limits::{
-    MAX_CHANNEL_TABLE, MAX_DATAGRAM, MAX_RECEIVE_WINDOW, MAX_SHARDS, MAX_SLOTS, MAX_TOKEN_KEYS, MIN_DATAGRAM,
-    min_large_pool,
+    MAX_CHANNEL_TABLE, MAX_DATAGRAM, MAX_POOL, MAX_RECEIVE_WINDOW, MAX_RESERVE, MAX_SHARDS, MAX_SLOTS,
+    MAX_TOKEN_KEYS, MIN_DATAGRAM, min_large_pool,
 };
 use super::{Channel, ChannelLimits, Config, Limit, Pinning};
-use crate::base::memory::Pool;
 use crate::base::time::{MILLISECOND, Micros, SECOND};
 use crate::base::{Error, Protocol};
 use crate::security::Security;
@@ -96,13 +95,21 @@ impl Config {
             within("max_queued_messages", messages, 64..=1 << 24)?;
         }
         if let Some(bytes) = self.small_pool {
-            within("small_message_pool", bytes, 64 << 10..=Pool::MAX_PART)?;
+            within("small_message_pool", bytes, 64 << 10..=MAX_POOL)?;
         }
         if let Some(bytes) = self.large_pool {
             let least = min_large_pool(self.rules.largest().max(self.rules.largest_reassembly()));
-            let most = Pool::MAX_PART;
+            let most = MAX_POOL;
             let problem = format!("the largest allowed message needs it to be from {least} to {most} bytes");
             require((least..=most).contains(&bytes), "large_message_pool", problem)?;
+        }
+        if let Some(bytes) = self.reserve {
+            within("connection_reserve", bytes, 0..=MAX_RESERVE)?;
+            let (slots, most) = (self.slots(0), self.small_pool.map_or(16 * MAX_POOL, |pool| pool / 2));
+            let problem = format!(
+                "the reserves of a shard's {slots} connections may take {most} bytes together; see `small_message_pool`"
+            );
+            require(slots * bytes <= most, "connection_reserve", problem)?;
         }
         within("send_queue_limit", self.send_queue_limit, 1..=1 << 30)?;
         within("receive_window", self.rules.receive_window, 1024..=MAX_RECEIVE_WINDOW)

@@ -2,14 +2,20 @@
 
 use std::sync::Arc;
 
+use super::Claim;
+use super::overload::Overload;
+use super::pressure::Pressure;
 use super::records::incoming::ReceiveStore;
 use super::records::outgoing::SendStore;
 use super::records::packet::SentPacket;
-use crate::base::memory::{OutOfMemory, Preallocator, Slab, prefetch};
+use super::records::quota::Quota;
+use crate::base::memory::{OutOfMemory, PAGE, Preallocator, Slab, prefetch};
 use crate::base::time::Micros;
 use crate::base::{Counter, Delivery, MessageInfo, Slot, StreamId};
 use crate::config::DeliveryRules;
-use crate::queues::{CompletionSender, ConnectionStats, Direction, EventSender, RecvBuffer, SharedStats};
+use crate::queues::{
+    BufferClass, CompletionSender, ConnectionStats, Direction, EventSender, RecvBuffer, SharedStats,
+};
 
 pub(crate) struct Context {
     pub now: Micros,
@@ -22,6 +28,9 @@ pub(crate) struct Context {
     pub outgoing: SendStore,
     pub incoming: ReceiveStore,
     pub packets: Slab<SentPacket>,
+    pub packet_quota: Quota,
+    pub pressure: Pressure,
+    pub overload: Overload,
     pub slots: usize,
     /// The game's tick that traffic is counted under.
     game_tick: u32,
@@ -40,7 +49,10 @@ impl Context {
             arrived_at: 0,
             outgoing: SendStore::new(&rules, &capacity, memory)?,
             incoming: ReceiveStore::new(&rules, &capacity, hash_secret, memory)?,
-            packets: Slab::new(capacity.packets(), memory)?,
+            packets: Slab::new(capacity.packets().total(), memory)?,
+            packet_quota: Quota::new(capacity.packets()),
+            pressure: Pressure::default(),
+            overload: Overload::default(),
             slots: capacity.slots,
             game_tick: 0,
             rules,
@@ -117,6 +129,49 @@ impl Context {
     pub fn deliver(&mut self, slot: Slot, info: MessageInfo, buffer: RecvBuffer, len: usize) {
         self.add(Counter::MessagesReceived, info.members.map_or(1, |members| members.get().into()));
         self.events.send_message(slot, info, buffer, len, self.arrived_at);
+    }
+
+    /// A buffer for a split message. One of over a page is a transfer, which must be ended.
+    pub fn reserve_split(
+        &mut self,
+        slot: Slot,
+        size: usize,
+        class: BufferClass,
+        claim: Claim,
+    ) -> Option<RecvBuffer> {
+        if size > PAGE {
+            self.reserve_transfer(slot, size, claim)
+        } else {
+            self.events.pool.allocate(slot, size, class)
+        }
+    }
+
+    pub fn reserve_transfer(&mut self, slot: Slot, size: usize, claim: Claim) -> Option<RecvBuffer> {
+        self.incoming.transfers.set_round_trip(slot, self.connection_stats(slot).rtt());
+        self.incoming.transfers.reserve(&mut self.events.pool, (slot, self.now), size, claim)
+    }
+
+    /// A split message's buffer is complete, or no longer wanted.
+    pub fn end_transfer(&mut self, slot: Slot, buffer: &RecvBuffer) {
+        if buffer.len() > PAGE {
+            self.incoming.transfers.close(&self.events.pool, (slot, self.now), buffer);
+        }
+    }
+
+    pub fn cancel_transfer(&mut self, slot: Slot, buffer: RecvBuffer) {
+        self.end_transfer(slot, &buffer);
+        self.events.pool.free(slot, buffer);
+    }
+
+    /// Call it once in each pass.
+    pub fn update_pressure(&mut self) {
+        let has_refused = self.events.pool.take_refused() | self.incoming.transfers.take_refused();
+        self.pressure.update(self.now, &self.stats, has_refused);
+    }
+
+    /// Whether the connection holds memory for incoming messages that others have been refused.
+    pub fn is_in_the_way(&self, slot: Slot) -> bool {
+        self.pressure.is_on(Direction::Received, self.now) && self.events.pool.is_heavy(slot)
     }
 
     /// The number of records and buffers that messages have in use.

@@ -8,7 +8,9 @@ mod ack;
 mod backlog;
 mod clock;
 mod context;
+mod overload;
 mod part;
+mod pressure;
 mod quality;
 mod receive;
 mod records;
@@ -16,6 +18,7 @@ mod recovery;
 mod send;
 pub(crate) mod sequence;
 mod stall;
+mod transfers;
 
 pub(crate) use ack::{ARRIVAL_PERIOD, Ack, PacketSet, ReceivedPackets};
 pub(crate) use backlog::Backlog;
@@ -23,13 +26,14 @@ pub(crate) use clock::ClockEstimate;
 pub(crate) use context::Context;
 pub(crate) use part::{Body, Fit, PacketWriter, Part, PartNumbers};
 pub(crate) use quality::QualityMonitor;
-pub(crate) use receive::{OFFER_WINDOW, PARTIAL_TIMEOUT, Receiver, Rejection};
+pub(crate) use receive::{Answer, PARTIAL_TIMEOUT, Receiver, Rejection};
 pub(crate) use records::held::{ALL, HeldStore, SIDE};
 pub(crate) use records::outgoing::Piece;
 pub(crate) use records::packet::{PacketFlags, SentPacket};
 pub(crate) use recovery::{Mtu, Recovery};
 pub(crate) use send::{Lanes, Repeats, Sender};
 pub(crate) use stall::StallTimer;
+pub(crate) use transfers::{Claim, Decision};
 
 /// How many message ids of one stream may be unsettled at a time.
 pub(crate) const ID_WINDOW: u16 = 4096;

@@ -23,8 +23,8 @@ pub(crate) enum Body {
     Whole,
     /// Some of its bytes.
     Fragment { offset: u32, total: u32 },
-    /// A request that the receiver reserve its buffer.
-    Offer { total: u32 },
+    /// A request that the receiver reserve its buffer. Each recall starts a new round.
+    Offer { total: u32, round: u8 },
     /// Tells the receiver that it was given up.
     Skip { total: u32 },
 }
@@ -34,7 +34,7 @@ impl Body {
     pub fn total(self, carried: usize) -> usize {
         match self {
             Self::Whole => carried,
-            Self::Fragment { total, .. } | Self::Offer { total } | Self::Skip { total } => total as usize,
+            Self::Fragment { total, .. } | Self::Offer { total, .. } | Self::Skip { total } => total as usize,
         }
     }
 }

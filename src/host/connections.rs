@@ -125,7 +125,7 @@ impl ConnectionTable {
 
     /// Takes the payloads that the shard has finished with off their connections' accounts.
     pub fn collect_completions(&mut self, sender: &mut CommandSender) {
-        sender.collect_completions(|index, len, messages| self.queued_at(index).remove(len, messages));
+        sender.collect_completions(self, Self::queued_at);
     }
 
     /// Returns whether the connection was there, and not closing yet.
@@ -196,6 +196,7 @@ impl ConnectionTable {
         for id in self.ended.drain(..) {
             on_freed(id);
             let entry = &mut self.entries[id.index()];
+            entry.queued.shortage = None;
             (entry.id, entry.state, entry.presence) =
                 (id.next_generation(), ConnectionState::Free, Presence::Unannounced);
             if let Some(unused) = &mut self.unused {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::base::{Counter, Counters, Resource};
-use crate::queues::{RTT_BUCKETS, SharedCounters, SharedStats};
+use crate::base::{Counter, Counters, Resource, Shortage};
+use crate::queues::{Capacity, RTT_BUCKETS, SharedCounters, SharedStats};
 
 /// Knows whether a host's threads are making progress.
 pub(crate) trait HealthCheck: Send + Sync {
@@ -72,6 +72,7 @@ pub struct Metrics {
     counters: Counters,
     free: [u64; Resource::ALL.len()],
     capacity: [u64; Resource::ALL.len()],
+    refusals: [u64; Shortage::ALL.len()],
     rtt_buckets: [u64; RTT_BUCKETS],
     rtt_sum: u64,
 }
@@ -88,16 +89,15 @@ impl Metrics {
     fn of(shards: &[Arc<SharedStats>]) -> Self {
         let counters = sum_counters(shards);
         let capacity_of = |shard: &Arc<SharedStats>| {
-            let (all, [send, receive]) =
-                (shard.capacity, [shard.capacity.send_pool, shard.capacity.receive_pool]);
+            let all @ Capacity { slots, workers, send, receive } = shard.capacity;
             [
-                all.slots,
+                slots,
                 all.outgoing(),
-                all.workers * send.small,
-                all.workers * send.large,
-                all.messages,
-                receive.small,
-                receive.large,
+                workers * send.bytes.small,
+                workers * send.bytes.large,
+                receive.messages,
+                receive.bytes.small,
+                receive.bytes.large,
             ]
             .map(|size| size as u64)
         };
@@ -120,6 +120,11 @@ impl Metrics {
             counters,
             free,
             capacity,
+            refusals: shards
+                .iter()
+                .flat_map(|shard| &shard.workers)
+                .map(|worker| worker.refusals())
+                .fold([0; _], add),
             rtt_buckets: shards.iter().map(buckets_of).fold([0; _], add),
             rtt_sum,
         }
@@ -138,6 +143,11 @@ impl Metrics {
     /// How much of it there is.
     pub fn capacity(&self, resource: Resource) -> u64 {
         self.capacity[resource as usize]
+    }
+
+    /// How often `send` has answered "full" for this reason.
+    pub fn refusals(&self, shortage: Shortage) -> u64 {
+        self.refusals[shortage as usize]
     }
 
     /// The round trips measured since the start: how many took up to each bound and longer than

@@ -4,10 +4,10 @@ use super::Host;
 use super::connections::ConnectionState;
 use crate::base::bits::{self, Pack};
 use crate::base::bundle::MAX_MEMBER;
-use crate::base::memory::Buffer;
-use crate::base::{CHANNELS, ConnectionId, Delivery, SendError};
+use crate::base::memory::{Buffer, PAGE};
+use crate::base::{CHANNELS, ConnectionId, Delivery, SendError, Shortage};
 use crate::config::{DeliveryRules, GiveUp};
-use crate::queues::{CommandSender, QueuedSends};
+use crate::queues::{Allowance, CommandSender, QueuedSends, Request};
 
 impl Host {
     /// Queues a message until the next [`flush`](Self::flush) or poll. It never blocks.
@@ -42,7 +42,7 @@ impl Host {
             sender.bundle(to, queued, delivery, bytes, rules)
         }) {
             Some(()) => Ok(()),
-            None => self.queue(to, delivery, bytes.len(), |sender| sender.store(bytes)),
+            None => self.queue(to, delivery, (bytes.len(), false), |sender, _| sender.store(bytes)),
         }
     }
 
@@ -62,7 +62,7 @@ impl Host {
             return self.send(to, delivery, &bytes[..len]);
         }
         let mut write = Some(write);
-        self.queue(to, delivery, capacity, |sender| {
+        self.queue(to, delivery, (capacity, false), |sender, _| {
             write.as_ref()?;
             sender.store_with(capacity, |bytes| write.take().map_or(0, |write| write(bytes)))
         })
@@ -87,11 +87,11 @@ impl Host {
         to: ConnectionId,
         delivery: Delivery,
         len: usize,
-        add: impl FnOnce(&mut CommandSender, &QueuedSends, &DeliveryRules) -> Option<()>,
+        add: impl FnOnce(&mut CommandSender, &mut QueuedSends, &DeliveryRules) -> Option<()>,
     ) -> Option<()> {
         let queued = &mut self.table.get_mut(to).filter(|entry| entry.state == ConnectionState::Open)?.queued;
         add(&mut self.senders[to.shard()], queued, &self.config.rules)?;
-        queued.add_to_bundle(len);
+        queued.add(len);
         self.table.unflushed_at(to.index()).add(delivery.channel(), len, self.tick);
         Some(())
     }
@@ -138,7 +138,9 @@ impl Host {
         self.drop_shared();
         let mut queued = 0;
         while let Some(to) = next(self) {
-            match self.queue(to, delivery, bytes.len(), |sender| sender.store_shared(bytes)) {
+            match self.queue(to, delivery, (bytes.len(), true), |sender, allowance| {
+                if allowance.may_share() { sender.store_shared(bytes) } else { sender.store(bytes) }
+            }) {
                 Ok(()) => queued += 1,
                 Err(error) => on_failure(to, error),
             }
@@ -175,8 +177,8 @@ impl Host {
         &mut self,
         to: ConnectionId,
         delivery: Delivery,
-        len: usize,
-        mut store: impl FnMut(&mut CommandSender) -> Option<Buffer>,
+        (len, is_shared): (usize, bool),
+        mut store: impl FnMut(&mut CommandSender, Allowance) -> Option<Buffer>,
     ) -> Result<(), SendError> {
         self.table
             .get_mut(to)
@@ -187,17 +189,22 @@ impl Host {
         // A channel of raised priority gets a quarter more, so that a download cannot block it.
         let limit = self.config.send_queue_limit
             + if channel.priority > 0 { self.config.send_queue_limit / 4 } else { 0 };
-        let buffer = loop {
-            if sender.may_send(self.table.queued_at(to.index()), limit, &delivery, len)
-                && let Some(buffer) = store(sender)
-            {
-                break buffer;
+        let request = Request { to, len, limit, needs_receipt: delivery.is_reportable(), is_shared };
+        let (buffer, allowance) = loop {
+            let queued = self.table.queued_at(to.index());
+            let stored = sender.may_send(queued, &request).and_then(|allowance| {
+                let shortage = if len > PAGE { Shortage::LargeSendPool } else { Shortage::SmallSendPool };
+                let buffer = store(sender, allowance).ok_or(shortage)?;
+                sender.confirm(queued, &request, (buffer, allowance))
+            });
+            match stored {
+                Ok(stored) => break stored,
+                Err(_) if sender.has_completions() => self.table.collect_completions(sender),
+                Err(shortage) => {
+                    sender.refuse(queued, shortage);
+                    return Err(SendError::Full);
+                }
             }
-            if !sender.has_completions() {
-                sender.want_room();
-                return Err(SendError::Full);
-            }
-            self.table.collect_completions(sender);
         };
         // A message that was written in place can be checked only now.
         let (size, limit) = (buffer.len(), sender.peer_limit(to, delivery.stream()));
@@ -206,11 +213,24 @@ impl Host {
             sender.free(buffer);
             return Err(error);
         }
-        let queued = self.table.queued_at(to.index());
-        sender.send(to, queued, delivery, buffer)?;
-        queued.add(size);
+        sender.send((to, self.table.queued_at(to.index())), delivery, (buffer, allowance));
         self.table.unflushed_at(to.index()).add(delivery.channel(), size, self.tick);
         Ok(())
+    }
+
+    /// What had run out when `send` last answered [`Full`](SendError::Full) for this connection.
+    ///
+    /// ```no_run
+    /// # fn send(server: &mut tickwire::Server, player: tickwire::ConnectionId, map: &[u8]) {
+    /// if server.send(player, tickwire::Mode::ReliableOrdered, map) == Err(tickwire::SendError::Full)
+    ///     && let Some(shortage) = server.shortage(player)
+    /// {
+    ///     println!("the map must wait: {shortage}");
+    /// }
+    /// # }
+    /// ```
+    pub fn shortage(&self, connection: ConnectionId) -> Option<Shortage> {
+        self.table.connected(connection)?.queued.shortage
     }
 }
 

@@ -36,9 +36,8 @@ impl Host {
         let encoded = credentials.encode(self.config.is_encrypted(), protocol != Protocol::Radon);
         let encoded = encoded.map_err(|problem| Error::config("credentials", problem))?;
         let id = self.table.next_unused().ok_or(Error::Full("the swarm"))?;
-        self.senders[id.shard()].connect(id, &encoded).or(Err(QUEUE_FULL))?;
+        self.senders[id.shard()].connect(id, self.table.queued_at(id.index()), &encoded).ok_or(QUEUE_FULL)?;
         self.table.start_dialling();
-        self.table.queued_at(id.index()).add(encoded.len());
         Ok(id)
     }
 }

@@ -56,7 +56,7 @@ pub(crate) struct SocketOptions {
 /// Where received datagrams go.
 pub(crate) trait Sink {
     /// A datagram that will be taken soon, so that what it needs can be fetched meanwhile.
-    fn prefetch(&self, _datagram: &[u8]) {}
+    fn prefetch(&mut self, _datagram: &[u8]) {}
 
     /// The bytes may be decrypted in place. An answer that needs no connection goes into `outbox`.
     fn on_datagram(&mut self, meta: &RecvMeta, datagram: &mut [u8], outbox: &mut Outbox);

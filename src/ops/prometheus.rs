@@ -3,7 +3,7 @@
 use std::fmt::{self, Formatter};
 use std::time::Duration;
 
-use crate::base::{Counter, Resource};
+use crate::base::{Counter, Resource, Shortage};
 use crate::host::{Metrics, Monitor};
 
 const DROPPED: &str = "dropped_";
@@ -38,6 +38,14 @@ fn counters(f: &mut Formatter<'_>, metrics: &Metrics) -> fmt::Result {
         }
     }
     Ok(())
+}
+
+fn refusals(f: &mut Formatter<'_>, metrics: &Metrics) -> fmt::Result {
+    write_help(f, "refused_total", "counter", "Sends that were answered with full, by what had run out.")?;
+    Shortage::ALL.iter().try_for_each(|&shortage| {
+        let (resource, setting, value) = (shortage.name(), shortage.setting(), metrics.refusals(shortage));
+        writeln!(f, "tickwire_refused_total{{resource=\"{resource}\",setting=\"{setting}\"}} {value}")
+    })
 }
 
 fn round_trips(f: &mut Formatter<'_>, metrics: &Metrics) -> fmt::Result {
@@ -87,6 +95,7 @@ impl fmt::Display for Prometheus<'_> {
         )?;
         writeln!(f, "tickwire_healthy {}", u8::from(self.0.is_healthy()))?;
         counters(f, &metrics)?;
+        refusals(f, &metrics)?;
         round_trips(f, &metrics)?;
         shards(f, self.0)
     }

@@ -1,6 +1,8 @@
 //! What a connection is on every protocol: its life from the handshake to the last ack, and its
 //! sending half.
 
+use std::net::IpAddr;
+
 use super::rate_limiter::RateLimiter;
 use crate::base::datagram::Path;
 use crate::base::time::{MILLISECOND, Micros, NEVER, SECOND};
@@ -52,6 +54,14 @@ pub(crate) enum Phase {
     Ended {
         until: Micros,
     },
+}
+
+/// What the connections of one source have in common: an IPv4 address, or an IPv6 /64.
+fn source_bits(ip: IpAddr) -> u64 {
+    match ip {
+        IpAddr::V4(v4) => v4.to_bits().into(),
+        IpAddr::V6(v6) => (v6.to_bits() >> u64::BITS) as u64,
+    }
 }
 
 pub(crate) struct Connection {
@@ -133,6 +143,7 @@ impl Connection {
 
     pub fn open(&mut self, cx: &mut Context) {
         (self.phase, self.last_received_at) = (Phase::Open, cx.now);
+        cx.incoming.transfers.reset(self.slot, source_bits(self.path.remote.ip()));
         cx.count(Counter::Connects);
         cx.events.send_connected(self.slot, self.path.remote, self.peer_info.take());
     }
@@ -147,11 +158,19 @@ impl Connection {
         }
     }
 
+    /// Whether a datagram would be refused for its rate, so that it need not be decrypted.
+    #[inline]
+    pub fn is_over_rate(&self, now: Micros) -> bool {
+        self.packet_rate.is_spent(now, PACKET_BURST)
+    }
+
     /// Counts a datagram from the peer, unless it is over the rate that a server allows.
     #[inline]
     pub fn admit_packet(&mut self, cx: &Context, config: &WireConfig, len: usize) -> Result<(), Counter> {
         let rate = config.packet_rate.on(self.path.remote.ip()).filter(|_| self.side == Side::Server);
-        if rate.is_some_and(|rate| !self.packet_rate.admit(cx.now, rate, PACKET_BURST)) {
+        if rate
+            .is_some_and(|rate| !self.packet_rate.admit(cx.now, cx.overload.rate(rate, cx.now), PACKET_BURST))
+        {
             return Err(Counter::DroppedRateLimited);
         }
         cx.count_packet(self.slot, Direction::Received, len);
@@ -201,6 +220,11 @@ impl Connection {
         quality == self.announced_quality && !self.has_moved
     }
 
+    /// Whether it holds memory for incoming messages that a server's other connections need.
+    pub fn is_in_the_way(&self, cx: &Context) -> bool {
+        self.side == Side::Server && cx.is_in_the_way(self.slot)
+    }
+
     /// Returns whether it still carries messages, and so whether its protocol's own timers matter.
     pub fn on_timer(&mut self, cx: &mut Context, config: &WireConfig) -> bool {
         if cx.now >= self.silence_deadline(config) {
@@ -220,8 +244,8 @@ impl Connection {
         if self.carries_messages() {
             self.recovery.on_timer(cx, &mut self.sender);
             self.on_measured(cx);
-            if self.sender.on_timer(cx) {
-                self.fail(cx, DisconnectReason::Stalled);
+            if let Some(reason) = self.sender.on_timer(cx, self.side == Side::Server) {
+                self.fail(cx, reason);
             }
         }
         self.carries_messages()
@@ -230,6 +254,7 @@ impl Connection {
     /// Its next deadline, given that it has sent all that it may now.
     #[inline]
     pub fn deadline(&mut self, cx: &mut Context, config: &WireConfig) -> Micros {
+        self.sender.shed(cx, self.recovery.is_peer_silent());
         self.sender.publish_backlog(cx);
         if !self.carries_messages() {
             return self.phase_deadline(config).min(self.silence_deadline(config));
@@ -347,6 +372,7 @@ impl Connection {
         let is_clean = matches!(reason, DisconnectReason::Closed(_) | DisconnectReason::ClosedByPeer(_));
         cx.add(Counter::UncleanDisconnects, (was_open && !is_clean).into());
         cx.add(Counter::Disconnects, was_open.into());
+        cx.add(Counter::Evictions, (reason == DisconnectReason::Evicted && self.side == Side::Server).into());
         self.clear(cx);
         self.phase = Phase::Ended { until: cx.now + LINGER };
         if was_open || self.side == Side::Client {
@@ -358,7 +384,7 @@ impl Connection {
 
     pub(super) fn clear(&mut self, cx: &mut Context) {
         if let Some(buffer) = self.peer_info.take() {
-            cx.events.free(buffer);
+            cx.events.pool.free(self.slot, buffer);
         }
         self.recovery.clear(cx, &mut self.sender);
         self.sender.clear(cx);

@@ -11,7 +11,7 @@ use crate::base::datagram::{Outbox, RecvMeta};
 use crate::base::memory::{OutOfMemory, Preallocator, prefetch_bytes};
 use crate::base::time::{Micros, NEVER};
 use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
-use crate::delivery::{Context, Sender};
+use crate::delivery::{Context, Decision, Sender};
 use crate::queues::{Command, Policy, Released};
 
 /// The most timers that fire in one pass, so that many connections timing out together make no long pass.
@@ -58,8 +58,8 @@ impl<W: Wire> Endpoint<W> {
 
     /// Starts to fetch what a coming datagram will need.
     #[inline]
-    pub fn prefetch(&self, datagram: &[u8]) {
-        self.wire.prefetch(&self.state, &self.table, datagram);
+    pub fn prefetch(&mut self, datagram: &[u8]) {
+        self.wire.prefetch(&mut self.state, &self.table, datagram);
     }
 
     /// The same for a coming command.
@@ -214,17 +214,18 @@ impl<W: Wire> Endpoint<W> {
 
     /// Does the work that belongs to no one connection. Call it once in each pass.
     pub fn do_shared_work(&mut self, outbox: &mut Outbox) {
-        let cx = &mut self.state.cx;
-        while let Some(slot) = cx.incoming.first_waiting() {
-            if self
-                .table
-                .session(slot)
-                .is_some_and(|session| session.connection().carries_messages() && !session.grant(cx))
-            {
-                break;
+        let state = &mut self.state;
+        while let Some(decision) = state.cx.incoming.transfers.decide(&mut state.cx.events.pool, state.cx.now)
+        {
+            let (Decision::Grant(slot, _) | Decision::Recall(slot)) = decision;
+            match (self.table.session(slot), decision) {
+                (Some(session), Decision::Grant(_, buffer)) => session.on_buffer(&mut state.cx, buffer),
+                (Some(session), Decision::Recall(_)) => session.recall(state),
+                (None, Decision::Grant(_, buffer)) => state.cx.cancel_transfer(slot, buffer),
+                (None, Decision::Recall(_)) => {}
             }
-            cx.incoming.stop_waiting();
         }
+        state.cx.update_pressure();
         self.wire.work(&mut self.state, outbox);
     }
 
@@ -281,6 +282,10 @@ impl<W: Wire> Endpoint<W> {
 
     /// When the endpoint next has work, unless a datagram or a command comes first.
     pub fn next_deadline(&self) -> Micros {
-        if self.has_output() || self.wire.has_work() { 0 } else { self.table.scheduler.next_deadline() }
+        if self.has_output() || self.wire.has_work() {
+            0
+        } else {
+            self.table.scheduler.next_deadline().min(self.state.cx.incoming.transfers.deadline())
+        }
     }
 }

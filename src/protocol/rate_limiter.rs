@@ -13,12 +13,17 @@ pub(super) struct RateLimiter {
 impl RateLimiter {
     #[inline]
     pub fn admit(&mut self, now: Micros, per_second: u32, burst: Micros) -> bool {
-        let start = self.booked_until_nanos.max(now * 1000);
-        let admitted = start < (now + burst) * 1000;
+        let admitted = !self.is_spent(now, burst);
         if admitted {
-            self.booked_until_nanos = start + NANOS_PER_SECOND / u64::from(per_second);
+            self.booked_until_nanos =
+                self.booked_until_nanos.max(now * 1000) + NANOS_PER_SECOND / u64::from(per_second);
         }
         admitted
+    }
+
+    #[inline]
+    pub fn is_spent(&self, now: Micros, burst: Micros) -> bool {
+        self.booked_until_nanos >= (now + burst) * 1000
     }
 
     /// Gives back what one event has booked.

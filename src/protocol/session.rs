@@ -6,6 +6,7 @@ use crate::base::StreamId;
 use crate::base::datagram::Outbox;
 use crate::base::time::Micros;
 use crate::delivery::Context;
+use crate::queues::RecvBuffer;
 
 /// The most datagrams that one connection sends before the others get a turn: one segmented send.
 pub(super) const MAX_BURST: usize = 44;
@@ -22,10 +23,13 @@ pub(crate) trait Session {
 
     fn pause(&mut self, cx: &mut Context, paused: bool);
 
-    /// Reserves buffers for what the peer has offered. Returns `false` if the large pool is too full.
-    fn grant(&mut self, _cx: &mut Context) -> bool {
-        true
+    /// It gets the buffer that it has waited for.
+    fn on_buffer(&mut self, cx: &mut Context, buffer: RecvBuffer) {
+        cx.cancel_transfer(self.connection().slot, buffer);
     }
+
+    /// Gives up the arena's buffers of its unfinished messages, as far as the protocol can.
+    fn recall(&mut self, _state: &mut EndpointState<Self::Store>) {}
 
     fn on_timer(&mut self, state: &mut EndpointState<Self::Store>);
 

@@ -40,7 +40,7 @@ pub(crate) trait Wire: Sized {
     fn acceptor(&mut self) -> Option<&mut Acceptor>;
 
     /// Starts to fetch what a coming datagram will need.
-    fn prefetch(&self, _state: &EndpointState<Self::Store>, _table: &TableOf<Self>, _datagram: &[u8]) {}
+    fn prefetch(&self, _state: &mut EndpointState<Self::Store>, _table: &TableOf<Self>, _datagram: &[u8]) {}
 
     /// Starts to fetch what sending to a slot will need beside its session.
     fn prefetch_send(_state: &EndpointState<Self::Store>, _slot: Slot) {}

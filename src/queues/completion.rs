@@ -21,6 +21,15 @@ impl Payload {
     pub fn len(&self) -> usize {
         self.buffer.len()
     }
+
+    /// Whether it is beyond its connection's reserve.
+    pub fn is_borrowed(&self) -> bool {
+        self.buffer.is_borrowed()
+    }
+
+    pub fn worker(&self) -> usize {
+        self.worker.into()
+    }
 }
 
 /// A payload that the shard has finished with.

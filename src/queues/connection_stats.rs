@@ -90,6 +90,10 @@ impl ConnectionStats {
         Some(self.clock_offset.load(Relaxed)).filter(|&offset| offset != UNKNOWN_OFFSET)
     }
 
+    pub fn rtt(&self) -> Micros {
+        self.rtt.load(Relaxed).into()
+    }
+
     pub fn unsplit_size(&self) -> usize {
         self.unsplit_size.load(Relaxed) as usize
     }

@@ -1,4 +1,4 @@
-//! A shard's end of the event queues, and the pool that holds the bytes of received messages.
+//! A shard's end of the event queues.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -6,28 +6,14 @@ use std::sync::Arc;
 use super::command::Command;
 use super::completion::Payload;
 use super::event::{EventKind, EventRecord, RecvBuffer, Released};
-use super::permit::{Permit, Permits};
+use super::permit::Permit;
+use super::receive_pool::ReceivePool;
 use super::ring::{Consumer, Producer};
 use super::router::Router;
 use super::shared_stats::SharedStats;
-use crate::base::memory::{OutOfMemory, PAGE, Pool, PoolReader, Preallocator, Reserve, prefetch};
+use crate::base::memory::{OutOfMemory, Preallocator, prefetch};
 use crate::base::time::{Micros, NEVER};
 use crate::base::{Delivery, DisconnectReason, LinkQuality, MessageInfo, Slot};
-use crate::config::limits::LARGE_POOL_RESERVE;
-
-/// Decides how much of the receive pool an allocation must leave free.
-///
-/// Messages that arrive out of order hold their buffers until the missing one comes. Part of the pool
-/// is reserved for that missing message, or a full pool could never empty.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum BufferClass {
-    /// For a reliable message that is next in order. It may use the reserve.
-    Urgent,
-    /// For a message that can be resent or dropped. It leaves the reserve.
-    Normal,
-    /// For a RakNet message that waits for one of unknown size. It leaves half of the pool.
-    Early,
-}
 
 /// The events that a connection has at most one of in a queue at a time.
 #[derive(Clone, Copy)]
@@ -35,6 +21,8 @@ enum Lifecycle {
     Request,
     Connected,
     Ended,
+    /// A change of address or of quality.
+    Notice,
     Left,
     Arrived,
     Draining,
@@ -48,6 +36,7 @@ impl Lifecycle {
             EventKind::Request { .. } => Some(Self::Request),
             EventKind::Connected { .. } => Some(Self::Connected),
             EventKind::Disconnected(_) | EventKind::Withdrawn => Some(Self::Ended),
+            EventKind::Quality(_) | EventKind::Moved(_) => Some(Self::Notice),
             EventKind::Left { .. } => Some(Self::Left),
             EventKind::Arrived { .. } => Some(Self::Arrived),
             EventKind::Draining { .. } => Some(Self::Draining),
@@ -67,11 +56,7 @@ struct SlotEvents {
 pub(crate) struct EventSender {
     stats: Arc<SharedStats>,
     router: Router<EventRecord>,
-    pool: Pool,
-    /// For messages, and for changes of address and quality.
-    permits: Permits<EventRecord>,
-    /// The bytes and the permits that each [`BufferClass`] leaves free.
-    reserves: [(Reserve, usize); 3],
+    pub pool: ReceivePool,
     slots: Box<[SlotEvents]>,
     /// Since when each worker has had events and released none, or `NEVER` if it has none.
     unread_since: Box<[Micros]>,
@@ -80,20 +65,13 @@ pub(crate) struct EventSender {
 impl EventSender {
     pub(super) fn new(stats: Arc<SharedStats>, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
         let capacity = stats.capacity;
-        let (pool, messages) = (capacity.receive_pool, capacity.messages);
         let (routed_slots, parked) =
             if capacity.workers > 1 { (capacity.slots, capacity.events()) } else { (0, 0) };
         let permit = |event: usize| (event < capacity.lifecycle_events()).then(Permit::for_free_cell);
         let sender = Self {
             stats,
             router: Router::new(routed_slots, parked, memory)?,
-            pool: Pool::new(pool, memory)?,
-            permits: Permits::for_free_cells(messages),
-            reserves: [
-                (Reserve::default(), 0),
-                (Reserve { small: pool.small / 4, large: LARGE_POOL_RESERVE }, messages / 4),
-                (Reserve { small: pool.small / 2, large: pool.large / 2 }, messages / 2),
-            ],
+            pool: ReceivePool::new(&capacity, memory)?,
             slots: memory.filled(capacity.slots, || SlotEvents {
                 generation: 0,
                 permits: std::array::from_fn(permit),
@@ -116,86 +94,12 @@ impl EventSender {
     #[inline]
     pub fn prefetch(&self, slot: Slot) {
         prefetch(&self.slots[slot as usize]);
+        self.pool.prefetch(slot);
     }
 
     /// The worker that has the connection, or `None` during a hand-over.
     pub fn owner(&self, slot: Slot) -> Option<usize> {
         self.router.owner(slot)
-    }
-}
-
-/// The receive pool.
-impl EventSender {
-    #[inline]
-    fn take_permit(&mut self, class: BufferClass) -> Option<Permit<EventRecord>> {
-        (self.permits.len() > self.reserves[class as usize].1).then(|| self.permits.take())?
-    }
-
-    #[inline]
-    pub fn allocate(&mut self, len: usize, class: BufferClass) -> Option<RecvBuffer> {
-        let permit = self.take_permit(class)?;
-        match self.pool.allocate(len, self.reserves[class as usize].0) {
-            Some(buffer) => Some(RecvBuffer { buffer, permit }),
-            None => {
-                self.permits.put(permit);
-                None
-            }
-        }
-    }
-
-    #[inline]
-    pub fn allocate_copy(&mut self, bytes: &[u8], class: BufferClass) -> Option<RecvBuffer> {
-        let mut buffer = self.allocate(bytes.len(), class)?;
-        self.bytes_mut(&mut buffer).copy_from_slice(bytes);
-        Some(buffer)
-    }
-
-    #[inline]
-    pub fn free(&mut self, RecvBuffer { buffer, permit }: RecvBuffer) {
-        self.pool.free(buffer);
-        self.permits.put(permit);
-    }
-
-    pub fn bytes<'a>(&'a self, buffer: &'a RecvBuffer) -> &'a [u8] {
-        self.pool.bytes(&buffer.buffer)
-    }
-
-    #[inline]
-    pub fn bytes_mut<'a>(&'a mut self, buffer: &'a mut RecvBuffer) -> &'a mut [u8] {
-        self.pool.bytes_mut(&mut buffer.buffer)
-    }
-
-    /// Passes `copy` the bytes of one buffer to read, and those of another to write.
-    pub fn copy_between(
-        &mut self,
-        from: &RecvBuffer,
-        to: &mut RecvBuffer,
-        copy: impl FnOnce(&[u8], &mut [u8]),
-    ) {
-        copy(self.pool_reader().bytes(&from.buffer), self.bytes_mut(to));
-    }
-
-    pub(super) fn pool_reader(&self) -> PoolReader {
-        self.pool.reader()
-    }
-
-    pub fn free_large_bytes(&self) -> usize {
-        self.pool.free_bytes().large
-    }
-
-    /// What out-of-order messages of this size can still take. Small ones leave the reserve twice over,
-    /// so that unreliable messages still find buffers.
-    pub fn spare_bytes(&self, len: usize) -> usize {
-        let (free, reserve) = (self.pool.free_bytes(), self.reserves[BufferClass::Normal as usize].0);
-        if len > PAGE {
-            free.large.saturating_sub(reserve.large)
-        } else {
-            free.small.saturating_sub(2 * reserve.small)
-        }
-    }
-
-    pub fn buffers_in_use(&self) -> usize {
-        self.stats.capacity.messages - self.permits.len()
     }
 }
 
@@ -217,6 +121,7 @@ impl EventSender {
         arrived_at: Micros,
     ) {
         let RecvBuffer { buffer, permit } = buffer;
+        self.pool.count_unread(slot, info.stream.mode.is_reliable().into());
         let record = self.record(slot, EventKind::Message { info, len: len as u32, buffer, arrived_at });
         self.router.send_to_owner(slot, permit, record);
     }
@@ -257,7 +162,7 @@ impl EventSender {
     fn send_lifecycle(&mut self, slot: Slot, kind: EventKind) {
         match Lifecycle::of(&kind).and_then(|event| self.lifecycle_permit(slot, event).take()) {
             Some(permit) => self.router.send_to_owner(slot, permit, self.record(slot, kind)),
-            None => self.free_bytes_of(kind),
+            None => self.free_bytes_of(slot, kind),
         }
     }
 
@@ -268,7 +173,7 @@ impl EventSender {
         }
     }
 
-    /// Returns `false` if the queue is nearly full, and the caller must try again later.
+    /// Returns `false` if the game has not released the last notice, and the caller must try again later.
     pub fn try_send_quality(&mut self, slot: Slot, quality: LinkQuality) -> bool {
         self.try_send(slot, EventKind::Quality(quality))
     }
@@ -279,7 +184,7 @@ impl EventSender {
     }
 
     fn try_send(&mut self, slot: Slot, kind: EventKind) -> bool {
-        let Some(permit) = self.take_permit(BufferClass::Normal) else { return false };
+        let Some(permit) = self.lifecycle_permit(slot, Lifecycle::Notice).take() else { return false };
         self.router.send_to_owner(slot, permit, self.record(slot, kind));
         true
     }
@@ -290,7 +195,11 @@ impl EventSender {
     }
 
     pub fn publish_free_space(&self) {
-        self.stats.receive_space.set(self.permits.len(), self.pool.free_bytes());
+        self.pool.publish_free_space(&self.stats.receive_space);
+    }
+
+    pub fn buffers_in_use(&self) -> usize {
+        self.stats.capacity.receive.messages - self.pool.free_records()
     }
 
     /// Marks the workers that have left events unread for longer than `timeout`.
@@ -321,7 +230,8 @@ impl EventSender {
         self.unread_since[worker] = NEVER;
         let released = match kind {
             EventKind::Message { info, len, buffer, .. } => {
-                self.free(RecvBuffer { buffer, permit });
+                self.pool.count_unread(slot, -i32::from(info.stream.mode.is_reliable()));
+                self.pool.free(slot, RecvBuffer { buffer, permit });
                 Released::Message { stream: info.stream, len: len as usize }
             }
             other => self.reclaim_other(slot, permit, other),
@@ -330,11 +240,9 @@ impl EventSender {
     }
 
     fn reclaim_other(&mut self, slot: Slot, permit: Permit<EventRecord>, kind: EventKind) -> Released {
-        match Lifecycle::of(&kind) {
-            Some(event) => *self.lifecycle_permit(slot, event) = Some(permit),
-            // The worker issued a receipt's permit again when it released the event.
-            None if matches!(kind, EventKind::Receipt { .. }) => {}
-            None => self.permits.put(permit),
+        // Any other is a receipt, whose permit the worker issued again when it released the event.
+        if let Some(event) = Lifecycle::of(&kind) {
+            *self.lifecycle_permit(slot, event) = Some(permit);
         }
         match kind {
             EventKind::Disconnected(_) | EventKind::Withdrawn => {
@@ -353,16 +261,16 @@ impl EventSender {
                     );
                 }
             }
-            other => self.free_bytes_of(other),
+            other => self.free_bytes_of(slot, other),
         }
         Released::Other
     }
 
-    fn free_bytes_of(&mut self, kind: EventKind) {
+    fn free_bytes_of(&mut self, slot: Slot, kind: EventKind) {
         if let EventKind::Request { peer_info: Some(buffer), .. }
         | EventKind::Connected { peer_info: Some(buffer), .. } = kind
         {
-            self.free(buffer);
+            self.pool.free(slot, buffer);
         }
     }
 }

@@ -9,7 +9,8 @@
 //! | completions | the shard | the buffers of sent messages, back to the worker's pool |
 //!
 //! A push cannot fail, because it takes a [`Permit`](permit::Permit) for its cell. Running out of permits
-//! is the back-pressure: `send` answers "full", or a received message goes unacknowledged.
+//! is the back-pressure: `send` answers "full", or a received message goes unacknowledged. A
+//! [`Ledger`](ledger::Ledger) for each pool sees to it that this happens only to the connection that holds too much.
 //!
 //! Statistics are shared as atomics that have one writer each, and a [`WakeFlag`] tells a thread
 //! whether the other one is asleep. `tests/loom.rs` checks the ring, that flag and the router with
@@ -25,8 +26,10 @@ mod event;
 mod event_receiver;
 mod event_sender;
 mod gauges;
+mod ledger;
 mod peer_limits;
 mod permit;
+mod receive_pool;
 mod router;
 mod shared_stats;
 mod wake;
@@ -34,17 +37,18 @@ mod wake;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, fence};
 
-pub(crate) use capacity::Capacity;
+pub(crate) use capacity::{Capacity, PoolCapacity, Reserve, SlabCapacity};
 pub(crate) use command::{Command, Policy};
 pub(crate) use command_receiver::CommandReceiver;
-pub(crate) use command_sender::{CommandSender, QueuedSends};
+pub(crate) use command_sender::{Allowance, CommandSender, QueuedSends, Request};
 pub(crate) use completion::{CompletionSender, Payload};
 pub(crate) use connection_stats::{ConnectionStats, Direction, PathStats};
 pub use connection_stats::{Stats, Traffic};
 pub(crate) use event::{EventKind, EventRecord, PackedAddress, RecvBuffer, Released};
 pub(crate) use event_receiver::EventReceiver;
-pub(crate) use event_sender::{BufferClass, EventSender};
+pub(crate) use event_sender::EventSender;
 pub(crate) use gauges::{RTT_BUCKETS, SharedCounters};
+pub(crate) use receive_pool::{BufferClass, ReceivePool};
 pub(crate) use shared_stats::SharedStats;
 pub(crate) use wake::WakeFlag;
 
@@ -75,9 +79,9 @@ pub(crate) fn open(
     let mut events = EventSender::new(stats.clone(), memory)?;
     let (mut commands, mut completions, mut workers) = (Vec::new(), CompletionSender::default(), Vec::new());
     for worker in 0..capacity.workers {
-        let pool = Pool::new(capacity.send_pool, memory)?;
+        let pool = Pool::with_sharing(capacity.send.bytes, memory)?;
         let (command_producer, command_consumer) = ring::bounded(capacity.commands(), memory)?;
-        let (completion_producer, completion_consumer) = ring::bounded(capacity.messages, memory)?;
+        let (completion_producer, completion_consumer) = ring::bounded(capacity.send.messages, memory)?;
         let (event_producer, event_consumer) = ring::bounded(capacity.events(), memory)?;
         commands.push(CommandReceiver::new(worker, command_consumer));
         completions.add_worker(completion_producer, pool.reader());
@@ -85,7 +89,7 @@ pub(crate) fn open(
         let queues = (command_producer, completion_consumer);
         workers.push(GameQueues {
             commands: CommandSender::new(stats.clone(), worker, first_index, pool, queues, memory)?,
-            events: EventReceiver::new(event_consumer, events.pool_reader(), shard, first_index),
+            events: EventReceiver::new(event_consumer, events.pool.reader(), shard, first_index),
         });
     }
     Ok((ShardQueues { commands, events, completions, stats }, workers))

@@ -1,14 +1,14 @@
 //! The figures of one shard, which the workers and any monitor read without asking it.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::capacity::Capacity;
 use super::connection_stats::{Backlogs, ConnectionStats};
-use super::gauges::{FreeSpace, RttHistogram, SharedCounters};
+use super::gauges::{FreeSpace, RttHistogram, SharedCounters, bump};
 use super::peer_limits::PeerLimits;
 use super::wake::WakeFlag;
-use crate::base::Slot;
 use crate::base::memory::{OutOfMemory, Padded, Preallocator};
+use crate::base::{Shortage, Slot};
 
 /// What one worker and one shard know of each other.
 #[derive(Default)]
@@ -16,6 +16,10 @@ pub(crate) struct WorkerStats {
     /// Armed when `send` has answered "full", so that completions wake the worker as events do.
     pub wants_room: WakeFlag,
     pub send_space: FreeSpace,
+    refusals: Padded<[AtomicU64; Shortage::ALL.len()]>,
+    /// Those of them that met a connection which had borrowed nothing.
+    blameless_refusals: AtomicU64,
+    is_tight: AtomicBool,
     is_stalled: AtomicBool,
 }
 
@@ -26,10 +30,38 @@ impl WorkerStats {
     }
 
     pub(super) fn set_stalled(&self, is_stalled: bool) {
-        // A store in every pass would take the cache line from its readers.
-        if self.is_stalled() != is_stalled {
-            self.is_stalled.store(is_stalled, Relaxed);
+        set_flag(&self.is_stalled, is_stalled);
+    }
+
+    /// Whether half of its surplus for sending is lent.
+    pub fn is_tight(&self) -> bool {
+        self.is_tight.load(Relaxed)
+    }
+
+    pub(super) fn set_tight(&self, is_tight: bool) {
+        set_flag(&self.is_tight, is_tight);
+    }
+
+    pub fn refusals(&self) -> [u64; Shortage::ALL.len()] {
+        self.refusals.0.each_ref().map(|count| count.load(Relaxed))
+    }
+
+    pub fn blameless_refusals(&self) -> u64 {
+        self.blameless_refusals.load(Relaxed)
+    }
+
+    pub(super) fn count_refusal(&self, shortage: Shortage, is_blameless: bool) {
+        bump(&self.refusals.0[shortage as usize], 1);
+        if is_blameless {
+            bump(&self.blameless_refusals, 1);
         }
+    }
+}
+
+/// A store in every pass would take the cache line from its readers.
+fn set_flag(flag: &AtomicBool, value: bool) {
+    if flag.load(Relaxed) != value {
+        flag.store(value, Relaxed);
     }
 }
 

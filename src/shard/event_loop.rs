@@ -43,7 +43,7 @@ struct EndpointSink<'a, W: Wire> {
 
 impl<W: Wire> Sink for EndpointSink<'_, W> {
     #[inline]
-    fn prefetch(&self, datagram: &[u8]) {
+    fn prefetch(&mut self, datagram: &[u8]) {
         self.endpoint.prefetch(datagram);
     }
 
@@ -78,6 +78,15 @@ impl EventLoop {
     /// Adds to a counter for what the driver has done.
     pub fn count(&self, counter: Counter, amount: u64) {
         self.cx().add(counter, amount);
+    }
+
+    /// The kernel has dropped this many datagrams since the driver last asked.
+    pub fn on_kernel_drops(&mut self, count: u64) {
+        self.count(Counter::DroppedByKernel, count);
+        if count > 0 {
+            let cx = self.shard.endpoint.cx_mut();
+            cx.overload.on_kernel_drops(cx.now);
+        }
     }
 
     /// See [`Context::records_in_use`].

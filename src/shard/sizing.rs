@@ -1,84 +1,152 @@
 //! Derives the sizes of a shard's tables and pools from the configuration.
+//!
+//! A shard has a small fixed part, each connection's state and reserve, and a surplus that they share.
 
-use crate::base::memory::PoolSize;
+use crate::base::memory::{PAGE, PoolSize, SMALLEST_BLOCK};
 use crate::config::Config;
-use crate::config::limits::min_large_pool;
+use crate::config::limits::{LARGE_POOL_RESERVE, RESERVE_PER_MESSAGE, min_large_pool, reassembly_size};
 use crate::io::{Batching, RECV_BUFFER_SIZE};
 use crate::protocol::AnyEndpoint;
-use crate::queues::Capacity;
+use crate::queues::{Capacity, PoolCapacity, Reserve};
 
+const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
-/// A default size that grows with a shard's connections, between two bounds. The lower bound lets one
-/// connection fill a fast link. The upper one holds because many connections do not all peak at once.
+const DEFAULT_RESERVE: usize = 4 * KIB;
+/// An incoming message has only a cell in a queue, and a game reads a tick's worth of them at a time.
+const RESERVE_PER_INCOMING_MESSAGE: usize = 128;
+
+/// A default size, for shards of 64, of 1,024 and of 8,192 connections. Between those it grows evenly, and beyond
+/// them it stays: many connections do not all peak at once. Small servers are kept lean, since a machine runs many.
 struct Scaled {
-    per_slot: usize,
-    min: usize,
-    max: usize,
+    server: [usize; 3],
+    /// A client has only one connection to fill its link with, and pays only for the pages that it uses.
+    client: usize,
 }
 
-impl Scaled {
-    fn for_slots(&self, slots: usize) -> usize {
-        slots.saturating_mul(self.per_slot).clamp(self.min, self.max)
-    }
-}
+const SLOTS: [usize; 3] = [64, 1024, 8192];
 
-/// A second of messages at 30 Hz for each connection.
-const MESSAGES: Scaled = Scaled { per_slot: 32, min: 32_768, max: 65_536 };
-/// Those messages at 256 bytes each.
-const SMALL_POOL: Scaled = Scaled { per_slot: 8192, min: 4 * MIB, max: 12 * MIB };
-/// One connection's offer window, for up to four transfers at full speed.
-const LARGE_POOL: Scaled = Scaled { per_slot: 4 * MIB, min: 4 * MIB, max: 16 * MIB };
-/// What the large pool has beyond the largest message, so that other messages pass while it is in transit.
-const LARGE_POOL_SLACK: usize = 2 * MIB;
-/// The buffers that the kernel receives into: a message and an ack from each connection, up to one batch.
-const RECV_BUFFERS: Scaled = Scaled { per_slot: 2, min: 32, max: 256 };
+// The surpluses. The large pools are never too small for the messages that are allowed.
+const OUTGOING_MESSAGES: Scaled = Scaled { server: [768, 2560, 49_152], client: 32_768 };
+const INCOMING_MESSAGES: Scaled = Scaled { server: [1536, 6144, 32_768], client: 32_768 };
+const SMALL_SEND_POOL: Scaled = Scaled { server: [512 * KIB, 1280 * KIB, 16 * MIB], client: 6 * MIB };
+const SMALL_RECEIVE_POOL: Scaled = Scaled { server: [448 * KIB, 640 * KIB, 8 * MIB], client: 4 * MIB };
+const LARGE_SEND_POOL: Scaled = Scaled { server: [0, 2 * MIB, 24 * MIB], client: 4 * MIB };
+const LARGE_RECEIVE_POOL: Scaled = Scaled { server: [0, 2 * MIB, 32 * MIB], client: 4 * MIB };
+/// Beyond the smallest shards, a large pool holds a second message of up to this size beside the largest.
+const SECOND_MESSAGE: usize = MIB;
+/// The buffers that the kernel receives into, and the datagrams of one send: about what a batching window has.
+const RECV_BUFFERS: Scaled = Scaled { server: [8, 32, 256], client: 32 };
+const BATCH: Scaled = Scaled { server: [64, 256, 256], client: 256 };
 
 // The terms of `memory_needed`. Each adds up the records that one unit has in the various tables, and
 // `tests/allocations.rs` compares the sum with what is really allocated.
 
-/// A connection's statistics, timer, packets in flight, admission entries, and one worker's view of it.
-const BYTES_PER_SLOT: usize = 1030;
+/// A connection's statistics, timer, ids, admission entries, and one worker's view of it.
+const BYTES_PER_SLOT: usize = 1500;
 /// Each further worker's table entry, command cells and event cells for a connection.
 const BYTES_PER_WORKER_SLOT: usize = 730;
-/// A message's send record, stream and pieces, and its cells in the three queues.
-const BYTES_PER_MESSAGE: usize = 440;
-/// What does not grow: the outbox, the handshake queue, the block list and the key cache.
-const BYTES_PER_SHARD: usize = 4 * MIB;
-/// A small pool has a four-byte reference count for each 64-byte block.
+/// An outgoing message's record and lane, and its cells in the three queues.
+const BYTES_PER_OUTGOING: usize = 300;
+const BYTES_PER_INCOMING: usize = 48;
+const BYTES_PER_PACKET: usize = 40;
+const BYTES_PER_PIECE: usize = 28;
+const BYTES_PER_HELD: usize = 90;
+/// What does not grow: the outbox and the block list.
+const BYTES_PER_SHARD: usize = 600 * KIB;
+/// A send pool has a four-byte reference count for each 64-byte block.
 const SMALL_POOL_BYTES_PER_COUNT_BYTE: usize = 16;
 
 impl Config {
-    /// How many buffers the kernel has to receive into: a power of two.
-    fn receive_buffers(&self) -> usize {
-        RECV_BUFFERS.for_slots(self.slots(0)).next_power_of_two()
+    fn scaled(&self, size: &Scaled, slots: usize) -> usize {
+        let (slots, step) = (slots.clamp(SLOTS[0], SLOTS[2]), usize::from(slots > SLOTS[1]));
+        let growth = (size.server[step + 1] - size.server[step]) as u64 * (slots - SLOTS[step]) as u64;
+        let on_server = size.server[step] + (growth / (SLOTS[step + 1] - SLOTS[step]) as u64) as usize;
+        if self.is_client { size.client } else { on_server }
     }
 
-    /// The buffers of a back end that moves `datagrams` datagrams at a time.
+    /// How many buffers the kernel has to receive into: a power of two.
+    fn receive_buffers(&self) -> usize {
+        self.scaled(&RECV_BUFFERS, self.slots(0)).next_power_of_two()
+    }
+
+    /// The buffers of a back end that moves up to `datagrams` datagrams at a time.
     pub(crate) fn batching(&self, datagrams: usize) -> Batching {
         Batching {
-            datagrams,
+            datagrams: datagrams.min(self.scaled(&BATCH, self.slots(0))),
             largest_datagram: self.wire.largest_datagram(),
             buffers: self.receive_buffers(),
         }
     }
 
+    /// The reserves take at most half of a total that has been set.
+    fn reserve_of(&self, slots: usize, bytes: usize, per_message: usize) -> Reserve {
+        let share = |total: Option<usize>| total.map_or(usize::MAX, |total| total / 2 / slots);
+        let bytes = bytes.min(share(self.small_pool)) / SMALLEST_BLOCK * SMALLEST_BLOCK;
+        let messages = (bytes / per_message).max(bytes.min(1)).min(share(self.max_queued_messages));
+        Reserve { bytes: if messages == 0 { 0 } else { bytes }, messages }
+    }
+
+    /// The totals that have been set, and for the others the reserves and `surplus`.
+    fn pool(&self, slots: usize, surplus: PoolCapacity) -> PoolCapacity {
+        let PoolCapacity { messages, bytes, reserve, largest } = surplus;
+        let small = self.small_pool.unwrap_or((slots * reserve.bytes + bytes.small).next_multiple_of(PAGE));
+        let large = self.large_pool.unwrap_or(bytes.large.next_multiple_of(PAGE));
+        PoolCapacity {
+            messages: self.max_queued_messages.unwrap_or(slots * reserve.messages + messages),
+            bytes: PoolSize { small: small / PAGE * PAGE, large: large / PAGE * PAGE },
+            reserve,
+            largest,
+        }
+    }
+
+    fn least_large_pool(&self, slots: usize, largest: usize) -> usize {
+        let second = if slots > SLOTS[0] { reassembly_size(SECOND_MESSAGE).min(largest) } else { 0 };
+        largest.next_multiple_of(PAGE) + second.next_multiple_of(PAGE) + LARGE_POOL_RESERVE
+    }
+
+    fn send_pool(&self, slots: usize) -> PoolCapacity {
+        let largest = self.rules.largest();
+        let large = self.scaled(&LARGE_SEND_POOL, slots).max(self.least_large_pool(slots, largest));
+        self.pool(
+            slots,
+            PoolCapacity {
+                // A broadcast borrows a record for every connection, and cannot have the last of the surplus.
+                messages: self.scaled(&OUTGOING_MESSAGES, slots).max(slots + slots / 4),
+                bytes: PoolSize { small: self.scaled(&SMALL_SEND_POOL, slots), large },
+                reserve: self.reserve_of(slots, self.reserve.unwrap_or(DEFAULT_RESERVE), RESERVE_PER_MESSAGE),
+                largest,
+            },
+        )
+    }
+
+    fn receive_pool(&self, slots: usize) -> PoolCapacity {
+        let largest = reassembly_size(self.rules.largest().min(self.rules.max_received_size));
+        let least =
+            self.least_large_pool(slots, largest).max(min_large_pool(self.rules.largest_reassembly()));
+        let large = self.scaled(&LARGE_RECEIVE_POOL, slots).max(least);
+        self.pool(
+            slots,
+            PoolCapacity {
+                messages: self.scaled(&INCOMING_MESSAGES, slots).max(slots / 2),
+                bytes: PoolSize { small: self.scaled(&SMALL_RECEIVE_POOL, slots), large },
+                reserve: self.reserve_of(
+                    slots,
+                    self.reserve.unwrap_or(DEFAULT_RESERVE) / 2,
+                    RESERVE_PER_INCOMING_MESSAGE,
+                ),
+                largest,
+            },
+        )
+    }
+
     pub(crate) fn capacity(&self, shard: usize) -> Capacity {
         let slots = self.slots(shard);
-        // A broadcast needs a record for every connection, and an eighth more keeps it within its fair share.
-        let messages = MESSAGES.for_slots(slots).max(slots + slots / 8);
-        let pool_for = |largest: usize| PoolSize {
-            small: self.small_pool.unwrap_or(SMALL_POOL.for_slots(slots)),
-            large: self
-                .large_pool
-                .unwrap_or(LARGE_POOL.for_slots(slots).max(min_large_pool(largest) + LARGE_POOL_SLACK)),
-        };
         Capacity {
             slots,
             workers: self.workers,
-            messages: self.max_queued_messages.unwrap_or(messages),
-            send_pool: pool_for(self.rules.largest()),
-            receive_pool: pool_for(self.rules.largest_reassembly()),
+            send: self.send_pool(slots),
+            receive: self.receive_pool(slots),
         }
     }
 
@@ -89,14 +157,19 @@ impl Config {
     }
 
     fn shard_memory(&self, shard: usize) -> usize {
-        let capacity @ Capacity { slots, workers, messages, send_pool, receive_pool } = self.capacity(shard);
+        let capacity @ Capacity { slots, workers, send, receive } = self.capacity(shard);
         let tracks = self.rules.tracks_per_connection() + self.rules.keyed_tracks_per_connection();
         let per_slot = BYTES_PER_SLOT + tracks * size_of::<u32>() + (workers - 1) * BYTES_PER_WORKER_SLOT;
-        let small_pools = workers * send_pool.small + receive_pool.small;
-        let large_pools = workers * send_pool.large + receive_pool.large;
+        let send_pool =
+            send.bytes.small + send.bytes.small / SMALL_POOL_BYTES_PER_COUNT_BYTE + send.bytes.large;
+        let event_queues = if workers > 1 { workers + 1 } else { 1 };
         slots * per_slot
-            + workers * messages * BYTES_PER_MESSAGE
-            + (small_pools + small_pools / SMALL_POOL_BYTES_PER_COUNT_BYTE + large_pools)
+            + workers * (send.messages * BYTES_PER_OUTGOING + send_pool)
+            + event_queues * receive.messages * BYTES_PER_INCOMING
+            + (receive.bytes.small + receive.bytes.large)
+            + capacity.packets().total() * BYTES_PER_PACKET
+            + capacity.pieces().total() * BYTES_PER_PIECE
+            + capacity.held().total() * BYTES_PER_HELD
             + AnyEndpoint::memory_needed(self.wire.protocol, &capacity)
             + self.receive_buffers() * RECV_BUFFER_SIZE
             + BYTES_PER_SHARD

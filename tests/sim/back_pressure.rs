@@ -3,7 +3,7 @@
 use tickwire::{Counter, Credentials, DisconnectReason, Error, Mode, SendError};
 
 use crate::pair::{Pair, SERVER, client_address, rough};
-use crate::support::{Log, assert_keeps_promise, ms, numbered, secs, small};
+use crate::support::{Log, assert_keeps_promise, ms, numbered, roomy, secs, small};
 
 /// Sends to the first client until the answer is "full". Returns the next number.
 fn fill(pair: &mut Pair, mut number: u32, size: usize) -> u32 {
@@ -16,7 +16,7 @@ fn fill(pair: &mut Pair, mut number: u32, size: usize) -> u32 {
 #[test]
 fn a_peer_that_never_reads_causes_full_harms_nobody_and_is_closed() {
     for size in [100, 20_000, 1 << 20] {
-        let mut pair = Pair::plain();
+        let mut pair = Pair::settled(roomy());
         let mut other = pair.join(client_address(1), &Credentials::trust_anyone(), small()).unwrap();
         let (other_id, mut heard) = (pair.at_server.connected[1], 0);
         pair.client_reads = false;

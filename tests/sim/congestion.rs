@@ -6,7 +6,7 @@ use tickwire::sim::Link;
 use tickwire::{Channel, Config, Counter, Credentials, Host, Mode};
 
 use crate::pair::{CLIENT, Pair, SERVER, client_address, delay};
-use crate::support::{ms, numbered, p99, secs, small};
+use crate::support::{ms, numbered, p99, roomy, secs, small};
 
 const TICK: Duration = Duration::from_micros(33_333);
 const LINK_BYTES_PER_SECOND: f64 = 250_000.0;
@@ -100,7 +100,7 @@ fn two_transfers_share_a_link_whenever_the_second_starts() {
 
 #[test]
 fn channels_share_a_full_link_by_priority_and_then_by_weight() {
-    let config = small().channel(1, Channel::default().weight(3)).channel(2, Channel::default().priority(-1));
+    let config = roomy().channel(1, Channel::default().weight(3)).channel(2, Channel::default().priority(-1));
     let mut pair = bottleneck(1, 0.0, secs(1), config);
     for channel in (0..3).cycle().take(1800) {
         pair.server.send(pair.id(), Mode::ReliableOrdered.on(channel), &[0; 1000]).unwrap();
@@ -180,7 +180,7 @@ fn a_channels_budget_and_queue_count_only_what_goes_before_it() {
 #[test]
 fn a_clients_window_grows_for_a_long_fast_path_unless_it_is_set() {
     let megabytes_in_five_seconds = |client: Config| {
-        let mut pair = Pair::dialling(1, delay(100), small(), client, &Credentials::trust_anyone());
+        let mut pair = Pair::dialling(1, delay(100), roomy(), client, &Credentials::trust_anyone());
         pair.run(secs(1));
         for _ in 0..500 {
             while pair.server.send(pair.id(), Mode::ReliableOrdered, &[0; CHUNK]).is_ok() {}

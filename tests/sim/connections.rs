@@ -4,7 +4,7 @@ use tickwire::sim::Simulator;
 use tickwire::{Counter, Credentials, DenyReason, DisconnectReason, Mode, Security, SendError};
 
 use crate::pair::{CLIENT, Pair, SERVER, client_address, delay, rough};
-use crate::support::{Log, ms, numbered, secs, small};
+use crate::support::{Log, ms, numbered, roomy, secs, small};
 
 const BOTH: [Security; 2] = [Security::Encrypted, Security::Checksum];
 
@@ -117,7 +117,7 @@ fn messages_and_the_reason_arrive_before_the_disconnect_at_20_percent_loss() {
 
 #[test]
 fn a_close_that_cannot_finish_says_so() {
-    let mut pair = Pair::settled(small().close_timeout(secs(1)));
+    let mut pair = Pair::settled(roomy().close_timeout(secs(1)));
     pair.client_reads = false;
     (0..1000).for_each(|_| pair.server.send(pair.id(), Mode::Reliable, &[0; 1000]).unwrap());
     pair.server.close(pair.at_server.connected[0], 5);
@@ -250,7 +250,7 @@ fn a_close_that_cut_messages_off_does_not_look_clean_to_the_peer() {
 
 #[test]
 fn a_drain_admits_nobody_finishes_what_it_can_and_keeps_its_deadline() {
-    let mut pair = Pair::connected(1, crate::pair::rough(0.2), small());
+    let mut pair = Pair::connected(1, crate::pair::rough(0.2), roomy());
     let _deaf = pair.join(crate::pair::client_address(1), &Credentials::trust_anyone(), small()).unwrap();
     for number in 0..500 {
         pair.server

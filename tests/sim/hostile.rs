@@ -4,7 +4,7 @@ use tickwire::{Config, Counter, DisconnectReason, Mode, Security};
 
 use crate::pair::{CLIENT, Pair, SERVER, client_address};
 use crate::support::raw::{DATA, FIRST_ID, FIRST_PACKET, RawClient, bundle, fragment, offer, whole};
-use crate::support::{ms, numbered, secs, small};
+use crate::support::{ms, numbered, roomy, secs, small};
 
 const ORDERED: u8 = 4;
 
@@ -206,7 +206,7 @@ fn messages_that_are_never_finished_stay_in_their_budget_and_end_their_connectio
 
 #[test]
 fn a_peer_that_ignores_its_credit_is_closed() {
-    let (mut pair, mut raw) = intrude(small());
+    let (mut pair, mut raw) = intrude(roomy());
     (1..400).for_each(|ahead| {
         _ = raw.send(&mut pair.sim, &whole(ORDERED, 0, FIRST_ID.wrapping_add(ahead), &[0; 1000]))
     });
@@ -247,7 +247,7 @@ fn acknowledge(cheats_from: usize) -> Option<usize> {
     pair.step(ms(1));
     let (id, mut packets) = (pair.at_server.connected[1], 0);
     while packets < 5000 {
-        pair.server.send(id, Mode::Unreliable, b"snapshot").unwrap();
+        while pair.server.send(id, Mode::Unreliable, &[0; 400]).is_ok() {}
         pair.step(ms(1));
         for bytes in
             pair.sim.capture().into_iter().filter(|sent| sent.to == client_address(1)).map(|sent| sent.bytes)

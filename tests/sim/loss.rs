@@ -71,8 +71,10 @@ fn every_tick_repeats_up_to_its_byte_limit_without_help_from_the_game() {
 
 #[test]
 fn a_dead_peer_is_not_flooded_while_it_times_out() {
-    let mut pair =
-        Pair::settled(small().all_channels(Channel::default().resend(Resend::EveryTick { max_bytes: 5000 })));
+    let mut pair = Pair::settled(
+        crate::support::roomy()
+            .all_channels(Channel::default().resend(Resend::EveryTick { max_bytes: 5000 })),
+    );
     pair.sim.crash(CLIENT);
     pair.sim.capture();
     while pair.at_server.disconnected.is_empty() {

@@ -14,7 +14,7 @@ use tickwire::{
 
 use crate::support::live::{backends, connect, run};
 use crate::support::zones::{Transfers, Zone};
-use crate::support::{Log, ms, numbered, secs, small};
+use crate::support::{Log, ms, numbered, roomy, secs, small};
 
 #[track_caller]
 fn until(mut done: impl FnMut() -> bool) {
@@ -58,7 +58,7 @@ fn a_client_tries_each_address_of_either_family() {
 
 #[test]
 fn a_background_client_outlasts_a_game_that_stalls_for_longer_than_the_timeout() {
-    let config = small().timeout(secs(3));
+    let config = roomy().timeout(secs(3));
     let mut server = Server::bind("127.0.0.1:0", config.clone()).unwrap();
     let mut client =
         Client::connect_in_background(server.local_addr(), &Credentials::trust_anyone(), config).unwrap();

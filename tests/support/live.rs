@@ -5,11 +5,11 @@ use std::time::Instant;
 
 use tickwire::{Config, Credentials, Error, Host, IoBackend, Pinning, Server};
 
-use super::{Log, ms, secs, small};
+use super::{Log, ms, roomy, secs};
 
 /// A configuration for each back end. Only outside CI may io_uring be missing.
 pub fn backends() -> Vec<Config> {
-    let on = |io| small().io(io).pinning(Pinning::Off);
+    let on = |io| roomy().io(io).pinning(Pinning::Off);
     match Server::bind("127.0.0.1:0", on(IoBackend::Uring)) {
         Err(error @ Error::Uring(_)) => {
             assert!(std::env::var_os("CI").is_none(), "CI needs io_uring: {error}");

@@ -34,6 +34,11 @@ pub fn small() -> Config {
     Config::default().max_connections(8)
 }
 
+/// The same, with room for several connections to queue all that one may.
+pub fn roomy() -> Config {
+    small().max_queued_messages(16_384).small_message_pool(8 << 20).large_message_pool(16 << 20)
+}
+
 /// A message of any length whose content follows from its number, which it starts with.
 pub fn numbered(number: u32, len: usize) -> Vec<u8> {
     let filler = (0u32..).flat_map(|index| (index.wrapping_mul(0x9E37_79B1) ^ number).to_le_bytes());

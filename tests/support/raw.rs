@@ -69,7 +69,7 @@ pub fn bundle(mode: u8, channel: u8, id: u16, members: &[u8]) -> Vec<u8> {
 }
 
 pub fn offer(mode: u8, channel: u8, id: u16, total: u32) -> Vec<u8> {
-    [&[0xC0 | channel, mode << 5 | 2 << 2], &id.to_be_bytes()[..], &varint(total)].concat()
+    [&[0xC0 | channel, mode << 5 | 2 << 2], &id.to_be_bytes()[..], &varint(total), &[0]].concat()
 }
 
 pub struct RawClient {

@@ -21,14 +21,13 @@ impl Arena {
         self.free_pages * PAGE
     }
 
-    /// The offset of `len` free bytes that stay clear of the arena's last `avoid` bytes.
-    pub fn take(&mut self, len: usize, avoid: usize) -> Option<usize> {
+    /// The offset of `len` free bytes within `place`.
+    pub fn take(&mut self, len: usize, place: Range<usize>) -> Option<usize> {
         let wanted = len.div_ceil(PAGE);
         if wanted > self.free_pages {
             return None;
         }
-        let limit = self.pages.saturating_sub(avoid / PAGE);
-        let mut end = 0;
+        let (mut end, limit) = (place.start / PAGE, self.pages.min(place.end / PAGE));
         while end < limit {
             let start = self.seek(end..limit, false);
             end = self.seek(start..limit.min(start + wanted), true);

@@ -3,7 +3,7 @@
 use super::{Id, List, OutOfMemory, PAGE, Preallocator, Slab};
 
 /// Blocks start on cache lines, so the two threads that use a pool never share one.
-pub(super) const SMALLEST_BLOCK: usize = 64;
+pub(crate) const SMALLEST_BLOCK: usize = 64;
 const CLASSES: usize = (PAGE / SMALLEST_BLOCK).ilog2() as usize + 1;
 
 struct Page {
@@ -18,8 +18,14 @@ pub(super) struct Blocks {
     open: [List<Page>; CLASSES],
 }
 
+/// The block that holds `len` bytes.
+#[inline]
+pub(crate) fn block_size(len: usize) -> usize {
+    len.max(SMALLEST_BLOCK).next_power_of_two()
+}
+
 fn class_of(len: usize) -> usize {
-    (len.max(SMALLEST_BLOCK).next_power_of_two() / SMALLEST_BLOCK).ilog2() as usize
+    (block_size(len) / SMALLEST_BLOCK).ilog2() as usize
 }
 
 fn all_free(class: usize) -> u64 {

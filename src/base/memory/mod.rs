@@ -15,11 +15,12 @@ mod slab;
 mod sync;
 mod wheel;
 
+pub(crate) use blocks::{SMALLEST_BLOCK, block_size};
 pub(crate) use hints::{prefetch, prefetch_bytes};
 pub(crate) use index::HashIndex;
 pub(crate) use list::List;
 pub(crate) use offset::Offset;
-pub(crate) use pool::{Buffer, Pool, PoolReader, PoolSize, Reserve};
+pub(crate) use pool::{Buffer, Pool, PoolReader, PoolSize};
 pub(crate) use preallocator::{OutOfMemory, Preallocator};
 pub(crate) use slab::{Id, Slab};
 pub(crate) use wheel::TimerWheel;

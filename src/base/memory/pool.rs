@@ -5,18 +5,21 @@
 //! forged, so holding one proves that its bytes are not being handed out again.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::arena::Arena;
-use super::blocks::{Blocks, SMALLEST_BLOCK};
+use super::blocks::{Blocks, SMALLEST_BLOCK, block_size};
 use super::{OutOfMemory, PAGE, Preallocator};
 
 const SHARED: u32 = 1 << 31;
 /// The buffer has the first of [`GROWTH_STEPS`] that holds it, however few of those bytes it uses.
 const GROWABLE: u32 = 1 << 30;
 const GROWTH_STEPS: [usize; 2] = [512, Pool::GROWTH];
+/// A mark for the pool's user.
+const BORROWED: u32 = 1 << 29;
 
 /// A reference to contiguous bytes of one pool. The default is empty and belongs to none.
 #[derive(Debug, Default)]
@@ -24,21 +27,29 @@ pub(crate) struct Buffer {
     region: u32,
     /// The offset, in units of the smallest block.
     line: u32,
-    /// The length, with `GROWABLE`, and with `SHARED` once there has been a second reference to the bytes.
+    /// The length, with `GROWABLE` and `BORROWED`, and with `SHARED` once there has been a second reference to the bytes.
     len: u32,
 }
 
 impl Buffer {
     pub fn len(&self) -> usize {
-        (self.len & !(SHARED | GROWABLE)) as usize
+        (self.len & !(SHARED | GROWABLE | BORROWED)) as usize
     }
 
-    fn capacity(&self) -> usize {
-        if self.len & GROWABLE != 0 {
-            GROWTH_STEPS[usize::from(self.len() > GROWTH_STEPS[0])]
-        } else {
-            self.len()
-        }
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        if self.len & GROWABLE != 0 { Pool::growable_capacity(self.len()) } else { self.len() }
+    }
+
+    /// Whether its holder has it from the surplus, and not from a reserve.
+    #[inline]
+    pub fn is_borrowed(&self) -> bool {
+        self.len & BORROWED != 0
+    }
+
+    #[inline]
+    pub fn set_borrowed(&mut self, is_borrowed: bool) {
+        self.len = self.len & !BORROWED | if is_borrowed { BORROWED } else { 0 };
     }
 
     fn offset(&self) -> usize {
@@ -104,15 +115,12 @@ impl PoolReader {
     }
 }
 
-/// Bytes of a pool, or a share of them, for messages up to a page and for larger ones.
+/// Bytes of a pool, for messages up to a page and for larger ones.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct PoolSize {
     pub small: usize,
     pub large: usize,
 }
-
-/// The part of a pool that an allocation must leave alone.
-pub(crate) type Reserve = PoolSize;
 
 /// Blocks for small messages and an arena for large ones, apart so that neither fragments the other.
 pub(crate) struct Pool {
@@ -120,13 +128,13 @@ pub(crate) struct Pool {
     blocks: Blocks,
     arena: Arena,
     arena_start: usize,
-    /// How many references there are to each shared buffer, by where it starts.
+    /// How many references there are to each shared buffer, by where it starts. Empty if it shares none.
     ref_counts: Box<[u32]>,
 }
 
 impl Pool {
-    /// Offsets are 32-bit counts of blocks, and lengths 30-bit.
-    pub const MAX_PART: usize = 1 << 30;
+    /// Offsets are 32-bit counts of blocks.
+    pub const MAX_PART: usize = 1 << 37;
     /// What a growable buffer can hold.
     pub const GROWTH: usize = 2048;
 
@@ -137,8 +145,20 @@ impl Pool {
             blocks: Blocks::new(small, memory)?,
             arena: Arena::new(large, memory)?,
             arena_start: small * PAGE,
-            ref_counts: memory.filled(small * PAGE / SMALLEST_BLOCK + large, || 0)?,
+            ref_counts: Box::default(),
         })
+    }
+
+    /// A pool whose buffers can be [shared](Self::share).
+    pub fn with_sharing(size: PoolSize, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
+        let ref_counts = memory.filled(size.small / SMALLEST_BLOCK + size.large / PAGE, || 0)?;
+        Ok(Self { ref_counts, ..Self::new(size, memory)? })
+    }
+
+    /// What a growable buffer of `len` bytes has room for.
+    #[inline]
+    pub fn growable_capacity(len: usize) -> usize {
+        GROWTH_STEPS[usize::from(len > GROWTH_STEPS[0])]
     }
 
     pub fn reader(&self) -> PoolReader {
@@ -151,22 +171,32 @@ impl Pool {
 
     /// `len` bytes, holding whatever was there before.
     #[inline]
-    pub fn allocate(&mut self, len: usize, reserve: Reserve) -> Option<Buffer> {
-        let offset = if len >= Self::MAX_PART {
-            return None;
-        } else if len > PAGE {
-            self.arena_start + self.arena.take(len, reserve.large)?
-        } else if self.blocks.free_bytes() >= reserve.small {
-            self.blocks.take(len)?
-        } else {
-            return None;
-        };
-        Some(Buffer { region: self.reader.0.id, line: (offset / SMALLEST_BLOCK) as u32, len: len as u32 })
+    pub fn allocate(&mut self, len: usize) -> Option<Buffer> {
+        if len > PAGE {
+            return self.allocate_within(len, 0..usize::MAX);
+        }
+        self.blocks.take(len).map(|offset| self.buffer_at(offset, len))
+    }
+
+    /// The same for more than a page, between two offsets of the arena.
+    pub fn allocate_within(&mut self, len: usize, place: Range<usize>) -> Option<Buffer> {
+        let offset = (len < BORROWED as usize).then(|| self.arena.take(len, place))??;
+        Some(self.buffer_at(self.arena_start + offset, len))
+    }
+
+    #[inline]
+    fn buffer_at(&self, offset: usize, len: usize) -> Buffer {
+        Buffer { region: self.reader.0.id, line: (offset / SMALLEST_BLOCK) as u32, len: len as u32 }
+    }
+
+    /// Where in the arena a buffer lies, if it does.
+    pub fn place_of(&self, buffer: &Buffer) -> Option<Range<usize>> {
+        buffer.offset().checked_sub(self.arena_start).map(|start| start..start + buffer.len())
     }
 
     /// An empty buffer to [`append`](Self::append) to.
     pub fn allocate_growable(&mut self) -> Option<Buffer> {
-        self.allocate(GROWTH_STEPS[0], Reserve::default()).map(|buffer| Buffer { len: GROWABLE, ..buffer })
+        self.allocate(GROWTH_STEPS[0]).map(|buffer| Buffer { len: GROWABLE, ..buffer })
     }
 
     /// Makes a buffer longer by `len` bytes, and returns those.
@@ -188,7 +218,7 @@ impl Pool {
     fn move_to_grow(&mut self, buffer: &mut Buffer, wanted: usize) -> Option<()> {
         let may_grow =
             buffer.len & GROWABLE != 0 && buffer.region == self.reader.0.id && wanted <= Self::GROWTH;
-        let mut larger = may_grow.then(|| self.allocate(Self::GROWTH, Reserve::default()))??;
+        let mut larger = may_grow.then(|| self.allocate(Self::GROWTH))??;
         let mut bytes = [0; GROWTH_STEPS[0]];
         bytes[..buffer.len()].copy_from_slice(self.bytes(buffer));
         self.bytes_mut(&mut larger)[..bytes.len()].copy_from_slice(&bytes);
@@ -200,14 +230,14 @@ impl Pool {
     /// Keeps the first `len` bytes, in place if they need the same size of block and otherwise in a new buffer.
     pub fn shrink(&mut self, mut buffer: Buffer, len: usize) -> Option<Buffer> {
         let room = |len: usize| {
-            if len > PAGE { len.next_multiple_of(PAGE) } else { len.max(SMALLEST_BLOCK).next_power_of_two() }
+            if len > PAGE { len.next_multiple_of(PAGE) } else { block_size(len) }
         };
         let len = len.min(buffer.len());
         if room(len) == room(buffer.capacity()) && buffer.len & (SHARED | GROWABLE) == 0 {
             buffer.len -= (buffer.len() - len) as u32;
             return Some(buffer);
         }
-        let mut smaller = self.allocate(len, Reserve::default());
+        let mut smaller = self.allocate(len);
         if let Some(smaller) = &mut smaller {
             let reader = self.reader();
             if let Some(bytes) = reader.bytes(&buffer).get(..len) {
@@ -274,7 +304,7 @@ mod tests {
     const SIZE: PoolSize = PoolSize { small: 16 * PAGE, large: 150 * PAGE };
 
     fn pool() -> Pool {
-        Pool::new(SIZE, &mut Preallocator::on_demand()).unwrap()
+        Pool::with_sharing(SIZE, &mut Preallocator::on_demand()).unwrap()
     }
 
     #[test]
@@ -284,7 +314,7 @@ mod tests {
         let mut held: Vec<(Buffer, u8)> = Vec::new();
         for _ in 0..10_000 {
             let longest = 1 << rng.u8(4..18);
-            if let Some(mut buffer) = pool.allocate(rng.usize(..=longest), Reserve::default()) {
+            if let Some(mut buffer) = pool.allocate(rng.usize(..=longest)) {
                 let fill = rng.u8(..);
                 pool.bytes_mut(&mut buffer).fill(fill);
                 if rng.u8(..4) == 0 {
@@ -316,20 +346,20 @@ mod tests {
     }
 
     #[test]
-    fn a_reserve_stays_whole() {
+    fn a_buffer_lies_where_it_was_asked_for() {
         let mut pool = pool();
-        let reserve = Reserve { small: 4 * PAGE, large: 50 * PAGE };
-        for len in [100, PAGE + 1] {
-            while pool.allocate(len, reserve).is_some() {}
-        }
-        assert!(pool.allocate(50 * PAGE, Reserve::default()).is_some());
-        assert!(pool.allocate(PAGE, Reserve::default()).is_some());
+        let places: Vec<_> = std::iter::from_fn(|| {
+            pool.allocate_within(3 * PAGE - 1, 100 * PAGE..107 * PAGE)
+                .and_then(|buffer| pool.place_of(&buffer))
+        })
+        .collect();
+        assert_eq!(places, [100 * PAGE..103 * PAGE - 1, 103 * PAGE..106 * PAGE - 1]);
     }
 
     #[test]
     fn a_buffer_of_another_pool_gives_no_access() {
         let (mut ours, mut theirs) = (pool(), pool());
-        let mut buffer = theirs.allocate(10, Reserve::default()).unwrap();
+        let mut buffer = theirs.allocate(10).unwrap();
         assert!(ours.bytes_mut(&mut buffer).is_empty());
         assert!(ours.reader().bytes(&buffer).is_empty());
     }

@@ -62,10 +62,6 @@ impl<T, const LISTS: usize> Slab<T, LISTS> {
         Ok(Self { entries: memory.vec(capacity)?, free: None, vacant: capacity, capacity })
     }
 
-    pub fn capacity(&self) -> usize {
-        self.capacity
-    }
-
     pub fn vacant(&self) -> usize {
         self.vacant
     }

@@ -87,6 +87,8 @@ const HOST: &[Setting<Config>] = table! { c, v;
     receive_window: Size = Size(c.rules.receive_window as usize) => c.receive_window(v.0.try_into().unwrap_or(u32::MAX));
     /// The messages that one shard holds in each direction
     max_queued_messages: Option<usize> = c.max_queued_messages => { c.max_queued_messages = v; c };
+    /// The bytes that a connection can always have queued for sending, and twice what it can always receive
+    connection_reserve: Option<Size> = c.reserve.map(Size) => { c.reserve = v.map(|size| size.0); c };
     /// One shard's bytes in each direction for messages up to 4KiB
     small_message_pool: Option<Size> = c.small_pool.map(Size) => { c.small_pool = v.map(|size| size.0); c };
     /// One shard's bytes in each direction for larger messages

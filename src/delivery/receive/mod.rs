@@ -8,7 +8,7 @@ mod reliable;
 mod unreliable;
 mod window;
 
-pub(crate) use offers::OFFER_WINDOW;
+pub(crate) use offers::{Answer, OFFER_WINDOW};
 pub(crate) use unreliable::{BACKLOG_WINDOWS, PARTIAL_TIMEOUT};
 
 use window::Window;
@@ -50,6 +50,7 @@ pub(crate) struct Receiver {
     slot: Slot,
     paused: bool,
     grants_due: bool,
+    recalls_due: bool,
     credit_lost: bool,
     era: u32,
     /// Credit used by the messages seen, by those finished with, and the limit that the peer knows.
@@ -62,13 +63,16 @@ pub(crate) struct Receiver {
     offered_bytes: usize,
     /// Reliable messages that are incomplete or ahead of their turn.
     held: List<Held, ALL>,
-    held_count: u32,
-    held_credit: u32,
-    /// The split one that may be using the pool's reserve.
-    using_reserve: Option<Id<Held>>,
-    /// Those of them that were offered and have no fragment yet.
+    /// The number of those, and of the incomplete unreliable ones.
+    records: u32,
+    /// The one split message whose buffer may be urgent.
+    urgent_split: Option<Id<Held>>,
+    /// Those of them that were offered or recalled, and have no fragment yet.
     offers: List<Held, SIDE>,
     offer_count: u16,
+    /// The one that is in the shard's queue for a buffer, and when to tell the peer so again.
+    waits_for: Option<Id<Held>>,
+    remind_at: Micros,
     /// Incomplete unreliable messages, oldest first.
     partial: List<Held, SIDE>,
     partial_count: u16,
@@ -85,6 +89,7 @@ impl Receiver {
             slot,
             paused: false,
             grants_due: false,
+            recalls_due: false,
             credit_lost: false,
             era: 0,
             credit_seen: FIRST_CREDIT,
@@ -94,11 +99,12 @@ impl Receiver {
             unreliable_bytes: 0,
             offered_bytes: 0,
             held: List::default(),
-            held_count: 0,
-            held_credit: 0,
-            using_reserve: None,
+            records: 0,
+            urgent_split: None,
             offers: List::default(),
             offer_count: 0,
+            waits_for: None,
+            remind_at: NEVER,
             partial: List::default(),
             partial_count: 0,
             partial_floor: 0,
@@ -177,7 +183,7 @@ impl Receiver {
         self.release_credit(len);
         if len > OFFER_THRESHOLD {
             self.offered_bytes -= len;
-            self.queue_for_grant(cx);
+            self.request_buffer(cx);
         }
     }
 
@@ -188,7 +194,7 @@ impl Receiver {
     /// While paused, the peer gets no new credit and no grants.
     pub fn set_paused(&mut self, cx: &mut Context, paused: bool) {
         self.paused = paused;
-        self.queue_for_grant(cx);
+        self.request_buffer(cx);
     }
 
     fn credit_gain(&self) -> u32 {
@@ -199,7 +205,10 @@ impl Receiver {
     /// Whether credit or grants need a packet even if nothing else is going.
     #[inline]
     pub fn has_update(&self, cx: &Context) -> bool {
-        self.grants_due || self.credit_lost || self.credit_gain() >= cx.rules.receive_window / 4
+        self.grants_due
+            || self.recalls_due
+            || self.credit_lost
+            || self.credit_gain() >= cx.rules.receive_window / 4
     }
 
     /// The credit limit for the packet being written, if it is worth the bytes.
@@ -218,25 +227,30 @@ impl Receiver {
     }
 
     /// When [`on_timer`](Self::on_timer) has something to do.
+    #[inline]
     pub fn deadline(&self, cx: &Context) -> Micros {
-        self.stall_deadline(cx).min(self.partial_deadline(cx))
+        let stall_at = self.held_since(cx).map_or(NEVER, |since| self.stall.deadline(cx, since));
+        stall_at.min(self.partial_deadline(cx)).min(self.remind_at)
     }
 
-    /// A message may be held for longer than the timeout only while bytes keep arriving.
-    fn stall_deadline(&self, cx: &Context) -> Micros {
-        let held_since = self.held.front().map(|oldest| cx.incoming.held.records[oldest].touched_at);
-        held_since.map_or(NEVER, |since| self.stall.deadline(since, cx.rules.stall_timeout))
+    /// A message may be held for longer than the stall timeout only while bytes keep arriving.
+    fn held_since(&self, cx: &Context) -> Option<Micros> {
+        self.held.front().map(|oldest| cx.incoming.held.records[oldest].touched_at)
     }
 
-    /// Drops what will never be completed. Returns whether the peer has stalled what is held.
-    pub fn on_timer(&mut self, cx: &mut Context) -> bool {
+    /// Drops what will never be completed. Returns why the connection must end, if the peer has stalled what is held.
+    pub fn on_timer(&mut self, cx: &mut Context, is_in_the_way: bool) -> Option<DisconnectReason> {
         while cx.now >= self.partial_deadline(cx) {
             self.evict_partial(cx);
         }
-        cx.now >= self.stall_deadline(cx)
+        if cx.now >= self.remind_at {
+            self.remind(cx);
+        }
+        self.stall.verdict(cx, self.held_since(cx)?, is_in_the_way)
     }
 
     pub fn clear(&mut self, cx: &mut Context) {
+        self.set_paused(cx, true);
         while let Some(id) = self.held.front() {
             self.vacate(cx, id);
             self.remove_held(cx, id);
@@ -244,6 +258,6 @@ impl Receiver {
         while !self.partial.is_empty() {
             self.evict_partial(cx);
         }
-        (self.grants_due, self.credit_lost, self.paused) = (false, false, true);
+        (self.grants_due, self.recalls_due, self.credit_lost) = (false, false, false);
     }
 }

@@ -1,21 +1,24 @@
 //! The three reliable modes: each id is taken once, and ordered messages wait for earlier ones.
 
 use super::{Arrival, OVER_LIMIT, Receiver, Rejection, VIOLATION};
-use crate::base::memory::Id;
+use crate::base::memory::{Id, PAGE};
 use crate::base::{Counter, MessageInfo, Mode, StreamId, bundle};
-use crate::config::limits::{OFFER_THRESHOLD, credit_cost, within_share};
+use crate::config::limits::{OFFER_THRESHOLD, credit_cost, reassembly_size};
 use crate::delivery::records::assembly::{Assembly, is_well_cut};
 use crate::delivery::records::incoming::{Content, Held};
 use crate::delivery::sequence::lead;
-use crate::delivery::{Body, Context, ID_WINDOW};
+use crate::delivery::{Body, Claim, Context, ID_WINDOW};
 use crate::queues::BufferClass;
 
 /// The most reliable messages that one connection may have waiting.
 const MAX_HELD: u32 = 2 * ID_WINDOW as u32;
 
-fn defer(cx: &Context) -> Rejection {
-    cx.count(Counter::Deferred);
-    Rejection::Withhold
+/// Where a part's message stands on its stream.
+#[derive(Clone, Copy)]
+struct Standing {
+    in_order: bool,
+    /// It may have memory that waiting messages may not.
+    is_urgent: bool,
 }
 
 impl Receiver {
@@ -34,7 +37,11 @@ impl Receiver {
                 return Err(VIOLATION);
             }
             if ahead == 0 && part.body == Body::Whole && !self.is_stale(cx, part, packet) {
-                let buffer = cx.events.allocate_copy(bytes, BufferClass::Urgent).ok_or_else(|| defer(cx))?;
+                let buffer = cx
+                    .events
+                    .pool
+                    .allocate_copy(self.slot, bytes, BufferClass::Urgent)
+                    .ok_or_else(|| self.defer(cx, true))?;
                 self.credit_seen = self.credit_seen.wrapping_add(credit_cost(total));
                 self.deliver(cx, info, packet, buffer, total);
                 self.advance(cx, part.stream);
@@ -52,22 +59,18 @@ impl Receiver {
         known: Option<Id<Held>>,
         in_order: bool,
     ) -> Result<(), Rejection> {
-        // The rest of a split message may never come, so only one at a time can use the reserve.
+        // The rest of a split message may never come, so only one at a time is urgent.
         let is_split = matches!(arrival.part.body, Body::Fragment { .. });
-        let class = if in_order && !(is_split && self.using_reserve.is_some()) {
-            BufferClass::Urgent
-        } else {
-            BufferClass::Normal
-        };
+        let is_urgent = in_order && !(is_split && self.urgent_split.is_some());
         let record = match known {
             Some(record) => record,
-            None => self.hold(cx, arrival, class)?,
+            None => self.hold(cx, arrival, is_urgent)?,
         };
-        if class == BufferClass::Urgent && is_split && known.is_none() {
-            self.using_reserve = Some(record);
+        if is_urgent && is_split && known.is_none() {
+            self.urgent_split = Some(record);
         }
-        let outcome = self.apply(cx, record, arrival, class);
-        if outcome.is_err() && known.is_none() {
+        let outcome = self.apply(cx, record, arrival, Standing { in_order, is_urgent });
+        if outcome.is_err() && known.is_none() && !self.offers.holds(&cx.incoming.held.records, record) {
             self.credit_seen = self.credit_seen.wrapping_sub(credit_cost(arrival.total));
             self.remove_held(cx, record);
         } else if in_order {
@@ -77,42 +80,36 @@ impl Receiver {
     }
 
     /// Makes a record for a new id. It has no buffer, and counts as `Offered`, until a part is applied to it.
-    fn hold(
-        &mut self,
-        cx: &mut Context,
-        arrival: Arrival,
-        class: BufferClass,
-    ) -> Result<Id<Held>, Rejection> {
-        let spare = cx.incoming.held.spare();
-        let may_wait = spare > 0
-            && self.held_count < MAX_HELD
-            && within_share(self.held_count as usize, spare)
-            && (arrival.total > OFFER_THRESHOLD
-                || within_share(
-                    self.held_credit as usize + 4 * arrival.total,
-                    cx.events.spare_bytes(arrival.total),
-                ));
-        if class == BufferClass::Normal && !may_wait {
-            return Err(defer(cx));
+    fn hold(&mut self, cx: &mut Context, arrival: Arrival, is_urgent: bool) -> Result<Id<Held>, Rejection> {
+        if !(cx.incoming.held.allows(self.records, is_urgent) && (is_urgent || self.records < MAX_HELD)) {
+            return Err(self.defer(cx, is_urgent));
         }
         let Arrival { part, total, .. } = arrival;
-        let (stream, key, id, total) = (part.stream, part.key, part.id as u16, total as u32);
         let held = Held {
-            stream,
-            key,
+            stream: part.stream,
+            key: part.key,
             bundle: part.bundle,
-            id,
-            total,
+            id: part.id as u16,
+            round: 0,
+            total: total as u32,
             packet: u64::MAX,
             touched_at: cx.now,
             content: Content::Offered,
         };
-        let record = cx.incoming.insert(self.slot, part.id, held).map_err(|_| defer(cx))?;
+        let record =
+            cx.incoming.insert((self.slot, &mut self.records), part.id, held).or(Err(Rejection::Withhold))?;
         self.held.push_back(&mut cx.incoming.held.records, record);
-        self.held_count += 1;
-        self.held_credit += credit_cost(arrival.total);
-        self.credit_seen = self.credit_seen.wrapping_add(credit_cost(arrival.total));
+        self.credit_seen = self.credit_seen.wrapping_add(credit_cost(total));
         Ok(record)
+    }
+
+    /// The messages that wait for an urgent one are not stalled while that waits for our memory.
+    fn defer(&mut self, cx: &Context, is_urgent: bool) -> Rejection {
+        if is_urgent && !cx.incoming.transfers.has_open(self.slot) {
+            self.stall.restart(cx.now);
+        }
+        cx.count(Counter::Deferred);
+        Rejection::Withhold
     }
 
     fn apply(
@@ -120,7 +117,7 @@ impl Receiver {
         cx: &mut Context,
         record: Id<Held>,
         arrival: Arrival,
-        class: BufferClass,
+        standing: Standing,
     ) -> Result<(), Rejection> {
         let Arrival { part, bytes, total, .. } = arrival;
         let held = &cx.incoming.held.records[record];
@@ -135,7 +132,7 @@ impl Receiver {
         let packet = held.packet.min(arrival.packet);
         match part.body {
             Body::Skip { .. } => self.vacate(cx, record),
-            Body::Offer { .. } => return self.on_offer(cx, record),
+            Body::Offer { round, .. } => return self.on_offer(cx, record, round),
             _ if self.is_stale(cx, part, packet) => {
                 cx.count(Counter::DroppedStale);
                 if part.receipt {
@@ -143,12 +140,42 @@ impl Receiver {
                 }
                 self.vacate(cx, record);
             }
-            Body::Whole => return self.add_bytes(cx, record, packet, None, bytes, class),
+            Body::Whole => return self.add_bytes(cx, record, packet, (None, bytes), standing),
             Body::Fragment { offset, .. } if is_well_cut(offset as usize, bytes.len(), total) => {
-                return self.add_bytes(cx, record, packet, Some(offset as usize), bytes, class);
+                return self.add_bytes(cx, record, packet, (Some(offset as usize), bytes), standing);
             }
             Body::Fragment { .. } => return Err(VIOLATION),
         }
+        Ok(())
+    }
+
+    /// Finds a buffer for a message that needs no offer. If there is none for a split one that is next in
+    /// order, it is recalled, and waits its turn as an offered one does.
+    fn begin(
+        &mut self,
+        cx: &mut Context,
+        record: Id<Held>,
+        whole: Option<&[u8]>,
+        is_urgent: bool,
+    ) -> Result<(), Rejection> {
+        let total = cx.incoming.held.records[record].total as usize;
+        let (class, claim) =
+            if is_urgent { (BufferClass::Urgent, Claim::Next) } else { (BufferClass::Waiting, Claim::Early) };
+        let content = match whole {
+            // It might take the very room that the message before it is waiting for.
+            _ if !is_urgent && reassembly_size(total) > PAGE && !self.offers.is_empty() => None,
+            Some(bytes) => cx.events.pool.allocate_copy(self.slot, bytes, class).map(Content::Complete),
+            None => cx
+                .reserve_split(self.slot, reassembly_size(total), class, claim)
+                .map(|buffer| Content::Assembling(Assembly::new(&mut cx.events.pool, buffer, total))),
+        };
+        let Some(content) = content else {
+            if is_urgent && whole.is_none() && reassembly_size(total) > PAGE {
+                self.start_round(cx, record);
+            }
+            return Err(self.defer(cx, is_urgent));
+        };
+        cx.incoming.held.records[record].content = content;
         Ok(())
     }
 
@@ -158,39 +185,38 @@ impl Receiver {
         cx: &mut Context,
         record: Id<Held>,
         packet: u64,
-        offset: Option<usize>,
-        bytes: &[u8],
-        class: BufferClass,
+        (offset, bytes): (Option<usize>, &[u8]),
+        standing: Standing,
     ) -> Result<(), Rejection> {
-        let total = cx.incoming.held.records[record].total as usize;
-        if matches!(cx.incoming.held.records[record].content, Content::Offered) {
-            if total > OFFER_THRESHOLD {
-                return Err(VIOLATION);
+        let Held { total, round, stream, ref content, .. } = cx.incoming.held.records[record];
+        let (total, must_wait) = (total as usize, stream.mode == Mode::ReliableOrdered && !standing.in_order);
+        match content {
+            Content::Recalled => return Err(self.defer(cx, false)),
+            Content::Offered if round > 0 => return Err(self.defer(cx, false)),
+            Content::Offered if total > OFFER_THRESHOLD => return Err(VIOLATION),
+            Content::Offered => {
+                self.begin(cx, record, offset.is_none().then_some(bytes), standing.is_urgent)?
             }
-            let content = match offset {
-                Some(_) => Assembly::reserve(&mut cx.events, total, class).map(Content::Assembling),
-                None => cx.events.allocate_copy(bytes, class).map(Content::Complete),
-            };
-            cx.incoming.held.records[record].content = content.ok_or_else(|| defer(cx))?;
+            // Once complete it could not be recalled, however long it waited in the short-term part.
+            Content::Granted(assembly, _) | Content::Assembling(assembly)
+                if must_wait
+                    && assembly.may_complete_with(bytes.len())
+                    && cx.events.pool.is_short_term(&assembly.buffer) =>
+            {
+                return Err(self.defer(cx, false));
+            }
+            _ => {}
         }
+        let has_changed = self.offers.holds(&cx.incoming.held.records, record);
         self.end_offer(cx, record);
-        let held = &mut cx.incoming.held.records[record];
-        held.packet = packet;
-        held.content = match std::mem::take(&mut held.content) {
-            Content::Granted(mut assembly, _) | Content::Assembling(mut assembly) => {
-                assembly.add(&mut cx.events, total, offset.unwrap_or(0), bytes);
-                if assembly.is_complete() {
-                    Content::Complete(assembly.buffer)
-                } else {
-                    Content::Assembling(assembly)
-                }
-            }
-            whole => whole,
-        };
-
-        let stream = held.stream;
+        cx.incoming.held.records[record].packet = packet;
+        if self.assemble(cx, record, offset.unwrap_or(0), bytes) || has_changed {
+            self.request_buffer(cx);
+        }
+        let held = &cx.incoming.held.records[record];
         if let (Content::Complete(buffer), true, Some(_)) = (&held.content, held.bundle, offset) {
-            let longest = bundle::inspect(&cx.events.bytes(buffer)[..total]).map(|bundle| bundle.longest);
+            let longest =
+                bundle::inspect(&cx.events.pool.bytes(buffer)[..total]).map(|bundle| bundle.longest);
             if longest.is_none_or(|len| len > cx.rules.received_limit(stream)) {
                 self.vacate(cx, record);
                 return Err(longest.map_or(VIOLATION, |_| OVER_LIMIT));
@@ -202,12 +228,33 @@ impl Receiver {
         Ok(())
     }
 
+    /// Returns whether the bytes have completed a message that was split.
+    fn assemble(&mut self, cx: &mut Context, record: Id<Held>, offset: usize, bytes: &[u8]) -> bool {
+        let held = &mut cx.incoming.held.records[record];
+        let mut assembly = match std::mem::take(&mut held.content) {
+            Content::Granted(assembly, _) | Content::Assembling(assembly) => assembly,
+            whole => {
+                held.content = whole;
+                return false;
+            }
+        };
+        let new_bytes = assembly.add(&mut cx.events.pool, held.total as usize, offset, bytes);
+        cx.incoming.transfers.on_bytes((self.slot, cx.now), new_bytes, assembly.buffer.len().max(PAGE));
+        let is_complete = assembly.is_complete();
+        if is_complete {
+            cx.end_transfer(self.slot, &assembly.buffer);
+        }
+        cx.incoming.held.records[record].content =
+            if is_complete { Content::Complete(assembly.buffer) } else { Content::Assembling(assembly) };
+        is_complete
+    }
+
     fn deliver_if_complete(&mut self, cx: &mut Context, record: Id<Held>) {
         let held = &mut cx.incoming.held.records[record];
         match std::mem::take(&mut held.content) {
             Content::Complete(buffer) => {
                 let Held { stream, key, bundle, packet, total, .. } = *held;
-                let bytes = &cx.events.bytes(&buffer)[..total as usize];
+                let bytes = &cx.events.pool.bytes(&buffer)[..total as usize];
                 let members = bundle.then(|| bundle::inspect(bytes)).flatten().map(|bundle| bundle.members);
                 self.deliver(cx, MessageInfo { stream, key, members }, packet, buffer, total as usize);
             }
@@ -244,22 +291,23 @@ impl Receiver {
         let held = &mut cx.incoming.held.records[record];
         let (stream, total) = (held.stream, held.total as usize);
         match std::mem::take(&mut held.content) {
-            Content::Granted(Assembly { buffer, .. }, _)
-            | Content::Assembling(Assembly { buffer, .. })
-            | Content::Complete(buffer) => {
-                cx.events.free(buffer);
+            Content::Granted(assembly, _) | Content::Assembling(assembly) => {
+                cx.cancel_transfer(self.slot, assembly.buffer);
                 self.release(cx, stream, total);
             }
-            Content::Offered => self.release_credit(total),
+            Content::Complete(buffer) => {
+                cx.events.pool.free(self.slot, buffer);
+                self.release(cx, stream, total);
+            }
+            Content::Offered | Content::Recalled => self.release_credit(total),
             Content::Done => {}
         }
+        self.request_buffer(cx);
     }
 
     pub(super) fn remove_held(&mut self, cx: &mut Context, record: Id<Held>) {
         self.held.remove(&mut cx.incoming.held.records, record);
-        self.held_count -= 1;
-        self.held_credit -= credit_cost(cx.incoming.held.records[record].total as usize);
-        self.using_reserve.take_if(|using_reserve| *using_reserve == record);
-        cx.incoming.held.remove(record);
+        self.urgent_split.take_if(|urgent| *urgent == record);
+        cx.incoming.held.remove(&mut self.records, record);
     }
 }

@@ -2,12 +2,12 @@
 
 use super::{Arrival, Receiver, Rejection, VIOLATION};
 use crate::base::Counter;
-use crate::base::memory::Id;
+use crate::base::memory::{Id, PAGE};
 use crate::base::time::{Micros, NEVER, SECOND};
-use crate::config::limits::MESSAGE_OVERHEAD;
+use crate::config::limits::{MESSAGE_OVERHEAD, reassembly_size};
 use crate::delivery::records::assembly::{Assembly, is_well_cut};
 use crate::delivery::records::incoming::{Content, Held};
-use crate::delivery::{Body, Context};
+use crate::delivery::{Body, Claim, Context};
 use crate::queues::BufferClass;
 
 /// How many receive windows of unreliable messages one connection may have waiting.
@@ -57,7 +57,11 @@ impl Receiver {
             return Err(Counter::DroppedStale);
         }
         self.make_room(cx)?;
-        let buffer = cx.events.allocate_copy(bytes, BufferClass::Normal).ok_or(Counter::DroppedNoRoom)?;
+        let buffer = cx
+            .events
+            .pool
+            .allocate_copy(self.slot, bytes, BufferClass::Normal)
+            .ok_or(Counter::DroppedNoRoom)?;
         self.unreliable_bytes += total + MESSAGE_OVERHEAD;
         self.deliver(cx, info, packet, buffer, total);
         Ok(())
@@ -78,12 +82,15 @@ impl Receiver {
         let (Content::Assembling(assembly), true) = (&mut held.content, held.total as usize == total) else {
             return Err(Counter::DroppedMalformed);
         };
-        if assembly.add(&mut cx.events, total, offset, bytes) > 0 {
+        let new_bytes = assembly.add(&mut cx.events.pool, total, offset, bytes);
+        if new_bytes > 0 {
             held.touched_at = cx.now;
+            cx.incoming.transfers.on_bytes((self.slot, cx.now), new_bytes, assembly.buffer.len().max(PAGE));
         }
         if assembly.is_complete()
             && let Content::Assembling(assembly) = std::mem::take(&mut held.content)
         {
+            cx.end_transfer(self.slot, &assembly.buffer);
             self.remove_partial(cx, record);
             self.deliver(cx, info, first_packet, assembly.buffer, total);
         }
@@ -104,24 +111,28 @@ impl Receiver {
             self.evict_partial(cx);
         }
         self.make_room(cx)?;
-        if cx.incoming.held.spare() == 0 {
+        if !cx.incoming.held.allows(self.records, false) {
             return Err(Counter::DroppedNoRoom);
         }
         let Arrival { part, total, .. } = arrival;
-        let assembly =
-            Assembly::reserve(&mut cx.events, total, BufferClass::Normal).ok_or(Counter::DroppedNoRoom)?;
+        let claim = if cx.incoming.transfers.has_open(self.slot) { Claim::Further } else { Claim::Next };
+        let buffer = cx.reserve_split(self.slot, reassembly_size(total), BufferClass::Waiting, claim);
+        let assembly = Assembly::new(&mut cx.events.pool, buffer.ok_or(Counter::DroppedNoRoom)?, total);
         let held = Held {
             stream: part.stream,
             key: part.key,
             bundle: false,
             id: 0,
+            round: 0,
             total: total as u32,
             packet: first_packet,
             touched_at: cx.now,
             content: Content::Assembling(assembly),
         };
-        let record =
-            cx.incoming.insert(self.slot, first_packet as u32, held).or(Err(Counter::DroppedNoRoom))?;
+        let record = cx
+            .incoming
+            .insert((self.slot, &mut self.records), first_packet as u32, held)
+            .or(Err(Counter::DroppedNoRoom))?;
         self.partial.push_back(&mut cx.incoming.held.records, record);
         self.partial_count += 1;
         self.unreliable_bytes += total + MESSAGE_OVERHEAD;
@@ -141,7 +152,7 @@ impl Receiver {
         self.partial_floor = self.partial_floor.max(held.packet);
         let (stream, total) = (held.stream, held.total as usize);
         if let Content::Assembling(assembly) = std::mem::take(&mut held.content) {
-            cx.events.free(assembly.buffer);
+            cx.cancel_transfer(self.slot, assembly.buffer);
         }
         self.release(cx, stream, total);
         self.remove_partial(cx, record);
@@ -151,6 +162,7 @@ impl Receiver {
     fn remove_partial(&mut self, cx: &mut Context, record: Id<Held>) {
         self.partial.remove(&mut cx.incoming.held.records, record);
         self.partial_count -= 1;
-        cx.incoming.held.remove(record);
+        cx.incoming.held.remove(&mut self.records, record);
+        self.request_buffer(cx);
     }
 }

@@ -31,7 +31,7 @@ impl Window {
             return;
         }
         if cx.now - self.since < 3 * round_trip {
-            let pool = cx.stats.capacity.receive_pool;
+            let pool = cx.stats.capacity.receive.bytes;
             let limit = (pool.small.min(pool.large) / 2 / cx.slots).min(MAX_GROWN) as u32;
             self.size = self.size.max(limit.min(2 * self.size));
         }

@@ -1,7 +1,8 @@
 //! Puts a split message together in the buffer that the application will read.
 
-use crate::config::limits::{FRAGMENT_UNIT, reassembly_size};
-use crate::queues::{BufferClass, EventSender, RecvBuffer};
+use crate::base::memory::PAGE;
+use crate::config::limits::FRAGMENT_UNIT;
+use crate::queues::{ReceivePool, RecvBuffer};
 
 /// The message's bytes, followed by one bit for each unit of them that has arrived.
 pub(crate) struct Assembly {
@@ -18,10 +19,20 @@ pub(crate) fn is_well_cut(offset: usize, len: usize, total: usize) -> bool {
 }
 
 impl Assembly {
-    pub fn reserve(events: &mut EventSender, total: usize, class: BufferClass) -> Option<Self> {
-        let mut buffer = events.allocate(reassembly_size(total), class)?;
-        events.bytes_mut(&mut buffer)[total..].fill(0);
-        Some(Self { buffer, missing_units: total.div_ceil(FRAGMENT_UNIT) as u32 })
+    /// The buffer has the message's [`reassembly_size`](crate::config::limits::reassembly_size).
+    pub fn new(pool: &mut ReceivePool, mut buffer: RecvBuffer, total: usize) -> Self {
+        pool.bytes_mut(&mut buffer)[total..].fill(0);
+        Self { buffer, missing_units: total.div_ceil(FRAGMENT_UNIT) as u32 }
+    }
+
+    /// Whether its buffer is in the arena.
+    pub fn is_transfer(&self) -> bool {
+        self.buffer.len() > PAGE
+    }
+
+    /// Whether a fragment of this length could be the last that is missing.
+    pub fn may_complete_with(&self, len: usize) -> bool {
+        self.missing_units as usize <= len.div_ceil(FRAGMENT_UNIT)
     }
 
     pub fn is_complete(&self) -> bool {
@@ -29,8 +40,8 @@ impl Assembly {
     }
 
     /// Stores a well-cut fragment, and returns about how many of its bytes were new.
-    pub fn add(&mut self, events: &mut EventSender, total: usize, offset: usize, bytes: &[u8]) -> usize {
-        let (message, arrived) = events.bytes_mut(&mut self.buffer).split_at_mut(total);
+    pub fn add(&mut self, pool: &mut ReceivePool, total: usize, offset: usize, bytes: &[u8]) -> usize {
+        let (message, arrived) = pool.bytes_mut(&mut self.buffer).split_at_mut(total);
         message[offset..offset + bytes.len()].copy_from_slice(bytes);
         let (mut unit, end) = (offset / FRAGMENT_UNIT, (offset + bytes.len()).div_ceil(FRAGMENT_UNIT));
         let mut new_units = 0;

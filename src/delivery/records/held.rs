@@ -1,6 +1,8 @@
 //! The records of incoming messages that are incomplete or out of order.
 
+use super::quota::Quota;
 use crate::base::memory::{HashIndex, Id, OutOfMemory, Preallocator, Slab};
+use crate::queues::SlabCapacity;
 
 /// A record can be on two of its connection's lists at once: that of all its records, and one other.
 pub(crate) const ALL: usize = 0;
@@ -10,20 +12,27 @@ pub(crate) const SIDE: usize = 1;
 pub(crate) struct HeldStore<T> {
     pub records: Slab<T, 2>,
     index: HashIndex,
+    quota: Quota,
 }
 
 impl<T> HeldStore<T> {
-    pub fn new(capacity: usize, hash_secret: u64, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
+    pub fn new(
+        capacity: SlabCapacity,
+        hash_secret: u64,
+        memory: &mut Preallocator,
+    ) -> Result<Self, OutOfMemory> {
         Ok(Self {
-            records: Slab::new(capacity, memory)?,
-            index: HashIndex::new(capacity, hash_secret, memory)?,
+            records: Slab::new(capacity.total(), memory)?,
+            index: HashIndex::new(capacity.total(), hash_secret, memory)?,
+            quota: Quota::new(capacity),
         })
     }
 
-    /// The records that out-of-order messages may still take. A quarter is reserved for split messages
-    /// that are next in order, since finishing those is what frees the others.
-    pub fn spare(&self) -> usize {
-        self.records.vacant().saturating_sub(self.records.capacity() / 4)
+    /// Whether a connection that has `held` records may have one more. A split message that is next in
+    /// order is urgent, since finishing it is what frees the others.
+    pub fn allows(&self, held: u32, is_urgent: bool) -> bool {
+        let vacant = self.records.vacant();
+        if is_urgent { self.quota.allows_urgent(held, vacant) } else { self.quota.allows(held, vacant) }
     }
 
     pub fn find(&self, key: u64) -> Option<Id<T>> {
@@ -31,8 +40,9 @@ impl<T> HeldStore<T> {
     }
 
     /// Returns the record if the store is full.
-    pub fn insert(&mut self, key: Option<u64>, record: T) -> Result<Id<T>, T> {
+    pub fn insert(&mut self, held: &mut u32, key: Option<u64>, record: T) -> Result<Id<T>, T> {
         let id = self.records.insert(record)?;
+        self.quota.take(held, 1);
         if let Some(key) = key {
             self.index.insert(id.index(), key);
         }
@@ -40,7 +50,8 @@ impl<T> HeldStore<T> {
     }
 
     /// The record is on no list.
-    pub fn remove(&mut self, id: Id<T>) {
+    pub fn remove(&mut self, held: &mut u32, id: Id<T>) {
+        self.quota.give_back(held);
         self.index.remove(id.index());
         self.records.remove(id);
     }

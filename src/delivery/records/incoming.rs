@@ -1,7 +1,5 @@
 //! What the native protocol keeps for incoming messages that must wait.
 
-use std::collections::VecDeque;
-
 use super::assembly::Assembly;
 use super::held::HeldStore;
 use super::next_ids::NextIds;
@@ -10,12 +8,15 @@ use crate::base::memory::{Id, OutOfMemory, Preallocator};
 use crate::base::time::Micros;
 use crate::base::{Slot, StreamId};
 use crate::config::DeliveryRules;
-use crate::queues::{Capacity, RecvBuffer};
+use crate::delivery::transfers::Transfers;
+use crate::queues::{Capacity, RecvBuffer, SlabCapacity};
 
 #[derive(Default)]
 pub(crate) enum Content {
     /// It has no buffer yet.
     Offered,
+    /// It has none, and its sender has yet to offer it in this round.
+    Recalled,
     /// It has a buffer and no fragment yet. The flag says whether the peer has been told.
     Granted(Assembly, bool),
     Assembling(Assembly),
@@ -31,6 +32,8 @@ pub(crate) struct Held {
     pub key: Option<u16>,
     pub bundle: bool,
     pub id: u16,
+    /// How often it has been recalled.
+    pub round: u8,
     pub total: u32,
     /// The lowest packet number that any of its bytes came in.
     pub packet: u64,
@@ -42,9 +45,7 @@ pub(crate) struct ReceiveStore {
     pub held: HeldStore<Held>,
     pub tracks: Tracks,
     pub next_ids: NextIds,
-    /// The connections with an offer that waits for the large pool, in order of arrival.
-    waiting: VecDeque<Slot>,
-    is_waiting: Box<[bool]>,
+    pub transfers: Transfers,
 }
 
 /// `id` is a message id, or the low bits of an unreliable message's first packet number.
@@ -60,14 +61,13 @@ impl ReceiveStore {
         memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
         // A protocol without credit keeps its waiting messages in a store of its own.
-        let (held, slots) =
-            if rules.capabilities.has_credit { (capacity.held(), capacity.slots) } else { (0, 0) };
+        let held = if rules.capabilities.has_credit { capacity.held() } else { SlabCapacity::default() };
+        let slots = held.slots;
         Ok(Self {
             held: HeldStore::new(held, secret, memory)?,
             tracks: Tracks::new(slots * rules.tracks_per_connection(), memory)?,
             next_ids: NextIds::new(slots, memory)?,
-            waiting: memory.deque(slots)?,
-            is_waiting: memory.filled(slots, || false)?,
+            transfers: Transfers::new(capacity.slots, secret, memory)?,
         })
     }
 
@@ -79,25 +79,7 @@ impl ReceiveStore {
         self.held.find(key_of(slot, stream, id))
     }
 
-    pub fn insert(&mut self, slot: Slot, id: u32, held: Held) -> Result<Id<Held>, Held> {
-        self.held.insert(Some(key_of(slot, held.stream, id)), held)
-    }
-
-    /// The connection that is first in the queue for the large pool.
-    pub fn first_waiting(&self) -> Option<Slot> {
-        self.waiting.front().copied()
-    }
-
-    pub fn wait(&mut self, slot: Slot) {
-        if !std::mem::replace(&mut self.is_waiting[slot as usize], true) {
-            self.waiting.push_back(slot);
-        }
-    }
-
-    /// Takes the first connection out of that queue.
-    pub fn stop_waiting(&mut self) {
-        if let Some(slot) = self.waiting.pop_front() {
-            self.is_waiting[slot as usize] = false;
-        }
+    pub fn insert(&mut self, (slot, count): (Slot, &mut u32), id: u32, held: Held) -> Result<Id<Held>, Held> {
+        self.held.insert(count, Some(key_of(slot, held.stream, id)), held)
     }
 }

@@ -7,4 +7,5 @@ pub(super) mod incoming;
 pub(super) mod next_ids;
 pub(super) mod outgoing;
 pub(super) mod packet;
+pub(super) mod quota;
 pub(super) mod tracks;

@@ -1,6 +1,7 @@
 //! The records of outgoing messages.
 
 use super::next_ids::NextIds;
+use super::quota::Quota;
 use crate::base::memory::{Id, List, OutOfMemory, Preallocator, Slab};
 use crate::base::time::Micros;
 use crate::base::{Delivery, Slot, StreamId};
@@ -13,6 +14,8 @@ use crate::queues::{Capacity, Payload};
 const LANE_LIST: usize = 0;
 const WINDOW: usize = 1;
 const TRACK: usize = 2;
+/// Bounds the time that one lost piece can take.
+const MAX_RESEND_SEARCH: usize = 128;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum SendState {
@@ -20,6 +23,8 @@ pub(crate) enum SendState {
     Queued,
     /// It has an id, and waits for the peer to grant it a buffer.
     Offered,
+    /// The peer has dropped what it had of it, and it must be offered again.
+    Recalled,
     Sending,
     /// It was given up after it got an id, which the peer must be told to skip.
     Skipping,
@@ -43,7 +48,7 @@ pub(crate) struct Outgoing {
     pub delivery: Delivery,
     pub payload: Payload,
     pub expires_at: Micros,
-    /// Sent whole: when the last copy left. Split and unreliable: the first packet's number.
+    /// Queued: since when. Sent whole: when the last copy left. Split and unreliable: the first packet's number.
     pub sent: u64,
     /// That of its newest part.
     pub numbers: PartNumbers,
@@ -55,6 +60,8 @@ pub(crate) struct Outgoing {
     /// How many pieces refer to it.
     pub pieces: u32,
     pub id: u16,
+    /// How often the peer has recalled it.
+    pub round: u8,
     pub state: SendState,
     pub lane_list: LaneList,
     /// Extra whole copies sent so far, and repeats still to come.
@@ -68,19 +75,26 @@ pub(crate) struct Outgoing {
 }
 
 impl Outgoing {
-    pub fn new(lane: Id<Lane>, delivery: Delivery, payload: Payload, pass: u32, expires_at: Micros) -> Self {
+    pub fn new(
+        lane: Id<Lane>,
+        delivery: Delivery,
+        payload: Payload,
+        (pass, now): (u32, Micros),
+        expires_at: Micros,
+    ) -> Self {
         Self {
             lane,
             delivery,
             payload,
             expires_at,
-            sent: 0,
+            sent: now,
             numbers: PartNumbers::default(),
             pass,
             cursor: 0,
             acked_bytes: 0,
             pieces: 0,
             id: 0,
+            round: 0,
             state: SendState::Queued,
             lane_list: LaneList::None,
             resends: 0,
@@ -146,6 +160,8 @@ pub(crate) struct Piece {
     pub offset: u32,
     pub len: u32,
     pub resends: u8,
+    /// The message's when this was made.
+    pub round: u8,
     /// See [`PartNumbers::piece`].
     pub numbers: u16,
 }
@@ -217,6 +233,7 @@ pub(crate) struct SendStore {
     pub messages: Slab<Outgoing, 3>,
     pub lanes: Slab<Lane>,
     pub(crate) pieces: Slab<Piece>,
+    pub piece_quota: Quota,
     pub next_ids: NextIds,
     /// The tracks that have a key.
     tracks: Box<[List<Outgoing, TRACK>]>,
@@ -236,7 +253,8 @@ impl SendStore {
             messages: Slab::new(capacity.outgoing(), memory)?,
             // Each lane has a message, so lanes cannot run out first.
             lanes: Slab::new(capacity.outgoing(), memory)?,
-            pieces: Slab::new(capacity.pieces(), memory)?,
+            pieces: Slab::new(capacity.pieces().total(), memory)?,
+            piece_quota: Quota::new(capacity.pieces()),
             tracks: memory.filled(capacity.slots * rules.keyed_tracks_per_connection(), List::default)?,
             next_ids: NextIds::new(capacity.slots, memory)?,
             pass: 0,
@@ -281,17 +299,28 @@ impl SendStore {
         (track, &mut self.messages)
     }
 
-    /// New data leaves some pieces for recuts and skips, which are what frees the others.
-    pub fn has_spare_pieces(&self) -> bool {
-        self.pieces.vacant() > self.pieces.capacity() / 8
+    /// Lost pieces go again in the order of their messages, since a receiver that is short of memory takes only the oldest.
+    pub fn queue_resend(&mut self, id: Id<Piece>) {
+        let Outgoing { lane, id: own, .. } = self.messages[self.pieces[id].message];
+        let resends = &mut self.lanes[lane].resends;
+        let is_later =
+            |&other: &Id<Piece>| self.messages[self.pieces[other].message].id.wrapping_sub(own) as i16 > 0;
+        let later = resends
+            .back(&self.pieces)
+            .filter(is_later)
+            .and_then(|_| resends.iter(&self.pieces).take(MAX_RESEND_SEARCH).find(is_later));
+        match later {
+            Some(later) => resends.insert_before(&mut self.pieces, later, id),
+            None => resends.push_back(&mut self.pieces, id),
+        }
     }
 
     /// Records a piece on a packet's list. The caller has checked that one is vacant.
     #[inline]
-    pub fn track(&mut self, list: &mut List<Piece>, piece: Piece) {
-        if let Ok(id) = self.pieces.insert(piece) {
-            self.messages[piece.message].pieces += 1;
-            list.push_back(&mut self.pieces, id);
-        }
+    pub fn track(&mut self, list: &mut List<Piece>, piece: Piece) -> bool {
+        let Ok(id) = self.pieces.insert(piece) else { return false };
+        self.messages[piece.message].pieces += 1;
+        list.push_back(&mut self.pieces, id);
+        true
     }
 }

@@ -18,7 +18,6 @@ use super::{ARRIVAL_PERIOD, Ack, Context, Lanes, Repeats, Sender};
 use crate::base::Counter;
 use crate::base::memory::{Id, List};
 use crate::base::time::{MILLISECOND, Micros, NEVER};
-use crate::config::limits::within_share;
 
 /// Probes back off to this interval, which still gives a lossy path many tries before the timeout.
 const MAX_PROBE_INTERVAL: Micros = 500 * MILLISECOND;
@@ -114,12 +113,15 @@ impl Recovery {
         self.bytes_in_flight >= self.congestion.window() / 2
     }
 
+    #[inline]
     pub fn has_record(&self, cx: &Context) -> bool {
-        let vacant = cx.packets.vacant();
-        // Two for each connection are kept out of reach of the busy ones.
-        let shared = vacant.saturating_sub(2 * cx.slots);
-        let held = self.packets_in_flight as usize;
-        if held < 2 { vacant > 0 } else { shared > 0 && within_share(held, shared) }
+        cx.packet_quota.allows(self.packets_in_flight, cx.packets.vacant())
+    }
+
+    /// Whether the peer has left so many probes unanswered that it gets nothing else.
+    #[inline]
+    pub fn is_peer_silent(&self) -> bool {
+        self.unanswered_probes >= URGENT_PROBES
     }
 
     /// When the next packet of data may leave. `NEVER` means after an ack.
@@ -136,8 +138,7 @@ impl Recovery {
 
     /// The same for a packet with only urgent messages, which waits for neither the window nor the pace.
     fn urgent_time(&self, cx: &Context) -> Micros {
-        let may_go =
-            self.unanswered_probes < URGENT_PROBES && !self.congestion.is_congested() && self.has_record(cx);
+        let may_go = !self.is_peer_silent() && !self.congestion.is_congested() && self.has_record(cx);
         if may_go { self.pacer.next_urgent_time() } else { NEVER }
     }
 
@@ -213,7 +214,7 @@ impl Recovery {
             Ok(id) => self.in_flight.push_back(&mut cx.packets, id),
             Err(packet) => return self.undo(cx, sender, packet),
         }
-        self.packets_in_flight += 1;
+        cx.packet_quota.take(&mut self.packets_in_flight, 1);
         self.bytes_in_flight += weight;
         self.congestion.on_sent(number);
     }
@@ -372,7 +373,7 @@ impl Recovery {
         let packet = SentPacket { pieces: std::mem::take(&mut record.pieces), ..*record };
         self.in_flight.remove(&mut cx.packets, id);
         cx.packets.remove(id);
-        self.packets_in_flight -= 1;
+        cx.packet_quota.give_back(&mut self.packets_in_flight);
         self.bytes_in_flight -= packet.weight();
         packet
     }

@@ -20,9 +20,18 @@ pub(super) struct PacketBuilder<'a, W> {
     pub packet: &'a mut W,
     pub pieces: List<Piece>,
     pub repeats: Repeats,
+    /// The connection's pieces before this packet, and those that it has added.
+    earlier_pieces: u32,
+    new_pieces: u32,
 }
 
 impl<W: PacketWriter> PacketBuilder<'_, W> {
+    /// Recuts and skips need not ask, since they are what frees the other pieces.
+    #[inline]
+    pub fn has_spare_piece(&self, cx: &Context) -> bool {
+        cx.outgoing.piece_quota.allows(self.earlier_pieces + self.new_pieces, cx.outgoing.pieces.vacant())
+    }
+
     #[inline]
     fn write(&mut self, cx: &Context, part: &Part, piece: Piece) {
         let numbers = PartNumbers { piece: piece.numbers, ..cx.outgoing.messages[piece.message].numbers };
@@ -40,10 +49,11 @@ impl<W: PacketWriter> PacketBuilder<'_, W> {
     /// Writes a new piece, and tracks it if its message needs that.
     #[inline]
     pub fn put(&mut self, cx: &mut Context, part: &Part, piece: Piece) {
-        let piece = Piece { numbers: cx.outgoing.messages[piece.message].numbers.piece, ..piece };
+        let Outgoing { numbers, round, .. } = cx.outgoing.messages[piece.message];
+        let piece = Piece { numbers: numbers.piece, round, ..piece };
         self.write(cx, part, piece);
         if cx.outgoing.messages[piece.message].is_tracked() {
-            cx.outgoing.track(&mut self.pieces, piece);
+            self.new_pieces += u32::from(cx.outgoing.track(&mut self.pieces, piece));
         }
     }
 
@@ -59,7 +69,7 @@ impl<W: PacketWriter> PacketBuilder<'_, W> {
 
 impl Piece {
     pub(super) fn new(message: Id<Outgoing>, kind: PieceKind, offset: u32, len: u32) -> Self {
-        Self { message, kind, offset, len, resends: 0, numbers: 0 }
+        Self { message, kind, offset, len, resends: 0, round: 0, numbers: 0 }
     }
 
     #[inline]
@@ -72,13 +82,24 @@ impl Piece {
         match self.kind {
             PieceKind::Whole => Body::Whole,
             PieceKind::Fragment => Body::Fragment { offset: self.offset, total: message.len() },
-            PieceKind::Offer => Body::Offer { total: message.len() },
+            PieceKind::Offer => Body::Offer { total: message.len(), round: self.round },
             PieceKind::Skip => Body::Skip { total: message.len() },
         }
     }
 }
 
 impl Sender {
+    #[inline]
+    fn begin_packet<'a, W>(&self, packet: &'a mut W, repeats: Repeats) -> PacketBuilder<'a, W> {
+        PacketBuilder { packet, pieces: List::default(), repeats, earlier_pieces: self.pieces, new_pieces: 0 }
+    }
+
+    #[inline]
+    fn end_packet<W>(&mut self, cx: &mut Context, builder: PacketBuilder<W>) -> List<Piece> {
+        cx.outgoing.piece_quota.take(&mut self.pieces, builder.new_pieces);
+        builder.pieces
+    }
+
     /// Fills a packet by priority and weight, and returns the pieces in it.
     pub fn fill<W: PacketWriter>(
         &mut self,
@@ -87,7 +108,7 @@ impl Sender {
         lanes: Lanes,
         repeats: Repeats,
     ) -> List<Piece> {
-        let mut builder = PacketBuilder { packet, pieces: List::default(), repeats };
+        let mut builder = self.begin_packet(packet, repeats);
         // Repeats get a quarter of the packet and whatever new data leaves, never more.
         let floor = builder.packet.remaining() * 3 / 4;
         let more_repeats = self.write_repeats(cx, &mut builder, floor);
@@ -104,13 +125,13 @@ impl Sender {
         if more_repeats {
             self.write_repeats(cx, &mut builder, 0);
         }
-        builder.pieces
+        self.end_packet(cx, builder)
     }
 
     /// Writes at most one lost piece, of a message that has none before it on its stream. The lanes
     /// take turns whatever their priority, since the receiver's buffers may be full of messages that wait for any of them.
     pub fn fill_with_oldest<W: PacketWriter>(&mut self, cx: &mut Context, packet: &mut W) -> List<Piece> {
-        let mut builder = PacketBuilder { packet, pieces: List::default(), repeats: Repeats::NONE };
+        let mut builder = self.begin_packet(packet, Repeats::NONE);
         let store = &cx.outgoing;
         let lost_of_oldest = |id: Id<Lane>| {
             let lane = &store.lanes[id];
@@ -130,7 +151,7 @@ impl Sender {
             };
             self.leave_lane(cx, lane);
         }
-        builder.pieces
+        self.end_packet(cx, builder)
     }
 
     /// Writes a lost packet's pieces into another of the same size, but for those that are given up.
@@ -140,7 +161,7 @@ impl Sender {
         packet: &mut W,
         mut lost: List<Piece>,
     ) -> List<Piece> {
-        let mut builder = PacketBuilder { packet, pieces: List::default(), repeats: Repeats::NONE };
+        let mut builder = self.begin_packet(packet, Repeats::NONE);
         while let Some(id) = lost.pop_front(&mut cx.outgoing.pieces) {
             if self.should_resend(cx, cx.outgoing.pieces[id]) {
                 resend(cx, &mut builder, id);
@@ -148,7 +169,7 @@ impl Sender {
                 self.drop_piece(cx, id);
             }
         }
-        builder.pieces
+        self.end_packet(cx, builder)
     }
 
     /// A lane that has been blocked may catch up on the others, but only so far.
@@ -203,12 +224,13 @@ impl Sender {
             self.give_up(cx, id, Counter::DroppedExpired);
             return Some(());
         }
-        if message.is_tracked() && !cx.outgoing.has_spare_pieces() {
+        if message.is_tracked() && !builder.has_spare_piece(cx) {
             return None;
         }
         match message.state {
             SendState::Queued if !self.can_start(cx, message) => None,
             SendState::Queued if message.needs_offer(&cx.rules) => self.write_offer(cx, builder, id),
+            SendState::Recalled => self.write_offer(cx, builder, id),
             SendState::Queued => {
                 match builder.packet.fit(&message.part(Body::Whole), message.payload.len()) {
                     Fit::Here => {
@@ -262,20 +284,19 @@ impl Sender {
         builder: &mut PacketBuilder<W>,
         id: Id<Outgoing>,
     ) -> Option<()> {
-        let message = &mut cx.outgoing.messages[id];
+        let (message, packet) = (&cx.outgoing.messages[id], builder.packet.number());
         let (offset, total) = (message.cursor, message.len());
-        if offset == 0 {
-            message.sent = builder.packet.number();
-        }
-        let part_of = |message: &Outgoing, packet: u64| {
+        let first_packet = if offset == 0 { packet } else { message.sent };
+        let part_of = |message: &Outgoing| {
             let part = message.part(Body::Fragment { offset, total });
-            if message.is_reliable() { part } else { Part { id: (packet - message.sent) as u32, ..part } }
+            if message.is_reliable() { part } else { Part { id: (packet - first_packet) as u32, ..part } }
         };
-        let len = builder.fragment_len(&part_of(message, builder.packet.number()), total - offset)?;
+        let len = builder.fragment_len(&part_of(message), total - offset)?;
         if message.state == SendState::Queued {
             self.start(cx, id, SendState::Sending);
         }
-        let part = part_of(&cx.outgoing.messages[id], builder.packet.number());
+        cx.outgoing.messages[id].sent = first_packet;
+        let part = part_of(&cx.outgoing.messages[id]);
         builder.put_first(cx, &part, Piece::new(id, PieceKind::Fragment, offset, len));
         self.advance(cx, id, len);
         (offset + len == total).then_some(())
@@ -303,9 +324,13 @@ impl Sender {
         builder: &mut PacketBuilder<W>,
         id: Id<Outgoing>,
     ) -> Option<()> {
-        let body = Body::Offer { total: cx.outgoing.messages[id].len() };
+        let message = &cx.outgoing.messages[id];
+        let (body, state) = (Body::Offer { total: message.len(), round: message.round }, message.state);
         (builder.packet.fit(&cx.outgoing.messages[id].part(body), 0) == Fit::Here).then(|| {
-            self.start(cx, id, SendState::Offered);
+            match state {
+                SendState::Recalled => cx.outgoing.messages[id].state = SendState::Offered,
+                _ => self.start(cx, id, SendState::Offered),
+            }
             builder.put(cx, &cx.outgoing.messages[id].part(body), Piece::new(id, PieceKind::Offer, 0, 0));
         })
     }
@@ -321,6 +346,7 @@ impl Sender {
     ) {
         let (lane, messages) = (&cx.outgoing.lanes[lane], &cx.outgoing.messages);
         if let Some(next) = lane.queue.after(messages, head)
+            && builder.has_spare_piece(cx)
             && messages[next].state == SendState::Queued
             && messages[next].needs_offer(&cx.rules)
             && self.can_start(cx, &messages[next])
@@ -339,7 +365,8 @@ impl Sender {
         let piece = cx.outgoing.pieces[id];
         let message = &cx.outgoing.messages[piece.message];
         let answered = piece.kind == PieceKind::Offer && message.state != SendState::Offered;
-        if message.is_live() && (message.superseded || cx.now > message.expires_at) {
+        if piece.round != message.round {
+        } else if message.is_live() && (message.superseded || cx.now > message.expires_at) {
             let cause = if message.superseded { Counter::DroppedSuperseded } else { Counter::DroppedExpired };
             self.give_up(cx, piece.message, cause);
         } else if message.is_live() && !answered {

@@ -2,23 +2,35 @@
 //! is to say acknowledged or given up. Each stream with unsettled messages has a *lane*.
 //!
 //! [`fill`] chooses what goes into a packet, [`repeat`] adds copies ahead of loss, and [`settle`]
-//! follows what became of them.
+//! follows what became of them. [`offers`] deals with large messages, and [`shed`] with those that cannot leave.
 
 mod fill;
+mod offers;
 mod repeat;
 mod settle;
+mod shed;
 
-use super::records::outgoing::{Lane, LaneList, Outgoing, Piece, SendState, SendStore};
+use super::records::outgoing::{Lane, LaneList, Outgoing, Piece, SendState};
 use super::sequence::lead;
 use super::{Context, FIRST_CREDIT, ID_WINDOW, StallTimer};
 use crate::base::memory::{Id, List, PAGE};
 use crate::base::time::{Micros, NEVER};
-use crate::base::{CHANNELS, Counter, Delivery, Slot, StreamId};
+use crate::base::{CHANNELS, Counter, Delivery, DisconnectReason, Slot, StreamId};
 use crate::config::GiveUp;
-use crate::queues::Payload;
+use crate::config::limits::RESERVE_PER_MESSAGE;
+use crate::queues::{Direction, Payload};
 
 /// A lane with no more than this waiting is a game's current state or its events, and not a transfer.
 const URGENT_BACKLOG: u32 = 512;
+
+/// A connection that holds more than this many reserves can be the cause of a shortage.
+const HEAVY_RESERVES: usize = 4;
+
+/// What a payload counts towards that. Even an empty one takes a record.
+#[inline]
+fn weight_of(len: usize) -> u32 {
+    len.max(RESERVE_PER_MESSAGE) as u32
+}
 
 /// How an adaptive channel sends a small message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,6 +63,9 @@ pub(crate) struct Sender {
     backlog: u64,
     has_published_backlog: bool,
     unsettled_reliable: u32,
+    /// The weight of its payloads, and the number of its pieces.
+    held: u32,
+    pieces: u32,
     stall: StallTimer,
     /// The bytes of the packets that have been acknowledged since a transfer last made progress.
     carried: u16,
@@ -69,6 +84,8 @@ impl Sender {
             backlog: 0,
             has_published_backlog: false,
             unsettled_reliable: 0,
+            held: 0,
+            pieces: 0,
             stall: StallTimer::default(),
             carried: 0,
             next_expiry: NEVER,
@@ -109,7 +126,8 @@ impl Sender {
             return Self::discard(cx, self.slot, delivery, payload);
         };
         let len = payload.len();
-        let message = Outgoing::new(lane, delivery, payload, cx.outgoing.pass, self.expiry(cx, &delivery));
+        let message =
+            Outgoing::new(lane, delivery, payload, (cx.outgoing.pass, cx.now), self.expiry(cx, &delivery));
         let id = match cx.outgoing.messages.insert(message) {
             Ok(id) => id,
             Err(message) => return Self::discard(cx, self.slot, delivery, message.payload),
@@ -117,7 +135,7 @@ impl Sender {
         cx.count_each(Counter::MessagesSent, &delivery);
         cx.outgoing.lanes[lane].messages += 1;
         cx.outgoing.lanes[lane].backlog += len as u32;
-        self.backlog += len as u64;
+        (self.backlog, self.held) = (self.backlog + len as u64, self.held.wrapping_add(weight_of(len)));
         if stream.mode.is_reliable() {
             if self.unsettled_reliable == 0 {
                 self.stall.restart(cx.now);
@@ -185,18 +203,6 @@ impl Sender {
         }
     }
 
-    /// The peer has reserved a buffer for an offered message, which is one of the first two queued.
-    pub fn on_grant(&mut self, cx: &mut Context, stream: StreamId, id: u16) {
-        let Some(lane) = self.find_lane(cx, stream) else { return };
-        let SendStore { lanes, messages, .. } = &mut cx.outgoing;
-        let is_granted = |message: &Outgoing| message.state == SendState::Offered && message.id == id;
-        let granted = lanes[lane].queue.iter(messages).take(2).find(|&queued| is_granted(&messages[queued]));
-        if let Some(granted) = granted {
-            messages[granted].state = SendState::Sending;
-            self.stall.restart(cx.now);
-        }
-    }
-
     /// Whether there is anything to send, repeats aside.
     pub fn has_data(&self, cx: &Context) -> bool {
         self.lanes.iter(&cx.outgoing.lanes).any(|lane| self.is_ready(cx, lane))
@@ -227,6 +233,7 @@ impl Sender {
         let lane = &cx.outgoing.lanes[lane];
         let can_go = |head: Id<Outgoing>| match cx.outgoing.messages[head].state {
             SendState::Queued => self.can_start(cx, &cx.outgoing.messages[head]),
+            SendState::Recalled => true,
             state => state == SendState::Sending && !self.holds_back(&cx.outgoing.messages[head]),
         };
         lane.queue.front().is_some_and(can_go) || !lane.resends.is_empty() || !lane.skips.is_empty()
@@ -275,24 +282,34 @@ impl Sender {
     pub fn deadline(&self, cx: &Context) -> Micros {
         match self.unsettled_reliable {
             0 => self.next_expiry,
-            _ => self.next_expiry.min(self.stall.deadline(0, cx.rules.stall_timeout)),
+            _ => self.next_expiry.min(self.stall.deadline(cx, 0)),
         }
     }
 
-    /// Gives up what has expired. Returns whether the peer has stalled the reliable messages.
-    pub fn on_timer(&mut self, cx: &mut Context) -> bool {
+    /// Gives up what has expired. Returns why the connection must end, if the peer has stalled the reliable messages.
+    pub fn on_timer(&mut self, cx: &mut Context, is_server: bool) -> Option<DisconnectReason> {
         if cx.now >= self.next_expiry {
             self.expire(cx);
         }
-        if self.unsettled_reliable == 0 || cx.now < self.stall.deadline(0, cx.rules.stall_timeout) {
-            return false;
-        }
-        // Messages that only wait behind our own higher priorities are not the peer's fault.
+        let is_heavy = self.held as usize > HEAVY_RESERVES * cx.stats.capacity.send.reserve.bytes.max(PAGE);
+        let is_in_the_way = is_server && is_heavy && cx.pressure.is_on(Direction::Sent, cx.now);
+        let reason = self.stall.verdict(cx, 0, is_in_the_way).filter(|_| self.unsettled_reliable > 0)?;
         self.stall.restart(cx.now);
-        self.lanes.iter(&cx.outgoing.lanes).any(|id| {
-            let lane = &cx.outgoing.lanes[id];
-            let in_flight = lane.window.front().is_some_and(|oldest| cx.outgoing.messages[oldest].pieces > 0);
-            lane.stream.mode.is_reliable() && (in_flight || !self.is_ready(cx, id))
-        })
+        self.lanes
+            .iter(&cx.outgoing.lanes)
+            .any(|lane| self.waits_for_peer(cx, lane, is_server))
+            .then_some(reason)
+    }
+
+    /// Messages that only wait behind our own higher priorities are not the peer's fault. Nor is it stalling
+    /// if a server without offers has yet to take any of a large message: it is waiting for a buffer.
+    fn waits_for_peer(&self, cx: &Context, id: Id<Lane>, is_server: bool) -> bool {
+        let lane = &cx.outgoing.lanes[id];
+        let oldest = lane.window.front().map(|oldest| &cx.outgoing.messages[oldest]);
+        let awaits_buffer = !is_server
+            && !cx.rules.capabilities.has_credit
+            && oldest.is_some_and(|oldest| oldest.payload.len() > PAGE && oldest.acked_bytes == 0);
+        let is_held_up = oldest.is_some_and(|oldest| oldest.pieces > 0) || !self.is_ready(cx, id);
+        lane.stream.mode.is_reliable() && is_held_up && !awaits_buffer
     }
 }

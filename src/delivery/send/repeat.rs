@@ -123,7 +123,7 @@ fn repeat_lane<W: PacketWriter>(
         let wanted = !message.superseded
             && cx.now <= message.expires_at
             && message.delivery.may_resend_after(message.resends)
-            && cx.outgoing.has_spare_pieces();
+            && builder.has_spare_piece(cx);
         let resend = cx.outgoing.lanes[lane].resend;
         if !wanted || fit == Fit::Nowhere || (resend == Resend::Adaptive && builder.repeats == Repeats::NONE)
         {

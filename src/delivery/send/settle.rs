@@ -1,6 +1,6 @@
 //! Follows messages to their end: acknowledged, given up, or dropped with the connection.
 
-use super::Sender;
+use super::{Sender, weight_of};
 use crate::base::memory::{Id, List};
 use crate::base::time::{MILLISECOND, Micros, NEVER};
 use crate::base::{Counter, Mode};
@@ -34,6 +34,7 @@ impl Sender {
                 self.stall.on_bytes(cx.now, piece.len.max(beside.into()) as usize);
             }
             let complete = match piece.kind {
+                _ if piece.round != message.round => false,
                 PieceKind::Whole => message.is_live(),
                 PieceKind::Fragment => {
                     message.acked_bytes += piece.len;
@@ -77,9 +78,7 @@ impl Sender {
     pub fn on_lost(&mut self, cx: &mut Context, mut pieces: List<Piece>) {
         while let Some(id) = pieces.pop_front(&mut cx.outgoing.pieces) {
             if self.should_resend(cx, cx.outgoing.pieces[id]) {
-                let store = &mut cx.outgoing;
-                let lane = store.messages[store.pieces[id].message].lane;
-                store.lanes[lane].resends.push_back(&mut store.pieces, id);
+                cx.outgoing.queue_resend(id);
             } else {
                 self.drop_piece(cx, id);
             }
@@ -114,7 +113,7 @@ impl Sender {
                 }
                 return false;
             }
-            _ if !message.is_live() => return false,
+            _ if !message.is_live() || piece.round != message.round => return false,
             _ if !message.is_reliable() => {
                 self.abandon(cx, piece.message, true);
                 return false;
@@ -195,6 +194,7 @@ impl Sender {
     pub(super) fn drop_piece(&mut self, cx: &mut Context, id: Id<Piece>) {
         let message = cx.outgoing.pieces[id].message;
         cx.outgoing.pieces.remove(id);
+        cx.outgoing.piece_quota.give_back(&mut self.pieces);
         cx.outgoing.messages[message].pieces -= 1;
         self.free_if_unused(cx, message);
     }
@@ -206,6 +206,7 @@ impl Sender {
             return;
         }
         let (lane, payload) = (message.lane, std::mem::take(&mut message.payload));
+        self.held = self.held.wrapping_sub(weight_of(payload.len()));
         cx.completions.complete(self.slot, payload, message.delivery.messages());
         cx.outgoing.messages.remove(id);
         self.leave_lane(cx, lane);

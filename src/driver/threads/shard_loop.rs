@@ -71,7 +71,7 @@ impl<R: InlineGame> ShardLoop<R> {
         while !self.control.is_stopping() {
             let started = clock.now();
             if started >= check_drops_at {
-                self.event_loop.count(Counter::DroppedByKernel, io.take_kernel_drops());
+                self.event_loop.on_kernel_drops(io.take_kernel_drops());
                 check_drops_at = NEVER;
             }
             let mut game =

@@ -93,7 +93,7 @@ impl Acceptor {
     /// no buffer. `None` if there is no room.
     pub(super) fn allocate_peer_infos(
         &self,
-        cx: &mut Context,
+        (cx, slot): (&mut Context, Slot),
         hello: &[u8],
         token: &[u8],
     ) -> Option<PeerInfos> {
@@ -103,15 +103,15 @@ impl Acceptor {
         let mut peer_info = ArrayVec::<u8, { 1 + MAX_HELLO + MAX_TOKEN }>::new();
         peer_info.push(hello.len() as u8);
         peer_info.extend(hello.iter().chain(token).copied());
-        let first = cx.events.allocate_copy(&peer_info, BufferClass::Urgent)?;
+        let first = cx.events.pool.allocate_copy(slot, &peer_info, BufferClass::Urgent)?;
         match self
             .admission
             .rules
             .needs_approval
-            .then(|| cx.events.allocate_copy(&peer_info, BufferClass::Urgent))
+            .then(|| cx.events.pool.allocate_copy(slot, &peer_info, BufferClass::Urgent))
         {
             Some(None) => {
-                cx.events.free(first);
+                cx.events.pool.free(slot, first);
                 None
             }
             second => Some([Some(first), second.flatten()]),

@@ -85,7 +85,9 @@ impl Wire for Native {
 
     fn memory_needed(capacity: &Capacity) -> usize {
         const PER_SLOT: usize = Table::SLOT_SIZE + 160;
-        capacity.slots * PER_SLOT + KeyCache::memory_needed(capacity.slots)
+        capacity.slots * PER_SLOT
+            + KeyCache::memory_needed(capacity.slots)
+            + Listener::memory_needed(capacity.slots)
     }
 
     fn store(
@@ -94,7 +96,7 @@ impl Wire for Native {
         memory: &mut Preallocator,
     ) -> Result<Store, OutOfMemory> {
         let parameters = Parameters::of(&state.config, &state.cx.rules).encode();
-        Ok(Store { keys: KeyCache::new(state.cx.slots, memory)?, parameters, upcoming: Default::default() })
+        Ok(Store { keys: KeyCache::new(state.cx.slots, memory)?, parameters, upcoming: None })
     }
 
     fn new(
@@ -115,9 +117,9 @@ impl Wire for Native {
     }
 
     #[inline]
-    fn prefetch(&self, state: &EndpointState, table: &Table, datagram: &[u8]) {
+    fn prefetch(&self, state: &mut EndpointState, table: &Table, datagram: &[u8]) {
         let slot = Header::parse(datagram).map(|header| slot_of(header.destination));
-        state.store.upcoming.set(slot.filter(|&slot| table.prefetch(slot)));
+        state.store.upcoming = slot.filter(|&slot| table.prefetch(slot));
     }
 
     #[inline]

@@ -21,5 +21,5 @@ pub(crate) struct Store {
     /// This host's own, as they go into every handshake.
     parameters: EncodedParameters,
     /// The slot of the datagram after the one in hand, until all that it needs is being fetched.
-    upcoming: std::cell::Cell<Option<crate::base::Slot>>,
+    upcoming: Option<crate::base::Slot>,
 }

@@ -117,7 +117,7 @@ impl Session {
         let buffer = self
             .backlog
             .admits(cx, stream.mode, payload.len())
-            .then(|| cx.events.allocate_copy(payload, BufferClass::Urgent));
+            .then(|| cx.events.pool.allocate_copy(self.connection.slot, payload, BufferClass::Urgent));
         self.backlog.deliver(
             cx,
             self.connection.slot,

@@ -221,12 +221,18 @@ impl Listener {
             self.answer(state, path, refusal, outbox)?;
             return Err(Counter::DroppedBusy);
         }
-        let [peer_info, request_info] =
-            self.acceptor.allocate_peer_infos(&mut state.cx, password, &[]).ok_or(Counter::DroppedBusy)?;
-        let Some(slot) = self.acceptor.assign_slot(path.remote) else {
-            [peer_info, request_info].into_iter().flatten().for_each(|buffer| state.cx.events.free(buffer));
+        let slot = self.acceptor.slots.next_free().ok_or(Counter::DroppedBusy)?;
+        let [peer_info, request_info] = self
+            .acceptor
+            .allocate_peer_infos((&mut state.cx, slot), password, &[])
+            .ok_or(Counter::DroppedBusy)?;
+        if self.acceptor.assign_slot(path.remote).is_none() {
+            [peer_info, request_info]
+                .into_iter()
+                .flatten()
+                .for_each(|buffer| state.cx.events.pool.free(slot, buffer));
             return Err(Counter::DroppedBusy);
-        };
+        }
         self.half_open_table.remove(self.acceptor.admission.hash(path.remote));
         if let Some(earlier) = self.by_guid.find(half_open.guid) {
             self.by_guid.remove(earlier);

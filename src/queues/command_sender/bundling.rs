@@ -9,6 +9,7 @@ use crate::base::memory::{Buffer, Pool};
 use crate::base::{ConnectionId, Delivery};
 use crate::config::{DeliveryRules, Resend};
 use crate::queues::command::Command;
+use crate::queues::ledger::Funding;
 
 /// What a bundle leaves of a datagram, for the acks and the credit that may go with it.
 const CONTROL_BYTES: usize = 24;
@@ -64,7 +65,7 @@ impl CommandSender {
     pub fn bundle(
         &mut self,
         to: ConnectionId,
-        queued: &QueuedSends,
+        queued: &mut QueuedSends,
         new_delivery: Delivery,
         bytes: &[u8],
         rules: &DeliveryRules,
@@ -92,21 +93,44 @@ impl CommandSender {
         let used =
             payload.len() + usize::from(!delivery.is_bundle()) + bundling.overhead * usize::from(messages);
         let room = limit.checked_sub(used).filter(|&room| room >= overhead + bytes.len())?;
-        if !delivery.is_bundle() {
-            make_bundle(&mut self.pool, &mut payload.buffer)?;
+        let (mut buffer, is_bundle) = (std::mem::take(&mut payload.buffer), delivery.is_bundle());
+        let is_added = self.add_member((to, queued), (&mut buffer, is_bundle), bytes).is_some();
+        // A member that needs a larger block must come this way again, where that is paid for.
+        let room = (room - overhead - bytes.len()).min(buffer.capacity() - buffer.len());
+        let Some(Command::Send { payload, .. }) = self.commands.unpublished(position) else { return None };
+        if !is_added {
+            payload.buffer = buffer;
+            return None;
         }
-        let payload = std::mem::take(&mut payload.buffer);
         self.open_bundle = Some(OpenBundle {
             to,
             delivery: new_delivery,
             position,
-            payload,
-            messages,
+            payload: buffer,
+            messages: messages + 1,
             longest_member,
             overhead,
             room,
         });
-        self.extend_bundle(to, new_delivery, bytes)
+        Some(())
+    }
+
+    /// Adds a message to a payload, if the connection may have the block that this needs.
+    fn add_member(
+        &mut self,
+        (to, queued): (ConnectionId, &mut QueuedSends),
+        (buffer, is_bundle): (&mut Buffer, bool),
+        member: &[u8],
+    ) -> Option<()> {
+        let len = buffer.len() + usize::from(!is_bundle) + 1 + member.len();
+        let before = if buffer.is_borrowed() { Funding::Surplus } else { Funding::Reserve };
+        self.ledger.credit(&mut queued.account, buffer);
+        let funding = self.fund(to, &queued.account, Pool::growable_capacity(len)).ok().filter(|_| {
+            (is_bundle || make_bundle(&mut self.pool, buffer).is_some())
+                && append(&mut self.pool, buffer, member).is_some()
+        });
+        self.ledger.charge(&mut queued.account, buffer, funding.unwrap_or(before));
+        funding.map(drop)
     }
 
     /// Puts the open bundle's bytes back into its command.

@@ -1,12 +1,14 @@
 //! A worker's end of its command queue to one shard, with the pool and the permits that bound its sends.
 
 mod bundling;
+mod funding;
 mod lifecycle;
 mod queued;
 
 use std::sync::Arc;
 
 use bundling::OpenBundle;
+pub(crate) use funding::{Allowance, Request};
 use lifecycle::SlotPermits;
 pub(crate) use queued::QueuedSends;
 
@@ -14,12 +16,13 @@ use super::command::Command;
 use super::completion::{Completion, Payload};
 use super::connection_stats::ConnectionStats;
 use super::event::{EventKind, EventRecord};
+use super::ledger::Ledger;
 use super::permit::{Permit, Permits};
 use super::ring::{Consumer, Producer};
 use super::shared_stats::{SharedStats, WorkerStats};
-use crate::base::memory::{Buffer, OutOfMemory, PAGE, Pool, Preallocator, Reserve};
+use crate::base::memory::{Buffer, OutOfMemory, Pool, Preallocator};
 use crate::base::{ConnectionId, Delivery, SendError, Slot, StreamId};
-use crate::config::limits::{OFFER_THRESHOLD, credit_cost, within_share};
+use crate::config::limits::{OFFER_THRESHOLD, credit_cost};
 
 pub(crate) struct CommandSender {
     stats: Arc<SharedStats>,
@@ -27,6 +30,7 @@ pub(crate) struct CommandSender {
     /// The index of the shard's first connection.
     first_index: usize,
     pool: Pool,
+    ledger: Ledger,
     /// The payload of a send to many, or one that the game is writing in place. It is kept here so that
     /// it can still be freed if the game's closure panics.
     staged: Option<Buffer>,
@@ -66,14 +70,15 @@ impl CommandSender {
             worker,
             first_index,
             pool,
+            ledger: Ledger::new(&capacity.send, capacity.slots),
             staged: None,
             open_bundle: None,
             commands,
             completions,
             slot_permits: SlotPermits::new(capacity.slots, &mut command_permits, memory)?,
             command_permits,
-            completion_permits: Permits::for_free_cells(capacity.messages),
-            receipt_permits: Permits::for_free_cells(capacity.messages),
+            completion_permits: Permits::for_free_cells(capacity.send.messages),
+            receipt_permits: Permits::for_free_cells(capacity.send.messages),
             held_receipts: 0,
             held_credit: 0,
             released_credit: 0,
@@ -164,6 +169,7 @@ impl CommandSender {
 
     fn publish_free_space(&self) {
         self.worker_stats().send_space.set(self.completion_permits.len(), self.pool.free_bytes());
+        self.worker_stats().set_tight(self.is_tight());
     }
 
     /// Whether the shard should be woken. Released events can wait for its next pass, unless they are
@@ -180,22 +186,6 @@ impl CommandSender {
 
 /// Messages.
 impl CommandSender {
-    /// Whether the connection may queue one more message: it is within `limit` bytes and its fair share.
-    /// The message itself may exceed the limit, so that none is too large to send.
-    #[inline]
-    pub fn may_send(&mut self, queued: &QueuedSends, limit: usize, delivery: &Delivery, len: usize) -> bool {
-        let free = self.pool.free_bytes();
-        let has_bytes = if len > PAGE {
-            let held = queued.large_bytes as usize;
-            held == 0 || (held < limit && within_share(held + len, free.large.saturating_sub(len)))
-        } else {
-            queued.small_cost() < limit && within_share(queued.small_cost(), free.small)
-        };
-        has_bytes
-            && within_share(queued.payloads as usize, self.completion_permits.len())
-            && self.has_send_permits(delivery.is_reportable())
-    }
-
     #[inline]
     fn has_send_permits(&mut self, needs_receipt: bool) -> bool {
         self.completion_permits.len() > 0
@@ -210,7 +200,7 @@ impl CommandSender {
 
     #[inline]
     pub fn store(&mut self, bytes: &[u8]) -> Option<Buffer> {
-        let mut buffer = self.pool.allocate(bytes.len(), Reserve::default())?;
+        let mut buffer = self.allocate(bytes.len())?;
         self.pool.bytes_mut(&mut buffer).copy_from_slice(bytes);
         Some(buffer)
     }
@@ -218,8 +208,7 @@ impl CommandSender {
     /// Has `write` fill up to `capacity` zeroed bytes in place, and say how many it has used.
     pub fn store_with(&mut self, capacity: usize, write: impl FnOnce(&mut [u8]) -> usize) -> Option<Buffer> {
         self.drop_staged();
-        let buffer =
-            self.pool.allocate(capacity, Reserve::default()).map(|buffer| self.staged.insert(buffer))?;
+        let buffer = self.allocate(capacity).map(|buffer| self.staged.insert(buffer))?;
         let bytes = self.pool.bytes_mut(buffer);
         bytes.fill(0);
         let len = write(bytes);
@@ -245,52 +234,53 @@ impl CommandSender {
         self.pool.bytes(buffer)
     }
 
-    /// Takes the permits for a command, its completion and, if it can have one, its receipt. Without
-    /// them it frees the buffer.
-    #[inline]
-    fn push_payload(
-        &mut self,
-        buffer: Buffer,
-        needs_receipt: bool,
-        command: impl FnOnce(Payload) -> Command,
-    ) -> Result<(), SendError> {
-        let Some(permit) =
-            self.has_send_permits(needs_receipt).then(|| self.command_permits.take()).flatten()
-        else {
-            self.pool.free(buffer);
-            return Err(SendError::Full);
-        };
-        let completion = self.completion_permits.take();
-        let receipt = needs_receipt.then(|| self.receipt_permits.take()).flatten();
-        self.push(permit, command(Payload { buffer, worker: self.worker as u8, completion, receipt }));
-        Ok(())
-    }
-
+    /// Queues a stored message that [`may_send`](Self::may_send) has just allowed.
     #[inline]
     pub fn send(
         &mut self,
-        to: ConnectionId,
-        queued: &mut QueuedSends,
+        (to, queued): (ConnectionId, &mut QueuedSends),
         delivery: Delivery,
-        buffer: Buffer,
-    ) -> Result<(), SendError> {
+        (buffer, allowance): (Buffer, Allowance),
+    ) {
         self.close_bundle();
-        let (slot, position) = (self.slot(to), self.commands.position());
-        self.push_payload(buffer, delivery.is_reportable(), |payload| Command::Send {
+        queued.newest_command = self.commands.position() as u32;
+        let slot = self.slot(to);
+        self.push_payload(queued, (buffer, allowance), delivery.is_reportable(), |payload| Command::Send {
             slot,
             delivery,
             payload,
-        })?;
-        queued.newest_command = position as u32;
-        Ok(())
+        });
     }
 
     /// The credentials travel to the shard as a message's payload does, and come back the same way.
-    pub fn connect(&mut self, connection: ConnectionId, credentials: &[u8]) -> Result<(), SendError> {
-        let buffer =
-            self.renew_slot_permits().then(|| self.store(credentials)).flatten().ok_or(SendError::Full)?;
-        let slot = self.slot(connection);
-        self.push_payload(buffer, false, |credentials| Command::Connect { slot, credentials })
+    pub fn connect(&mut self, to: ConnectionId, queued: &mut QueuedSends, credentials: &[u8]) -> Option<()> {
+        let request =
+            Request { to, len: credentials.len(), limit: usize::MAX, needs_receipt: false, is_shared: false };
+        let allowance = self.renew_slot_permits().then(|| self.may_send(queued, &request).ok())??;
+        let (buffer, slot) = (self.store(credentials)?, self.slot(to));
+        self.push_payload(queued, (buffer, allowance), false, |credentials| Command::Connect {
+            slot,
+            credentials,
+        });
+        Some(())
+    }
+
+    /// Takes the permits for a command, its completion and, if it can have one, its receipt. The allowance
+    /// shows that there are those.
+    #[inline]
+    fn push_payload(
+        &mut self,
+        queued: &mut QueuedSends,
+        (mut buffer, allowance): (Buffer, Allowance),
+        needs_receipt: bool,
+        command: impl FnOnce(Payload) -> Command,
+    ) {
+        let Some(permit) = self.command_permits.take() else { return self.pool.free(buffer) };
+        queued.add(buffer.len());
+        self.ledger.charge(&mut queued.account, &mut buffer, allowance.0);
+        let completion = self.completion_permits.take();
+        let receipt = needs_receipt.then(|| self.receipt_permits.take()).flatten();
+        self.push(permit, command(Payload { buffer, worker: self.worker as u8, completion, receipt }));
     }
 }
 
@@ -300,15 +290,21 @@ impl CommandSender {
         self.completions.has_more()
     }
 
-    /// Frees the payloads that the shard has finished with. `on_completed` gets each one's connection
-    /// index, length and number of messages.
-    pub fn collect_completions(&mut self, mut on_completed: impl FnMut(usize, usize, u16)) {
+    /// Frees the payloads that the shard has finished with. `queued_at` finds a connection's account in
+    /// `table`, by its index.
+    pub fn collect_completions<T>(
+        &mut self,
+        table: &mut T,
+        queued_at: impl Fn(&mut T, usize) -> &mut QueuedSends,
+    ) {
         if !self.completions.fetch() {
             return;
         }
         self.got_room |= self.worker_stats().wants_room.is_armed();
         while let Some(Completion { slot, buffer, messages, unused_receipt }) = self.completions.pop() {
-            on_completed(self.first_index + slot as usize, buffer.len(), messages);
+            let queued = queued_at(table, self.first_index + slot as usize);
+            queued.remove(buffer.len(), messages);
+            self.ledger.credit(&mut queued.account, &buffer);
             self.pool.free(buffer);
             self.completion_permits.add_free_cells(1);
             if let Some(permit) = unused_receipt {

@@ -19,6 +19,7 @@ pub const TICKWIRE_REASON_REPLACED: u32 = 7;
 pub const TICKWIRE_REASON_LIMIT_EXCEEDED: u32 = 8;
 pub const TICKWIRE_REASON_PROTOCOL_VIOLATION: u32 = 9;
 pub const TICKWIRE_REASON_RESET: u32 = 10;
+pub const TICKWIRE_REASON_EVICTED: u32 = 11;
 pub const TICKWIRE_REASON_NO_ANSWER: u32 = 100;
 pub const TICKWIRE_REASON_REFUSED: u32 = 101;
 pub const TICKWIRE_REASON_FULL: u32 = 102;
@@ -37,7 +38,7 @@ pub const TICKWIRE_REASON_ALREADY_CONNECTED: u32 = 114;
 pub const TICKWIRE_REASON_TOKEN_STALE: u32 = 115;
 pub const TICKWIRE_REASON_CHANNEL_MISMATCH: u32 = 116;
 
-const REASONS: [(u32, DisconnectReason); 26] = [
+const REASONS: [(u32, DisconnectReason); 27] = [
     (TICKWIRE_REASON_CLOSED, DisconnectReason::Closed(0)),
     (TICKWIRE_REASON_CLOSED_BY_PEER, DisconnectReason::ClosedByPeer(0)),
     (TICKWIRE_REASON_CLOSE_TIMED_OUT, DisconnectReason::CloseTimedOut),
@@ -48,6 +49,7 @@ const REASONS: [(u32, DisconnectReason); 26] = [
     (TICKWIRE_REASON_LIMIT_EXCEEDED, DisconnectReason::LimitExceeded),
     (TICKWIRE_REASON_PROTOCOL_VIOLATION, DisconnectReason::ProtocolViolation),
     (TICKWIRE_REASON_RESET, DisconnectReason::Reset),
+    (TICKWIRE_REASON_EVICTED, DisconnectReason::Evicted),
     (TICKWIRE_REASON_NO_ANSWER, DisconnectReason::NoAnswer),
     (TICKWIRE_REASON_REFUSED, DisconnectReason::Denied(DenyReason::Refused(0))),
     (TICKWIRE_REASON_FULL, DisconnectReason::Denied(DenyReason::Full)),

@@ -216,7 +216,7 @@ impl Listener {
                         state.cx.now,
                     ) =>
             {
-                Some((Protection::encrypted(secrets, Side::Server), exchange.is_proved))
+                Some((Protection::encrypted(secrets, Side::Server), exchange.source.is_some()))
             }
             _ => None,
         }
@@ -252,12 +252,12 @@ impl Listener {
         let contents = token.as_ref().map_or(&[][..], |token| &token.contents);
         let peer_infos = self
             .acceptor
-            .allocate_peer_infos(&mut state.cx, body.hello, contents)
+            .allocate_peer_infos((&mut state.cx, slot), body.hello, contents)
             .ok_or(JoinError::Dropped(Counter::DroppedBusy))?;
         let unconfirmed = earlier.and_then(|slot| self.joined[slot as usize].unconfirmed_token);
         let unspent = token.as_ref().filter(|token| Some(token.nonce) != unconfirmed);
         if let Err(reason) = self.enter(state, responder, unspent) {
-            peer_infos.into_iter().flatten().for_each(|buffer| state.cx.events.free(buffer));
+            peer_infos.into_iter().flatten().for_each(|buffer| state.cx.events.pool.free(slot, buffer));
             return Err(reason.into());
         }
         Ok(Admitted { slot, peer_infos, token: unspent.map(|token| token.nonce) })

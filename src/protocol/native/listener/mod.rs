@@ -77,6 +77,10 @@ pub(super) struct Listener {
 }
 
 impl Listener {
+    pub fn memory_needed(slots: usize) -> usize {
+        Exchanges::memory_needed(slots)
+    }
+
     pub fn new(
         state: &EndpointState,
         admission: Arc<Admission>,
@@ -91,7 +95,7 @@ impl Listener {
             salt: Salt::of(state.config.protocol_id),
             joined: memory.filled(state.cx.slots, Joined::default)?,
             by_attempt: HashIndex::new(state.cx.slots, hash_secret, memory)?,
-            exchanges: Exchanges::new(is_encrypted, reply_room, hash_secret, memory)?,
+            exchanges: Exchanges::new((is_encrypted, state.cx.slots), reply_room, hash_secret, memory)?,
             unproved: RateLimiter::default(),
             placement: Placement::new(&admission, memory)?,
             own_addresses: Box::default(),

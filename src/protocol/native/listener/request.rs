@@ -11,8 +11,8 @@ use crate::protocol::native::wire::VERSION;
 use crate::protocol::native::wire::denial::Denial;
 use crate::protocol::native::wire::handshake::{Cookie, FRAMING, Request, ToClient};
 use crate::protocol::native::wire::parameters::MAX_PARAMETERS;
-use crate::security::Security;
 use crate::security::noise::{self, Ephemeral, Suite};
+use crate::security::{IpPrefix, Security};
 
 /// The key agreements that a shard does in a second for addresses that have proved nothing, which is
 /// under 1% of its time. A handshake that finishes gives its share back, so only a flood spends them.
@@ -112,7 +112,8 @@ impl Listener {
             None => {}
         }
         let progress = Progress::Offered(suite, offer.try_into().map_err(|_| Counter::DroppedMalformed)?);
-        let exchange = Exchange { path: *responder.path, attempt: responder.attempt, is_proved, progress };
+        let source = is_proved.then(|| self.acceptor.admission.hash(IpPrefix::from(client.ip())) as u32);
+        let exchange = Exchange { path: *responder.path, attempt: responder.attempt, source, progress };
         self.exchanges.push(key, exchange, now).then_some(()).ok_or(Counter::DroppedBusy)
     }
 

@@ -19,11 +19,13 @@ use super::wire::{FullId, WireId};
 use super::{EndpointState, Store};
 use crate::base::datagram::{Outbox, Path};
 use crate::base::time::{MILLISECOND, Micros, NEVER};
-use crate::base::{DisconnectReason, Slot, StreamId};
+use crate::base::{Slot, StreamId};
+use crate::config::limits::OFFER_THRESHOLD;
 use crate::delivery::{
     ClockEstimate, Context, FIRST_PACKET, Mtu, ReceivedPackets, Receiver, Recovery, Sender,
 };
 use crate::protocol::connection::{Connection, Side};
+use crate::queues::RecvBuffer;
 use crate::security::ResetToken;
 
 /// How long a server keeps a client that has not yet sent a data packet, and has stopped repeating its Join.
@@ -127,7 +129,7 @@ impl Session {
             self.receiver.on_credit_lost();
         }
         if lost.grants {
-            self.receiver.on_grants_lost(cx);
+            self.receiver.on_answers_lost(cx);
         }
     }
 
@@ -161,23 +163,29 @@ impl crate::protocol::session::Session for Session {
     #[inline]
     fn on_consumed(&mut self, cx: &mut Context, stream: StreamId, len: usize) -> bool {
         self.receiver.release(cx, stream, len);
-        stream.mode.is_reliable() && self.receiver.has_update(cx)
+        // A large message may have been keeping an offer out of the queue, which has a timer.
+        stream.mode.is_reliable() && (self.receiver.has_update(cx) || len > OFFER_THRESHOLD)
     }
 
     fn pause(&mut self, cx: &mut Context, paused: bool) {
         self.receiver.set_paused(cx, paused);
     }
 
-    fn grant(&mut self, cx: &mut Context) -> bool {
-        self.receiver.grant(cx)
+    fn on_buffer(&mut self, cx: &mut Context, buffer: RecvBuffer) {
+        self.receiver.on_buffer(cx, buffer);
+    }
+
+    fn recall(&mut self, state: &mut EndpointState) {
+        self.receiver.recall(&mut state.cx);
     }
 
     fn on_timer(&mut self, state: &mut EndpointState) {
         if self.connection.on_timer(&mut state.cx, &state.config) {
             self.resend_lost_control(&mut state.cx);
             self.keep_alive.ping_due |= state.cx.now >= self.keep_alive.deadline(&self.connection);
-            if self.receiver.on_timer(&mut state.cx) {
-                self.connection.fail(&mut state.cx, DisconnectReason::Stalled);
+            let is_in_the_way = self.connection.is_in_the_way(&state.cx);
+            if let Some(reason) = self.receiver.on_timer(&mut state.cx, is_in_the_way) {
+                self.connection.fail(&mut state.cx, reason);
             }
         }
     }

@@ -51,6 +51,8 @@ impl Session {
         let number = expand(header.number, NUMBER_BITS, self.received.newest_seen() + 1);
         if !self.received.is_fresh(number) {
             return Err(Counter::DroppedDuplicate);
+        } else if self.connection.is_over_rate(state.cx.now) {
+            return Err(Counter::DroppedRateLimited);
         }
         self.connection.recovery.prefetch_oldest(&state.cx);
         let len = datagram.len();
@@ -204,7 +206,9 @@ impl Session {
         match (control, self.connection.side) {
             (Control::Close(close), _) => contents.close = Some(close.reason()),
             (Control::Credit(limit), _) => self.connection.sender.on_credit(limit),
-            (Control::Grant(stream, id), _) => self.connection.sender.on_grant(cx, stream, id),
+            (Control::Answer(stream, id, answer), _) => {
+                self.connection.sender.on_answer(cx, stream, id, answer)
+            }
             (Control::PathChallenge(token), Side::Client) if self.peer_frames.has(frame::PATH_RESPONSE) => {
                 self.roaming.response = Some(token)
             }

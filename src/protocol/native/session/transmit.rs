@@ -199,10 +199,10 @@ impl Session {
             packer.control(Control::Credit(limit));
             flags.credit = true;
         }
-        self.receiver.take_grants(cx, |stream, id| {
+        self.receiver.take_answers(cx, |stream, id, answer| {
             let fits = packer.remaining() >= Control::MAX_LEN;
             if fits {
-                packer.control(Control::Grant(stream, id));
+                packer.control(Control::Answer(stream, id, answer));
             }
             flags.grants |= fits;
             fits

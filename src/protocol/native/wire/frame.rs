@@ -8,7 +8,7 @@ use super::header::HISTORY;
 use crate::base::bytes::{Reader, Writer, varint_len};
 use crate::base::{DisconnectReason, Mode, StreamId};
 use crate::config::limits::FRAGMENT_UNIT;
-use crate::delivery::{Body, PacketSet, Part};
+use crate::delivery::{Answer, Body, PacketSet, Part};
 
 const PADDING: u8 = 0;
 const PING: u8 = 1;
@@ -21,6 +21,7 @@ pub(crate) const PATH_RESPONSE: u8 = 7;
 pub(crate) const TIME_REQUEST: u8 = 8;
 pub(crate) const TIME_REPLY: u8 = 9;
 pub(crate) const SUCCESSOR: u8 = 10;
+const RECALL: u8 = 11;
 
 const EXTENDED: u8 = 6;
 const RECEIPT: u8 = 1;
@@ -74,6 +75,7 @@ impl Close {
             DisconnectReason::Stalled => 2,
             DisconnectReason::LimitExceeded => 3,
             DisconnectReason::CloseTimedOut => 5,
+            DisconnectReason::Evicted => 6,
             _ => 4,
         };
         Self { cause, code: 0 }
@@ -95,6 +97,7 @@ impl Close {
             2 => DisconnectReason::Stalled,
             3 => DisconnectReason::LimitExceeded,
             5 => DisconnectReason::CloseTimedOut,
+            6 => DisconnectReason::Evicted,
             _ => DisconnectReason::ProtocolViolation,
         }
     }
@@ -104,7 +107,8 @@ impl Close {
 pub(crate) enum Control {
     Ping,
     Credit(u32),
-    Grant(StreamId, u16),
+    /// About the buffer of the message with this id.
+    Answer(StreamId, u16, Answer),
     Close(Close),
     PathChallenge(u64),
     PathResponse(u64),
@@ -228,7 +232,7 @@ fn parse_extended<'a>(channel: u8, reader: &mut Reader<'a>) -> Option<Frame<'a>>
             }
             Body::Fragment { offset: reader.varint()? * FRAGMENT_UNIT as u32, total: reader.varint()? }
         }
-        2 => Body::Offer { total: reader.varint()? },
+        2 => Body::Offer { total: reader.varint()?, round: reader.u8()? },
         _ => Body::Skip { total: reader.varint()? },
     };
     let len = if carries_bytes(body) { reader.varint()? } else { 0 };
@@ -257,9 +261,10 @@ fn parse_control<'a>(kind: u8, reader: &mut Reader<'a>, acked: &mut PacketSet) -
         ACK_RANGES => return parse_ack_ranges(reader, acked).map(|()| Frame::Handled),
         PING => Control::Ping,
         CREDIT => Control::Credit(reader.u32()?),
-        GRANT => {
-            let stream = reader.u8()?;
-            Control::Grant(StreamId { channel: stream & 31, mode: mode_of(stream >> 5)? }, reader.u16()?)
+        GRANT | RECALL => {
+            let (stream, id) = (reader.u8()?, reader.u16()?);
+            let answer = if kind == GRANT { Answer::Grant } else { Answer::Recall { round: reader.u8()? } };
+            Control::Answer(StreamId { channel: stream & 31, mode: mode_of(stream >> 5)? }, id, answer)
         }
         CLOSE => Control::Close(Close::read(reader)?),
         PATH_CHALLENGE => Control::PathChallenge(reader.u64()?),
@@ -308,7 +313,10 @@ impl Control {
         match self {
             Self::Ping => writer.u8(PING),
             Self::Credit(limit) => writer.u8(CREDIT).u32(limit),
-            Self::Grant(stream, id) => writer.u8(GRANT).u8(stream_byte(stream)).u16(id),
+            Self::Answer(stream, id, Answer::Grant) => writer.u8(GRANT).u8(stream_byte(stream)).u16(id),
+            Self::Answer(stream, id, Answer::Recall { round }) => {
+                writer.u8(RECALL).u8(stream_byte(stream)).u16(id).u8(round)
+            }
             Self::Close(close) => close.write(writer.u8(CLOSE)),
             Self::PathChallenge(token) => writer.u8(PATH_CHALLENGE).u64(token),
             Self::PathResponse(token) => writer.u8(PATH_RESPONSE).u64(token),
@@ -321,7 +329,10 @@ impl Control {
 
     /// Whether its packet must be acknowledged.
     pub fn elicits_ack(self) -> bool {
-        matches!(self, Self::Ping | Self::Credit(_) | Self::Grant(..) | Self::Close(_) | Self::TimeRequest(_))
+        matches!(
+            self,
+            Self::Ping | Self::Credit(_) | Self::Answer(..) | Self::Close(_) | Self::TimeRequest(_)
+        )
     }
 }
 
@@ -340,7 +351,8 @@ pub(crate) fn part_overhead(part: &Part, len: usize) -> usize {
             let distance = if reliable { 0 } else { varint_len(part.id) };
             distance + varint_len(offset / FRAGMENT_UNIT as u32) + varint_len(total) + length
         }
-        Body::Offer { total } | Body::Skip { total } => varint_len(total),
+        Body::Offer { total, .. } => varint_len(total) + 1,
+        Body::Skip { total } => varint_len(total),
     };
     1 + usize::from(!is_plain(part)) + 2 * usize::from(reliable) + 2 * usize::from(part.key.is_some()) + body
 }
@@ -376,9 +388,8 @@ pub(crate) fn write_part(writer: &mut Writer, part: &Part, bytes: &[u8]) {
             }
             writer.varint(offset / FRAGMENT_UNIT as u32).varint(total);
         }
-        Body::Offer { total } | Body::Skip { total } => {
-            writer.varint(total);
-        }
+        Body::Offer { total, round } => _ = writer.varint(total).u8(round),
+        Body::Skip { total } => _ = writer.varint(total),
     }
     if carries_bytes(part.body) {
         writer.varint(bytes.len() as u32).bytes(bytes);

@@ -190,10 +190,15 @@ fn the_manual_shows_frames_as_they_are() {
         Control::Credit(0x0004_F000).write(&mut writer);
         frame::write_part(
             &mut writer,
-            &part(Mode::ReliableOrdered, 1, 5, Body::Offer { total: 100_000 }),
+            &part(Mode::ReliableOrdered, 1, 5, Body::Offer { total: 100_000, round: 0 }),
             &[],
         );
-        Control::Grant(StreamId { channel: 1, mode: Mode::ReliableOrdered }, 5).write(&mut writer);
+        Control::Answer(
+            StreamId { channel: 1, mode: Mode::ReliableOrdered },
+            5,
+            crate::delivery::Answer::Grant,
+        )
+        .write(&mut writer);
         frame::write_part(
             &mut writer,
             &part(Mode::ReliableOrdered, 1, 5, Body::Fragment { offset: 99_984, total: 100_000 }),
@@ -260,7 +265,7 @@ fn parts() -> impl Strategy<Value = (Part, Vec<u8>)> {
     let body = prop_oneof![
         Just(Body::Whole),
         (size(), size()).prop_map(|(offset, total)| Body::Fragment { offset: offset / 16 * 16, total }),
-        size().prop_map(|total| Body::Offer { total }),
+        (size(), any::<u8>()).prop_map(|(total, round)| Body::Offer { total, round }),
         size().prop_map(|total| Body::Skip { total }),
     ];
     (prop::sample::select(Mode::ALL), 0..32u8, any::<(Option<u16>, bool, u16)>(), body, 0..300usize).prop_map(

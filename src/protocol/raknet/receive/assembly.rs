@@ -4,7 +4,7 @@
 //! a cell of the size seen so far, and any gaps are closed at the end. Senders cut evenly, and
 //! then no byte is moved.
 
-use crate::queues::{BufferClass, EventSender, RecvBuffer};
+use crate::queues::{ReceivePool, RecvBuffer};
 
 const LENGTH: usize = size_of::<u16>();
 
@@ -24,21 +24,16 @@ impl Assembly {
         (count as usize).saturating_mul(stride + LENGTH)
     }
 
-    pub fn reserve(events: &mut EventSender, count: u32, stride: usize, class: BufferClass) -> Option<Self> {
-        let mut assembly = Self {
-            buffer: events.allocate(Self::reservation(count, stride), class)?,
-            count,
-            missing: count,
-            stride,
-            len: 0,
-        };
-        assembly.parts(events).1.fill([0; _]);
-        Some(assembly)
+    /// The buffer has the size of the [`reservation`](Self::reservation).
+    pub fn new(pool: &mut ReceivePool, buffer: RecvBuffer, count: u32, stride: usize) -> Self {
+        let mut assembly = Self { buffer, count, missing: count, stride, len: 0 };
+        assembly.parts(pool).1.fill([0; _]);
+        assembly
     }
 
-    fn parts<'a>(&'a mut self, events: &'a mut EventSender) -> (&'a mut [u8], &'a mut [[u8; LENGTH]]) {
+    fn parts<'a>(&'a mut self, pool: &'a mut ReceivePool) -> (&'a mut [u8], &'a mut [[u8; LENGTH]]) {
         let (cells, lengths) =
-            events.bytes_mut(&mut self.buffer).split_at_mut(self.count as usize * self.stride);
+            pool.bytes_mut(&mut self.buffer).split_at_mut(self.count as usize * self.stride);
         (cells, lengths.as_chunks_mut().0)
     }
 
@@ -47,9 +42,9 @@ impl Assembly {
     }
 
     /// Stores a piece that fits a cell, unless it has come before.
-    pub fn add(&mut self, events: &mut EventSender, index: usize, bytes: &[u8]) {
+    pub fn add(&mut self, pool: &mut ReceivePool, index: usize, bytes: &[u8]) {
         let offset = index * self.stride;
-        let (cells, lengths) = self.parts(events);
+        let (cells, lengths) = self.parts(pool);
         if lengths[index] == [0; _] {
             lengths[index] = (bytes.len() as u16).to_ne_bytes();
             cells[offset..offset + bytes.len()].copy_from_slice(bytes);
@@ -57,11 +52,11 @@ impl Assembly {
         }
     }
 
-    /// Moves the pieces to larger cells. `None` if there is no buffer for those.
-    pub fn widen(&mut self, events: &mut EventSender, stride: usize, class: BufferClass) -> Option<()> {
-        let narrow = std::mem::replace(self, Self::reserve(events, self.count, stride, class)?);
+    /// Moves the pieces to larger cells. Returns the buffer that they were in.
+    pub fn widen(&mut self, pool: &mut ReceivePool, buffer: RecvBuffer, stride: usize) -> RecvBuffer {
+        let narrow = std::mem::replace(self, Self::new(pool, buffer, self.count, stride));
         let (count, narrow_stride) = (narrow.count as usize, narrow.stride);
-        events.copy_between(&narrow.buffer, &mut self.buffer, |from, to| {
+        pool.copy_between(&narrow.buffer, &mut self.buffer, |from, to| {
             let ((from, from_lengths), (to, to_lengths)) =
                 (from.split_at(count * narrow_stride), to.split_at_mut(count * stride));
             to_lengths.copy_from_slice(from_lengths);
@@ -71,14 +66,13 @@ impl Assembly {
             }
         });
         (self.missing, self.len) = (narrow.missing, narrow.len);
-        events.free(narrow.buffer);
-        Some(())
+        narrow.buffer
     }
 
     /// Returns the buffer, and the length of the message at its start.
-    pub fn finish(mut self, events: &mut EventSender) -> (RecvBuffer, usize) {
+    pub fn finish(mut self, pool: &mut ReceivePool) -> (RecvBuffer, usize) {
         let (stride, mut end) = (self.stride, 0);
-        let (cells, lengths) = self.parts(events);
+        let (cells, lengths) = self.parts(pool);
         for (index, &len) in lengths.iter().enumerate() {
             let (start, len) = (index * stride, usize::from(u16::from_ne_bytes(len)));
             if start != end {

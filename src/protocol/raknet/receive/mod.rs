@@ -17,15 +17,14 @@ use window::{IndexState, IndexWindow};
 
 use super::wire::frame::{Frame, Position, has_order};
 use super::wire::message::{self, Message};
-use crate::base::memory::{Id, List, PAGE};
+use crate::base::memory::{Id, List};
 use crate::base::time::{Micros, NEVER};
 use crate::base::{CHANNELS, Counter, DisconnectReason, MessageInfo, Mode, Slot};
-use crate::config::limits::{MESSAGE_OVERHEAD, within_share};
 use crate::delivery::{ALL, Backlog, Context, PARTIAL_TIMEOUT, Rejection, SIDE, StallTimer};
 use crate::queues::BufferClass;
 
 /// The most messages that one connection may have waiting.
-const MAX_WAITING: usize = 8192;
+const MAX_WAITING: u32 = 8192;
 
 pub(super) struct Receiver {
     slot: Slot,
@@ -40,10 +39,7 @@ pub(super) struct Receiver {
     sequenced: List<Record, SIDE>,
     /// The unreliable messages that are incomplete, the longest untouched first.
     partial: List<Record, SIDE>,
-    /// How many records there are, and the bytes that they hold of each part of the pool.
-    records: usize,
-    bytes: [usize; 2],
-
+    records: u32,
     stall: StallTimer,
     channels: [order::Expected; CHANNELS],
     indexes: IndexWindow,
@@ -69,10 +65,6 @@ fn size_limit(cx: &Context, store: &Store, Position { stream, .. }: Position) ->
     largest.min(cx.rules.max_received_size)
 }
 
-fn part_of(len: usize) -> usize {
-    (len > PAGE).into()
-}
-
 const TOO_LARGE: Rejection = Rejection::Fatal(DisconnectReason::LimitExceeded);
 
 impl Receiver {
@@ -86,7 +78,6 @@ impl Receiver {
             sequenced: List::default(),
             partial: List::default(),
             records: 0,
-            bytes: [0; _],
             splits: List::default(),
             stall: StallTimer::default(),
             channels: Default::default(),
@@ -136,7 +127,7 @@ impl Receiver {
             }
             OrderState::Next if mode.is_reliable() => BufferClass::Urgent,
             OrderState::Next => BufferClass::Normal,
-            OrderState::Early if self.may_wait(cx, store, position, bytes.len()) => BufferClass::Early,
+            OrderState::Early if self.may_wait(store, position) => BufferClass::Waiting,
             OrderState::Early => return no_room(cx, mode),
         };
         let content = if !message::is_for_application(bytes) {
@@ -153,7 +144,7 @@ impl Receiver {
         } else if let Some(buffer) = self
             .backlog
             .admits(cx, mode, bytes.len())
-            .then(|| cx.events.allocate_copy(bytes, class))
+            .then(|| cx.events.pool.allocate_copy(self.slot, bytes, class))
             .flatten()
         {
             Content::Message(buffer, bytes.len())
@@ -164,15 +155,10 @@ impl Receiver {
         Ok(())
     }
 
-    /// Whether the connection's share allows one more out-of-order message.
-    fn may_wait(&self, cx: &Context, store: &Store, position: Position, len: usize) -> bool {
-        store.held.spare() > 0
-            && self.records < MAX_WAITING
-            && within_share(self.records, store.held.spare())
-            && within_share(
-                self.bytes[part_of(len)] + len + self.records * MESSAGE_OVERHEAD,
-                cx.events.spare_bytes(len),
-            )
+    /// Whether the connection may have a record for one more message that is not urgent.
+    fn may_wait(&self, store: &Store, position: Position) -> bool {
+        self.records < MAX_WAITING
+            && store.held.allows(self.records, false)
             && (!position.stream.mode.is_sequenced() || self.may_hold_sequenced(store))
     }
 
@@ -183,7 +169,7 @@ impl Receiver {
                 self.backlog.deliver(cx, self.slot, MessageInfo::plain(position.stream), (buffer, len))
             }
             Content::Disconnect => self.has_disconnected = true,
-            other => other.release(cx),
+            other => other.release(cx, self.slot),
         }
     }
 
@@ -196,14 +182,15 @@ impl Receiver {
         position: Position,
         content: Content,
     ) -> Option<Id<Record>> {
-        let len = content.len();
         let id = store
             .held
-            .insert(key.map(|key| key.of(self.slot)), Record { position, touched_at: cx.now, content })
-            .map_err(|record| record.content.release(cx))
+            .insert(
+                &mut self.records,
+                key.map(|key| key.of(self.slot)),
+                Record { position, touched_at: cx.now, content },
+            )
+            .map_err(|record| record.content.release(cx, self.slot))
             .ok()?;
-        self.records += 1;
-        self.bytes[part_of(len)] += len;
         match (&store.held.records[id].content, position.stream.mode) {
             (Content::Assembling(_), mode) if !mode.is_reliable() => {
                 self.partial.push_back(&mut store.held.records, id);
@@ -229,40 +216,49 @@ impl Receiver {
         }
         self.waiting.remove(&mut store.held.records, id);
         let content = std::mem::take(&mut store.held.records[id].content);
-        store.held.remove(id);
-        self.records -= 1;
-        self.bytes[part_of(content.len())] -= content.len();
+        store.held.remove(&mut self.records, id);
         (position, content)
     }
 
     /// When [`on_timer`](Self::on_timer) has something to do.
     #[inline]
     pub fn deadline(&self, cx: &Context, store: &Store) -> Micros {
-        self.stall_deadline(cx, store).min(self.partial_deadline(store))
+        let stall_at = self.waiting_since(store).map_or(NEVER, |since| self.stall.deadline(cx, since));
+        stall_at.min(self.partial_deadline(store))
     }
 
-    /// A message may wait for longer than the timeout only while bytes keep arriving.
-    fn stall_deadline(&self, cx: &Context, store: &Store) -> Micros {
-        self.waiting.front().map_or(NEVER, |oldest| {
-            self.stall.deadline(store.held.records[oldest].touched_at, cx.rules.stall_timeout)
-        })
+    /// A message may wait for longer than the stall timeout only while bytes keep arriving.
+    fn waiting_since(&self, store: &Store) -> Option<Micros> {
+        self.waiting.front().map(|oldest| store.held.records[oldest].touched_at)
     }
 
     fn partial_deadline(&self, store: &Store) -> Micros {
         self.partial.front().map_or(NEVER, |oldest| store.held.records[oldest].touched_at + PARTIAL_TIMEOUT)
     }
 
-    /// Drops what will never be completed. Returns whether the peer has stalled the waiting messages.
-    pub fn on_timer(&mut self, cx: &mut Context, store: &mut Store) -> bool {
+    /// Drops what will never be completed. Returns why the connection must end, if the peer has stalled what waits.
+    pub fn on_timer(
+        &mut self,
+        cx: &mut Context,
+        store: &mut Store,
+        is_in_the_way: bool,
+    ) -> Option<DisconnectReason> {
         while cx.now >= self.partial_deadline(store) {
             self.evict_partial(cx, store);
         }
-        cx.now >= self.stall_deadline(cx, store)
+        self.stall.verdict(cx, self.waiting_since(store)?, is_in_the_way)
+    }
+
+    /// Only unreliable messages can be taken back. The pieces of the others have been acknowledged.
+    pub fn recall(&mut self, cx: &mut Context, store: &mut Store) {
+        while !self.partial.is_empty() {
+            self.evict_partial(cx, store);
+        }
     }
 
     pub fn clear(&mut self, cx: &mut Context, store: &mut Store) {
         while let Some(id) = self.waiting.front().or(self.partial.front()) {
-            self.take(store, id).1.release(cx);
+            self.take(store, id).1.release(cx, self.slot);
         }
     }
 }

@@ -81,7 +81,7 @@ impl Receiver {
     fn deliver_if_next(&mut self, cx: &mut Context, position: Position, content: Content) {
         if self.order_state(position) != OrderState::Next {
             cx.count(Counter::DroppedStale);
-            return content.release(cx);
+            return content.release(cx, self.slot);
         }
         let channel = position.stream.channel;
         match position.stream.mode {

@@ -58,8 +58,8 @@ impl Receiver {
         }
         let len: usize = members.iter().map(|member| 1 + member.len()).sum();
         let mut buffer = (members.len() > 1 && self.backlog.admits(cx, stream.mode, len))
-            .then(|| cx.events.allocate(len, BufferClass::Normal))??;
-        let mut writer = Writer::new(cx.events.bytes_mut(&mut buffer));
+            .then(|| cx.events.pool.allocate(self.slot, len, BufferClass::Normal))??;
+        let mut writer = Writer::new(cx.events.pool.bytes_mut(&mut buffer));
         for (step, member) in (0..).zip(&members) {
             writer.u8(member.len() as u8).bytes(member);
             self.indexes.take(first.reliable_index + step);

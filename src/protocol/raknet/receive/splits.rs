@@ -3,12 +3,11 @@
 use super::assembly::Assembly;
 use super::order::OrderState;
 use super::store::{Content, Record, RecordKey, Store};
-use super::{Receiver, TOO_LARGE, no_room, part_of, size_limit};
-use crate::base::memory::Id;
+use super::{Receiver, TOO_LARGE, no_room, size_limit};
+use crate::base::memory::{Id, PAGE};
 use crate::base::{Counter, DisconnectReason};
-use crate::config::limits::OFFER_THRESHOLD;
-use crate::delivery::{Context, OFFER_WINDOW, Rejection};
-use crate::protocol::raknet::wire::frame::{Frame, Split};
+use crate::delivery::{Claim, Context, Rejection};
+use crate::protocol::raknet::wire::frame::{Frame, Position, Split};
 use crate::protocol::raknet::wire::message;
 use crate::queues::BufferClass;
 
@@ -35,11 +34,7 @@ impl Receiver {
         let Some(id) = known.or_else(|| self.begin(cx, store, frame, split)) else {
             return no_room(cx, frame.mode());
         };
-        let class = if self.order_state(position) == OrderState::Early {
-            BufferClass::Early
-        } else {
-            BufferClass::Normal
-        };
+        let (class, claim) = self.standing(position);
         let assembly = match &mut store.held.records[id] {
             Record { content: Content::Assembling(assembly), position: first, .. }
                 if *first == position && assembly.count == split.count =>
@@ -50,15 +45,22 @@ impl Receiver {
         };
         if bytes.len() > assembly.stride {
             // Doubling keeps a peer from having the pieces moved again and again.
-            let (before, doubled) = (assembly.buffer.len(), bytes.len().max(2 * assembly.stride));
             let largest = max_room / split.count as usize - Assembly::reservation(1, 0);
-            if assembly.widen(&mut cx.events, doubled.min(largest), class).is_none() {
+            let stride = bytes.len().max(2 * assembly.stride).min(largest);
+            let size = Assembly::reservation(split.count, stride);
+            let Some(wider) = cx.reserve_split(self.slot, size, class, claim) else {
                 return no_room(cx, frame.mode());
-            }
-            self.bytes[part_of(before)] -= before;
-            self.bytes[part_of(assembly.buffer.len())] += assembly.buffer.len();
+            };
+            let narrow = assembly.widen(&mut cx.events.pool, wider, stride);
+            cx.cancel_transfer(self.slot, narrow);
         }
-        assembly.add(&mut cx.events, split.index as usize, bytes);
+        let before = assembly.len;
+        assembly.add(&mut cx.events.pool, split.index as usize, bytes);
+        cx.incoming.transfers.on_bytes(
+            (self.slot, cx.now),
+            assembly.len - before,
+            assembly.buffer.len().max(PAGE),
+        );
         if assembly.len > limit {
             return Err(TOO_LARGE);
         } else if assembly.is_complete() {
@@ -81,30 +83,41 @@ impl Receiver {
     ) -> Option<Id<Record>> {
         let (&Frame { position, bytes, .. }, is_reliable) = (frame, frame.mode().is_reliable());
         let size = Assembly::reservation(split.count, bytes.len());
-        let held = self.bytes[part_of(size)];
         if !is_reliable && self.partial.iter(&store.held.records).count() == MAX_SPLITS {
             self.evict_partial(cx, store);
         }
-        let class = match self.order_state(position) {
-            _ if !self.backlog.admits(cx, frame.mode(), size) || store.held.records.vacant() == 0 => {
-                return None;
-            }
-            // A message that is next in order may use the reserve, but only one at a time.
-            OrderState::Next | OrderState::Stale if is_reliable && !self.has_split_in_order(store) => {
-                if size <= OFFER_THRESHOLD { BufferClass::Urgent } else { BufferClass::Normal }
-            }
-            _ if is_reliable && self.splits.iter(&store.held.records).count() >= MAX_SPLITS => return None,
-            _ if held > 0 && held + size > OFFER_WINDOW => return None,
-            // Refusing it could stop the sender's window, and with that the splits that are under way.
-            OrderState::Next | OrderState::Stale if is_reliable && store.held.spare() > 0 => {
-                BufferClass::Normal
-            }
-            _ if !self.may_wait(cx, store, position, size) => return None,
-            OrderState::Early => BufferClass::Early,
-            OrderState::Next | OrderState::Stale => BufferClass::Normal,
+        let (class, claim) = self.standing(position);
+        // The rest of a split message may never come, so only one at a time is urgent.
+        let is_urgent = class == BufferClass::Urgent && !self.has_split_in_order(store);
+        let has_share = || size <= PAGE || cx.events.pool.lends_large(self.slot, size);
+        let may_begin = match is_urgent {
+            true => store.held.allows(self.records, true),
+            false if is_reliable && self.splits.iter(&store.held.records).count() >= MAX_SPLITS => false,
+            false => self.may_wait(store, position) && has_share(),
         };
-        let assembly = Assembly::reserve(&mut cx.events, split.count, bytes.len(), class)?;
+        if !(may_begin && self.backlog.admits(cx, frame.mode(), size)) {
+            return None;
+        }
+        let class = if is_urgent { class } else { BufferClass::Waiting };
+        let Some(buffer) = cx.reserve_split(self.slot, size, class, claim) else {
+            cx.incoming.transfers.on_refused_bytes((self.slot, cx.arrived_at), bytes.len());
+            // The messages that wait for this one are not stalled while it waits for our memory.
+            if is_urgent {
+                self.stall.restart(cx.now);
+            }
+            return None;
+        };
+        let assembly = Assembly::new(&mut cx.events.pool, buffer, split.count, bytes.len());
         self.hold(cx, store, Some(RecordKey::Split(split.id)), position, Content::Assembling(assembly))
+    }
+
+    /// What a split message may have, of the blocks and of the arena.
+    fn standing(&self, position: Position) -> (BufferClass, Claim) {
+        match self.order_state(position) {
+            OrderState::Early => (BufferClass::Waiting, Claim::Early),
+            _ if position.stream.mode.is_reliable() => (BufferClass::Urgent, Claim::Irrevocable),
+            _ => (BufferClass::Waiting, Claim::Next),
+        }
     }
 
     fn has_split_in_order(&self, store: &Store) -> bool {
@@ -115,13 +128,14 @@ impl Receiver {
 
     fn finish(&mut self, cx: &mut Context, store: &mut Store, id: Id<Record>) {
         let (position, Content::Assembling(assembly)) = self.take(store, id) else { return };
-        let (buffer, len) = assembly.finish(&mut cx.events);
-        let content = if message::is_for_application(cx.events.bytes(&buffer)) {
+        cx.end_transfer(self.slot, &assembly.buffer);
+        let (buffer, len) = assembly.finish(&mut cx.events.pool);
+        let content = if message::is_for_application(cx.events.pool.bytes(&buffer)) {
             Content::Message(buffer, len)
         } else {
             // None of the protocol's own that matter is long enough to be split.
             cx.count(Counter::DroppedUnknown);
-            cx.events.free(buffer);
+            cx.events.pool.free(self.slot, buffer);
             Content::Nothing
         };
         self.deliver_or_hold(cx, store, position, content);
@@ -129,7 +143,7 @@ impl Receiver {
 
     pub(super) fn evict_partial(&mut self, cx: &mut Context, store: &mut Store) {
         if let Some(id) = self.partial.front() {
-            self.take(store, id).1.release(cx);
+            self.take(store, id).1.release(cx, self.slot);
             cx.count(Counter::DroppedIncomplete);
         }
     }

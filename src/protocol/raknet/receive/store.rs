@@ -21,16 +21,11 @@ pub(super) enum Content {
 }
 
 impl Content {
-    pub fn len(&self) -> usize {
+    pub fn release(self, cx: &mut Context, slot: Slot) {
         match self {
-            Self::Assembling(Assembly { buffer, .. }) | Self::Message(buffer, _) => buffer.len(),
-            Self::Disconnect | Self::Nothing => 0,
-        }
-    }
-
-    pub fn release(self, cx: &mut Context) {
-        if let Self::Assembling(Assembly { buffer, .. }) | Self::Message(buffer, _) = self {
-            cx.events.free(buffer);
+            Self::Assembling(assembly) => cx.cancel_transfer(slot, assembly.buffer),
+            Self::Message(buffer, _) => cx.events.pool.free(slot, buffer),
+            Self::Disconnect | Self::Nothing => {}
         }
     }
 }

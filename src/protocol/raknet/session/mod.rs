@@ -17,7 +17,7 @@ use super::wire::message::Message;
 use super::wire::{FIRST_NUMBER, IP_HEADERS, OVERHEAD};
 use crate::base::datagram::{Outbox, Path};
 use crate::base::time::{MILLISECOND, Micros, NEVER};
-use crate::base::{DisconnectReason, Mode, Slot, StreamId};
+use crate::base::{Mode, Slot, StreamId};
 use crate::delivery::{ClockEstimate, Context, Mtu, ReceivedPackets, Recovery, Sender};
 use crate::protocol::connection::{Connection, Phase, Side};
 use crate::security::MAX_HELLO;
@@ -166,11 +166,16 @@ impl crate::protocol::session::Session for Session {
         self.receiver.backlog.paused = paused;
     }
 
+    fn recall(&mut self, state: &mut EndpointState) {
+        self.receiver.recall(&mut state.cx, &mut state.store);
+    }
+
     fn on_timer(&mut self, state: &mut EndpointState) {
         if self.connection.on_timer(&mut state.cx, &state.config) {
             self.ping_due |= state.cx.now >= self.keep_alive_at(state);
-            if self.receiver.on_timer(&mut state.cx, &mut state.store) {
-                self.connection.fail(&mut state.cx, DisconnectReason::Stalled);
+            let is_in_the_way = self.connection.is_in_the_way(&state.cx);
+            if let Some(reason) = self.receiver.on_timer(&mut state.cx, &mut state.store, is_in_the_way) {
+                self.connection.fail(&mut state.cx, reason);
             }
         }
     }

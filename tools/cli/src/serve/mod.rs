@@ -1,5 +1,6 @@
 //! `tickwire serve` and `tickwire config`.
 
+mod backlogs;
 mod close_code;
 mod echo;
 mod kernel_drops;
