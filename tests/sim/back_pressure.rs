@@ -33,7 +33,7 @@ fn a_peer_that_never_reads_causes_full_harms_nobody_and_is_closed() {
         );
         assert!(number as usize * size < 8 << 20);
         assert_eq!((heard, pair.at_server.disconnected.len()), (29, 0), "{size}");
-        pair.run(secs(3));
+        pair.run(secs(5));
         assert_eq!(pair.at_server.disconnected, [(pair.id(), DisconnectReason::Stalled)]);
     }
 }

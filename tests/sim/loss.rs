@@ -85,7 +85,7 @@ fn a_dead_peer_is_not_flooded_while_it_times_out() {
     }
     let sent: Vec<_> = pair.sim.capture().into_iter().filter(|datagram| datagram.from == SERVER).collect();
     assert!(
-        sent.len() < 45 && sent.iter().map(|datagram| datagram.bytes.len()).sum::<usize>() < 30_000,
+        sent.len() < 50 && sent.iter().map(|datagram| datagram.bytes.len()).sum::<usize>() < 30_000,
         "{}",
         sent.len()
     );

@@ -107,7 +107,7 @@ fn a_cancelled_recv_loses_nothing() {
 
 fn connect_swarm(server: SocketAddr, clients: usize) -> (Swarm, Log) {
     let (mut swarm, mut log) =
-        (Swarm::new(server, small().max_connections(clients)).unwrap(), Log::default());
+        (Swarm::new(server, roomy().max_connections(clients)).unwrap(), Log::default());
     (0..clients).for_each(|_| _ = swarm.connect(&Credentials::trust_anyone()).unwrap());
     until(|| {
         log.take(swarm.wait(ms(10)).unwrap());

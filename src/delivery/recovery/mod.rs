@@ -23,12 +23,12 @@ use crate::base::time::{MILLISECOND, Micros, NEVER};
 const MAX_PROBE_INTERVAL: Micros = 500 * MILLISECOND;
 /// After this many unanswered probes the peer counts as absent, and gets little but probes.
 const ABSENT_AFTER: u8 = 3;
-/// The packets remembered for an absent peer, so that many such peers cannot use up the records.
-const ABSENT_PACKETS: u32 = 8;
+/// The packets remembered for a silent peer.
+const SILENT_PACKETS: u32 = 8;
 /// How soon to try again when the shard has no record left for a packet.
 const RETRY: Micros = 2 * MILLISECOND;
 /// When acks stop, it may be only the way back that has. So urgent messages go on, at half their rate for
-/// each unanswered probe, until there are this many.
+/// each unanswered probe up to this many. From then on the peer is silent, and nothing unreliable waits for it.
 const URGENT_PROBES: u8 = 4;
 
 pub(crate) struct Recovery {
@@ -46,7 +46,9 @@ pub(crate) struct Recovery {
     loss_at: Micros,
     /// When the wait for an ack began: at the last progress or probe, or the first packet after idling.
     waiting_since: Micros,
+    /// Any packet from the peer lowers the first of these, and only an ack the second.
     unanswered_probes: u8,
+    probes_since_ack: u8,
     probe_due: bool,
     /// The marks of packets lost since the connection last looked.
     lost_flags: PacketFlags,
@@ -68,6 +70,7 @@ impl Recovery {
             loss_at: NEVER,
             waiting_since: 0,
             unanswered_probes: 0,
+            probes_since_ack: 0,
             probe_due: false,
             lost_flags: PacketFlags::default(),
         }
@@ -118,7 +121,7 @@ impl Recovery {
         cx.packet_quota.allows(self.packets_in_flight, cx.packets.vacant())
     }
 
-    /// Whether the peer has left so many probes unanswered that it gets nothing else.
+    /// Whether the peer has left so many probes unanswered that it gets only a trickle.
     #[inline]
     pub fn is_peer_silent(&self) -> bool {
         self.unanswered_probes >= URGENT_PROBES
@@ -138,8 +141,12 @@ impl Recovery {
 
     /// The same for a packet with only urgent messages, which waits for neither the window nor the pace.
     fn urgent_time(&self, cx: &Context) -> Micros {
-        let may_go = !self.is_peer_silent() && !self.congestion.is_congested() && self.has_record(cx);
-        if may_go { self.pacer.next_urgent_time() } else { NEVER }
+        if self.has_record(cx) { self.pacer.next_urgent_time(self.urgent_halvings()) } else { NEVER }
+    }
+
+    /// How often the rate of those is halved. It is never none, so that a link which opens for a moment has something fresh to deliver.
+    fn urgent_halvings(&self) -> u8 {
+        if self.congestion.is_congested() { URGENT_PROBES } else { self.probes_since_ack.min(URGENT_PROBES) }
     }
 
     /// Which lanes may fill a packet now, if any.
@@ -178,6 +185,12 @@ impl Recovery {
         self.probe_due && self.unanswered_probes >= ABSENT_AFTER
     }
 
+    /// Whether it should carry no data at all. In an outage that would only lengthen the queue on the link.
+    #[inline]
+    pub fn probe_is_bare(&self) -> bool {
+        self.probe_due && self.probes_since_ack > ABSENT_AFTER
+    }
+
     /// Probes after the first are of a size that all paths carry, so that an ack shows up a black hole.
     #[inline]
     pub fn packet_size(&self) -> usize {
@@ -200,7 +213,7 @@ impl Recovery {
     pub fn on_sent(&mut self, cx: &mut Context, sender: &mut Sender, mut packet: SentPacket) {
         let weight = packet.weight();
         if !self.probe_due && self.send_time(cx) > cx.now {
-            self.pacer.spend_urgent(cx.now, u64::from(weight) << self.unanswered_probes.min(URGENT_PROBES));
+            self.pacer.spend_urgent(cx.now, weight.into());
         }
         packet.in_flight = self.bytes_in_flight + weight;
         self.pacer.spend(cx.now, weight.into(), self.congestion.pace(self.rtt.smoothed()));
@@ -251,7 +264,7 @@ impl Recovery {
         }
         let has_update = ack.newest > self.newest_acked || newest.is_some();
         if let Some(packet) = newest {
-            (self.unanswered_probes, self.waiting_since) = (0, cx.now);
+            (self.unanswered_probes, self.probes_since_ack, self.waiting_since) = (0, 0, cx.now);
             self.measure(cx, ack, &packet);
         }
         if has_update {
@@ -403,6 +416,7 @@ impl Recovery {
             return;
         }
         self.unanswered_probes = self.unanswered_probes.saturating_add(1);
+        self.probes_since_ack = self.probes_since_ack.saturating_add(1);
         (self.probe_due, self.waiting_since) = (true, cx.now);
         if self.unanswered_probes > 1 {
             self.congestion.on_timeout();
@@ -414,14 +428,14 @@ impl Recovery {
         self.load_probe(cx, sender);
     }
 
-    /// An absent peer's oldest packet is kept, since only its ack can show a round trip that has grown to seconds.
+    /// A silent peer's oldest packet is kept, since only its ack can show a round trip that has grown to seconds.
+    /// A peer that is still heard keeps them all while it may: they are probably queued on a link that has stopped,
+    /// and forgetting them would open the window for more.
     fn packet_to_forget(&self, cx: &Context) -> Option<Id<SentPacket>> {
         let oldest = self.in_flight.front()?;
-        if self.unanswered_probes >= ABSENT_AFTER && self.packets_in_flight >= ABSENT_PACKETS {
-            self.in_flight.after(&cx.packets, oldest)
-        } else {
-            (cx.packets.vacant() == 0).then_some(oldest)
-        }
+        let has_too_many =
+            self.is_peer_silent() && self.packets_in_flight >= SILENT_PACKETS || !self.has_record(cx);
+        has_too_many.then(|| self.in_flight.after(&cx.packets, oldest).unwrap_or(oldest))
     }
 
     /// Has the probe carry the oldest reliable data, in case that is what was lost. A minimal

@@ -16,6 +16,8 @@ const URGENT_BURST: Micros = 100 * MILLISECOND;
 pub(super) struct Pacer {
     paced_until: Micros,
     urgent_until: Micros,
+    /// When the last urgent packet left, and how long it takes at the urgent rate.
+    last_urgent: (Micros, Micros),
     capped_until: Micros,
     /// Bytes per second; zero for no cap.
     cap: u64,
@@ -23,7 +25,13 @@ pub(super) struct Pacer {
 
 impl Pacer {
     pub fn new(cap: Option<u64>, now: Micros) -> Self {
-        Self { paced_until: 0, urgent_until: 0, capped_until: now, cap: cap.map_or(0, |cap| cap.max(1)) }
+        Self {
+            paced_until: 0,
+            urgent_until: 0,
+            last_urgent: (0, 0),
+            capped_until: now,
+            cap: cap.map_or(0, |cap| cap.max(1)),
+        }
     }
 
     pub fn cap(&self) -> Option<u64> {
@@ -31,7 +39,7 @@ impl Pacer {
     }
 
     pub fn set_cap(&mut self, cap: Option<u64>) {
-        *self = Self { paced_until: self.paced_until, urgent_until: self.urgent_until, ..Self::new(cap, 0) };
+        (self.cap, self.capped_until) = (Self::new(cap, 0).cap, 0);
     }
 
     #[inline]
@@ -39,8 +47,11 @@ impl Pacer {
         self.paced_until.max(self.capped_until)
     }
 
-    pub fn next_urgent_time(&self) -> Micros {
-        self.urgent_until.max(self.capped_until)
+    /// At the urgent rate, halved this many times.
+    pub fn next_urgent_time(&self, halvings: u8) -> Micros {
+        let (sent_at, time) = self.last_urgent;
+        let slowed_until = if halvings == 0 { 0 } else { sent_at + (time << halvings) };
+        self.urgent_until.max(self.capped_until).max(slowed_until)
     }
 
     /// `pace` is in bytes per second.
@@ -53,8 +64,8 @@ impl Pacer {
     }
 
     pub fn spend_urgent(&mut self, now: Micros, bytes: u64) {
-        self.urgent_until =
-            self.urgent_until.max(now.saturating_sub(URGENT_BURST)) + bytes * SECOND / URGENT_RATE;
+        self.last_urgent = (now, bytes * SECOND / URGENT_RATE);
+        self.urgent_until = self.urgent_until.max(now.saturating_sub(URGENT_BURST)) + self.last_urgent.1;
     }
 
     /// The cap lets a tick's worth leave together.

@@ -102,13 +102,14 @@ pub struct Drawn {
 }
 
 impl Drawn {
-    /// Half of the paths have jitter, and half have loss.
+    /// Half of the paths have jitter, and half have loss. Every buffer holds two packets.
     pub fn new(seed: u64) -> Self {
         let rng = &mut Rng::with_seed(seed);
+        let kilobits = log_uniform(rng, 500.0, 50_000.0) as u64;
         Self {
-            bits_per_second: log_uniform(rng, 500.0, 50_000.0) as u64 * 1000,
+            bits_per_second: kilobits * 1000,
             round_trip: ms(log_uniform(rng, 10.0, 300.0) as u64),
-            buffer: ms(log_uniform(rng, 10.0, 2000.0) as u64),
+            buffer: ms((log_uniform(rng, 10.0, 2000.0) as u64).max(24_000_u64.div_ceil(kilobits))),
             jitter: if rng.bool() { ms(log_uniform(rng, 1.0, 40.0) as u64) } else { Duration::ZERO },
             loss: if rng.bool() { log_uniform(rng, 0.001, 0.05) } else { 0.0 },
         }

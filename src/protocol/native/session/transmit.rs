@@ -130,7 +130,9 @@ impl Session {
             self.keep_alive.on_ping(&self.connection, cx.now);
         }
         let flags = self.write_control(cx, &mut packer, may_track, ping);
-        let pieces = if self.connection.recovery.probe_is_minimal() {
+        let pieces = if self.connection.recovery.probe_is_bare() {
+            List::default()
+        } else if self.connection.recovery.probe_is_minimal() {
             self.connection.sender.fill_with_oldest(cx, &mut packer)
         } else if let Some(lanes) = lanes {
             self.connection.sender.fill(cx, &mut packer, lanes, self.connection.recovery.repeats())
