@@ -41,6 +41,8 @@ pub struct Context<'a> {
     pub(crate) is_over: bool,
     /// Whether `due` is after the last stage.
     pub(crate) is_after_test: bool,
+    /// The client takes no more messages, so a bot that waits for answers must send without them.
+    pub(crate) is_deaf: bool,
     /// The generator has fallen behind, so messages are counted as offered but not sent.
     pub(crate) too_late: bool,
 }
@@ -65,7 +67,8 @@ impl Context<'_> {
 
     /// A number from 0 to 1, evenly distributed over the clients, for staggering their schedules.
     pub fn phase(&self) -> f64 {
-        self.client as f64 / self.clients as f64
+        // The numbers of misbehaving clients follow those of the healthy ones.
+        (self.client % self.clients) as f64 / self.clients as f64
     }
 
     /// When this call should have happened: the time asked for, or when the message arrived.

@@ -1,10 +1,11 @@
 //! Runs one group's clients in this generator: their swarm, their sessions and their bots' timers.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
+use std::collections::{BTreeSet, BinaryHeap, HashMap};
 use std::rc::Rc;
 use std::time::Duration;
 
+use tickwire::sim::Link;
 use tickwire::{Counter, DisconnectReason, Event, Message, Mode, Pinning, Protocol, Swarm};
 
 use crate::bot::Context;
@@ -33,9 +34,11 @@ pub struct GroupRunner {
     group: Group,
     make_credentials: Rc<MakeCredentials>,
     swarm: Swarm,
-    _relay: Option<RelayThread>,
+    relay: Option<RelayThread>,
     /// Each member's client number, in ascending order, and its connection index while it has one.
     members: Vec<(usize, Option<usize>)>,
+    /// By member.
+    has_connected: Vec<bool>,
     /// The members with an index below this should be connected.
     wanted: usize,
     /// The members that are waiting to connect.
@@ -49,6 +52,7 @@ pub struct GroupRunner {
     leaving: Vec<usize>,
     connecting: usize,
     closing: usize,
+    takes_messages: bool,
     /// The datagrams and bytes sent, and those received, at the last sample.
     traffic: [u64; 4],
     /// When fragments of large messages were last sent or received.
@@ -59,6 +63,8 @@ pub struct GroupRunner {
     /// The number of sessions, in any phase.
     pub live: usize,
     pub last_drop: Option<DisconnectReason>,
+    /// How many connections were dropped for each reason.
+    pub drops: HashMap<DisconnectReason, u64>,
     pub results: GroupResults,
 }
 
@@ -89,8 +95,9 @@ impl GroupRunner {
             swarm: Swarm::new(swarm, config)?,
             make_credentials: group.credentials.clone().unwrap_or(test.credentials.clone()),
             group: group.clone(),
-            _relay: relay,
+            relay,
             sessions: clients.iter().map(|_| None).collect(),
+            has_connected: vec![false; clients.len()],
             members: clients.into_iter().map(|client| (client, None)).collect(),
             wanted: 0,
             to_connect: BTreeSet::new(),
@@ -99,12 +106,14 @@ impl GroupRunner {
             leaving: Vec::new(),
             connecting: 0,
             closing: 0,
+            takes_messages: true,
             traffic: [0; 4],
             transferred_at: Duration::ZERO,
             fastest_handshake: None,
             closes: 0,
             live: 0,
             last_drop: None,
+            drops: HashMap::new(),
             results: GroupResults::new(&group.name),
         })
     }
@@ -113,8 +122,49 @@ impl GroupRunner {
         &self.swarm
     }
 
+    pub fn swarm_mut(&mut self) -> &mut Swarm {
+        &mut self.swarm
+    }
+
     pub fn wanted(&self) -> usize {
         self.wanted
+    }
+
+    pub fn clients(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn clients_that_connected(&self) -> usize {
+        self.has_connected.iter().filter(|&&has_connected| has_connected).count()
+    }
+
+    /// Whether as many handshakes have ended as it has members.
+    pub fn has_dialled(&self) -> bool {
+        self.results.connections + self.results.failed_dials >= self.members.len() as u64
+    }
+
+    /// See [`RelayThread::add_links`]. The group must have a link.
+    pub fn add_links(&self, links: [Link; 2]) {
+        if let Some(relay) = &self.relay {
+            relay.add_links(links);
+        }
+    }
+
+    /// From now on the bots get no messages. Each client keeps its connection, and does not reconnect
+    /// after a drop.
+    pub fn stop_taking_messages(&mut self, now: Duration) {
+        (self.takes_messages, self.group.session) = (false, None);
+        for index in 0..self.sessions.len() {
+            let Some(session) = &mut self.sessions[index] else { continue };
+            let was_leaving = session.phase == Phase::Leaving;
+            if was_leaving {
+                session.phase = Phase::Active;
+            }
+            (session.ends_at, session.state.leaving) = (Duration::MAX, false);
+            if was_leaving || session.bot.is_paced_by_answers() {
+                self.start_bot(index, now);
+            }
+        }
     }
 
     /// Starts connecting the clients with a number below `limit`, and disconnecting the others.
@@ -259,6 +309,7 @@ impl GroupRunner {
             may_send: !is_over && now < measurement.end,
             is_over,
             is_after_test: due >= measurement.end,
+            is_deaf: !self.takes_messages,
             too_late,
         };
         callback(&mut *session.bot, cx);
@@ -269,6 +320,7 @@ impl GroupRunner {
         if outstanding.is_some_and(|before| session.outstanding() < before) {
             session.progress_at = now;
         }
+        session.state.leaving &= self.takes_messages;
         if session.state.leaving {
             self.begin_leaving(index, now);
         }
@@ -280,7 +332,7 @@ impl GroupRunner {
         for event in &events {
             let index = event.connection().index();
             match event {
-                Event::Message(message) => {
+                Event::Message(message) if self.takes_messages => {
                     let arrived_at = now.checked_sub(clock.saturating_sub(message.arrived_at()));
                     self.on_message(
                         measurement,
@@ -323,6 +375,7 @@ impl GroupRunner {
         session.handshake = now.saturating_sub(session.progress_at);
         self.fastest_handshake = Some(session.handshake.min(self.fastest_handshake.unwrap_or(Duration::MAX)));
         self.results.connections += 1;
+        self.has_connected[session.member] = true;
         if session.member >= self.wanted {
             self.begin_leaving(index, now);
         } else if !measurement.end.is_zero() {
@@ -345,6 +398,7 @@ impl GroupRunner {
             return;
         }
         self.results.dropped_connections += 1;
+        *self.drops.entry(reason).or_default() += 1;
         self.results.failed_dials += u64::from(phase == Phase::Connecting);
         (self.last_drop, self.results.last_drop) = (Some(reason), Some(reason.to_string()));
         if self.group.session.is_some() || state.leaving {

@@ -1,6 +1,6 @@
 //! The size limits of a test. [`LoadTest::run`](crate::LoadTest::run) refuses a test that exceeds one.
 
-/// The most clients at a time, of all generators together.
+/// The most clients at a time, of all generators together and including those that misbehave.
 pub const MAX_CLIENTS: usize = 10_000_000;
 /// The most generators that can share one test.
 pub const MAX_GENERATORS: usize = 10_000;

@@ -1,6 +1,7 @@
 //! The description of a test: its server, groups, stages and thresholds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,7 +12,10 @@ use tickwire::{Config, Credentials};
 use crate::error::{Error, invalid};
 use crate::group::{Group, MakeCredentials};
 use crate::interrupt::interrupt_flag;
-use crate::limits::{MAX_CLIENTS, MAX_GENERATORS, MAX_GROUPS, MAX_SHARDS, MAX_STAGES, MAX_THRESHOLDS};
+use crate::limits::{
+    MAX_CLIENTS, MAX_GENERATORS, MAX_GROUPS, MAX_RELAYED_CLIENTS, MAX_SHARDS, MAX_STAGES, MAX_THRESHOLDS,
+};
+use crate::misbehaving::Misbehavior;
 use crate::progress::Progress;
 use crate::report::{TestSummary, Threshold};
 use crate::schedule::{Schedule, assign_groups};
@@ -27,6 +31,8 @@ pub struct LoadTest {
     pub(crate) credentials: Rc<MakeCredentials>,
     pub(crate) groups: Vec<Group>,
     pub(crate) schedule: Schedule,
+    /// The clients of each kind, in addition to those of the schedule.
+    pub(crate) misbehaving: BTreeMap<Misbehavior, usize>,
     pub(crate) thresholds: Vec<Threshold>,
     /// This generator's index, from 0.
     pub(crate) generator: usize,
@@ -53,6 +59,7 @@ impl LoadTest {
             credentials: Rc::new(|_| Ok(Credentials::trust_anyone())),
             groups: Vec::new(),
             schedule: Schedule::default(),
+            misbehaving: BTreeMap::new(),
             thresholds: Vec::new(),
             generator: 0,
             generators: 1,
@@ -100,6 +107,20 @@ impl LoadTest {
         self
     }
 
+    /// Adds this many clients that misbehave from a third of the way through the test. They connect before
+    /// the first stage, are divided among the groups by their shares, and run those groups' bots. Neither
+    /// the stages nor [`scaled_to`](Self::scaled_to) change their number.
+    ///
+    /// Only [`Report::misbehaving`](crate::Report::misbehaving) counts them, so what happens to them does
+    /// not change the verdict.
+    pub fn misbehave(mut self, kind: Misbehavior, clients: usize) -> Self {
+        if clients > 0 {
+            let count = self.misbehaving.entry(kind).or_default();
+            *count = count.saturating_add(clients);
+        }
+        self
+    }
+
     /// Adds conditions that the report must meet to [pass](crate::Report::verdict). They are saved with it.
     pub fn thresholds(mut self, thresholds: &[Threshold]) -> Self {
         self.thresholds.extend_from_slice(thresholds);
@@ -136,6 +157,24 @@ impl LoadTest {
         self.stop.load(Ordering::Relaxed)
     }
 
+    pub(crate) fn misbehaving_clients(&self) -> usize {
+        self.misbehaving.values().copied().fold(0, usize::saturating_add)
+    }
+
+    /// Divides the clients with these numbers among the groups. Returns the groups of which this generator
+    /// runs some clients, each with their numbers.
+    pub(crate) fn clients_by_group(
+        &self,
+        numbers: Range<usize>,
+    ) -> impl Iterator<Item = (&Group, Vec<usize>)> {
+        let mut clients_by_group = vec![Vec::new(); self.groups.len()];
+        let assignments = numbers.zip(assign_groups(self.groups.iter().map(|group| group.share).collect()));
+        for (client, group) in assignments.filter(|(client, _)| client % self.generators == self.generator) {
+            clients_by_group[group].push(client);
+        }
+        self.groups.iter().zip(clients_by_group).filter(|(_, clients)| !clients.is_empty())
+    }
+
     pub(crate) fn summary(&self) -> TestSummary<'_> {
         TestSummary {
             name: &self.name,
@@ -150,7 +189,7 @@ impl LoadTest {
     pub(crate) fn validate(&self) -> Result<(), Error> {
         let (index, generators, peak) = (self.generator, self.generators, self.schedule.peak());
         let counts = [
-            ("clients", peak, MAX_CLIENTS),
+            ("clients", peak.saturating_add(self.misbehaving_clients()), MAX_CLIENTS),
             ("generators", generators, MAX_GENERATORS),
             ("shards", self.shards, MAX_SHARDS),
             ("groups", self.groups.len(), MAX_GROUPS),
@@ -172,8 +211,18 @@ impl LoadTest {
                 "`{name}` gets none of the {peak} client(s); add clients, or raise its share"
             ))
         } else {
-            return Ok(());
+            return self.validate_misbehaving();
         })
+    }
+
+    fn validate_misbehaving(&self) -> Result<(), Error> {
+        let limit = MAX_RELAYED_CLIENTS * self.generators;
+        match self.misbehaving.iter().find(|&(kind, &count)| kind.links().is_some() && count > limit) {
+            Some((kind, count)) => Err(invalid(format_args!(
+                "{count} clients cannot {kind}; the limit is {MAX_RELAYED_CLIENTS} for each generator"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// A group whose share is above zero, but too small for a single client.

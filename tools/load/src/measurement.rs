@@ -14,7 +14,7 @@ pub struct Measurement {
     /// How long after their timers expired the bots were woken.
     pub lateness: DurationHistogram<2>,
     pub stalls: StallDetector,
-    /// The peak number of clients, of all generators together.
+    /// The peak number of the clients that it measures, of all generators together.
     pub clients: usize,
 }
 

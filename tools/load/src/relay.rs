@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -36,6 +36,8 @@ enum Direction {
 /// The two directions at work. Their clock starts with their first datagram.
 struct Links {
     impairments: [Impairment; 2],
+    /// What a datagram passes first, once [`RelayThread::add_links`] has been called.
+    added: Option<Box<[Impairment; 2]>>,
     started_at: Option<Duration>,
 }
 
@@ -43,12 +45,21 @@ impl Links {
     fn new(links: &[Link; 2], seed: u64, flow: u64) -> Self {
         let seed = |direction: usize| seed.rotate_left(32) ^ (2 * flow + direction as u64);
         let impairments = [0, 1].map(|direction| Impairment::new(links[direction].clone(), seed(direction)));
-        Self { impairments, started_at: None }
+        Self { impairments, added: None, started_at: None }
+    }
+
+    fn add(&mut self, links: &[Link; 2], seed: u64) {
+        self.added.get_or_insert_with(|| Box::new(links.clone().map(|link| Impairment::new(link, seed))));
     }
 
     fn apply(&mut self, direction: Direction, now: Duration, datagram: &mut [u8]) -> Vec<Duration> {
         let start = *self.started_at.get_or_insert(now);
-        self.impairments[direction as usize].apply(now - start, datagram).map(|due| start + due).collect()
+        let entered_at = match &mut self.added {
+            Some(added) => added[direction as usize].apply(now - start, datagram).next(),
+            None => Some(now - start),
+        };
+        let arrivals = entered_at.map(|time| self.impairments[direction as usize].apply(time, datagram));
+        arrivals.into_iter().flatten().map(|due| start + due).collect()
     }
 }
 
@@ -93,6 +104,7 @@ pub struct Relay {
     epoll: OwnedFd,
     /// By direction.
     links: [Link; 2],
+    added_links: Arc<OnceLock<[Link; 2]>>,
     seed: u64,
     shared: Option<Links>,
     flows: HashMap<u64, Flow>,
@@ -155,8 +167,18 @@ pub fn raise_file_limit() {
 /// A relay that runs until this is dropped.
 pub(crate) struct RelayThread {
     pub address: SocketAddr,
+    added_links: Arc<OnceLock<[Link; 2]>>,
     stop: Arc<AtomicBool>,
     thread: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl RelayThread {
+    /// From now on, each client's datagrams pass these links before its own. [`Link::then`] cannot plan
+    /// this, because each client's link has its own clock. Only the first call has an effect, and the links
+    /// must not reorder or duplicate.
+    pub fn add_links(&self, links: [Link; 2]) {
+        self.added_links.get_or_init(|| links);
+    }
 }
 
 impl Drop for RelayThread {
@@ -199,6 +221,7 @@ impl Relay {
         Ok(Self {
             shared: None,
             links: [to_server, to_clients],
+            added_links: Arc::default(),
             seed,
             flows: HashMap::new(),
             by_client: HashMap::new(),
@@ -236,11 +259,11 @@ impl Relay {
 
     pub(crate) fn spawn(mut self) -> Result<RelayThread, Error> {
         let (address, stop) = (self.local_addr()?, Arc::new(AtomicBool::new(false)));
-        let stopped = stop.clone();
+        let (stopped, added_links) = (stop.clone(), self.added_links.clone());
         let thread = std::thread::Builder::new()
             .name("relay".to_owned())
             .spawn(move || self.run(Duration::MAX, &stopped))?;
-        Ok(RelayThread { address, stop, thread: Some(thread) })
+        Ok(RelayThread { address, added_links, stop, thread: Some(thread) })
     }
 
     /// Forwards datagrams until `end` has passed since [`new`](Self::new), or until `stop` is set, which
@@ -301,6 +324,9 @@ impl Relay {
         self.counts[direction as usize].datagrams_in += 1;
         self.counts[direction as usize].bytes_in += len as u64;
         let links = self.shared.as_mut().unwrap_or(&mut flow.links);
+        if let Some(added) = self.added_links.get() {
+            links.add(added, self.seed ^ id);
+        }
         let has_room = self.queued_bytes < MAX_QUEUED_BYTES;
         for due in
             links.apply(direction, flow.last_received_at, &mut buffer[..len]).into_iter().filter(|_| has_room)

@@ -8,10 +8,10 @@ use crate::error::Error;
 use crate::group_runner::GroupRunner;
 use crate::load_test::LoadTest;
 use crate::measurement::Measurement;
+use crate::misbehaving::MisbehavingClients;
 use crate::progress::ProgressPrinter;
 use crate::relay::raise_file_limit;
 use crate::report::{GeneratorLoad, Report};
-use crate::schedule::assign_groups;
 use crate::stall::TrafficSample;
 
 /// The sleep between two polls when timers are close together. The longest wait is ten times this.
@@ -24,7 +24,9 @@ const SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
 
 struct Run<'a> {
     test: &'a LoadTest,
+    /// The healthy clients.
     groups: Vec<GroupRunner>,
+    misbehaving: MisbehavingClients,
     measurement: Measurement,
     progress: ProgressPrinter,
     generator_load: GeneratorLoad,
@@ -36,19 +38,15 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn new(test: &'a LoadTest) -> Result<Self, Error> {
         raise_file_limit();
-        let (clients, mut clients_by_group) = (test.schedule.peak(), vec![Vec::new(); test.groups.len()]);
-        let assignments =
-            assign_groups(test.groups.iter().map(|group| group.share).collect()).take(clients).enumerate();
-        for (client, group) in assignments.skip(test.generator).step_by(test.generators) {
-            clients_by_group[group].push(client);
-        }
-        let present = test.groups.iter().zip(clients_by_group).filter(|(_, clients)| !clients.is_empty());
-        let groups = present
+        let clients = test.schedule.peak();
+        let groups = test
+            .clients_by_group(0..clients)
             .map(|(group, clients)| GroupRunner::new(test, group, clients))
             .collect::<Result<_, _>>()?;
         Ok(Self {
             test,
             groups,
+            misbehaving: MisbehavingClients::new(test)?,
             measurement: Measurement::new(clients),
             progress: ProgressPrinter::new(test.progress),
             generator_load: GeneratorLoad::default(),
@@ -108,10 +106,14 @@ impl<'a> Run<'a> {
             self.scale_to(self.test.schedule.initial)?;
             let (connected, wanted) = (self.connected(), self.groups.iter().map(GroupRunner::wanted).sum());
             let is_early = self.test.start_at.is_some_and(|time| time.elapsed().is_err());
+            let is_ready = connected == wanted && self.misbehaving.have_dialled();
             if let Some(reason) = self.groups.iter().find_map(|group| group.last_drop) {
                 return Err(Error::Connect { connected, wanted, reason });
-            } else if (connected == wanted && !is_early) || self.test.is_stopped() {
+            } else if (is_ready && !is_early) || self.test.is_stopped() {
                 return Ok(());
+            } else if connected == wanted {
+                // They connect last, so that a full server denies them and not the healthy clients.
+                self.misbehaving.step()?;
             }
             self.progress.show(|| format!("connecting: {connected} of {wanted}"));
             self.wait()?;
@@ -137,6 +139,7 @@ impl<'a> Run<'a> {
         self.late_start = start_at.and_then(|time| time.elapsed().ok()).unwrap_or_default();
         (self.measurement.origin, self.measurement.end) = (Instant::now(), self.test.schedule.duration());
         self.groups.iter_mut().for_each(|group| group.begin(Duration::ZERO));
+        self.misbehaving.start(&self.measurement);
         let mut now = Duration::ZERO;
         while now < self.measurement.end {
             if self.test.is_stopped() || self.groups.iter().all(GroupRunner::is_finished) {
@@ -144,6 +147,7 @@ impl<'a> Run<'a> {
             }
             self.scale_to(self.test.schedule.clients_at(now))?;
             self.groups.iter_mut().for_each(|group| group.wake_bots(&mut self.measurement, now, false));
+            self.misbehaving.step()?;
             let (connected, end) = (self.connected(), self.measurement.end);
             self.measurement.timeline.at(now).record_clients(connected);
             self.progress.show(|| self.measurement.timeline.describe(now, end));
@@ -151,6 +155,7 @@ impl<'a> Run<'a> {
             self.sample_sockets();
             now = self.measurement.now();
         }
+        self.misbehaving.stop(self.measurement.end);
         self.catch_up();
         for ((busy, drops), (busy_before, drops_before)) in self.shard_usage().into_iter().zip(before) {
             self.generator_load.busiest_shard = self
@@ -192,6 +197,7 @@ impl<'a> Run<'a> {
         let (round_trip, before) = (self.round_trip(), self.closes_and_datagrams());
         while self.groups.iter().any(|group| group.live > 0) {
             self.scale_to(0)?;
+            self.misbehaving.step()?;
             let connected = self.connected();
             self.progress.show(|| format!("closing: {connected} left"));
             self.wait()?;
@@ -210,6 +216,7 @@ impl<'a> Run<'a> {
         // A close ends cleanly even if nothing answers it.
         report.unanswered_close = after.0 > before.0 && after.1 == before.1;
         report.late_start = self.late_start.as_secs_f64();
+        report.misbehaving = self.misbehaving.into_results();
         Ok(report)
     }
 }

@@ -1,5 +1,6 @@
 //! Finds the most clients with which a test passes.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tickwire::DisconnectReason;
@@ -32,7 +33,8 @@ impl LoadTest {
         limit: usize,
         mut on_run: impl FnMut(usize, Result<&Report, &Error>, bool),
     ) -> Result<Option<Report>, Error> {
-        let (test, limit) = (self.clone().thresholds(thresholds), limit.min(MAX_CLIENTS));
+        let test = self.clone().thresholds(thresholds);
+        let limit = limit.min(MAX_CLIENTS.saturating_sub(self.misbehaving_clients()));
         let (mut best, mut passed, mut failed) = (None, 0, None);
         let mut clients = self.schedule.peak().min(limit).max(1);
         while clients > passed {
@@ -72,6 +74,7 @@ impl LoadTest {
         let one_client = Self {
             groups: self.groups.iter().find(|group| group.share > 0).cloned().into_iter().collect(),
             schedule: Schedule { initial: 1, stages: vec![(Duration::from_millis(1), 1)] },
+            misbehaving: BTreeMap::new(),
             generator: 0,
             generators: 1,
             progress: Progress::Silent,

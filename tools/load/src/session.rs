@@ -31,6 +31,11 @@ pub trait SessionBot: Bot {
         0
     }
 
+    /// Whether it sends when an answer comes, and so may have no timer.
+    fn is_paced_by_answers(&self) -> bool {
+        false
+    }
+
     /// Called when the connection has ended, to add what was lost or never sent.
     fn add_final_counts(&self, _: &mut ModeCounts) {}
 }

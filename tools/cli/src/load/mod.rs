@@ -11,7 +11,7 @@ use anyhow::Context;
 use tickwire::settings::{parse_positive_duration, parse_size};
 use tickwire::{Mode, PublicKey, redacted};
 use tickwire_load::limits::{MAX_CLIENTS, MAX_GENERATORS, MAX_SHARDS};
-use tickwire_load::{LoadTest, Preset, Progress, Report, Scenario, Verdict};
+use tickwire_load::{LoadTest, Misbehavior, Preset, Progress, Report, Scenario, Verdict};
 
 use crate::error::{Missed, usage};
 use crate::options::{ConnectionArgs, count_up_to, read_secret};
@@ -28,6 +28,13 @@ fn utc_time(text: &str) -> Result<SystemTime, &'static str> {
     time.ok_or("expected a time in UTC, such as 2030-01-01T12:00:00Z")
 }
 
+fn misbehaving_clients(text: &str) -> Result<(Misbehavior, usize), String> {
+    let (kind, count) = text.split_once('=').ok_or("expected vanish=N, crawl=N or deaf=N")?;
+    let kind = kind.trim().parse::<Misbehavior>().map_err(|problem| problem.to_string())?;
+    let count = count.trim().parse().ok().filter(|count| (1..=MAX_CLIENTS).contains(count));
+    Ok((kind, count.ok_or_else(|| format!("N must be a number of clients from 1 to {MAX_CLIENTS}"))?))
+}
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The server
@@ -39,6 +46,10 @@ pub struct Args {
     /// How many clients; a file's stages are scaled to this peak [default: 100]
     #[arg(long, value_parser = count_up_to(MAX_CLIENTS), value_name = "N")]
     clients: Option<usize>,
+    /// Add N clients that vanish, crawl or turn deaf a third of the way through, such as deaf=10. It can
+    /// be repeated
+    #[arg(long, value_parser = misbehaving_clients, value_name = "KIND=N")]
+    misbehave: Vec<(Misbehavior, usize)>,
     /// How long to measure, from when all have connected [default: 10s]
     #[arg(long, value_parser = parse_positive_duration, value_name = "T")]
     duration: Option<Duration>,
@@ -131,6 +142,9 @@ impl Args {
             .credentials(move |_| Ok(credentials.clone()));
         if let Some(clients) = self.clients {
             test = test.scaled_to(clients);
+        }
+        for &(kind, clients) in &self.misbehave {
+            test = test.misbehave(kind, clients);
         }
         if let Some(time) = self.start_at {
             test = test.start_at(time);

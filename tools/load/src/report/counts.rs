@@ -183,7 +183,7 @@ impl GroupResults {
     }
 }
 
-fn add_each<const N: usize>(sums: [&mut u64; N], more: [u64; N]) {
+pub(super) fn add_each<const N: usize>(sums: [&mut u64; N], more: [u64; N]) {
     sums.into_iter().zip(more).for_each(|(sum, more)| *sum = sum.saturating_add(more));
 }
 

@@ -2,6 +2,7 @@
 
 use super::chart::{self, Line};
 use super::counts::{Counts, GroupResults, SecondCounts};
+use super::misbehaving::MisbehavingResults;
 use super::results::Report;
 use super::threshold::Threshold;
 use super::verdict::Verdict;
@@ -105,6 +106,19 @@ fn group_table(groups: &[GroupResults]) -> String {
     table("By group", &header, rows)
 }
 
+fn misbehaving_table(results: &MisbehavingResults) -> String {
+    if results.is_empty() {
+        return String::new();
+    }
+    let rows = results.counts.iter().map(|(kind, counts)| {
+        let numbers = [counts.clients, counts.connected, counts.sent, counts.received, counts.closed];
+        [&[kind.to_string()][..], &numbers.map(|number| number.to_string()), &[counts.describe_reasons()]]
+            .concat()
+    });
+    let header = ["", "clients", "connected", "sent", "received", "closed", "reasons"];
+    table("Misbehaving clients, not counted above", &header, rows)
+}
+
 impl Report {
     /// One self-contained HTML page, with charts and the verdict. The verdict uses these thresholds in
     /// addition to the report's own.
@@ -119,7 +133,7 @@ impl Report {
         let (tiles, charts, tables) = (
             self.tiles(&total),
             self.charts_over_time() + &percentiles(&total),
-            mode_table(&total) + &group_table(&self.groups),
+            mode_table(&total) + &group_table(&self.groups) + &misbehaving_table(&self.misbehaving),
         );
         format!(
             r#"<!doctype html>

@@ -47,7 +47,7 @@ impl Report {
         let (total, evaluation) = (self.total(), self.evaluate());
         let (counts, [p50, p99, max]) =
             (total.modes.total(), [0.5, 0.99, 1.0].map(|share| total.latency.milliseconds(share)));
-        let totals = json!({
+        let mut totals = json!({
             "verdict": evaluation.verdict.to_string(), "failures": evaluation.failures(),
             "scenario": self.name, "clients": self.clients(), "seconds": self.seconds,
             "connections": total.connections, "dropped_connections": total.dropped_connections,
@@ -61,6 +61,9 @@ impl Report {
             "missing_generators": self.missing_generators(), "failed_dials": total.failed_dials,
             "interrupted": self.interrupted, "generator_bottleneck": self.generator_bottleneck(),
         });
+        if !self.misbehaving.is_empty() {
+            totals["misbehaving"] = json!(self.misbehaving.counts);
+        }
         // `detail` is long, so it goes last, where it does not hide the totals from a reader.
         let totals = totals.to_string();
         escape_controls(&format!("{},\"detail\":{}}}", &totals[..totals.len() - 1], json!(self)))

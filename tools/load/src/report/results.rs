@@ -8,6 +8,7 @@ use tickwire::{Mode, escaped};
 use super::bounded::at_most;
 use super::counts::{Counts, GroupResults, ModeCounts, Timeline};
 use super::histogram::DurationHistogram;
+use super::misbehaving::MisbehavingResults;
 use super::threshold::Threshold;
 use crate::error::{Error, invalid};
 use crate::limits::{MAX_GENERATORS, MAX_GROUPS, MAX_THRESHOLDS};
@@ -90,6 +91,8 @@ pub struct Report {
     /// If this is the best run of a search that could not finish, the reason.
     #[serde(default)]
     pub(super) search_error: Option<String>,
+    #[serde(default, skip_serializing_if = "MisbehavingResults::is_empty")]
+    pub(crate) misbehaving: MisbehavingResults,
 }
 
 impl Report {
@@ -110,6 +113,7 @@ impl Report {
             unanswered_close: false,
             late_start: 0.0,
             search_error: None,
+            misbehaving: MisbehavingResults::default(),
         };
         report.add_thresholds(test.thresholds);
         report
@@ -232,6 +236,7 @@ impl Report {
         let is_new = |group: &&GroupResults| self.groups.iter().all(|own| own.name != group.name);
         let new_thresholds = other.thresholds.iter().filter(|threshold| !self.thresholds.contains(threshold));
         if (&self.name, self.generators, self.peak) != (&other.name, other.generators, other.peak)
+            || self.misbehaving.planned != other.misbehaving.planned
             || !is_as_long
         {
             Err(invalid(
@@ -264,6 +269,7 @@ impl Report {
             }
         }
         self.timeline.add(&other.timeline);
+        self.misbehaving.add(&other.misbehaving);
         self.generator_load.lateness.add(&other.generator_load.lateness);
         self.generator_load.busiest_shard =
             self.generator_load.busiest_shard.max(other.generator_load.busiest_shard);

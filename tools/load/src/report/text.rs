@@ -6,6 +6,7 @@ use tickwire::escaped;
 
 use super::counts::Counts;
 use super::histogram::DurationHistogram;
+use super::misbehaving::MisbehavingCounts;
 use super::results::Report;
 
 fn latency(histogram: &DurationHistogram) -> String {
@@ -79,6 +80,21 @@ impl Report {
         }
         Ok(())
     }
+
+    fn misbehaving_lines(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if !self.misbehaving.is_empty() {
+            write!(f, "\nmisbehaving  not counted above")?;
+        }
+        for (kind, counts) in &self.misbehaving.counts {
+            let MisbehavingCounts { clients, connected, closed, sent, received, .. } = counts;
+            write!(f, "\n  {kind:<11}{clients} clients, {connected} connected, {closed} closed")?;
+            if !counts.reasons.is_empty() {
+                write!(f, " ({})", escaped(counts.describe_reasons()))?;
+            }
+            write!(f, "; {sent} messages sent, {received} received")?;
+        }
+        Ok(())
+    }
 }
 
 impl fmt::Display for Report {
@@ -104,6 +120,7 @@ impl fmt::Display for Report {
                 self.stalls.longest, self.stalls.total
             )?;
         }
+        self.misbehaving_lines(f)?;
         let evaluation = self.evaluate();
         if let Some(warning) = self.warning() {
             write!(f, "\n{warning}")?;

@@ -16,6 +16,10 @@ use crate::world::{self, EVENT_LEN, InputEcho, Position, SNAPSHOT_LEN, TICKS_PER
 
 /// How soon to try again when the connection is full.
 const RETRY_DELAY: Duration = Duration::from_millis(2);
+/// How often a deaf client sends a whole window, since no answer paces it.
+const DEAF_INTERVAL: Duration = Duration::from_millis(10);
+/// How soon a deaf client tries again when its connection is full. It usually stays full.
+const DEAF_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// When a stream sends.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +67,8 @@ struct StreamState {
     /// How many were answered or given up as lost, and when that number last grew.
     resolved: u32,
     resolved_at: Duration,
+    /// When a deaf client sends its next window.
+    next_window_at: Duration,
 }
 
 pub struct ScenarioBot {
@@ -163,10 +169,11 @@ impl StreamState {
         origin: Duration,
         ticks: &mut [TickTracker; 2],
     ) -> Option<Duration> {
+        let count = stream.spec.count.filter(|_| !cx.is_deaf);
         loop {
             let due = origin + Duration::from_secs_f64((f64::from(self.offered) + cx.phase()) / rate);
-            if stream.spec.count == Some(self.offered) || due > cx.due() {
-                return Some(due).filter(|_| stream.spec.count != Some(self.offered));
+            if count == Some(self.offered) || due > cx.due() {
+                return Some(due).filter(|_| count != Some(self.offered));
             }
             cx.offer(stream.spec.delivery.mode());
             self.send(cx, stream, due);
@@ -202,6 +209,16 @@ impl StreamState {
         }
         timeout.map(|timeout| self.resolved_at + timeout)
     }
+
+    /// Sends a deaf client's next window if it is due, and returns when the one after it is.
+    fn send_window(&mut self, cx: &mut Context, stream: &SharedStream, window: u32) -> Duration {
+        let now = cx.now;
+        if now >= self.next_window_at {
+            let has_room = (0..window).all(|_| self.send(cx, stream, now));
+            self.next_window_at = now + if has_room { DEAF_INTERVAL } else { DEAF_RETRY_DELAY };
+        }
+        self.next_window_at
+    }
 }
 
 impl Bot for ScenarioBot {
@@ -214,6 +231,7 @@ impl Bot for ScenarioBot {
         let next = self.states.iter_mut().zip(&*self.streams).filter_map(|(state, stream)| {
             match stream.spec.pacing {
                 Pacing::Rate(rate) => state.send_due(cx, stream, rate, origin, &mut self.ticks),
+                Pacing::Window(window) if cx.is_deaf => Some(state.send_window(cx, stream, window)),
                 Pacing::Window(window) => state.fill_window(cx, stream, window),
             }
         });
@@ -277,6 +295,10 @@ impl SessionBot for ScenarioBot {
     fn outstanding(&self) -> u64 {
         let kinds = self.ticks.iter().zip(world::deliveries(self.protocol));
         kinds.map(|(tracker, delivery)| tracker.outstanding(delivery.mode().is_reliable())).sum()
+    }
+
+    fn is_paced_by_answers(&self) -> bool {
+        self.streams.iter().any(|stream| matches!(stream.spec.pacing, Pacing::Window(_)))
     }
 
     fn add_final_counts(&self, modes: &mut ModeCounts) {
