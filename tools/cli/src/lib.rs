@@ -42,7 +42,7 @@ enum Command {
     /// Run a server
     Serve(serve::Args),
     /// Put a server under load from many clients
-    Load(load::Args),
+    Load(Box<load::Args>),
     /// Merge the results of several load generators
     Report(load::ReportArgs),
     /// Print the settings that `serve` would use, as TOML

@@ -52,6 +52,16 @@ fn a_deaf_client_sends_without_answers_until_the_server_closes_it() {
 }
 
 #[test]
+fn a_crawling_client_gets_only_what_its_link_carries() {
+    let server = Daemon::start(SERVE);
+    // Each client sends 4 Mbit/s.
+    let report =
+        load(&server.address, "--clients 1 --rate 500 --size 1000 --duration 3s --misbehave crawl=1");
+    assert_eq!(report["received"], report["sent"]);
+    assert!(count(&report, "crawl", "received") < 1200, "{report}");
+}
+
+#[test]
 fn a_vanished_client_does_not_close_its_connection() {
     let server = Daemon::start("serve --max-connections 2 --timeout 10m");
     load(&server.address, "--scenario idle --clients 1 --duration 600ms --misbehave vanish=1");
