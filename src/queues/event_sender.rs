@@ -121,7 +121,7 @@ impl EventSender {
         arrived_at: Micros,
     ) {
         let RecvBuffer { buffer, permit } = buffer;
-        self.pool.count_unread(slot, info.stream.mode.is_reliable().into());
+        self.pool.count_unread(slot, len, info.stream.mode.is_reliable().into());
         let record = self.record(slot, EventKind::Message { info, len: len as u32, buffer, arrived_at });
         self.router.send_to_owner(slot, permit, record);
     }
@@ -230,7 +230,7 @@ impl EventSender {
         self.unread_since[worker] = NEVER;
         let released = match kind {
             EventKind::Message { info, len, buffer, .. } => {
-                self.pool.count_unread(slot, -i32::from(info.stream.mode.is_reliable()));
+                self.pool.count_unread(slot, len as usize, -i32::from(info.stream.mode.is_reliable()));
                 self.pool.free(slot, RecvBuffer { buffer, permit });
                 Released::Message { stream: info.stream, len: len as usize }
             }

@@ -9,7 +9,7 @@ use super::ledger::{Account, Funding, Ledger, PoolPart};
 use super::permit::Permits;
 use crate::base::Slot;
 use crate::base::memory::{Buffer, OutOfMemory, PAGE, Pool, PoolReader, Preallocator, block_size, prefetch};
-use crate::config::limits::{LARGE_POOL_RESERVE, reassembly_size};
+use crate::config::limits::{LARGE_POOL_RESERVE, OFFER_THRESHOLD, reassembly_size};
 
 /// The short-term part of the arena holds at least a message of this size, if the game allows one.
 const SHORT_TERM_MESSAGE: usize = 1 << 20;
@@ -28,8 +28,9 @@ pub(crate) enum BufferClass {
 #[derive(Default)]
 struct Holder {
     account: Account,
-    /// How many reliable messages the game has not released.
+    /// How many reliable messages the game has not released, and the bytes of those that were offered.
     unread: u32,
+    unread_large: u32,
 }
 
 pub(crate) struct ReceivePool {
@@ -146,11 +147,18 @@ impl ReceivePool {
         self.permits.put(permit);
     }
 
-    /// Counts a reliable message that goes to the game, or that comes back from it.
+    /// Counts a reliable message that goes to the game, or with a `sign` of -1 comes back from it.
     #[inline]
-    pub(super) fn count_unread(&mut self, slot: Slot, change: i32) {
-        let unread = &mut self.holders[slot as usize].unread;
-        *unread = unread.wrapping_add_signed(change);
+    pub(super) fn count_unread(&mut self, slot: Slot, len: usize, sign: i32) {
+        let holder = &mut self.holders[slot as usize];
+        holder.unread = holder.unread.wrapping_add_signed(sign);
+        if len > OFFER_THRESHOLD {
+            holder.unread_large = holder.unread_large.wrapping_add_signed(sign * len as i32);
+        }
+    }
+
+    pub fn unread_large(&self, slot: Slot) -> usize {
+        self.holders[slot as usize].unread_large as usize
     }
 
     pub fn bytes<'a>(&'a self, buffer: &'a RecvBuffer) -> &'a [u8] {
@@ -186,7 +194,7 @@ impl ReceivePool {
 
     /// Whether the connection holds enough to be a cause of a shortage, and not because the game is behind.
     pub fn is_heavy(&self, slot: Slot) -> bool {
-        let Holder { account, unread } = &self.holders[slot as usize];
+        let Holder { account, unread, .. } = &self.holders[slot as usize];
         let borrowed = account.borrowed(PoolPart::Small) + account.borrowed(PoolPart::Large);
         *unread == 0 && borrowed > self.ledger.reserve().max(PAGE)
     }

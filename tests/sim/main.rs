@@ -8,6 +8,7 @@ mod bundles;
 mod chaos;
 mod congestion;
 mod connections;
+mod crowds;
 mod encryption;
 mod hard_paths;
 mod hostile;

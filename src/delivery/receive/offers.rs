@@ -69,18 +69,35 @@ impl Receiver {
         }
     }
 
-    /// The offer that is nearest to the head of its stream, and of those the smallest.
+    fn distance_from_head(&self, cx: &Context, held: &Held) -> u16 {
+        held.id.wrapping_sub(cx.incoming.next_ids.get(self.slot, held.stream))
+    }
+
+    /// The offer that is nearest to the head of its stream, and of those the smallest. None goes before a
+    /// recalled message, which its sender will send first.
     fn next_offer(&self, cx: &Context) -> Option<Id<Held>> {
         let records = &cx.incoming.held.records;
-        let has_room = |total: usize| {
-            self.offered_bytes == 0 || self.offered_bytes + offered_size(total) <= OFFER_WINDOW
+        let waiting =
+            self.offers.iter(records).filter(|&id| !matches!(records[id].content, Content::Granted(..)));
+        let next =
+            waiting.min_by_key(|&id| (self.distance_from_head(cx, &records[id]), records[id].total))?;
+        let Held { ref content, total, .. } = records[next];
+        // Messages that wait for a stream's head must not keep it out.
+        let is_head = self.distance_from_head(cx, &records[next]) == 0;
+        let held = if is_head { cx.events.pool.unread_large(self.slot) } else { self.offered_bytes };
+        let has_room = held == 0 || held + offered_size(total as usize) <= OFFER_WINDOW;
+        (matches!(content, Content::Offered) && !self.paused && has_room).then_some(next)
+    }
+
+    /// Whether it has a buffer in the arena that will be freed without any other being granted.
+    fn has_head_under_way(&self, cx: &Context) -> bool {
+        let head_of = |stream: StreamId| {
+            cx.incoming.find(self.slot, stream, cx.incoming.next_ids.get(self.slot, stream).into())
         };
-        let waiting = self.offers.iter(records).filter(|&id| matches!(records[id].content, Content::Offered));
-        let next = waiting.min_by_key(|&id| {
-            let Held { stream, id, total, .. } = records[id];
-            (id.wrapping_sub(cx.incoming.next_ids.get(self.slot, stream)), total)
-        });
-        next.filter(|&id| !self.paused && has_room(records[id].total as usize))
+        let mut heads = StreamId::all().filter(|stream| stream.mode.is_reliable()).filter_map(head_of);
+        !self.partial.is_empty()
+            || heads
+                .any(|id| cx.incoming.held.records[id].content.assembly().is_some_and(Assembly::is_transfer))
     }
 
     /// Asks for the next offer's buffer. Call it whenever the offers, or what the connection holds, have changed.
@@ -94,20 +111,23 @@ impl Receiver {
     }
 
     fn request_next(&mut self, cx: &mut Context) {
-        let (at, next) = ((self.slot, cx.now), self.next_offer(cx));
-        let size_of = |held: &Held| reassembly_size(held.total as usize);
-        let records = &cx.incoming.held.records;
+        let next = self.next_offer(cx);
+        let request = |held: &Held| {
+            (reassembly_size(held.total as usize), held.touched_at, self.distance_from_head(cx, held))
+        };
+        let (size, since, distance) = next.map_or((0, 0, 0), |id| request(&cx.incoming.held.records[id]));
+        if let Some(record) = next.filter(|_| cx.incoming.transfers.has_open(self.slot)) {
+            if let Some(buffer) = cx.reserve_transfer(self.slot, size, Claim::Further) {
+                self.grant(cx, record, buffer);
+            } else if distance == 0 && !self.has_head_under_way(cx) {
+                self.give_up_buffers(cx);
+            }
+        }
         self.waits_for = next.filter(|_| !cx.incoming.transfers.has_open(self.slot));
-        let (size, since) =
-            self.waits_for.map_or((0, 0), |id| (size_of(&records[id]), records[id].touched_at));
         cx.incoming.transfers.set_round_trip(self.slot, cx.stats.connection(self.slot).rtt());
-        cx.incoming.transfers.wait_for(at, size, since);
+        cx.incoming.transfers.wait_for((self.slot, cx.now), self.waits_for.map_or(0, |_| size), since);
         if self.waits_for.is_some() {
             self.remind_at = self.remind_at.min(cx.now + reminder_interval(cx));
-        } else if let Some(record) = next
-            && let Some(buffer) = cx.reserve_transfer(self.slot, size_of(&records[record]), Claim::Further)
-        {
-            self.grant(cx, record, buffer);
         }
     }
 
@@ -133,6 +153,11 @@ impl Receiver {
         while !self.partial.is_empty() {
             self.evict_partial(cx);
         }
+        self.give_up_buffers(cx);
+        self.request_buffer(cx);
+    }
+
+    fn give_up_buffers(&mut self, cx: &mut Context) {
         let mut next = self.held.front();
         while let Some(record) = next {
             next = self.held.after(&cx.incoming.held.records, record);
@@ -147,7 +172,6 @@ impl Receiver {
                 other => held.content = other,
             }
         }
-        self.request_buffer(cx);
     }
 
     /// Has the sender stop, and offer a message that has no buffer.
@@ -160,17 +184,17 @@ impl Receiver {
     }
 
     /// The offer that waits for memory which other connections hold, and not for this one's game to read.
-    fn excused(&self) -> Option<Id<Held>> {
-        self.waits_for.filter(|_| self.offered_bytes == 0)
+    fn excused(&self, cx: &Context) -> Option<Id<Held>> {
+        self.waits_for.filter(|_| cx.events.pool.unread_large(self.slot) == 0)
     }
 
     /// Repeats the recalls, which also tells a sender that its wait is not its own fault.
     pub(super) fn remind(&mut self, cx: &Context) {
         let records = &cx.incoming.held.records;
         let is_recalled = |id: Id<Held>| matches!(records[id].content, Content::Recalled);
-        self.recalls_due = self.excused().is_some() || self.offers.iter(records).any(is_recalled);
+        self.recalls_due = self.excused(cx).is_some() || self.offers.iter(records).any(is_recalled);
         self.remind_at = if self.recalls_due { cx.now + reminder_interval(cx) } else { NEVER };
-        if self.excused().is_some() {
+        if self.excused(cx).is_some() {
             self.stall.restart(cx.now);
         }
     }
@@ -179,7 +203,7 @@ impl Receiver {
     pub fn take_answers(&mut self, cx: &mut Context, mut write: impl FnMut(StreamId, u16, Answer) -> bool) {
         let mut next = self.offers.front().filter(|_| self.grants_due || self.recalls_due);
         // They are all repeated soon, so those that do not fit need no packet of their own.
-        let recalls_due = std::mem::take(&mut self.recalls_due);
+        let (recalls_due, excused) = (std::mem::take(&mut self.recalls_due), self.excused(cx));
         while let Some(record) = next {
             next = self.offers.after(&cx.incoming.held.records, record);
             let held = &mut cx.incoming.held.records[record];
@@ -188,9 +212,7 @@ impl Receiver {
                     return;
                 }
                 *told = true;
-            } else if recalls_due
-                && (matches!(held.content, Content::Recalled) || self.excused() == Some(record))
-            {
+            } else if recalls_due && (matches!(held.content, Content::Recalled) || excused == Some(record)) {
                 write(held.stream, held.id, Answer::Recall { round: held.round });
             }
         }

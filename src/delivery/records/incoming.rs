@@ -27,6 +27,15 @@ pub(crate) enum Content {
     Done,
 }
 
+impl Content {
+    pub fn assembly(&self) -> Option<&Assembly> {
+        match self {
+            Self::Granted(assembly, _) | Self::Assembling(assembly) => Some(assembly),
+            _ => None,
+        }
+    }
+}
+
 pub(crate) struct Held {
     pub stream: StreamId,
     pub key: Option<u16>,

@@ -98,16 +98,16 @@ impl Transfers {
     /// A connection is taken for quick until it has been tried. So that a newcomer need not wait for all
     /// those trials, the smallest and newest request takes turns with the oldest.
     fn grant_to_quick(&mut self, pool: &mut ReceivePool, now: Micros) -> Option<Decision> {
-        let waiters = self.waiters(false, now);
-        let oldest = waiters.clone().min_by_key(|(_, waiter)| waiter.waiting_since)?.0;
-        let newest =
-            waiters.min_by_key(|(_, waiter)| (waiter.wanted.ilog2(), Reverse(waiter.waiting_since)))?.0;
-        let order = if self.serves_oldest_next { [oldest, newest] } else { [newest, oldest] };
-        let (slot, buffer) = order.into_iter().find_map(|slot| {
-            let size = self.uploaders[slot as usize].wanted as usize;
-            Some((slot, self.place_quick(pool, slot, size, true)?))
+        let (waiters, size_class) = (self.waiters(false, now), |waiter: &Uploader| waiter.wanted.ilog(8));
+        let oldest = waiters.clone().min_by_key(|(_, waiter)| waiter.waiting_since)?;
+        let newest = waiters.min_by_key(|(_, waiter)| (size_class(waiter), Reverse(waiter.waiting_since)))?;
+        // Only a much smaller one may go out of turn, or it would take each piece of room as it is freed.
+        let may_pass = !self.serves_oldest_next || size_class(newest.1) < size_class(oldest.1);
+        let order = [self.serves_oldest_next.then_some(oldest), may_pass.then_some(newest)];
+        let (slot, buffer) = order.into_iter().flatten().find_map(|(slot, waiter)| {
+            Some((slot, self.place_quick(pool, slot, waiter.wanted as usize, true)?))
         })?;
-        self.serves_oldest_next = slot != oldest;
+        self.serves_oldest_next = slot != oldest.0;
         Some(self.grant(pool, (slot, now), buffer))
     }
 

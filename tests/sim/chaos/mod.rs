@@ -290,29 +290,30 @@ fn run(seed: u64, protocol: Protocol) -> usize {
 
 #[test]
 fn promises_hold_for_any_configuration_and_faults() {
-    run_seeds(Protocol::Native, "0..400", &RARE_SEEDS);
+    run_seeds("0..400", &RARE_SEEDS, |seed| run(seed, Protocol::Native) as u64);
 }
 
 #[test]
 fn they_hold_on_raknet() {
-    run_seeds(Protocol::RakNet, "0..200", &RARE_RAKNET_SEEDS);
+    run_seeds("0..200", &RARE_RAKNET_SEEDS, |seed| run(seed, Protocol::RakNet) as u64);
 }
 
 #[test]
 fn they_hold_on_radon() {
-    run_seeds(Protocol::Radon, "0..100", &[]);
+    run_seeds("0..100", &[], |seed| run(seed, Protocol::Radon) as u64);
 }
 
-fn run_seeds(protocol: Protocol, usual: &str, rare: &[u64]) {
+/// Runs the seeds that `TICKWIRE_SEEDS` names, or else the usual and the rare ones. Returns the sum of the results.
+pub fn run_seeds(usual: &str, rare: &[u64], run: impl Fn(u64) -> u64) -> u64 {
     let chosen = std::env::var("TICKWIRE_SEEDS").ok();
     let seeds = chosen.as_deref().unwrap_or(usual);
     let bounds: Vec<u64> = seeds.split("..").map(|bound| bound.parse().unwrap()).collect();
-    let (mut delivered, mut failed) = (0, Vec::new());
+    let (mut sum, mut failed) = (0, Vec::new());
     for seed in (bounds[0]..bounds.get(1).copied().unwrap_or(bounds[0] + 1))
         .chain(rare.iter().copied().filter(|_| chosen.is_none()))
     {
-        match catch_unwind(AssertUnwindSafe(|| run(seed, protocol))) {
-            Ok(messages) => delivered += messages,
+        match catch_unwind(AssertUnwindSafe(|| run(seed))) {
+            Ok(result) => sum += result,
             Err(_) => failed.push(seed),
         }
         if failed.len() == 10 {
@@ -320,5 +321,6 @@ fn run_seeds(protocol: Protocol, usual: &str, rare: &[u64]) {
         }
     }
     assert!(failed.is_empty(), "run each again with TICKWIRE_SEEDS set to it: {failed:?}");
-    println!("{protocol}, seeds {seeds}: {delivered} messages delivered");
+    println!("seeds {seeds}: {sum} in all");
+    sum
 }
