@@ -225,7 +225,11 @@ fn nor_on_another_protocol(protocol: Protocol) {
 fn the_memory_estimate_is_within_a_tenth() {
     for config in [
         Config::default().max_connections(1),
+        Config::default().max_connections(64),
+        Config::default().max_connections(1000),
         Config::default().shards(2),
+        Config::default().workers(3),
+        Config::default().max_connections(100_000).connection_reserve(0),
         Config::default().max_connections(100_000),
         Config::default().max_connections(50_000).protocol(Protocol::RakNet),
         Config::default().max_connections(50_000).protocol(Protocol::Radon),

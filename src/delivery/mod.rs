@@ -41,6 +41,11 @@ pub(crate) const ID_WINDOW: u16 = 4096;
 /// remembers, it keeps a late packet's ids from being mistaken for ones that have wrapped.
 pub(crate) const MAX_PARTS: usize = 96;
 
+/// The round of a message after a recall. Only one that has never been recalled is in round 0.
+fn next_round(round: u8) -> u8 {
+    round % u8::MAX + 1
+}
+
 // Counters start just short of their wrap, so every busy connection crosses it early.
 pub(crate) const FIRST_PACKET: u64 = (1 << 24) - 256;
 const FIRST_ID: u16 = 0u16.wrapping_sub(16);

@@ -11,7 +11,7 @@ use crate::base::{Counter, StreamId};
 use crate::config::limits::{OFFER_THRESHOLD, reassembly_size};
 use crate::delivery::records::assembly::Assembly;
 use crate::delivery::records::incoming::{Content, Held};
-use crate::delivery::{Claim, Context};
+use crate::delivery::{Claim, Context, next_round};
 use crate::queues::RecvBuffer;
 
 /// A further offer is granted only while the connection's offered messages stay within this.
@@ -39,12 +39,14 @@ impl Receiver {
         &mut self,
         cx: &mut Context,
         record: Id<Held>,
-        round: u8,
+        (round, packet): (u8, u64),
     ) -> Result<(), Rejection> {
         let is_listed = self.offers.holds(&cx.incoming.held.records, record);
         let held = &mut cx.incoming.held.records[record];
         match held.content {
-            Content::Recalled if round == held.round => held.content = Content::Offered,
+            Content::Recalled if round == held.round => {
+                (held.content, held.offered_in) = (Content::Offered, packet as u32)
+            }
             Content::Offered if is_listed => return Ok(()),
             Content::Offered if held.total as usize <= OFFER_THRESHOLD => return Err(VIOLATION),
             Content::Offered if self.offer_count >= MAX_OFFERS => return Err(Rejection::Withhold),
@@ -177,7 +179,7 @@ impl Receiver {
     /// Has the sender stop, and offer a message that has no buffer.
     pub(super) fn start_round(&mut self, cx: &mut Context, record: Id<Held>) {
         let held = &mut cx.incoming.held.records[record];
-        (held.content, held.round) = (Content::Recalled, held.round.wrapping_add(1));
+        (held.content, held.round) = (Content::Recalled, next_round(held.round));
         self.list_offer(cx, record);
         self.stall.restart(cx.now);
         self.remind(cx);

@@ -91,6 +91,7 @@ impl Receiver {
             bundle: part.bundle,
             id: part.id as u16,
             round: 0,
+            offered_in: 0,
             total: total as u32,
             packet: u64::MAX,
             touched_at: cx.now,
@@ -132,7 +133,14 @@ impl Receiver {
         let packet = held.packet.min(arrival.packet);
         match part.body {
             Body::Skip { .. } => self.vacate(cx, record),
-            Body::Offer { round, .. } => return self.on_offer(cx, record, round),
+            Body::Offer { round, .. } => return self.on_offer(cx, record, (round, arrival.packet)),
+            // Taking it would end the grant, which its sender may not have yet.
+            _ if held.round > 0
+                && held.content.assembly().is_some()
+                && lead(arrival.packet as u32, held.offered_in) <= 0 =>
+            {
+                return Err(Rejection::Withhold);
+            }
             _ if self.is_stale(cx, part, packet) => {
                 cx.count(Counter::DroppedStale);
                 if part.receipt {

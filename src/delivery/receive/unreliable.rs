@@ -124,6 +124,7 @@ impl Receiver {
             bundle: false,
             id: 0,
             round: 0,
+            offered_in: 0,
             total: total as u32,
             packet: first_packet,
             touched_at: cx.now,

@@ -43,6 +43,8 @@ pub(crate) struct Held {
     pub id: u16,
     /// How often it has been recalled.
     pub round: u8,
+    /// The low bits of the packet that brought this round's offer. Fragments in earlier ones are of an old round.
+    pub offered_in: u32,
     pub total: u32,
     /// The lowest packet number that any of its bytes came in.
     pub packet: u64,

@@ -5,7 +5,7 @@ use crate::base::memory::{Id, PAGE};
 use crate::base::{Counter, StreamId};
 use crate::config::limits::reassembly_size;
 use crate::delivery::records::outgoing::{Lane, LaneList, Outgoing, SendState, SendStore};
-use crate::delivery::{Answer, Context};
+use crate::delivery::{Answer, Context, next_round};
 
 /// How far into a stream's window a recalled message is looked for. Recalls are repeated, so one that is
 /// further in is found once those before it are settled.
@@ -43,7 +43,7 @@ impl Sender {
         let Some(recalled) = oldest.find(|&message| is_named(&messages[message])) else { return };
         drop(oldest);
         self.stall.excuse(cx.now);
-        if round != messages[recalled].round.wrapping_add(1) {
+        if round != next_round(messages[recalled].round) {
         } else if messages[recalled].superseded {
             self.give_up(cx, recalled, Counter::DroppedSuperseded);
         } else {
