@@ -109,18 +109,18 @@ impl Ledger {
         }
     }
 
-    /// Whether the connection may borrow a record, or the bytes of a message of this size. Bytes that are
-    /// `stored` for another recipient take nothing more of the pool, but count as the connection's.
+    /// Whether the connection may borrow a record, or the bytes of a message of this size, when `withheld` of
+    /// what is free is not to be had. Bytes that are stored for another recipient take nothing more of the pool, but count as the connection's.
     #[inline]
     pub fn lends(
         &self,
         (pool, account): (&Pool, &Account),
         (part, size): (PoolPart, usize),
-        is_stored: bool,
+        (withheld, is_stored): (usize, bool),
         is_backed_up: impl FnOnce() -> bool,
     ) -> bool {
         let amount = if part == PoolPart::Records { 1 } else { footprint(size) };
-        self.free(pool, part).checked_sub(if is_stored { 0 } else { amount }).is_some_and(|left| {
+        self.free(pool, part).checked_sub(withheld + if is_stored { 0 } else { amount }).is_some_and(|left| {
             may_borrow(account.borrowed(part) + amount, left, self.surplus(part), is_backed_up)
         })
     }

@@ -113,7 +113,8 @@ impl ReceivePool {
     }
 
     fn lends(&self, slot: Slot, part: PoolPart, len: usize) -> bool {
-        self.ledger.lends((&self.pool, &self.holders[slot as usize].account), (part, len), false, || false)
+        self.ledger
+            .lends((&self.pool, &self.holders[slot as usize].account), (part, len), (0, false), || false)
     }
 
     /// Whatever a connection holds, it may have one reliable message with the game. Otherwise the messages

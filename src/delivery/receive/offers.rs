@@ -71,6 +71,12 @@ impl Receiver {
         }
     }
 
+    /// Whether an offered or recalled message has no buffer.
+    pub(super) fn lacks_buffer(&self, cx: &Context) -> bool {
+        let records = &cx.incoming.held.records;
+        self.offers.iter(records).any(|id| records[id].content.assembly().is_none())
+    }
+
     fn distance_from_head(&self, cx: &Context, held: &Held) -> u16 {
         held.id.wrapping_sub(cx.incoming.next_ids.get(self.slot, held.stream))
     }

@@ -157,28 +157,28 @@ impl Receiver {
         Ok(())
     }
 
-    /// Finds a buffer for a message that needs no offer. If there is none for a split one that is next in
-    /// order, it is recalled, and waits its turn as an offered one does.
+    /// Finds a buffer for a message that needs no offer. If the arena has no room for a split one that is next
+    /// in order, it is recalled and waits its turn. Its fragments would otherwise keep every packet from being acknowledged.
     fn begin(
         &mut self,
         cx: &mut Context,
         record: Id<Held>,
         whole: Option<&[u8]>,
-        is_urgent: bool,
+        Standing { in_order, is_urgent }: Standing,
     ) -> Result<(), Rejection> {
         let total = cx.incoming.held.records[record].total as usize;
         let (class, claim) =
             if is_urgent { (BufferClass::Urgent, Claim::Next) } else { (BufferClass::Waiting, Claim::Early) };
         let content = match whole {
             // It might take the very room that the message before it is waiting for.
-            _ if !is_urgent && reassembly_size(total) > PAGE && !self.offers.is_empty() => None,
+            _ if !is_urgent && reassembly_size(total) > PAGE && self.lacks_buffer(cx) => None,
             Some(bytes) => cx.events.pool.allocate_copy(self.slot, bytes, class).map(Content::Complete),
             None => cx
                 .reserve_split(self.slot, reassembly_size(total), class, claim)
                 .map(|buffer| Content::Assembling(Assembly::new(&mut cx.events.pool, buffer, total))),
         };
         let Some(content) = content else {
-            if is_urgent && whole.is_none() && reassembly_size(total) > PAGE {
+            if in_order && whole.is_none() && reassembly_size(total) > PAGE {
                 self.start_round(cx, record);
             }
             return Err(self.defer(cx, is_urgent));
@@ -202,9 +202,7 @@ impl Receiver {
             Content::Recalled => return Err(self.defer(cx, false)),
             Content::Offered if round > 0 => return Err(self.defer(cx, false)),
             Content::Offered if total > OFFER_THRESHOLD => return Err(VIOLATION),
-            Content::Offered => {
-                self.begin(cx, record, offset.is_none().then_some(bytes), standing.is_urgent)?
-            }
+            Content::Offered => self.begin(cx, record, offset.is_none().then_some(bytes), standing)?,
             // Once complete it could not be recalled, however long it waited in the short-term part.
             Content::Granted(assembly, _) | Content::Assembling(assembly)
                 if must_wait

@@ -315,6 +315,15 @@ impl SendStore {
         }
     }
 
+    /// The lane's next lost piece, unless a recalled message comes before it. The peer has no room for it then.
+    #[inline]
+    pub fn next_resend(&self, lane: &Lane) -> Option<Id<Piece>> {
+        let piece = lane.resends.front()?;
+        let own = self.messages[self.pieces[piece].message].id;
+        let is_before = |head: &Outgoing| head.round > 0 && own.wrapping_sub(head.id) as i16 > 0;
+        (!lane.queue.front().is_some_and(|head| is_before(&self.messages[head]))).then_some(piece)
+    }
+
     /// Records a piece on a packet's list. The caller has checked that one is vacant.
     #[inline]
     pub fn track(&mut self, list: &mut List<Piece>, piece: Piece) -> bool {

@@ -203,7 +203,7 @@ impl Sender {
             let lists = &cx.outgoing.lanes[lane];
             if let Some(message) = lists.skips.front().filter(|_| cx.outgoing.pieces.vacant() > 0) {
                 write_skip(cx, builder, message)?;
-            } else if let Some(piece) = lists.resends.front() {
+            } else if let Some(piece) = cx.outgoing.next_resend(lists) {
                 self.write_resend(cx, builder, lane, piece)?;
             } else {
                 self.write_queued(cx, builder, lane, lists.queue.front()?)?;

@@ -236,7 +236,9 @@ impl Sender {
             SendState::Recalled => true,
             state => state == SendState::Sending && !self.holds_back(&cx.outgoing.messages[head]),
         };
-        lane.queue.front().is_some_and(can_go) || !lane.resends.is_empty() || !lane.skips.is_empty()
+        lane.queue.front().is_some_and(can_go)
+            || cx.outgoing.next_resend(lane).is_some()
+            || !lane.skips.is_empty()
     }
 
     fn holds_back(&self, message: &Outgoing) -> bool {

@@ -80,12 +80,14 @@ impl CommandSender {
         is_stored: bool,
     ) -> Result<(), Shortage> {
         let is_backed_up = || self.stats.backlogs(self.slot(to)).get().iter().any(|&bytes| bytes > 0);
-        let lends = |part: PoolPart, is_stored: bool| {
-            self.ledger.lends((&self.pool, account), (part, len), is_stored, is_backed_up)
+        // A receipt keeps its cell until the game has read it, which is after its record is free.
+        let in_receipts = self.completion_permits.len().saturating_sub(self.receipt_permits.len());
+        let lends = |part: PoolPart, withheld: usize, is_stored: bool| {
+            self.ledger.lends((&self.pool, account), (part, len), (withheld, is_stored), is_backed_up)
         };
         match PoolPart::for_size(len) {
-            _ if !lends(PoolPart::Records, false) => Err(Shortage::SendQueue),
-            part if lends(part, is_stored) => Ok(()),
+            _ if !lends(PoolPart::Records, in_receipts, false) => Err(Shortage::SendQueue),
+            part if lends(part, 0, is_stored) => Ok(()),
             PoolPart::Large if account.borrowed(PoolPart::Large) > 0 => Err(Shortage::LargeSendPool),
             PoolPart::Large if is_stored || self.lends_first_large(len, is_backed_up) => Ok(()),
             PoolPart::Large => Err(Shortage::LargeSendPool),

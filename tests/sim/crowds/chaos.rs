@@ -129,5 +129,5 @@ fn run(seed: u64) -> u64 {
 
 #[test]
 fn the_healthy_half_of_a_crowd_is_never_refused_delayed_or_closed() {
-    assert!(run_seeds("0..200", &[], run) > 0);
+    assert!(run_seeds("0..200", &[702, 919, 1331], run) > 0);
 }

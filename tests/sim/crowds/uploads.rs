@@ -107,5 +107,5 @@ fn contend(seed: u64) -> u64 {
 
 #[test]
 fn recalled_messages_arrive_whole_once_and_in_order_on_rough_links() {
-    assert!(run_seeds("0..40", &[17, 48, 251, 292, 574], contend) > 0);
+    assert!(run_seeds("0..40", &[17, 48, 251, 292, 574, 636, 869, 877, 1039, 1197], contend) > 0);
 }
