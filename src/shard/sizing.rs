@@ -53,7 +53,7 @@ const BYTES_PER_PACKET: usize = 40;
 const BYTES_PER_PIECE: usize = 28;
 const BYTES_PER_HELD: usize = 90;
 /// What does not grow: the outbox and the block list.
-const BYTES_PER_SHARD: usize = 600 * KIB;
+const BYTES_PER_SHARD: usize = 1000 * KIB;
 /// A send pool has a four-byte reference count for each 64-byte block.
 const SMALL_POOL_BYTES_PER_COUNT_BYTE: usize = 16;
 

@@ -262,3 +262,16 @@ fn networks_read_and_show_in_cidr_form() {
             .all(|text| text.parse::<IpPrefix>().is_err())
     );
 }
+
+#[test]
+fn one_source_cannot_fill_the_table_of_unfinished_handshakes() {
+    let mut pair = Pair::settled(small().max_handshakes_per_source(100_000));
+    let answers = (0..1000).filter(|&port| {
+        let raw = RawClient::new(SocketAddr::from(([10, 0, 0, 1], 1000 + port)), SERVER, 1);
+        let offer = key_offer(&mut pair, &raw);
+        !raw.exchange(&mut pair.sim, &offer).is_empty()
+    });
+    assert!((100..256).contains(&answers.count()));
+    let started = pair.sim.now();
+    assert!(join(&mut pair, "203.0.113.1:1").is_ok() && pair.sim.now() - started < ms(50));
+}

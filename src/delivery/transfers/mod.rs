@@ -3,7 +3,7 @@
 //! Such a message gets its whole buffer before any of it is acknowledged, so it can always be finished. A
 //! buffer in the arena's long-term part stays for as long as its sender makes progress. One in the
 //! short-term part is *recalled* if its sender turns out to be slow and a quick one needs the room.
-//! `docs/memory.md` has the reasons.
+//! `docs/memory.md` describes the parts.
 
 mod queue;
 mod uploader;

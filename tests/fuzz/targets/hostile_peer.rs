@@ -18,8 +18,9 @@ enum Frame<'a> {
     Raw(&'a [u8]),
     Whole { stream: u8, id: u8, size: u8 },
     Fragment { stream: u8, id: u8, unit: u8, size: u8, len: u8 },
-    Offer { stream: u8, id: u8, size: u8, skip: bool },
+    Offer { stream: u8, id: u8, size: u8, skip: bool, round: u8 },
     Grant { stream: u8, id: u8 },
+    Recall { stream: u8, id: u8, round: u8 },
     Bundle { stream: u8, id: u8, members: &'a [u8] },
 }
 
@@ -63,14 +64,19 @@ impl Frame<'_> {
                     &BYTES[..usize::from(len) * 4],
                 )
             }
-            Self::Offer { stream, id, size: choice, skip } => {
+            Self::Offer { stream, id, size: choice, skip, round } => {
                 let mut frame = offer(mode(stream), channel(stream), id_of(id), size(choice));
                 frame[1] |= u8::from(skip) << 2;
+                frame.pop();
+                frame.extend((!skip).then_some(round % 4));
                 frame
             }
             Self::Bundle { stream, id, members } => bundle(mode(stream), channel(stream), id_of(id), members),
             Self::Grant { stream, id } => {
                 [[4, mode(stream) << 5 | channel(stream)], id_of(id).to_be_bytes()].concat()
+            }
+            Self::Recall { stream, id, round } => {
+                [&[11, mode(stream) << 5 | channel(stream)][..], &id_of(id).to_be_bytes(), &[round % 4]].concat()
             }
         }
     }

@@ -220,8 +220,8 @@ fn a_reserve_is_there_when_the_surplus_is_gone_for_broadcasts_too() {
 #[test]
 fn memory_follows_the_connections_and_their_reserve() {
     let mebibytes = |config: Config| config.memory_needed() as f64 / f64::from(1 << 20);
-    // The command's own code and stacks take under 5.5 more.
-    assert!(mebibytes(Config::default().max_connections(64)) < 6.5);
+    // The command's own code and stacks take about 5.3 more.
+    assert!(mebibytes(Config::default().max_connections(64)) < 6.6);
     assert!(mebibytes(Config::default().max_connections(1000)) < 26.5);
     let idle = Config::default().max_connections(1_000_000);
     assert!(mebibytes(idle.clone().connection_reserve(0)) < 0.4 * mebibytes(idle));

@@ -95,11 +95,9 @@ pub unsafe extern "C" fn tickwire_send(
     len: usize,
 ) -> tickwire_status {
     guard(|| {
-        Ok(exclusive(host, "host")?.role.host().send(
-            ConnectionId::from_bits(connection),
-            plain_delivery(mode, channel)?,
-            items(data.cast(), len, "data")?,
-        )?)
+        let (host, to) = (exclusive(host, "host")?.role.host(), ConnectionId::from_bits(connection));
+        let outcome = host.send(to, plain_delivery(mode, channel)?, items(data.cast(), len, "data")?);
+        explain(outcome, host, to)
     })
 }
 
@@ -113,11 +111,9 @@ pub unsafe extern "C" fn tickwire_send_as(
     len: usize,
 ) -> tickwire_status {
     guard(|| {
-        Ok(exclusive(host, "host")?.role.host().send(
-            ConnectionId::from_bits(connection),
-            read_delivery(delivery)?,
-            items(data.cast(), len, "data")?,
-        )?)
+        let (host, to) = (exclusive(host, "host")?.role.host(), ConnectionId::from_bits(connection));
+        let outcome = host.send(to, read_delivery(delivery)?, items(data.cast(), len, "data")?);
+        explain(outcome, host, to)
     })
 }
 
@@ -134,12 +130,9 @@ pub unsafe extern "C" fn tickwire_send_with(
     guard(|| {
         let writer = writer.ok_or_else(|| bad_argument("`writer` is null"))?;
         let write = |buffer: &mut [u8]| writer(context, buffer.as_mut_ptr(), buffer.len());
-        Ok(exclusive(host, "host")?.role.host().send_with(
-            ConnectionId::from_bits(connection),
-            read_delivery(delivery)?,
-            capacity,
-            write,
-        )?)
+        let (host, to) = (exclusive(host, "host")?.role.host(), ConnectionId::from_bits(connection));
+        let outcome = host.send_with(to, read_delivery(delivery)?, capacity, write);
+        explain(outcome, host, to)
     })
 }
 
@@ -195,4 +188,14 @@ pub unsafe extern "C" fn tickwire_flush(host: *mut tickwire_host) -> tickwire_st
         exclusive(host, "host")?.role.host().flush();
         Ok(())
     })
+}
+
+/// Makes the text of "full" name the resource and its setting.
+fn explain(outcome: Result<(), engine::SendError>, host: &engine::Host, to: ConnectionId) -> Outcome {
+    match outcome {
+        Err(engine::SendError::Full) if let Some(shortage) = host.shortage(to) => {
+            Err(crate::status::failure(crate::status::TICKWIRE_ERROR_FULL, shortage))
+        }
+        other => Ok(other?),
+    }
 }
