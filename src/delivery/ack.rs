@@ -129,12 +129,14 @@ impl ReceivedPackets {
     }
 
     /// Returns whether the packet was the one expected next.
+    #[inline]
     pub fn mark_seen(&mut self, number: u64) -> bool {
         let in_order = number == self.newest_seen + 1;
         record(&mut self.seen, &mut self.newest_seen, number);
         in_order
     }
 
+    #[inline]
     pub fn accept(&mut self, number: u64) {
         record(&mut self.accepted, &mut self.newest_accepted, number);
     }

@@ -269,7 +269,11 @@ impl Recovery {
         }
         if has_update {
             self.newest_acked = self.newest_acked.max(ack.newest);
-            self.detect_losses(cx, sender);
+            if self.loss_at != NEVER
+                || self.in_flight.front().is_some_and(|id| cx.packets[id].number <= ack.newest)
+            {
+                self.detect_losses(cx, sender);
+            }
         }
         has_update
     }

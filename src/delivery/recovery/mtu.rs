@@ -86,6 +86,11 @@ impl Mtu {
         if self.search == SearchState::Verifying { self.base() } else { self.confirmed() }
     }
 
+    #[inline]
+    pub fn is_searching(&self) -> bool {
+        !matches!(self.search, SearchState::Resting { .. })
+    }
+
     /// The size of the probe to send now, if any. An idle connection does not search again.
     #[inline]
     pub fn wanted_probe(&mut self, now: Micros, has_data: bool) -> Option<usize> {

@@ -104,12 +104,17 @@ impl Sender {
     #[inline]
     pub fn publish_backlog(&mut self, cx: &Context) {
         if std::mem::replace(&mut self.has_published_backlog, self.backlog > 0) || self.backlog > 0 {
-            let mut bytes = [0; CHANNELS];
-            for lane in self.lanes.iter(&cx.outgoing.lanes).map(|lane| &cx.outgoing.lanes[lane]) {
-                bytes[usize::from(lane.stream.channel)] += lane.backlog;
-            }
-            cx.stats.backlogs(self.slot).set(bytes);
+            self.publish_by_channel(cx);
         }
+    }
+
+    #[inline(never)]
+    fn publish_by_channel(&self, cx: &Context) {
+        let mut bytes = [0; CHANNELS];
+        for lane in self.lanes.iter(&cx.outgoing.lanes).map(|lane| &cx.outgoing.lanes[lane]) {
+            bytes[usize::from(lane.stream.channel)] += lane.backlog;
+        }
+        cx.stats.backlogs(self.slot).set(bytes);
     }
 
     /// Returns a message to the game unsent, because its connection is gone.

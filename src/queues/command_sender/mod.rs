@@ -137,7 +137,7 @@ impl CommandSender {
         permit.map(|permit| self.push(permit, command)).ok_or(SendError::Full)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, permit: Permit<Command>, command: Command) {
         permit.push(&mut self.commands, command);
         self.has_unflushed = true;

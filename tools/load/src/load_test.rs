@@ -15,7 +15,7 @@ use crate::interrupt::interrupt_flag;
 use crate::limits::{
     MAX_CLIENTS, MAX_GENERATORS, MAX_GROUPS, MAX_RELAYED_CLIENTS, MAX_SHARDS, MAX_STAGES, MAX_THRESHOLDS,
 };
-use crate::misbehaving::Misbehavior;
+use crate::misbehavior::Misbehavior;
 use crate::progress::Progress;
 use crate::report::{TestSummary, Threshold};
 use crate::schedule::{Schedule, assign_groups};

@@ -8,7 +8,7 @@ use crate::error::Error;
 use crate::group_runner::GroupRunner;
 use crate::load_test::LoadTest;
 use crate::measurement::Measurement;
-use crate::misbehaving::MisbehavingClients;
+use crate::misbehaving_clients::MisbehavingClients;
 use crate::progress::ProgressPrinter;
 use crate::relay::raise_file_limit;
 use crate::report::{GeneratorLoad, Report};

@@ -43,7 +43,8 @@ impl Variant {
     }
 
     fn config(self, connections: usize) -> Config {
-        // The default queue has room for only two of the bulk workload's messages.
+        // The bulk workload's few clients have more in flight than a server of that size, or the default queue, holds.
+        let connections = if (2..=8).contains(&connections) { Config::default().connection_limit() } else { connections };
         let config = Config::default().max_connections(connections).send_queue_limit(8 << 20);
         match self {
             Self::RakNet => config.protocol(Protocol::RakNet),
@@ -56,8 +57,8 @@ impl Variant {
 
 enum Driver {
     Server(Server),
-    /// With the number of clients that have not begun to connect.
-    Swarm(Swarm, usize),
+    /// With the number of clients that are to connect, and of those that have begun to.
+    Swarm(Swarm, usize, usize),
     Client(Client),
 }
 
@@ -65,7 +66,7 @@ impl Driver {
     fn host(&mut self) -> &mut tickwire::Host {
         match self {
             Self::Server(server) => server,
-            Self::Swarm(swarm, _) => swarm,
+            Self::Swarm(swarm, ..) => swarm,
             Self::Client(client) => client.as_host(),
         }
     }
@@ -100,7 +101,7 @@ pub fn connect(variant: Variant, server: SocketAddr, clients: usize) -> anyhow::
     };
     Ok(match (variant, clients) {
         (Variant::Swarm, _) => {
-            Box::new(Tickwire::over(Driver::Swarm(Swarm::new(server, variant.config(clients))?, clients)))
+            Box::new(Tickwire::over(Driver::Swarm(Swarm::new(server, variant.config(clients))?, clients, 0)))
         }
         (_, 1) => Box::new(client(0)?),
         _ => Box::new(ClientSet::new(clients, client)?),
@@ -113,11 +114,11 @@ impl Tickwire {
     }
 
     fn connect_more(&mut self) {
-        while let Driver::Swarm(swarm, waiting @ 1..) = &mut self.driver
-            && self.ids.len() - *waiting < self.connected + MAX_CONNECTING
+        while let Driver::Swarm(swarm, clients, begun) = &mut self.driver
+            && *begun < (*clients).min(self.connected + MAX_CONNECTING)
             && swarm.connect(&Credentials::trust_anyone()).is_ok()
         {
-            *waiting -= 1;
+            *begun += 1;
         }
     }
 }

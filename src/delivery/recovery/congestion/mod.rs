@@ -31,6 +31,7 @@ const MIN_WINDOWS: [f32; 2] = [1500.0, 6000.0];
 const LEAST_GROWTH: f32 = 1.125;
 /// Less than one full packet.
 const LIGHT: f32 = 1200.0;
+const MAX_SKIPPED: u8 = 3;
 /// The share of the window's rate that a game is offered. The rest is for headers.
 const BUDGET_SHARE: f32 = 0.9;
 
@@ -82,6 +83,8 @@ pub(super) struct Controller {
     round_end: u64,
     was_idle_in_round: bool,
     rounds_over_target: u8,
+    /// The samples in a row that it has not looked at.
+    skipped: u8,
     period: u32,
     delay: QueueDelay,
     drain: Option<Drain>,
@@ -103,6 +106,7 @@ impl Default for Controller {
             round_end: 0,
             was_idle_in_round: false,
             rounds_over_target: 0,
+            skipped: 0,
             period: 0,
             delay: QueueDelay::default(),
             drain: None,
@@ -193,6 +197,27 @@ impl Controller {
     /// protocol's samples can show with no queue.
     #[inline]
     pub fn on_sample(&mut self, now: Micros, sample: &Sample, ack_noise: Micros) {
+        if self.may_skip(sample) {
+            self.skipped += 1;
+        } else {
+            self.skipped = 0;
+            self.learn(now, sample, ack_noise);
+        }
+    }
+
+    /// A flow with less than a packet in flight, on a path with no queue and no ceiling, is limited by nothing here.
+    /// Most of a game's connections are such flows, so a few of their samples are enough to follow the path.
+    #[inline]
+    fn may_skip(&self, sample: &Sample) -> bool {
+        self.skipped < MAX_SKIPPED
+            && self.cycle > 0.0
+            && self.is_light()
+            && (sample.in_flight as f32) < LIGHT
+            && self.delay.queue() < TOLERANCE * self.target
+            && self.ceiling.rate().is_infinite()
+    }
+
+    fn learn(&mut self, now: Micros, sample: &Sample, ack_noise: Micros) {
         let acked = std::mem::take(&mut self.acked) as f32;
         let (cycle, in_flight) =
             (now.saturating_sub(sample.sent_at).max(1) as f32, sample.in_flight.max(1) as f32);

@@ -226,6 +226,32 @@ impl Uring {
         )
     }
 
+    /// Passes on about `limit` datagrams at most, and returns how many.
+    fn deliver_filled(&mut self, limit: usize, now: Micros, sink: &mut impl Sink) -> usize {
+        let mut delivered = 0;
+        while delivered < limit {
+            let Some(filled) = self.filled.pop_front() else { break };
+            if let Some(later) = self.filled.get(2) {
+                // SAFETY: a completion named the buffer, and it has not been provided again.
+                prefetch_bytes(unsafe { self.buffers.get(later.buffer, later.len as usize) });
+            }
+            if let Some(next) = self.filled.front() {
+                // SAFETY: a completion named the buffer, and it has not been provided again.
+                sink.prefetch(
+                    unsafe { self.buffers.get(next.buffer, next.len as usize) }
+                        .get(PAYLOAD_AT..)
+                        .unwrap_or_default(),
+                );
+            }
+            let count = self.deliver(&filled, now, sink);
+            self.counters.oversized += u64::from(count.is_none());
+            self.buffers.provide(filled.buffer);
+            delivered += count.unwrap_or(1);
+        }
+        self.buffers.publish();
+        delivered
+    }
+
     /// The kernel has finished with the outbox when this returns.
     fn send_all(&mut self, outbox: &Outbox) -> io::Result<()> {
         let mut bursts = self.sockets.sends(outbox);
@@ -274,29 +300,18 @@ impl Uring {
 
 impl Io for Uring {
     fn receive(&mut self, now: Micros, sink: &mut impl Sink) -> io::Result<bool> {
-        self.collect()?;
         let mut delivered = 0;
-        while delivered < self.batching.datagrams {
-            let Some(filled) = self.filled.pop_front() else { break };
-            if let Some(later) = self.filled.get(2) {
-                // SAFETY: a completion named the buffer, and it has not been provided again.
-                prefetch_bytes(unsafe { self.buffers.get(later.buffer, later.len as usize) });
+        // A small shard has fewer buffers than a batch has datagrams, and fills them several times.
+        loop {
+            self.collect()?;
+            let has_run_out = self.room() == 0;
+            delivered += self.deliver_filled(self.batching.datagrams - delivered, now, sink);
+            if delivered >= self.batching.datagrams {
+                return Ok(true);
+            } else if !has_run_out {
+                return Ok(!self.unarmed.is_empty());
             }
-            if let Some(next) = self.filled.front() {
-                // SAFETY: a completion named the buffer, and it has not been provided again.
-                sink.prefetch(
-                    unsafe { self.buffers.get(next.buffer, next.len as usize) }
-                        .get(PAYLOAD_AT..)
-                        .unwrap_or_default(),
-                );
-            }
-            let count = self.deliver(&filled, now, sink);
-            self.counters.oversized += u64::from(count.is_none());
-            self.buffers.provide(filled.buffer);
-            delivered += count.unwrap_or(1);
         }
-        self.buffers.publish();
-        Ok(delivered >= self.batching.buffers || !self.unarmed.is_empty())
     }
 
     #[inline]
@@ -328,7 +343,9 @@ impl Sleep for Uring {
     }
 
     fn gather(&mut self, span: Micros) -> io::Result<()> {
-        if self.room() > 0 && self.unarmed.is_empty() { self.enter(self.room(), Some(span)) } else { Ok(()) }
+        // What finds no buffer waits in the socket, so only a whole batch ends the wait.
+        let wanted = self.batching.datagrams.saturating_sub(self.filled.len());
+        if wanted > 0 && self.unarmed.is_empty() { self.enter(wanted, Some(span)) } else { Ok(()) }
     }
 }
 

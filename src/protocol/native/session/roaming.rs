@@ -29,6 +29,11 @@ pub(super) struct Roaming {
 
 impl Roaming {
     #[inline]
+    pub fn is_due(&self) -> bool {
+        self.challenge_due || self.response.is_some()
+    }
+
+    #[inline]
     pub fn due_challenge(&mut self) -> Option<(Path, u64)> {
         if std::mem::take(&mut self.challenge_due) { self.candidate } else { None }
     }

@@ -4,7 +4,7 @@ use super::Session;
 use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::List;
 use crate::delivery::{Context, PacketFlags, PacketWriter, SentPacket};
-use crate::protocol::connection::{Phase, Side};
+use crate::protocol::connection::{Connection, Phase, Side};
 use crate::protocol::native::EndpointState;
 use crate::protocol::native::protection::Salt;
 use crate::protocol::native::wire::frame::{self, Close, Control};
@@ -20,6 +20,9 @@ impl Session {
     pub(super) fn write_burst(&mut self, state: &mut EndpointState, outbox: &mut Outbox) -> bool {
         let cx = &mut state.cx;
         for _ in 0..MAX_BURST {
+            if self.has_nothing_to_send(cx) {
+                return true;
+            }
             let (Some(datagram), number) = (outbox.space(), self.numbering.peek()) else { break };
             let sealed = self.next_packet(cx, datagram).filter(|&(_, len)| {
                 let memo = state.store.keys.memo(self.connection.slot, Direction::Sent);
@@ -32,6 +35,17 @@ impl Session {
             outbox.commit(&path, len);
         }
         false
+    }
+
+    /// A quick answer for the usual case, after an input has come or a snapshot has left. `false` only means "look".
+    #[inline(always)]
+    fn has_nothing_to_send(&self, cx: &Context) -> bool {
+        let Connection { phase, sender, recovery, .. } = &self.connection;
+        matches!(phase, Phase::Open)
+            && cx.now < self.received.ack_deadline()
+            && !(recovery.probe_due() || recovery.mtu.is_searching())
+            && !(self.roaming.is_due() || self.keep_alive.reset_probe_due || self.has_control(cx))
+            && (sender.is_idle() || !sender.has_data(cx) && cx.now < sender.repeat_deadline(cx))
     }
 
     /// Returns whether the outbox had room.

@@ -58,10 +58,10 @@ impl Echo {
 
     fn echo(&mut self, server: &mut Server, message: &Message) {
         let (client, is_reliable) = (message.connection(), message.mode().is_reliable());
-        let must_wait = is_reliable && self.backlogs.len(client) > 0
-            || server.send(client, message.delivery(), message.bytes()) == Err(SendError::Full)
-                && is_reliable;
-        if must_wait {
+        let is_behind_others = is_reliable && self.backlogs.len(client) > 0;
+        let is_unsent = is_behind_others
+            || server.send(client, message.delivery(), message.bytes()) == Err(SendError::Full);
+        if is_unsent && is_reliable {
             self.hold(server, message);
         }
     }

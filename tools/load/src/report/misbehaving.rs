@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::counts::add_each;
-use super::results::Report;
-use crate::misbehaving::Misbehavior;
+use crate::misbehavior::Misbehavior;
 
 /// What happened to the clients that misbehaved in one way, over the whole test.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,13 +73,5 @@ impl MisbehavingResults {
 
     pub fn add(&mut self, other: &Self) {
         other.counts.iter().for_each(|(&kind, counts)| self.add_counts(kind, counts));
-    }
-}
-
-impl Report {
-    /// What happened to the clients that misbehaved in this way, if the test has any. No other figure of
-    /// the report counts them.
-    pub fn misbehaving(&self, kind: Misbehavior) -> Option<&MisbehavingCounts> {
-        self.misbehaving.counts.get(&kind)
     }
 }

@@ -8,10 +8,11 @@ use tickwire::{Mode, escaped};
 use super::bounded::at_most;
 use super::counts::{Counts, GroupResults, ModeCounts, Timeline};
 use super::histogram::DurationHistogram;
-use super::misbehaving::MisbehavingResults;
+use super::misbehaving::{MisbehavingCounts, MisbehavingResults};
 use super::threshold::Threshold;
 use crate::error::{Error, invalid};
 use crate::limits::{MAX_GENERATORS, MAX_GROUPS, MAX_THRESHOLDS};
+use crate::misbehavior::Misbehavior;
 
 /// The version of the saved JSON. Format 1 has no thresholds, no stalls and no count of lost messages.
 pub(super) const FORMAT: u32 = 2;
@@ -51,6 +52,14 @@ pub(crate) struct TestSummary<'a> {
     pub peak: usize,
     pub duration: Duration,
     pub thresholds: &'a [Threshold],
+}
+
+impl Report {
+    /// What happened to the clients that misbehaved in this way, if the test has any. No other figure of
+    /// the report counts them.
+    pub fn misbehaving(&self, kind: Misbehavior) -> Option<&MisbehavingCounts> {
+        self.misbehaving.counts.get(&kind)
+    }
 }
 
 #[cfg(test)]

@@ -7,12 +7,12 @@ use std::time::Duration;
 use tickwire::sim::Link;
 use tickwire::{ConnectionId, Pinning, SendError};
 
-use super::kind::Misbehavior;
 use crate::error::Error;
 use crate::group::Group;
 use crate::group_runner::GroupRunner;
 use crate::load_test::LoadTest;
 use crate::measurement::Measurement;
+use crate::misbehavior::Misbehavior;
 use crate::report::{MisbehavingCounts, MisbehavingResults};
 
 /// The longest that a `Config` allows. It leaves the closing of a stalled connection to the server.
