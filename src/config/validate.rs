@@ -105,11 +105,12 @@ impl Config {
         }
         if let Some(bytes) = self.reserve {
             within("connection_reserve", bytes, 0..=MAX_RESERVE)?;
-            let (slots, most) = (self.slots(0), self.small_pool.map_or(16 * MAX_POOL, |pool| pool / 2));
+            let (slots, most) =
+                (self.slots(0), self.small_pool.map_or(MAX_POOL.saturating_mul(16), |pool| pool / 2));
             let problem = format!(
                 "the reserves of a shard's {slots} connections may take {most} bytes together; see `small_message_pool`"
             );
-            require(slots * bytes <= most, "connection_reserve", problem)?;
+            require(slots.saturating_mul(bytes) <= most, "connection_reserve", problem)?;
         }
         within("send_queue_limit", self.send_queue_limit, 1..=1 << 30)?;
         within("receive_window", self.rules.receive_window, 1024..=MAX_RECEIVE_WINDOW)

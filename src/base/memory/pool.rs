@@ -133,13 +133,11 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    /// Offsets are 32-bit counts of blocks.
-    pub const MAX_PART: usize = 1 << 37;
     /// What a growable buffer can hold.
     pub const GROWTH: usize = 2048;
 
     pub fn new(size: PoolSize, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
-        let [small, large] = [size.small, size.large].map(|bytes| bytes.min(Self::MAX_PART) / PAGE);
+        let [small, large] = [size.small, size.large].map(|bytes| bytes / PAGE);
         Ok(Self {
             reader: PoolReader(Arc::new(Region::new((small + large) * PAGE, memory)?)),
             blocks: Blocks::new(small, memory)?,

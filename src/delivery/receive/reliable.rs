@@ -245,7 +245,7 @@ impl Receiver {
             }
         };
         let new_bytes = assembly.add(&mut cx.events.pool, held.total as usize, offset, bytes);
-        cx.incoming.transfers.on_bytes((self.slot, cx.now), new_bytes, assembly.buffer.len().max(PAGE));
+        cx.incoming.transfers.on_bytes((self.slot, cx.now), new_bytes);
         let is_complete = assembly.is_complete();
         if is_complete {
             cx.end_transfer(self.slot, &assembly.buffer);

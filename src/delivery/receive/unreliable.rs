@@ -2,7 +2,7 @@
 
 use super::{Arrival, Receiver, Rejection, VIOLATION};
 use crate::base::Counter;
-use crate::base::memory::{Id, PAGE};
+use crate::base::memory::Id;
 use crate::base::time::{Micros, NEVER, SECOND};
 use crate::config::limits::{MESSAGE_OVERHEAD, reassembly_size};
 use crate::delivery::records::assembly::{Assembly, is_well_cut};
@@ -85,7 +85,7 @@ impl Receiver {
         let new_bytes = assembly.add(&mut cx.events.pool, total, offset, bytes);
         if new_bytes > 0 {
             held.touched_at = cx.now;
-            cx.incoming.transfers.on_bytes((self.slot, cx.now), new_bytes, assembly.buffer.len().max(PAGE));
+            cx.incoming.transfers.on_bytes((self.slot, cx.now), new_bytes);
         }
         if assembly.is_complete()
             && let Content::Assembling(assembly) = std::mem::take(&mut held.content)

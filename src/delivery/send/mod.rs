@@ -70,6 +70,8 @@ pub(crate) struct Sender {
     /// The bytes of the packets that have been acknowledged since a transfer last made progress.
     carried: u16,
     next_expiry: Micros,
+    /// See [`shed`].
+    search_at: Micros,
 }
 
 impl Sender {
@@ -89,6 +91,7 @@ impl Sender {
             stall: StallTimer::default(),
             carried: 0,
             next_expiry: NEVER,
+            search_at: 0,
         }
     }
 

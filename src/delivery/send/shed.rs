@@ -2,12 +2,14 @@
 
 use super::Sender;
 use crate::base::Counter;
-use crate::base::time::Micros;
+use crate::base::time::{MILLISECOND, Micros};
 use crate::delivery::Context;
 use crate::delivery::records::outgoing::{Outgoing, SendState};
 
 /// While memory is tight, a message waits for no more than this many ticks.
 const TICKS_WHILE_TIGHT: Micros = 3;
+/// Where they share a queue with reliable ones, finding them takes a look at all, so that is done no more often than this.
+const SEARCH_INTERVAL: Micros = 50 * MILLISECOND;
 
 /// Why a queued unreliable message is to be dropped now, if it is.
 fn cause(cx: &Context, message: &Outgoing, is_peer_silent: bool) -> Option<Counter> {
@@ -32,6 +34,10 @@ impl Sender {
     }
 
     fn shed_lanes(&mut self, cx: &mut Context, is_peer_silent: bool) {
+        let looks_past_reliable = cx.rules.capabilities.orders_by_channel && cx.now >= self.search_at;
+        if looks_past_reliable {
+            self.search_at = cx.now + SEARCH_INTERVAL;
+        }
         let mut next_lane = self.lanes.front();
         while let Some(lane) = next_lane {
             next_lane = self.lanes.after(&cx.outgoing.lanes, lane);
@@ -40,7 +46,9 @@ impl Sender {
             while let Some(id) = next {
                 next = cx.outgoing.lanes[lane].queue.after(&cx.outgoing.messages, id);
                 let message = &cx.outgoing.messages[id];
-                if message.is_reliable() {
+                if message.is_reliable() && looks_past_reliable {
+                    continue;
+                } else if message.is_reliable() {
                     break;
                 }
                 match cause(cx, message, is_peer_silent) {

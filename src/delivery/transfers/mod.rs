@@ -174,21 +174,21 @@ impl Transfers {
     fn open(&mut self, pool: &ReceivePool, (slot, now): (Slot, Micros), buffer: &RecvBuffer) {
         self.list(slot);
         let uploader = &mut self.uploaders[slot as usize];
-        uploader.open(now, pool.is_short_term(buffer));
+        uploader.open(now, buffer.len(), pool.is_short_term(buffer));
         self.source_bytes[usize::from(uploader.source)] += buffer.len();
     }
 
     /// A buffer's message is complete, or has been given up or recalled.
     pub fn close(&mut self, pool: &ReceivePool, (slot, now): (Slot, Micros), buffer: &RecvBuffer) {
         let uploader = &mut self.uploaders[slot as usize];
-        uploader.close(now, pool.is_short_term(buffer));
+        uploader.close(now, buffer.len(), pool.is_short_term(buffer));
         self.source_bytes[usize::from(uploader.source)] -= buffer.len();
     }
 
-    /// New bytes have come for a buffer of `size`.
+    /// New bytes have come for a split message.
     #[inline]
-    pub fn on_bytes(&mut self, (slot, now): (Slot, Micros), bytes: usize, size: usize) {
-        self.uploaders[slot as usize].on_bytes(now, bytes, size);
+    pub fn on_bytes(&mut self, (slot, now): (Slot, Micros), bytes: usize) {
+        self.uploaders[slot as usize].on_bytes(now, bytes);
     }
 
     /// Bytes have come for which there was no buffer.

@@ -2,7 +2,7 @@
 
 use crate::base::time::{MILLISECOND, Micros, SECOND};
 
-/// A quick sender fills a buffer in this time, once it has got going.
+/// A quick sender fills its buffers in this time, once it has got going.
 const TERM: Micros = SECOND;
 /// To get going it has this long, and a few round trips for its window to grow.
 const GRACE: Micros = 100 * MILLISECOND;
@@ -20,6 +20,7 @@ pub(super) struct Uploader {
     /// Its unfinished messages that have a buffer, and those of them in the short-term part.
     pub open: u16,
     pub short_term: u16,
+    open_bytes: usize,
     /// The buffer that it waits for, or 0, and since when.
     pub wanted: u32,
     pub waiting_since: Micros,
@@ -54,7 +55,7 @@ impl Uploader {
         GRACE + GRACE_ROUND_TRIPS * Micros::from(self.round_trip)
     }
 
-    pub fn open(&mut self, now: Micros, is_short_term: bool) {
+    pub fn open(&mut self, now: Micros, size: usize, is_short_term: bool) {
         if self.open == 0 {
             // What it had received is still counted only if it was not recalled.
             let has_finished = std::mem::take(&mut self.received) > 0;
@@ -62,19 +63,20 @@ impl Uploader {
                 (now + self.grace(), if has_finished { 0 } else { self.wasted });
         }
         (self.open, self.short_term) = (self.open + 1, self.short_term + u16::from(is_short_term));
-        self.keeps_buffers = false;
+        (self.open_bytes, self.keeps_buffers) = (self.open_bytes + size, false);
     }
 
-    pub fn close(&mut self, now: Micros, is_short_term: bool) {
+    pub fn close(&mut self, now: Micros, size: usize, is_short_term: bool) {
+        self.open_bytes -= size;
         self.was_slow = self.is_slow(now);
         self.has_shown_speed &= !self.was_slow;
         (self.open, self.short_term) = (self.open - 1, self.short_term - u16::from(is_short_term));
     }
 
     #[inline]
-    pub fn on_bytes(&mut self, now: Micros, bytes: usize, size: usize) {
+    pub fn on_bytes(&mut self, now: Micros, bytes: usize) {
+        let Some(earned) = (TERM * bytes as Micros).checked_div(self.open_bytes as Micros) else { return };
         self.received = self.received.saturating_add(bytes as u32);
-        let earned = TERM * bytes as Micros / size as Micros;
         self.on_time_until = (self.on_time_until + earned).min(now + self.grace() + TERM);
     }
 

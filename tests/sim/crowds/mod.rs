@@ -78,11 +78,18 @@ fn nothing_unreliable_waits_for_a_silent_peer() {
         crowd.vanish(gone);
         let id = crowd.groups[gone].at_server[0];
         for tick in 0..200 {
-            assert_eq!(crowd.download(gone, Mode::Unreliable, 600), 0);
+            // RakNet queues the sequenced ones behind the ordered.
+            for (mode, size) in
+                [(Mode::Unreliable, 600), (Mode::UnreliableSequenced, 600), (Mode::ReliableOrdered, 1)]
+            {
+                assert_eq!(crowd.download(gone, mode, size), 0);
+            }
             crowd.step(TICK);
-            assert!(tick < 60 || crowd.server.queued_bytes(id) == Some(0), "{protocol}, tick {tick}");
+            let unreliable = crowd.server.queued_bytes(id).unwrap() / 600;
+            let most = usize::from(protocol == Protocol::RakNet);
+            assert!(tick < 60 || unreliable <= most, "{protocol}, tick {tick}: {unreliable}");
         }
-        assert!(crowd.counted(Counter::DroppedBacklog) > 130);
+        assert!(crowd.counted(Counter::DroppedBacklog) > 260);
     }
 }
 

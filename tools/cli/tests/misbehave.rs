@@ -130,3 +130,14 @@ fn bad_values_are_wrong_usage() {
         fail(&format!("load {} --misbehave {value}", server.address), b"", 2, message);
     }
 }
+
+#[test]
+fn the_apps_serve_the_others_in_full_beside_a_crowd_that_has_stopped() {
+    let echo = Daemon::start(SERVE);
+    let report = load(&echo.address, "--clients 3 --size 1000 --duration 2s --misbehave deaf=12");
+    assert!(report["sent"].as_u64() > Some(0) && report["received"] == report["sent"], "{report}");
+    assert_eq!(count(&report, "deaf", "closed"), 0, "{report}");
+    let world = Daemon::start(&format!("{SERVE} --app world"));
+    let report = load(&world.address, "--scenario tick --clients 4 --duration 3s --misbehave vanish=60");
+    assert_eq!((&report["connections"], count(&report, "vanish", "connected")), (&4.into(), 60), "{report}");
+}

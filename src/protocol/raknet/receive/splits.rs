@@ -56,11 +56,7 @@ impl Receiver {
         }
         let before = assembly.len;
         assembly.add(&mut cx.events.pool, split.index as usize, bytes);
-        cx.incoming.transfers.on_bytes(
-            (self.slot, cx.now),
-            assembly.len - before,
-            assembly.buffer.len().max(PAGE),
-        );
+        cx.incoming.transfers.on_bytes((self.slot, cx.now), assembly.len - before);
         if assembly.len > limit {
             return Err(TOO_LARGE);
         } else if assembly.is_complete() {
