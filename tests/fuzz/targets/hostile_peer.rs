@@ -76,7 +76,8 @@ impl Frame<'_> {
                 [[4, mode(stream) << 5 | channel(stream)], id_of(id).to_be_bytes()].concat()
             }
             Self::Recall { stream, id, round } => {
-                [&[11, mode(stream) << 5 | channel(stream)][..], &id_of(id).to_be_bytes(), &[round % 4]].concat()
+                [&[11, mode(stream) << 5 | channel(stream)][..], &id_of(id).to_be_bytes(), &[round % 4]]
+                    .concat()
             }
         }
     }

@@ -44,7 +44,8 @@ impl Variant {
 
     fn config(self, connections: usize) -> Config {
         // The bulk workload's few clients have more in flight than a server of that size, or the default queue, holds.
-        let connections = if (2..=8).contains(&connections) { Config::default().connection_limit() } else { connections };
+        let connections =
+            if (2..=8).contains(&connections) { Config::default().connection_limit() } else { connections };
         let config = Config::default().max_connections(connections).send_queue_limit(8 << 20);
         match self {
             Self::RakNet => config.protocol(Protocol::RakNet),

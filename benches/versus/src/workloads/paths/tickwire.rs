@@ -16,7 +16,12 @@ fn bytes_sent(counters: Counters) -> u64 {
 }
 
 pub fn play(path: Path, game: Game, end: Duration) -> anyhow::Result<Outcome> {
-    let config = Config::default().max_connections(8).large_message_pool(16 << 20).small_message_pool(4 << 20).max_queued_messages(8192).pinning(Pinning::Off);
+    let config = Config::default()
+        .max_connections(8)
+        .large_message_pool(16 << 20)
+        .small_message_pool(4 << 20)
+        .max_queued_messages(8192)
+        .pinning(Pinning::Off);
     let mut server = Server::bind("127.0.0.1:0", config.clone())?;
     let relay = RelayThread::start(server.local_addr(), path)?;
     let mut client = Client::connect_in_background(relay.address, &Credentials::trust_anyone(), config)?;
