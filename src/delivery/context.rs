@@ -84,6 +84,16 @@ impl Context {
         self.add(Counter::BytesSent, len as u64);
     }
 
+    pub fn count_lost_packet(&self, slot: Slot) {
+        self.count(Counter::PacketsLost);
+        self.connection_stats(slot).count_lost_packet();
+    }
+
+    pub fn count_resend(&self, slot: Slot) {
+        self.count(Counter::Resends);
+        self.connection_stats(slot).count_resend();
+    }
+
     /// Counts a datagram in its connection's statistics.
     #[inline]
     pub fn count_packet(&self, slot: Slot, direction: Direction, len: usize) {

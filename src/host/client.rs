@@ -47,7 +47,7 @@ pub struct Client {
 
 impl Client {
     pub(crate) fn new(mut host: Host, credentials: &Credentials) -> Result<Self, Error> {
-        let connection = host.dial(credentials)?;
+        let connection = host.dial(None, credentials)?;
         host.publish(false);
         Ok(Self { host, connection })
     }

@@ -102,7 +102,9 @@ impl<W: Wire> Endpoint<W> {
     fn on_control_command(&mut self, command: Command, outbox: &mut Outbox) {
         let (state, table) = (&mut self.state, &mut self.table);
         match (command.slot().and_then(|slot| table.session(slot)), command) {
-            (_, Command::Connect { slot, credentials }) => self.wire.dial(state, table, slot, credentials),
+            (_, Command::Connect { slot, server, credentials }) => {
+                self.wire.dial(state, table, slot, server, credentials)
+            }
             (Some(session), Command::Accept { .. }) => {
                 if matches!(session.connection().phase, Phase::Requested { .. }) {
                     self.wire.on_approval(state, session, Ok(()), outbox);

@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use crate::base::Slot;
 use crate::base::datagram::Path;
+use crate::queues::OtherServer;
 
 /// The server that an endpoint dials, and how each of its connections gets an address of its own.
 #[derive(Debug, Clone, Copy)]
@@ -27,11 +28,13 @@ impl Target {
         }
     }
 
-    pub fn path(self, slot: Slot) -> Path {
+    /// The path of a slot's connection to `other`, or without one to the target's own server.
+    pub fn path(self, slot: Slot, other: Option<OtherServer>) -> Path {
+        let to = |server: SocketAddr| Path::to(other.map_or(server, |other| other.beside(server)));
         match self {
-            Self::OwnSockets(server) => Path { socket: slot, ..Path::to(server) },
+            Self::OwnSockets(server) => Path { socket: slot, ..to(server) },
             Self::OwnAddresses { server, first } => {
-                Path { local: Some(Ipv4Addr::from(u32::from(first) + slot).into()), ..Path::to(server) }
+                Path { local: Some(Ipv4Addr::from(u32::from(first) + slot).into()), ..to(server) }
             }
         }
     }

@@ -9,7 +9,7 @@ use super::table::Table;
 use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::{OutOfMemory, Preallocator};
 use crate::base::{Counter, DenyReason, Slot};
-use crate::queues::{Capacity, Payload};
+use crate::queues::{Capacity, OtherServer, Payload};
 
 pub(super) type TableOf<W> = Table<<W as Wire>::Dialer, <W as Wire>::Session>;
 
@@ -61,6 +61,7 @@ pub(crate) trait Wire: Sized {
         state: &mut EndpointState<Self::Store>,
         table: &mut TableOf<Self>,
         slot: Slot,
+        server: Option<OtherServer>,
         credentials: Payload,
     );
 

@@ -1,5 +1,8 @@
 //! What a worker asks of a shard.
 
+use std::net::{Ipv6Addr, SocketAddr};
+use std::num::NonZeroU16;
+
 use super::completion::Payload;
 use crate::base::time::Micros;
 use crate::base::{Delivery, Slot};
@@ -12,9 +15,10 @@ pub(crate) enum Command {
         delivery: Delivery,
         payload: Payload,
     },
-    /// Dials the endpoint's target. The payload holds encoded credentials.
+    /// Dials `server`, or without one the endpoint's target. The payload holds encoded credentials.
     Connect {
         slot: Slot,
+        server: Option<OtherServer>,
         credentials: Payload,
     },
     /// Admits a connection that is waiting for approval.
@@ -62,6 +66,33 @@ impl Command {
         }
     }
 }
+
+/// A server of the same address family as the endpoint's target. A `SocketAddr` would make every command larger.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct OtherServer {
+    ip: Ipv6Addr,
+    port: NonZeroU16,
+}
+
+impl OtherServer {
+    /// `None` for port 0.
+    pub fn new(address: SocketAddr) -> Option<Self> {
+        let ip = match address {
+            SocketAddr::V4(address) => address.ip().to_ipv6_mapped(),
+            SocketAddr::V6(address) => *address.ip(),
+        };
+        Some(Self { ip, port: NonZeroU16::new(address.port())? })
+    }
+
+    /// Its address, in the IPv6 scope of `target`.
+    pub fn beside(self, mut target: SocketAddr) -> SocketAddr {
+        target.set_ip(self.ip.to_canonical());
+        target.set_port(self.port.get());
+        target
+    }
+}
+
+const _: () = assert!(size_of::<Command>() <= 40);
 
 /// A change to whom a server admits. Each shard gets a copy.
 #[derive(Clone, Copy)]

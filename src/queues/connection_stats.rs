@@ -47,6 +47,8 @@ pub(crate) struct ConnectionStats {
     bandwidth: AtomicU32,
     datagram_size: AtomicU32,
     unsplit_size: AtomicU32,
+    packets_lost: AtomicU32,
+    resends: AtomicU32,
     bad: AtomicBool,
     clock_offset: AtomicI64,
 }
@@ -55,7 +57,16 @@ impl ConnectionStats {
     pub fn reset(&self) {
         let flows = self.ticks.iter().flat_map(|tick| &tick.flows);
         self.packets.iter().chain(&self.bytes).chain(flows).for_each(|value| value.store(0, Relaxed));
+        [&self.packets_lost, &self.resends].into_iter().for_each(|count| count.store(0, Relaxed));
         self.set_clock_offset(UNKNOWN_OFFSET);
+    }
+
+    pub fn count_lost_packet(&self) {
+        self.packets_lost.store(self.packets_lost.load(Relaxed).saturating_add(1), Relaxed);
+    }
+
+    pub fn count_resend(&self) {
+        self.resends.store(self.resends.load(Relaxed).saturating_add(1), Relaxed);
     }
 
     #[inline]
@@ -118,6 +129,8 @@ impl ConnectionStats {
                 bytes: self.bytes[way].load(Relaxed),
             }),
             last_tick: traffic.flows.each_ref().map(in_last_tick),
+            packets_lost: self.packets_lost.load(Relaxed),
+            resends: self.resends.load(Relaxed),
             rtt: Duration::from_micros(self.rtt.load(Relaxed).into()),
             jitter: Duration::from_micros(self.jitter.load(Relaxed).into()),
             loss: f32::from_bits(self.loss.load(Relaxed)),
@@ -173,6 +186,8 @@ impl Traffic {
 pub struct Stats {
     total: [Traffic; 2],
     last_tick: [Traffic; 2],
+    packets_lost: u32,
+    resends: u32,
     rtt: Duration,
     jitter: Duration,
     loss: f32,
@@ -198,6 +213,16 @@ impl Stats {
     /// The share of the last 250 or so sent packets that were lost, from 0 to 1.
     pub fn loss(&self) -> f32 {
         self.loss
+    }
+
+    /// How many of the sent packets were declared lost.
+    pub fn packets_lost(&self) -> u64 {
+        self.packets_lost.into()
+    }
+
+    /// How often a message or a fragment was sent again after a loss.
+    pub fn resends(&self) -> u64 {
+        self.resends.into()
     }
 
     /// All that was sent.

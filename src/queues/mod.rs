@@ -38,7 +38,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, fence};
 
 pub(crate) use capacity::{Capacity, PoolCapacity, Reserve, SlabCapacity};
-pub(crate) use command::{Command, Policy};
+pub(crate) use command::{Command, OtherServer, Policy};
 pub(crate) use command_receiver::CommandReceiver;
 pub(crate) use command_sender::{Allowance, CommandSender, QueuedSends, Request};
 pub(crate) use completion::{CompletionSender, Payload};

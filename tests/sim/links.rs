@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use tickwire::Mode;
 use tickwire::sim::{Buffer, Impairment, Link, Tcp, Trace, TraceError};
+use tickwire::{Event, Mode};
 
-use crate::pair::{Pair, delay, rough};
+use crate::pair::{CLIENT, Pair, delay, rough};
 use crate::support::{ms, secs, small};
 
 const COUNT: u64 = 20_000;
@@ -46,6 +46,26 @@ fn bursts_have_their_stated_length() {
         fates(delay(0).burst_loss(0.1, 4.0)).iter().map(|(copies, _)| copies.is_empty()).collect();
     let bursts: Vec<usize> = lost.chunk_by(|a, b| a == b).filter(|run| run[0]).map(<[_]>::len).collect();
     assert!((bursts.iter().sum::<usize>() as f64 / bursts.len() as f64 - 4.0).abs() < 0.4);
+}
+
+#[test]
+fn added_links_lie_in_series_and_their_clock_starts_when_they_are_added() {
+    let mut pair = Pair::connected(1, delay(10), small());
+    let transit = |pair: &mut Pair| {
+        pair.client.send(Mode::Unreliable, &[0]).unwrap();
+        pair.client.flush();
+        (1..200).find(|_| {
+            pair.sim.advance(ms(1));
+            pair.server.poll().unwrap().iter().any(|event| matches!(event, Event::Message(_)))
+        })
+    };
+    pair.step(secs(5));
+    pair.sim.add_links(CLIENT, delay(20).then(secs(1), delay(50)), delay(0));
+    let before_change = transit(&mut pair);
+    pair.step(secs(1));
+    let after_change = transit(&mut pair);
+    pair.sim.remove_links(CLIENT);
+    assert_eq!([before_change, after_change, transit(&mut pair)], [30, 60, 1].map(Some));
 }
 
 #[test]

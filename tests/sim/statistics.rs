@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tickwire::sim::Simulator;
-use tickwire::{Credentials, LinkQuality, Mode};
+use tickwire::{Counter, Credentials, LinkQuality, Mode};
 
 use crate::pair::{CLIENT, Pair, SERVER, delay};
 use crate::support::{ms, numbered, secs, small};
@@ -36,6 +36,19 @@ fn jitter_and_loss_follow_the_link() {
     let (up, down) = (pair.client.stats().unwrap(), pair.server.stats(pair.id()).unwrap());
     assert!((0.05..0.15).contains(&up.loss()) && down.loss() == 0.0, "{up:?} {down:?}");
     assert!((ms(2)..ms(10)).contains(&up.jitter()) && (ms(84)..ms(96)).contains(&up.rtt()), "{up:?}");
+}
+
+#[test]
+fn a_connection_counts_its_own_lost_packets_and_resends() {
+    let mut pair = Pair::connected(1, delay(40).loss(0.2), small());
+    for number in 0..100 {
+        pair.client.send(Mode::Reliable, &numbered(number, 1000)).unwrap();
+        pair.step(ms(33));
+    }
+    let (stats, counters) = (pair.client.stats().unwrap(), pair.client.counters());
+    let own = [stats.packets_lost(), stats.resends()];
+    assert_eq!(own, [Counter::PacketsLost, Counter::Resends].map(|counter| counters.get(counter)));
+    assert!(own[0] > 0 && own[1] > 0, "{stats:?}");
 }
 
 #[test]

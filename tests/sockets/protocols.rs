@@ -44,6 +44,30 @@ fn a_swarm_and_two_shards_find_their_connections_by_address() {
 }
 
 #[test]
+fn one_swarm_dials_several_servers_that_its_sockets_suit() {
+    let protocols = [Protocol::Native, Protocol::RakNet, Protocol::Radon];
+    for (protocol, listen) in protocols.into_iter().flat_map(|one| [(one, "127.0.0.1:0"), (one, "[::1]:0")]) {
+        let (config, anyone) =
+            (Config::default().protocol(protocol).max_connections(4), Credentials::trust_anyone());
+        let mut servers = [(); 2].map(|()| Server::bind(listen, config.clone()).unwrap());
+        let mut swarm = Swarm::new(servers[0].local_addr(), config).unwrap();
+        for server in &mut servers {
+            let next = swarm.next_connection();
+            let (id, mut logs) =
+                (swarm.connect_to(server.local_addr(), &anyone).unwrap(), <[Log; 2]>::default());
+            run([server, &mut swarm], &mut logs, |_, clients| clients.connected == [id]);
+            swarm.send(id, Mode::Reliable, &[0xFE]).unwrap();
+            run([server, &mut swarm], &mut logs, |server, _| server.messages.len() == 1);
+            assert_eq!((next, swarm.peer_address(id)), (Some(id), Some(server.local_addr())));
+        }
+        for other in ["192.0.2.1:1", "[2001:db8::1]:1", "127.0.0.1:0", "[::]:1"] {
+            assert!(!swarm.can_reach(other.parse().unwrap()), "{other}");
+        }
+        assert!(swarm.connect_to("127.0.0.1:0".parse().unwrap(), &anyone).is_err());
+    }
+}
+
+#[test]
 fn every_shard_answers_a_ping_alike_and_silence_is_an_error() {
     let config =
         Config::default().protocol(Protocol::RakNet).max_connections(2).shards(2).raknet_ping_reply(b"here");

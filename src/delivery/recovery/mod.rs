@@ -15,7 +15,7 @@ use rtt::Rtt;
 use super::records::outgoing::Piece;
 use super::records::packet::{PacketFlags, SentPacket};
 use super::{ARRIVAL_PERIOD, Ack, Context, Lanes, Repeats, Sender};
-use crate::base::Counter;
+use crate::base::Slot;
 use crate::base::memory::{Id, List};
 use crate::base::time::{MILLISECOND, Micros, NEVER};
 
@@ -312,8 +312,8 @@ impl Recovery {
     }
 
     /// The same for its loss.
-    pub fn observe_loss(&mut self, cx: &Context) {
-        cx.count(Counter::PacketsLost);
+    pub fn observe_loss(&mut self, cx: &Context, slot: Slot) {
+        cx.count_lost_packet(slot);
         self.loss.record(true);
     }
 
@@ -354,7 +354,7 @@ impl Recovery {
     fn lose(&mut self, cx: &mut Context, sender: &mut Sender, id: Id<SentPacket>) {
         let packet = self.take(cx, id);
         if !packet.flags.mtu_probe {
-            cx.count(Counter::PacketsLost);
+            cx.count_lost_packet(sender.slot);
             self.loss.record_lost(packet.number, packet.sent_at);
             self.congestion.on_lost(packet.number, packet.sent_at);
         }

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use super::{Lanes, Repeats, Sender};
-use crate::base::Counter;
 use crate::base::memory::{Id, List};
+use crate::base::{Counter, Slot};
 use crate::config::limits::{FRAGMENT_UNIT, credit_cost};
 use crate::delivery::records::outgoing::{Lane, LaneList, Outgoing, Piece, PieceKind, SendState};
 use crate::delivery::{Body, Context, Fit, PacketWriter, Part, PartNumbers};
@@ -20,6 +20,7 @@ pub(super) struct PacketBuilder<'a, W> {
     pub packet: &'a mut W,
     pub pieces: List<Piece>,
     pub repeats: Repeats,
+    slot: Slot,
     /// The connection's pieces before this packet, and those that it has added.
     earlier_pieces: u32,
     new_pieces: u32,
@@ -91,7 +92,14 @@ impl Piece {
 impl Sender {
     #[inline]
     fn begin_packet<'a, W>(&self, packet: &'a mut W, repeats: Repeats) -> PacketBuilder<'a, W> {
-        PacketBuilder { packet, pieces: List::default(), repeats, earlier_pieces: self.pieces, new_pieces: 0 }
+        PacketBuilder {
+            packet,
+            pieces: List::default(),
+            repeats,
+            slot: self.slot,
+            earlier_pieces: self.pieces,
+            new_pieces: 0,
+        }
     }
 
     #[inline]
@@ -402,7 +410,7 @@ fn write_skip<W: PacketWriter>(
 
 /// Moves a lost piece into this packet. It needs no new record, so it can always make progress.
 fn resend<W: PacketWriter>(cx: &mut Context, builder: &mut PacketBuilder<W>, id: Id<Piece>) {
-    cx.count(Counter::Resends);
+    cx.count_resend(builder.slot);
     let store = &mut cx.outgoing;
     builder.pieces.push_back(&mut store.pieces, id);
     let piece = &mut store.pieces[id];
@@ -437,6 +445,6 @@ fn recut<W: PacketWriter>(
     let len = builder.fragment_len(&part, piece.len)?;
     store.pieces[id] = Piece { offset: piece.offset + len, len: piece.len - len, ..piece };
     builder.put(cx, &part, Piece { len, resends: piece.resends.saturating_add(1), ..piece });
-    cx.count(Counter::Resends);
+    cx.count_resend(builder.slot);
     None
 }

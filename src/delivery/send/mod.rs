@@ -50,7 +50,7 @@ pub(crate) enum Lanes {
 }
 
 pub(crate) struct Sender {
-    slot: Slot,
+    pub(super) slot: Slot,
     /// The streams that have unsettled messages.
     lanes: List<Lane>,
     credit_used: u32,

@@ -75,6 +75,7 @@ const FIRST_TOKEN_TIME: u64 = 1 << 62;
 ///
 /// Keys that it makes come from its seed, and protect nothing.
 pub struct Simulator {
+    seed: u64,
     rng: fastrand::Rng,
     now: Arc<AtomicU64>,
     /// The wall clock's seconds at the start of the simulation.
@@ -91,6 +92,7 @@ impl Simulator {
     pub fn new(seed: u64) -> Self {
         let rng = fastrand::Rng::with_seed(seed);
         Self {
+            seed,
             rng,
             now: Arc::default(),
             unix_offset: FIRST_UNIX_TIME,
@@ -99,6 +101,11 @@ impl Simulator {
             nodes: Vec::new(),
             network: SimNetwork::default(),
         }
+    }
+
+    /// The seed that it was made with, for a game that draws random numbers of its own.
+    pub fn seed(&self) -> u64 {
+        self.seed
     }
 
     /// Starts a server at an address.
@@ -156,6 +163,7 @@ impl Simulator {
         })?;
         Ok(Swarm::from_host(
             self.start(first, sockets, Role::Dial(Target::OwnSockets(server)), config.workers(1))?.remove(0),
+            server,
             None,
         ))
     }
@@ -212,6 +220,17 @@ impl Simulator {
     /// its source's link and then its destination's, so a server's is shared by all its clients.
     pub fn set_links(&mut self, address: SocketAddr, outgoing: Link, incoming: Link) {
         self.network.set_links(address, [outgoing, incoming], &mut self.rng);
+    }
+
+    /// Puts another pair of links in series with those that an address has. Their clock, which a trace and
+    /// [`Link::then`] follow, starts now. In both directions a datagram crosses the newest link first.
+    pub fn add_links(&mut self, address: SocketAddr, outgoing: Link, incoming: Link) {
+        self.network.add_links(address, [outgoing, incoming], self.now(), &mut self.rng);
+    }
+
+    /// Makes the way between an address and the rest of the network perfect again.
+    pub fn remove_links(&mut self, address: SocketAddr) {
+        self.network.links.remove(&address);
     }
 
     /// Lets time pass. Hosts act on what their games have flushed, and on what arrives.

@@ -25,12 +25,34 @@ pub struct Datagram {
 pub(super) const UP: usize = 0;
 pub(super) const DOWN: usize = 1;
 
+/// The links of one address, oldest first, each with the time at which its clock started.
+#[derive(Default)]
+pub(super) struct SeriesLinks(Vec<([Impairment; 2], Duration)>);
+
+impl SeriesLinks {
+    fn add(&mut self, impairments: [Impairment; 2], now: Duration) {
+        self.0.push((impairments, now));
+    }
+
+    fn set_oldest(&mut self, links: [Link; 2]) {
+        self.0[0].0.iter_mut().zip(links).for_each(|(impairment, link)| impairment.set_link(link));
+    }
+
+    /// When each copy of a datagram that enters now has crossed them all.
+    fn apply(&mut self, way: usize, now: Duration, datagram: &mut [u8]) -> Vec<Duration> {
+        self.0.iter_mut().rev().fold(vec![now], |entries, (impairments, start)| {
+            let cross = |entry: Duration| impairments[way].apply(entry - *start, datagram);
+            entries.into_iter().flat_map(cross).map(|exit| *start + exit).collect()
+        })
+    }
+}
+
 #[derive(Default)]
 pub(super) struct SimNetwork {
     /// By arrival time, and then by the order of sending.
     in_flight: BTreeMap<(Micros, u64), Datagram>,
     sent: u64,
-    pub links: HashMap<SocketAddr, [Impairment; 2]>,
+    pub links: HashMap<SocketAddr, SeriesLinks>,
     pub recording: Option<Vec<Datagram>>,
     /// Datagrams that have left their sender's link, and have the receiver's still to cross.
     midway: BTreeMap<(Micros, u64), Datagram>,
@@ -38,9 +60,20 @@ pub(super) struct SimNetwork {
 
 impl SimNetwork {
     pub fn set_links(&mut self, address: SocketAddr, links: [Link; 2], rng: &mut fastrand::Rng) {
-        let fresh = || [UP, DOWN].map(|_| Impairment::new(Link::default(), rng.u64(..)));
-        let impairments = self.links.entry(address).or_insert_with(fresh);
-        impairments.iter_mut().zip(links).for_each(|(impairment, link)| impairment.set_link(link));
+        match self.links.get_mut(&address) {
+            Some(series) => series.set_oldest(links),
+            None => self.add_links(address, links, Duration::ZERO, rng),
+        }
+    }
+
+    pub fn add_links(
+        &mut self,
+        address: SocketAddr,
+        links: [Link; 2],
+        now: Duration,
+        rng: &mut fastrand::Rng,
+    ) {
+        self.links.entry(address).or_default().add(links.map(|link| Impairment::new(link, rng.u64(..))), now);
     }
 
     pub fn send(&mut self, datagram: Datagram) {
@@ -64,9 +97,9 @@ impl SimNetwork {
             queue.insert((at, self.sent), datagram);
         };
         match self.links.get_mut(&address) {
-            Some(links) => {
-                let arrivals = links[way].apply(Duration::from_micros(now), &mut datagram.bytes);
-                arrivals.for_each(|at| enqueue(micros(at), datagram.clone()));
+            Some(series) => {
+                let arrivals = series.apply(way, Duration::from_micros(now), &mut datagram.bytes);
+                arrivals.into_iter().for_each(|at| enqueue(micros(at), datagram.clone()));
             }
             None => enqueue(now, datagram),
         }

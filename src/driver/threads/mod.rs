@@ -152,7 +152,7 @@ impl Swarm {
             .map(|shard| open_dialling_sockets(&config, shard, server))
             .collect::<Result<_, _>>()?;
         let (mut hosts, io) = start(&config, true, endpoints)?;
-        Ok(Self::from_host(hosts.remove(0), Some(io)))
+        Ok(Self::from_host(hosts.remove(0), server, Some(io)))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
 use crate::protocol::admission::Acceptor;
 use crate::protocol::role::{Role, RoleState};
 use crate::protocol::wire::Wire;
-use crate::queues::{Capacity, Direction, Payload};
+use crate::queues::{Capacity, Direction, OtherServer, Payload};
 
 pub(crate) struct Native {
     shard: u8,
@@ -143,12 +143,19 @@ impl Wire for Native {
         }
     }
 
-    fn dial(&mut self, state: &mut EndpointState, table: &mut Table, slot: Slot, credentials: Payload) {
+    fn dial(
+        &mut self,
+        state: &mut EndpointState,
+        table: &mut Table,
+        slot: Slot,
+        server: Option<OtherServer>,
+        credentials: Payload,
+    ) {
         let RoleState::Target(target) = self.role else { return };
         let dialer = Dialer::new(
             state,
             wire_id(self.shard, slot, state.cx.events.generation(slot)),
-            target.path(slot),
+            target.path(slot, server),
             credentials,
         );
         table.start_dialling(state, slot, dialer);

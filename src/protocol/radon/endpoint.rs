@@ -12,7 +12,7 @@ use crate::protocol::admission::Acceptor;
 use crate::protocol::dialer::{DialState, Dialer};
 use crate::protocol::role::{Role, RoleState};
 use crate::protocol::wire::Wire;
-use crate::queues::{Capacity, Payload};
+use crate::queues::{Capacity, OtherServer, Payload};
 
 pub(crate) struct Radon(RoleState<Acceptor>);
 
@@ -95,10 +95,17 @@ impl Wire for Radon {
         }
     }
 
-    fn dial(&mut self, state: &mut EndpointState, table: &mut Table, slot: Slot, credentials: Payload) {
+    fn dial(
+        &mut self,
+        state: &mut EndpointState,
+        table: &mut Table,
+        slot: Slot,
+        server: Option<OtherServer>,
+        credentials: Payload,
+    ) {
         let RoleState::Target(target) = self.0 else { return };
         state.cx.completions.complete(slot, credentials, 1);
-        table.install(state, slot, |state| Session::open(state, slot, target.path(slot), None));
+        table.install(state, slot, |state| Session::open(state, slot, target.path(slot, server), None));
     }
 
     /// Without a handshake there are no requests.

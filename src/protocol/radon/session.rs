@@ -153,7 +153,7 @@ impl Session {
         let (cx, timeout) = (&mut state.cx, state.config.radon.timeout);
         loop {
             let lost = self.peer_state.take_if(|flight| cx.now >= flight.sent_at + timeout)?;
-            self.connection.recovery.observe_loss(cx);
+            self.connection.recovery.observe_loss(cx, self.connection.slot);
             self.connection.on_measured(cx);
             let payload = self.connection.sender.refill(cx, packer, lost.payload);
             if !payload.is_empty() {

@@ -14,7 +14,7 @@ use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
 use crate::protocol::admission::Acceptor;
 use crate::protocol::role::{Role, RoleState};
 use crate::protocol::wire::Wire;
-use crate::queues::{Capacity, Payload};
+use crate::queues::{Capacity, OtherServer, Payload};
 
 pub(crate) struct RakNet(RoleState<Listener>);
 
@@ -103,9 +103,16 @@ impl Wire for RakNet {
         }
     }
 
-    fn dial(&mut self, state: &mut EndpointState, table: &mut Table, slot: Slot, credentials: Payload) {
+    fn dial(
+        &mut self,
+        state: &mut EndpointState,
+        table: &mut Table,
+        slot: Slot,
+        server: Option<OtherServer>,
+        credentials: Payload,
+    ) {
         let RoleState::Target(target) = self.0 else { return };
-        let dialer = Dialer::new(state, target.path(slot), credentials);
+        let dialer = Dialer::new(state, target.path(slot, server), credentials);
         table.start_dialling(state, slot, dialer);
     }
 

@@ -12,7 +12,7 @@ pub(crate) use funding::{Allowance, Request};
 use lifecycle::SlotPermits;
 pub(crate) use queued::QueuedSends;
 
-use super::command::Command;
+use super::command::{Command, OtherServer};
 use super::completion::{Completion, Payload};
 use super::connection_stats::ConnectionStats;
 use super::event::{EventKind, EventRecord};
@@ -253,13 +253,20 @@ impl CommandSender {
     }
 
     /// The credentials travel to the shard as a message's payload does, and come back the same way.
-    pub fn connect(&mut self, to: ConnectionId, queued: &mut QueuedSends, credentials: &[u8]) -> Option<()> {
+    pub fn connect(
+        &mut self,
+        to: ConnectionId,
+        server: Option<OtherServer>,
+        queued: &mut QueuedSends,
+        credentials: &[u8],
+    ) -> Option<()> {
         let request =
             Request { to, len: credentials.len(), limit: usize::MAX, needs_receipt: false, is_shared: false };
         let allowance = self.renew_slot_permits().then(|| self.may_send(queued, &request).ok())??;
         let (buffer, slot) = (self.store(credentials)?, self.slot(to));
         self.push_payload(queued, (buffer, allowance), false, |credentials| Command::Connect {
             slot,
+            server,
             credentials,
         });
         Some(())
