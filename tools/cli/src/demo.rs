@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use tickwire::settings::parse_positive_duration;
-use tickwire::{Counter, Credentials, Protocol, Server};
+use tickwire::{Counter, Protocol, Server};
 use tickwire_load::limits::{MAX_CLIENTS, MAX_SHARDS};
 use tickwire_load::{Preset, Progress, Scenario};
 
@@ -38,12 +38,10 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let slots = if protocol == Protocol::Native { clients.max(args.shards) } else { clients * args.shards };
     let config = config.shards(args.shards).max_connections(slots);
     let mut server = Server::bind("127.0.0.1:0", config)?;
-    let credentials =
-        if is_encrypted { Credentials::trust_key(server.public_key()) } else { Credentials::trust_anyone() };
     let test = Scenario::preset(Preset::Tick, clients, args.duration)
         .against(server.local_addr(), args.connection.config())?;
-    let test =
-        test.credentials(move |_| Ok(credentials.clone())).progress(Progress::Silent).stop_on_interrupt()?;
+    let test = if is_encrypted { test.trust(&[server.public_key()]) } else { test };
+    let test = test.progress(Progress::Silent).stop_on_interrupt()?;
     let protection = match protocol {
         _ if is_encrypted => "encrypted".to_owned(),
         Protocol::Native => "with checksums".to_owned(),

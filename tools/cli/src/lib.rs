@@ -1,5 +1,4 @@
-//! The implementation of the `tickwire` command. This is not a stable API: only the command's flags and
-//! output are.
+//! The `tickwire` command, and [`load()`], which gives a program with bots of its own the same flags and output.
 
 mod cat;
 mod demo;
@@ -19,7 +18,8 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tickwire::{escaped, redacted};
+use tickwire::{Config, escaped, redacted};
+use tickwire_load::Group;
 use tracing::Level;
 
 use error::exit_status;
@@ -30,6 +30,12 @@ use error::exit_status;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+#[derive(clap::Args, Clone, Copy)]
+struct Logging {
     /// The least important messages to log: error, warn, info, debug or trace
     #[arg(long, global = true, default_value = "info", value_name = "LEVEL")]
     log: Level,
@@ -43,7 +49,7 @@ enum Command {
     Serve(serve::Args),
     /// Put a server under load from many clients
     Load(Box<load::Args>),
-    /// Merge the results of several load generators
+    /// Merge the results of load generators, judge them again, or compare them with an earlier run
     Report(load::ReportArgs),
     /// Print the settings that `serve` would use, as TOML
     Config(serve::Args),
@@ -61,18 +67,53 @@ enum Command {
     Token(keys::TokenArgs),
 }
 
+/// The flags of a program that has bots of its own.
+#[derive(Parser)]
+#[command(about = "Put a server under load from many clients")]
+struct LoadCli {
+    #[command(flatten)]
+    args: load::Args,
+    #[command(flatten)]
+    logging: Logging,
+}
+
 /// Runs the command with these arguments, of which the first is the program's name.
+#[doc(hidden)]
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let cli = match Cli::try_parse_from(arguments) {
-        Ok(cli) => cli,
-        Err(error) if error.use_stderr() => return report_usage_error(&error),
-        Err(help) => help.exit(),
-    };
-    if let Err(error) = log::start(cli.log) {
+    Cli::try_parse_from(arguments)
+        .map_or_else(|error| report_usage_error(&error), |cli| execute(cli.logging, || dispatch(cli.command)))
+}
+
+/// Makes a program `tickwire load` with these groups of bots, with all its flags, its thresholds, its report
+/// and its exit status. `config` has the clients' settings, which flags such as `--protocol` override.
+///
+/// With `--scenario FILE`, the bots run in the file's groups that have no steps or streams.
+///
+/// ```no_run
+/// # #[derive(Default)]
+/// # struct Player;
+/// # impl tickwire_load::Bot for Player {
+/// #     fn wake(&mut self, _: &mut tickwire_load::Context) {}
+/// # }
+/// use tickwire_load::Group;
+///
+/// fn main() -> std::process::ExitCode {
+///     tickwire_cli::load(tickwire::Config::default(), [Group::new("players", Player::default)])
+/// }
+/// ```
+pub fn load(config: Config, groups: impl IntoIterator<Item = Group>) -> ExitCode {
+    match LoadCli::try_parse() {
+        Ok(cli) => execute(cli.logging, || load::run(&cli.args, config, groups.into_iter().collect())),
+        Err(error) => report_usage_error(&error),
+    }
+}
+
+fn execute(logging: Logging, command: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
+    if let Err(error) = log::start(logging.log) {
         let _ = writeln!(std::io::stderr(), "error: cannot start the log's thread: {error}");
         return ExitCode::FAILURE;
     }
-    let status = dispatch(cli.command).map_or_else(
+    let status = command().map_or_else(
         |error| {
             log::line(redacted(format_args!("error: {error:#}")));
             exit_status(&error)
@@ -83,8 +124,11 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     ExitCode::from(status)
 }
 
-/// clap quotes the arguments, which may hold a secret or control characters.
+/// Prints the help if that was asked for. Otherwise clap quotes the arguments, which may hold a secret or control characters.
 fn report_usage_error(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() {
+        error.exit();
+    }
     for line in redacted(error.render()).lines() {
         let _ = writeln!(std::io::stderr(), "{}", escaped(line));
     }
@@ -95,7 +139,7 @@ fn dispatch(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Demo(args) => demo::run(&args),
         Command::Serve(args) => serve::run(&args),
-        Command::Load(args) => load::run(&args),
+        Command::Load(args) => load::run(&args, Config::default(), Vec::new()),
         Command::Report(args) => load::report(&args),
         Command::Config(args) => serve::print_config(&args),
         Command::Doctor(args) => doctor::run(&args),

@@ -18,10 +18,9 @@ enum SecurityArg {
     Checksum,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum IoArg {
     /// io_uring where the system allows it
-    #[default]
     Auto,
     /// io_uring
     Uring,
@@ -32,48 +31,65 @@ enum IoArg {
 /// The flags that choose the protocol, its security and the I/O back end.
 #[derive(clap::Args, Default)]
 pub struct ConnectionArgs {
-    /// The wire protocol: native, raknet or radon
-    #[arg(long, default_value_t, value_name = "NAME")]
-    protocol: Protocol,
+    /// The wire protocol: native, raknet or radon [default: native]
+    #[arg(long, value_name = "NAME")]
+    protocol: Option<Protocol>,
     /// How packets are protected; both ends need the same [default: the best that the protocol has]
     #[arg(long, value_enum, ignore_case = true)]
     security: Option<SecurityArg>,
-    /// The game's own id; both ends need the same
-    #[arg(long, default_value_t = 0, value_name = "N")]
-    protocol_id: u64,
+    /// The game's own id; both ends need the same [default: 0]
+    #[arg(long, value_name = "N")]
+    protocol_id: Option<u64>,
     /// A channel's number of sequencing keys, such as 2=100; both ends need the same. It can be repeated
     #[arg(long, value_name = "CHANNEL=N", value_parser = channel_keys)]
     keys: Vec<(u8, u16)>,
-    /// The I/O back end
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    io: IoArg,
+    /// The I/O back end [default: auto]
+    #[arg(long, value_enum, ignore_case = true)]
+    io: Option<IoArg>,
 }
 
 impl ConnectionArgs {
     pub fn config(&self) -> Config {
-        let config =
-            Config::default().protocol(self.protocol).protocol_id(self.protocol_id).io(match self.io {
-                IoArg::Auto => IoBackend::Auto,
-                IoArg::Uring => IoBackend::Uring,
-                IoArg::Mmsg => IoBackend::Mmsg,
-            });
-        let config = self
-            .keys
-            .iter()
-            .fold(config, |config, &(channel, keys)| config.channel(channel, Channel::default().keys(keys)));
-        match self.security {
+        self.apply(Config::default())
+    }
+
+    /// Changes what the flags give, and keeps the rest.
+    pub fn apply(&self, mut config: Config) -> Config {
+        if let Some(protocol) = self.protocol {
+            config = config.protocol(protocol);
+        }
+        if let Some(id) = self.protocol_id {
+            config = config.protocol_id(id);
+        }
+        config = match self.io {
+            Some(IoArg::Auto) => config.io(IoBackend::Auto),
+            Some(IoArg::Uring) => config.io(IoBackend::Uring),
+            Some(IoArg::Mmsg) => config.io(IoBackend::Mmsg),
+            None => config,
+        };
+        config = match self.security {
             Some(SecurityArg::Encrypted) => config.security(Security::Encrypted),
             Some(SecurityArg::Checksum) => config.security(Security::Checksum),
             None => config,
-        }
+        };
+        self.keys
+            .iter()
+            .fold(config, |config, &(channel, keys)| config.channel(channel, Channel::default().keys(keys)))
     }
 
     /// Credentials that pin the server's key. Without a key they trust any server, with a warning.
     pub fn trust(&self, server_key: Option<PublicKey>) -> Credentials {
-        if server_key.is_none() && self.config().is_encrypted() {
-            tracing::warn!("trusting any server key; pass --server-key to be sure who answers");
+        if server_key.is_none() {
+            warn_of_trust(&self.config());
         }
         server_key.map_or_else(Credentials::trust_anyone, Credentials::trust_key)
+    }
+}
+
+/// For clients that have no server key.
+pub fn warn_of_trust(config: &Config) {
+    if config.is_encrypted() {
+        tracing::warn!("trusting any server key; pass --server-key to be sure who answers");
     }
 }
 

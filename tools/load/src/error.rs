@@ -18,10 +18,13 @@ pub enum Error {
         /// Why one of the others failed.
         reason: tickwire::DisconnectReason,
     },
-    /// The swarm failed.
+    /// This machine cannot run so many clients. That says nothing about the server.
+    #[error("a limit of the generator, not of the server: {0}")]
+    Generator(String),
+    /// The swarm failed, or the game of a simulated test.
     #[error(transparent)]
     Swarm(#[from] tickwire::Error),
-    /// A group's impaired link, or the handling of Ctrl-C, could not be set up.
+    /// A group's impaired link, the reading of a server's metrics or the handling of Ctrl-C, could not be set up.
     #[error("cannot set up the test: {0}")]
     System(#[from] std::io::Error),
 }

@@ -3,32 +3,47 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use tickwire::Credentials;
 use tickwire::sim::Link;
-use tickwire::{Config, Credentials};
 
-use crate::bot::Bot;
+use crate::bot::{Bot, NewClient, SessionBot, UserBot};
 use crate::error::Error;
-use crate::session::{SessionBot, UserBot};
+use crate::login::Login;
+use crate::report::{GroupResults, OperationResults};
 
-/// Clients that run one kind of bot, on a swarm of their own.
+/// A larger message lies in the engine's large pools.
+pub(crate) const LARGEST_SMALL_MESSAGE: usize = 4096;
+
+pub(crate) type MakeBot = dyn Fn(NewClient) -> Box<dyn SessionBot>;
+pub(crate) type MakeHello = dyn Fn(NewClient) -> Vec<u8>;
+
+/// What a group's bots will do. Only a scenario knows that beforehand.
+#[derive(Clone, Default)]
+pub(crate) struct Workload {
+    /// The count and the size of the messages that a client has in flight, for each kind of message.
+    pub in_flight: Vec<(usize, usize)>,
+    /// Each operation's name, and whether it is unreliable.
+    pub operations: Vec<(String, bool)>,
+    /// For the report.
+    pub description: String,
+}
+
+/// Clients that run one kind of bot.
 #[derive(Clone)]
 #[must_use]
 pub struct Group {
     pub(crate) name: String,
-    pub(crate) make_bot: Rc<dyn Fn() -> Box<dyn SessionBot>>,
+    pub(crate) make_bot: Rc<MakeBot>,
+    pub(crate) make_hello: Option<Rc<MakeHello>>,
     pub(crate) share: u32,
     pub(crate) session: Option<Duration>,
     /// Towards the server, and towards the client.
-    pub(crate) link: Option<(Link, Link)>,
-    pub(crate) credentials: Option<Rc<MakeCredentials>>,
-    /// The count and the size of the messages that a client has in flight on each stream, if known.
-    pub(crate) in_flight: Vec<(usize, usize)>,
-    /// Whether its bots are known to send nothing.
-    pub(crate) is_idle: bool,
+    pub(crate) links: Option<[Link; 2]>,
+    /// The options of its links, if they were given as text.
+    pub(crate) link_description: Option<String>,
+    pub(crate) login: Option<Login>,
+    pub(crate) workload: Option<Workload>,
 }
-
-/// Makes a client's credentials from its number.
-pub(crate) type MakeCredentials = dyn Fn(usize) -> Result<Credentials, Error>;
 
 impl std::fmt::Debug for Group {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -39,17 +54,26 @@ impl std::fmt::Debug for Group {
 impl Group {
     /// `make_bot` is called for each connection.
     pub fn new<B: Bot + 'static>(name: impl Into<String>, make_bot: impl Fn() -> B + 'static) -> Self {
-        let make_bot = Rc::new(move || Box::new(UserBot(make_bot())) as Box<dyn SessionBot>);
+        Self::of(name.into(), Rc::new(move |_| Box::new(UserBot(make_bot()))))
+    }
+
+    pub(crate) fn of(name: String, make_bot: Rc<MakeBot>) -> Self {
         Self {
-            name: name.into(),
+            name,
             make_bot,
+            make_hello: None,
             share: 1,
             session: None,
-            link: None,
-            credentials: None,
-            in_flight: Vec::new(),
-            is_idle: false,
+            links: None,
+            link_description: None,
+            login: None,
+            workload: None,
         }
+    }
+
+    /// What the report calls it.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// The groups divide the clients in proportion to their shares. Default: 1.
@@ -69,35 +93,58 @@ impl Group {
 
     /// As [`link`](Self::link), with one for each direction.
     pub fn links(self, to_server: Link, to_client: Link) -> Self {
-        Self { link: Some((to_server, to_client)), ..self }
+        Self { links: Some([to_server, to_client]), ..self }
     }
 
     /// Makes each connection's credentials from its client's number, in place of the test's.
     pub fn credentials(self, make: impl Fn(usize) -> Result<Credentials, Error> + 'static) -> Self {
-        Self { credentials: Some(Rc::new(make)), ..self }
+        Self { login: Some(Login::Custom(Rc::new(make))), ..self }
     }
 
-    /// Whether its bots are known to send messages that take several datagrams.
+    /// Makes each connection's [hello](Credentials::hello) from its client's number.
+    pub fn hello(self, make: impl Fn(usize) -> Vec<u8> + 'static) -> Self {
+        Self { make_hello: Some(Rc::new(move |client| make(client.number))), ..self }
+    }
+
+    pub(crate) fn in_flight(&self) -> &[(usize, usize)] {
+        self.workload.as_ref().map_or(&[], |workload| &workload.in_flight)
+    }
+
+    /// Whether its bots are known to send nothing.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.workload.is_some() && self.in_flight().is_empty()
+    }
+
+    /// Whether its bots are known to exchange messages that take several datagrams.
     pub(crate) fn has_large_messages(&self) -> bool {
-        self.in_flight.iter().any(|&(_, size)| size > 4096)
+        self.in_flight().iter().any(|&(_, size)| size > LARGEST_SMALL_MESSAGE)
     }
 
-    /// Sizes the swarm's queues and pools for twice the messages in flight, so that the generator is not
-    /// the bottleneck.
-    pub(crate) fn size_pools(&self, config: Config, clients_per_shard: usize) -> Config {
-        const MIB: usize = 1 << 20;
-        if self.in_flight.is_empty() {
-            return config;
-        }
-        let total = |cost: fn(usize) -> usize| {
-            2 * clients_per_shard
-                * self.in_flight.iter().map(|&(count, size)| count * cost(size)).sum::<usize>()
-        };
-        config
-            .max_queued_messages(total(|_| 1).clamp(1 << 16, 1 << 20))
-            .small_message_pool(
-                total(|size| if size <= 4096 { size.max(256) } else { 0 }).clamp(4 * MIB, 256 * MIB),
-            )
-            .large_message_pool(total(|size| if size <= 4096 { 0 } else { size }).clamp(4 * MIB, 256 * MIB))
+    /// Its results before any client has run, with the operations that it is known to have.
+    pub(crate) fn empty_results(&self, server: usize) -> GroupResults {
+        let (mut results, known) = (GroupResults::new(&self.name, server), self.workload.iter());
+        let operations = known.flat_map(|workload| &workload.operations);
+        results
+            .operations
+            .extend(operations.map(|(name, is_unreliable)| OperationResults::new(name, *is_unreliable)));
+        results
+    }
+
+    /// One line for the report.
+    pub(crate) fn describe(&self) -> String {
+        let link =
+            |_: &[Link; 2]| format!("link {}", self.link_description.as_deref().unwrap_or("set in code"));
+        let parts = [
+            Some(format!("share {}", self.share)),
+            self.session.map(|length| format!("sessions of {}", humantime::format_duration(length))),
+            self.links.as_ref().map(link),
+            self.login.as_ref().map(|login| login.describe().to_owned()),
+            Some(
+                self.workload
+                    .as_ref()
+                    .map_or("runs a bot".to_owned(), |workload| workload.description.clone()),
+            ),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
     }
 }

@@ -35,18 +35,15 @@
 //! ```
 
 mod bot;
-mod bot_state;
+mod cohort;
 mod error;
 mod group;
-mod group_runner;
 mod interrupt;
 pub mod limits;
 mod link;
 mod load_test;
-mod measurement;
-mod misbehaving_clients;
+mod login;
 mod misbehavior;
-mod progress;
 pub mod protocols;
 mod relay;
 mod report;
@@ -54,21 +51,21 @@ mod run;
 mod scenario;
 mod schedule;
 mod search;
-mod sequence;
-mod session;
-mod stall;
+mod spelling;
+mod summary;
 mod trace_file;
 mod units;
+mod validate;
 pub mod world;
 
-pub use bot::{Bot, Context};
+pub use bot::{Bot, BotLibrary, Context, Operation};
 pub use error::Error;
 pub use group::Group;
 pub use interrupt::interrupt_flag;
 pub use link::LinkBuilder;
 pub use load_test::LoadTest;
 pub use misbehavior::Misbehavior;
-pub use progress::Progress;
 pub use relay::{Relay, RelayCounts};
-pub use report::{Counts, MisbehavingCounts, Report, Threshold, Verdict};
+pub use report::{Counts, Margin, MisbehavingCounts, OperationStats, Report, Threshold, Verdict};
+pub use run::Progress;
 pub use scenario::{Preset, Scenario};

@@ -1,34 +1,35 @@
-//! The description of a test: its server, groups, stages and thresholds.
+//! The description of a test: its servers, groups, stages and thresholds.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
-use tickwire::{Config, Credentials};
+use tickwire::{Config, Credentials, PublicKey, TokenKey};
 
-use crate::error::{Error, invalid};
-use crate::group::{Group, MakeCredentials};
+use crate::error::Error;
+use crate::group::Group;
 use crate::interrupt::interrupt_flag;
-use crate::limits::{
-    MAX_CLIENTS, MAX_GENERATORS, MAX_GROUPS, MAX_RELAYED_CLIENTS, MAX_SHARDS, MAX_STAGES, MAX_THRESHOLDS,
-};
+use crate::login::{Login, Tokens};
 use crate::misbehavior::Misbehavior;
-use crate::progress::Progress;
-use crate::report::{TestSummary, Threshold};
-use crate::schedule::{Schedule, assign_groups};
+use crate::report::Threshold;
+use crate::run::Progress;
+use crate::schedule::Schedule;
 
 /// Groups of clients, and how their number changes over time.
 #[derive(Clone)]
 #[must_use]
 pub struct LoadTest {
     pub(crate) name: String,
-    pub(crate) address: String,
+    pub(crate) servers: Vec<String>,
+    /// Where to read the servers' metrics.
+    pub(crate) metrics: Vec<String>,
     pub(crate) config: Config,
     pub(crate) shards: usize,
-    pub(crate) credentials: Rc<MakeCredentials>,
+    pub(crate) large_message_pool: Option<usize>,
+    pub(crate) seed: Option<u64>,
+    pub(crate) login: Login,
     pub(crate) groups: Vec<Group>,
     pub(crate) schedule: Schedule,
     /// The clients of each kind, in addition to those of the schedule.
@@ -53,10 +54,13 @@ impl LoadTest {
     pub fn new(address: impl ToString) -> Self {
         Self {
             name: "load test".to_owned(),
-            address: address.to_string(),
+            servers: vec![address.to_string()],
+            metrics: Vec::new(),
             config: Config::default(),
             shards: 1,
-            credentials: Rc::new(|_| Ok(Credentials::trust_anyone())),
+            large_message_pool: None,
+            seed: None,
+            login: Login::TrustAnyone,
             groups: Vec::new(),
             schedule: Schedule::default(),
             misbehaving: BTreeMap::new(),
@@ -69,6 +73,20 @@ impl LoadTest {
         }
     }
 
+    /// Adds another server. Each group's clients are divided evenly among the servers, and the report has
+    /// each server's figures beside those of the whole.
+    pub fn server(mut self, address: impl ToString) -> Self {
+        self.servers.push(address.to_string());
+        self
+    }
+
+    /// Reads a server's own metrics while the test runs, for the report. This is the `HOST:PORT` or the
+    /// `http://` URL at which it serves Prometheus text. A simulated test reads none.
+    pub fn metrics(mut self, address: impl ToString) -> Self {
+        self.metrics.push(address.to_string());
+        self
+    }
+
     /// The report's title.
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }
@@ -79,14 +97,37 @@ impl LoadTest {
         Self { config, ..self }
     }
 
-    /// The number of network threads for each group. Default: 1.
+    /// The number of network threads, which all groups share. Default: 1.
     pub fn shards(self, shards: usize) -> Self {
         Self { shards, ..self }
     }
 
+    /// The bytes that each network thread has for messages over 4 KiB, each way. By default a scenario sizes
+    /// that for its own messages, and for other bots it is as in the [`config`](Self::config).
+    pub fn large_message_pool(self, bytes: usize) -> Self {
+        Self { large_message_pool: Some(bytes), ..self }
+    }
+
+    /// What the bots' random numbers, think times and links follow from. By default a run on sockets draws
+    /// one, which its report gives, and a simulated run takes the simulator's.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Makes the clients trust only these keys: one for all servers, or one for each in their order.
+    pub fn trust(self, server_keys: &[PublicKey]) -> Self {
+        Self { login: Login::TrustKeys(server_keys.to_vec()), ..self }
+    }
+
+    /// As [`trust`](Self::trust), and gives each connection a token with its client's number for the user id.
+    pub fn tokens(self, key: TokenKey, server_keys: &[PublicKey]) -> Self {
+        let tokens = Tokens { key, server_keys: server_keys.to_vec(), user_data: String::new() };
+        Self { login: Login::Tokens(tokens), ..self }
+    }
+
     /// Makes each connection's credentials from its client's number.
     pub fn credentials(self, make: impl Fn(usize) -> Result<Credentials, Error> + 'static) -> Self {
-        Self { credentials: Rc::new(make), ..self }
+        Self { login: Login::Custom(Rc::new(make)), ..self }
     }
 
     /// Adds a group.
@@ -132,8 +173,8 @@ impl LoadTest {
         Self { schedule: self.schedule.scaled(peak), ..self }
     }
 
-    /// Runs only one generator's share of the test: the clients whose number modulo `generators` is
-    /// `index`. [`Report::merge`](crate::Report::merge) combines the generators' results.
+    /// Runs only one generator's share of the test, which is an equal part of every group. `index` counts
+    /// from 0. [`Report::merge`](crate::Report::merge) combines the generators' results.
     pub fn generator(self, index: usize, generators: usize) -> Self {
         Self { generator: index, generators, ..self }
     }
@@ -159,83 +200,5 @@ impl LoadTest {
 
     pub(crate) fn misbehaving_clients(&self) -> usize {
         self.misbehaving.values().copied().fold(0, usize::saturating_add)
-    }
-
-    /// Divides the clients with these numbers among the groups. Returns the groups of which this generator
-    /// runs some clients, each with their numbers.
-    pub(crate) fn clients_by_group(
-        &self,
-        numbers: Range<usize>,
-    ) -> impl Iterator<Item = (&Group, Vec<usize>)> {
-        let mut clients_by_group = vec![Vec::new(); self.groups.len()];
-        let assignments = numbers.zip(assign_groups(self.groups.iter().map(|group| group.share).collect()));
-        for (client, group) in assignments.filter(|(client, _)| client % self.generators == self.generator) {
-            clients_by_group[group].push(client);
-        }
-        self.groups.iter().zip(clients_by_group).filter(|(_, clients)| !clients.is_empty())
-    }
-
-    pub(crate) fn summary(&self) -> TestSummary<'_> {
-        TestSummary {
-            name: &self.name,
-            generator: self.generator,
-            generators: self.generators,
-            peak: self.schedule.peak(),
-            duration: self.schedule.duration(),
-            thresholds: &self.thresholds,
-        }
-    }
-
-    pub(crate) fn validate(&self) -> Result<(), Error> {
-        let (index, generators, peak) = (self.generator, self.generators, self.schedule.peak());
-        let counts = [
-            ("clients", peak.saturating_add(self.misbehaving_clients()), MAX_CLIENTS),
-            ("generators", generators, MAX_GENERATORS),
-            ("shards", self.shards, MAX_SHARDS),
-            ("groups", self.groups.len(), MAX_GROUPS),
-            ("stages", self.schedule.stages.len(), MAX_STAGES),
-            ("thresholds", self.thresholds.len(), MAX_THRESHOLDS),
-        ];
-        Err(if let Some((what, count, limit)) = counts.into_iter().find(|(_, count, limit)| count > limit) {
-            invalid(format_args!("a test has at most {limit} {what}, not {count}"))
-        } else if index >= generators {
-            invalid(format_args!("generator {index} of {generators} does not exist; they count from 0"))
-        } else if peak == 0 || self.schedule.duration().is_zero() {
-            invalid("a test needs a stage with some length and some clients")
-        } else if generators > peak {
-            invalid(format_args!("there are more generators than clients: {generators} for {peak}"))
-        } else if self.groups.iter().all(|group| group.share == 0) {
-            invalid("a test needs a group with a share of the clients")
-        } else if let Some(Group { name, .. }) = self.empty_group() {
-            invalid(format_args!(
-                "`{name}` gets none of the {peak} client(s); add clients, or raise its share"
-            ))
-        } else {
-            return self.validate_misbehaving();
-        })
-    }
-
-    fn validate_misbehaving(&self) -> Result<(), Error> {
-        let limit = MAX_RELAYED_CLIENTS * self.generators;
-        match self.misbehaving.iter().find(|&(kind, &count)| kind.links().is_some() && count > limit) {
-            Some((kind, count)) => Err(invalid(format_args!(
-                "{count} clients cannot {kind}; the limit is {MAX_RELAYED_CLIENTS} for each generator"
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    /// A group whose share is above zero, but too small for a single client.
-    pub(crate) fn empty_group(&self) -> Option<&Group> {
-        let mut empty: BTreeSet<usize> =
-            (0..self.groups.len()).filter(|&group| self.groups[group].share > 0).collect();
-        for group in
-            assign_groups(self.groups.iter().map(|group| group.share).collect()).take(self.schedule.peak())
-        {
-            if empty.remove(&group) && empty.is_empty() {
-                break;
-            }
-        }
-        empty.first().map(|&group| &self.groups[group])
     }
 }

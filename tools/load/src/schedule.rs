@@ -1,4 +1,4 @@
-//! How many clients there are at each moment, and which group each belongs to.
+//! How many clients there are at each moment.
 
 use std::time::Duration;
 
@@ -31,6 +31,17 @@ impl Schedule {
         from
     }
 
+    /// Such as `0 at first, then 1000 after 10s, then 1000 after 15s`.
+    pub fn describe(&self) -> String {
+        const MAX_LISTED: usize = 50;
+        let stage = |&(length, to): &(Duration, usize)| {
+            format!(", then {to} after {}", humantime::format_duration(length))
+        };
+        let listed: String = self.stages.iter().take(MAX_LISTED).map(stage).collect();
+        let more = if self.stages.len() > MAX_LISTED { ", and more stages" } else { "" };
+        format!("{} at first{listed}{more}", self.initial)
+    }
+
     /// The same shape with another peak.
     pub fn scaled(&self, peak: usize) -> Self {
         let own_peak = self.peak().max(1) as u128;
@@ -40,18 +51,6 @@ impl Schedule {
             stages: self.stages.iter().map(|&(length, to)| (length, scale(to))).collect(),
         }
     }
-}
-
-/// The group of client 0, 1, 2 and so on, by smooth weighted round-robin. So the first N clients are
-/// divided as evenly as possible for every N: shares of 3 and 1 give 0, 0, 1, 0.
-pub fn assign_groups(shares: Vec<u32>) -> impl Iterator<Item = usize> {
-    let (total, mut credit) = (shares.iter().copied().map(i64::from).sum::<i64>(), vec![0; shares.len()]);
-    std::iter::from_fn(move || {
-        credit.iter_mut().zip(&shares).for_each(|(credit, &share)| *credit += i64::from(share));
-        let group = (0..credit.len()).rev().max_by_key(|&group| credit[group])?;
-        credit[group] -= total;
-        Some(group)
-    })
 }
 
 #[cfg(test)]
@@ -65,10 +64,5 @@ mod tests {
             Schedule { initial: 10, stages: vec![(seconds(10), 110), (seconds(0), 50), (seconds(5), 0)] };
         assert_eq!([0, 5, 10, 12, 99].map(|time| schedule.clients_at(seconds(time))), [10, 60, 50, 30, 0]);
         assert_eq!(schedule.scaled(220).clients_at(seconds(5)), 120);
-    }
-
-    #[test]
-    fn groups_are_mixed_from_the_start() {
-        assert!(assign_groups(vec![3, 1]).take(8).eq([0, 0, 1, 0, 0, 0, 1, 0]));
     }
 }

@@ -99,7 +99,7 @@ fn results_that_are_too_large_or_do_not_add_up_are_refused() {
         assert!(error.to_string().contains(problem), "{pointer}: {error}");
     };
     let group = serde_json::from_str::<Value>(&text("idle")).unwrap()["detail"]["groups"][0].take();
-    refused("/groups", json!(vec![group; 1001]), "limit of 1000");
+    refused("/groups", json!(vec![group; 10_001]), "limit of 10000");
     refused("/groups/0/latency", json!(vec![[1, 1]; 32_769]), "limit of 32768");
     refused("/timeline/0/latency", json!(vec![[1, 1]; 32_769]), "limit of 32768");
     [json!([]), json!([0, 0]), json!([1])]

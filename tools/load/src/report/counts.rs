@@ -1,14 +1,9 @@
-//! What is counted during a test: by mode, by group and by second.
+//! Counts of messages, by mode.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tickwire::Mode;
-
-use super::bounded::at_most;
-use super::histogram::DurationHistogram;
-use crate::limits::MAX_SECONDS;
 
 /// Counts of messages.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -137,100 +132,6 @@ impl From<ModeCounts> for BTreeMap<String, Counts> {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct GroupResults {
-    pub name: String,
-    pub connections: u64,
-    pub dropped_connections: u64,
-    pub failed_dials: u64,
-    pub last_drop: Option<String>,
-    pub modes: ModeCounts,
-    pub latency: DurationHistogram,
-    /// The transport's own counters, for the direction towards the server.
-    pub packets_sent: u64,
-    pub packets_lost: u64,
-    pub resends: u64,
-}
-
-impl GroupResults {
-    pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), ..Self::default() }
-    }
-
-    pub fn add(&mut self, other: &Self) {
-        let own = [
-            &mut self.connections,
-            &mut self.dropped_connections,
-            &mut self.failed_dials,
-            &mut self.packets_sent,
-            &mut self.packets_lost,
-            &mut self.resends,
-        ];
-        add_each(
-            own,
-            [
-                other.connections,
-                other.dropped_connections,
-                other.failed_dials,
-                other.packets_sent,
-                other.packets_lost,
-                other.resends,
-            ],
-        );
-        self.last_drop = other.last_drop.clone().or(self.last_drop.take());
-        self.modes.add(&other.modes);
-        self.latency.add(&other.latency);
-    }
-}
-
 pub(super) fn add_each<const N: usize>(sums: [&mut u64; N], more: [u64; N]) {
     sums.into_iter().zip(more).for_each(|(sum, more)| *sum = sum.saturating_add(more));
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct SecondCounts {
-    pub clients: u64,
-    pub offered: u64,
-    pub sent: u64,
-    pub received: u64,
-    pub latency: DurationHistogram<2>,
-}
-
-impl SecondCounts {
-    pub fn record_clients(&mut self, connected: usize) {
-        self.clients = self.clients.max(connected as u64);
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Timeline(#[serde(deserialize_with = "at_most::<MAX_SECONDS, _, _>")] pub Vec<SecondCounts>);
-
-impl Timeline {
-    pub fn at(&mut self, time: Duration) -> &mut SecondCounts {
-        let second = time.as_secs() as usize;
-        if second >= self.0.len() {
-            self.0.resize_with(second + 1, SecondCounts::default);
-        }
-        &mut self.0[second]
-    }
-
-    pub fn add(&mut self, other: &Self) {
-        for (second, other) in (0..).zip(&other.0) {
-            let own = self.at(Duration::from_secs(second));
-            add_each(
-                [&mut own.clients, &mut own.offered, &mut own.sent, &mut own.received],
-                [other.clients, other.offered, other.sent, other.received],
-            );
-            own.latency.add(&other.latency);
-        }
-    }
-
-    /// The progress line, which describes the last complete second.
-    pub fn describe(&mut self, now: Duration, end: Duration) -> String {
-        let SecondCounts { clients, sent, received, latency, .. } =
-            self.at(now.saturating_sub(Duration::from_secs(1)));
-        let (time, p99) =
-            (format!("{}s of {}s", now.as_secs(), end.as_secs_f64().ceil()), latency.milliseconds(0.99));
-        format!("{time}: {clients} clients, {sent} sent/s, {received} received/s, p99 {p99:.1} ms")
-    }
 }

@@ -89,8 +89,19 @@ impl<const DIGITS: u8> DurationHistogram<DIGITS> {
         }
     }
 
+    /// Turns it into the saved form.
+    pub fn compact(&mut self) {
+        if let Self::Dense(_) = self {
+            *self = Self::Sparse(self.pairs().into_owned());
+        }
+    }
+
     pub fn add(&mut self, other: &Self) {
-        *self = Self::from_pairs([self.pairs(), other.pairs()].concat());
+        *self = Self::sum([&*self, other].into_iter());
+    }
+
+    pub fn sum<'a>(histograms: impl Iterator<Item = &'a Self>) -> Self {
+        Self::from_pairs(histograms.flat_map(|histogram| histogram.pairs().into_owned()).collect())
     }
 
     /// Zero if nothing has been recorded.
@@ -113,7 +124,8 @@ impl<const DIGITS: u8> DurationHistogram<DIGITS> {
         reached.map(|pair| Duration::from_micros(pair.0))
     }
 
-    pub fn milliseconds(&self, share: f64) -> f64 {
-        self.quantile(share).unwrap_or_default().as_micros() as f64 / 1e3
+    /// As [`quantile`](Self::quantile), in milliseconds.
+    pub fn milliseconds(&self, share: f64) -> Option<f64> {
+        self.quantile(share).map(|span| span.as_micros() as f64 / 1e3)
     }
 }

@@ -1,142 +1,111 @@
-//! A report as JSON, and the checks on one that is read back.
+//! A report as JSON.
 
-use std::fmt;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
-
-use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use tickwire::settings::escape_controls;
 
-use super::results::{FORMAT, Report, Stalls};
-use crate::error::{Error, invalid};
-use crate::limits::{MAX_GENERATORS, MAX_RESULT_FILE, MAX_RESULT_PIPE};
+use super::baseline::{Change, Comparison};
+use super::histogram::DurationHistogram;
+use super::operation::{CONNECT, OperationStats};
+use super::results::Report;
+use super::selection::Selection;
+use super::server_figures::ServerFigures;
 
-#[derive(Deserialize)]
-struct Saved<T> {
-    detail: T,
+fn object<K: ToString>(entries: impl IntoIterator<Item = (K, Value)>) -> Value {
+    Value::Object(entries.into_iter().map(|(key, value)| (key.to_string(), value)).collect::<Map<_, _>>())
 }
 
-#[derive(Deserialize)]
-struct Version {
-    format: u64,
+/// Each figure is `otherwise` if nothing was recorded.
+fn latency(histogram: &DurationHistogram, otherwise: Option<f64>) -> Value {
+    let [p50, p99, max] = [0.5, 0.99, 1.0].map(|share| histogram.milliseconds(share).or(otherwise));
+    json!({"p50": p50, "p99": p99, "max": max})
 }
 
-fn not_a_report(cause: impl fmt::Display) -> Error {
-    invalid(format_args!("not the output of `tickwire load --json`: {cause}"))
-}
-
-fn read_limited(path: &Path) -> io::Result<Vec<u8>> {
-    let (file, mut bytes) = (File::open(path)?, Vec::new());
-    let metadata = file.metadata()?;
-    let (limit, kind) = if metadata.is_file() {
-        (MAX_RESULT_FILE, "a file")
-    } else {
-        (MAX_RESULT_PIPE, "a pipe or a device")
+fn operations(rows: &Selection) -> Value {
+    let operation = |stats: OperationStats| {
+        json!({
+            "count": stats.count(), "failed": stats.failed(), "timed_out": stats.timed_out(),
+            "latency_ms": latency(&stats.latency, None),
+            "reasons": object(stats.reasons().map(|(reason, count)| (reason, count.into()))),
+        })
     };
-    if metadata.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::other(format!("it is over {} MiB, the limit for {kind}", limit >> 20)));
-    }
-    Ok(bytes)
+    object(rows.operations().into_iter().map(|(name, stats)| (name, operation(stats))))
+}
+
+/// What the whole, each group and each server have alike.
+fn figures(rows: &Selection) -> Value {
+    let mut figures = json!(rows.counts());
+    figures["connections"] = rows.connections().into();
+    figures["dropped_connections"] = rows.dropped_connections().into();
+    figures["failed_dials"] = rows.sum(|row| row.failed_dials).into();
+    figures["latency_ms"] = latency(&rows.latency(), None);
+    figures["connect_ms"] = latency(&rows.operation(CONNECT).unwrap_or_default().latency, None);
+    figures["operations"] = operations(rows);
+    figures
+}
+
+fn parts(parts: Vec<(&str, Selection)>) -> Value {
+    object(parts.into_iter().map(|(name, rows)| (name, figures(&rows))))
+}
+
+fn server_metrics(figures: &ServerFigures) -> Value {
+    json!({
+        "connections": figures.peak(|sample| sample.connections).map(|count| count as u64),
+        "busy": figures.peak(|sample| sample.busy), "fill": figures.peak(|sample| sample.fill),
+        "dropped": figures.dropped, "refused": figures.refused,
+        "unhealthy": figures.unhealthy_samples(), "failed_scrapes": figures.failed_scrapes,
+    })
+}
+
+fn baseline(comparison: Comparison) -> Value {
+    let change = |change: &Change| {
+        (change.name, json!({"old": change.old, "new": change.new, "regressed": change.is_regression}))
+    };
+    let rows = comparison.rows.iter().map(|(subject, changes)| (subject, object(changes.iter().map(change))));
+    json!({"margin": comparison.margin.to_string(), "caveats": comparison.caveats, "changes": object(rows)})
 }
 
 impl Report {
     /// One line of JSON: the totals, and under `detail` all that [`from_json`](Self::from_json) needs.
     pub fn to_json(&self) -> String {
-        let (total, evaluation) = (self.total(), self.evaluate());
-        let (counts, [p50, p99, max]) =
-            (total.modes.total(), [0.5, 0.99, 1.0].map(|share| total.latency.milliseconds(share)));
-        let mut totals = json!({
-            "verdict": evaluation.verdict.to_string(), "failures": evaluation.failures(),
-            "scenario": self.name, "clients": self.clients(), "seconds": self.seconds,
-            "connections": total.connections, "dropped_connections": total.dropped_connections,
-            "offered": counts.offered, "sent": counts.sent, "expected": counts.expected,
-            "received": counts.received, "received_bytes": counts.received_bytes,
-            "late": counts.late, "unsolicited": counts.unsolicited, "lost": counts.lost,
-            "unanswered": counts.unanswered, "unsent": counts.unsent, "superseded": counts.superseded,
-            "duplicated": counts.duplicated, "misordered": counts.misordered, "corrupt": counts.corrupt,
-            "latency_ms": {"p50": p50, "p99": p99, "max": max}, "modes": total.modes,
-            "stall_ms": {"longest": (1e3 * self.stalls.longest).round(), "total": (1e3 * self.stalls.total).round()},
-            "missing_generators": self.missing_generators(), "failed_dials": total.failed_dials,
-            "interrupted": self.interrupted, "generator_bottleneck": self.generator_bottleneck(),
+        let (rows, evaluation, description) = (self.rows(), self.evaluate(), &self.description);
+        let settings = description.settings.iter().map(|(name, value)| (name, value.as_str().into()));
+        let metrics = self.server_figures.iter().map(|figures| (&figures.address, server_metrics(figures)));
+        let stall_ms = |seconds: f64| (1e3 * seconds).round();
+        let fields = [
+            ("verdict", json!(evaluation.verdict.to_string())),
+            ("failures", json!(evaluation.failures())),
+            ("scenario", json!(self.name)),
+            ("started_at", json!(description.started_at)),
+            ("settings", object(settings)),
+            ("clients", json!(self.clients())),
+            ("seconds", json!(self.seconds)),
+            // Scripts rely on these being numbers.
+            ("latency_ms", latency(&rows.latency(), Some(0.0))),
+            ("modes", json!(rows.modes())),
+            ("groups", parts(rows.by_group())),
+            ("servers", parts(self.by_server())),
+            ("server_metrics", object(metrics)),
+            (
+                "stall_ms",
+                json!({"longest": stall_ms(self.stalls.longest), "total": stall_ms(self.stalls.total)}),
+            ),
+            ("missing_generators", json!(self.missing_generators())),
+            ("interrupted", json!(self.interrupted)),
+            ("generator_bottleneck", json!(self.generator_bottleneck())),
+        ];
+        let search = self.search.as_ref().map(|search| {
+            json!({"capacity": search.capacity(), "limited_by": search.limited_by, "runs": search.runs})
         });
-        if !self.misbehaving.is_empty() {
-            totals["misbehaving"] = json!(self.misbehaving.counts);
-        }
+        let optional = [
+            ("misbehaving", (!self.misbehaving.is_empty()).then(|| json!(self.misbehaving.counts))),
+            ("search", search),
+            ("baseline", self.comparison().map(baseline)),
+        ];
+        let mut totals = figures(&rows);
+        let optional = optional.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        fields.into_iter().chain(optional).for_each(|(name, value)| totals[name] = value);
         // `detail` is long, so it goes last, where it does not hide the totals from a reader.
         let totals = totals.to_string();
         escape_controls(&format!("{},\"detail\":{}}}", &totals[..totals.len() - 1], json!(self)))
-    }
-
-    /// Reads what [`to_json`](Self::to_json) wrote. Other lines around it, as in a log, are skipped.
-    /// The results of several generators, one on each line, are merged.
-    pub fn from_json(text: &str) -> Result<Self, Error> {
-        let text = text.trim_start_matches('\u{feff}');
-        let cause = match serde_json::from_str::<Saved<Version>>(text) {
-            Ok(_) => return Self::parse(text),
-            Err(cause) => cause,
-        };
-        let lines = text.lines().filter(|line| line.contains("\"detail\"") && line.contains("\"format\""));
-        let mut reports = lines.map(|line| Self::parse(line.trim_start_matches('\u{feff}')));
-        let mut merged = reports.next().ok_or_else(|| not_a_report(cause))??;
-        for report in reports {
-            merged
-                .merge(&report?)
-                .map_err(|problem| invalid(format_args!("it holds several runs: {problem}")))?;
-        }
-        Ok(merged)
-    }
-
-    /// As [`from_json`](Self::from_json), for a file of up to 1 GiB or a pipe of up to 128 MiB.
-    /// It reads UTF-8, and UTF-16 with a byte order mark, which PowerShell's `>` writes.
-    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let report =
-            read_limited(path).map_err(invalid).and_then(|bytes| match encoding_rs::UTF_8.decode(&bytes) {
-                (text, _, false) => Self::from_json(&text),
-                _ => Err(invalid("it is not text; save it as UTF-8")),
-            });
-        report.map_err(|problem| invalid(format_args!("{}: {problem}", path.display())))
-    }
-
-    fn parse(json: &str) -> Result<Self, Error> {
-        let format = serde_json::from_str::<Saved<Version>>(json).map_err(not_a_report)?.detail.format;
-        if format > FORMAT.into() {
-            return Err(invalid(format_args!(
-                "these results have format {format}; a newer tickwire reads them"
-            )));
-        }
-        let mut report = serde_json::from_str::<Saved<Self>>(json).map_err(not_a_report)?.detail;
-        report.check_consistency().map_err(not_a_report)?;
-        if format == 1 {
-            (report.format, report.stalls) = (FORMAT, report.stalls_in_timeline());
-        }
-        Ok(report)
-    }
-
-    fn check_consistency(&self) -> Result<(), &'static str> {
-        let is_generator = |index: &usize| *index < self.generators;
-        if self.generators > MAX_GENERATORS
-            || !self.generator_indices.is_sorted_by(|one, next| one < next)
-            || !self.generator_indices.last().is_some_and(is_generator)
-        {
-            Err("its generators do not add up")
-        } else if self.seconds <= 0.0 {
-            Err("it has no length")
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Estimates the stalls of a format 1 report, which does not record them. A stall shows as a run of
-    /// seconds in which nothing was received, together with a latency at least that long.
-    fn stalls_in_timeline(&self) -> Stalls {
-        let silences = self.timeline.0.split(|second| second.received > 0 || second.clients == 0);
-        let seconds = silences.map(<[_]>::len).max().unwrap_or(0) as f64;
-        let latency = self.total_latency();
-        let longest = seconds.min((latency.milliseconds(1.0) - latency.milliseconds(0.0)) / 1e3);
-        let longest = if longest < 1.0 { 0.0 } else { longest };
-        Stalls { longest, total: longest }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::counts::add_each;
+use super::operation::describe_reasons;
 use crate::misbehavior::Misbehavior;
 
 /// What happened to the clients that misbehaved in one way, over the whole test.
@@ -46,8 +47,7 @@ impl MisbehavingCounts {
 
     /// Such as `3 timed out; 1 closed by the peer with code 1`. A saved reason may hold any character.
     pub(super) fn describe_reasons(&self) -> String {
-        let reasons = self.reasons.iter().map(|(reason, count)| format!("{count} {reason}"));
-        reasons.collect::<Vec<_>>().join("; ")
+        describe_reasons(&self.reasons)
     }
 }
 

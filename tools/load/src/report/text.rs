@@ -7,14 +7,28 @@ use tickwire::escaped;
 use super::counts::Counts;
 use super::histogram::DurationHistogram;
 use super::misbehaving::MisbehavingCounts;
+use super::operation::OperationStats;
 use super::results::Report;
+use super::selection::Selection;
 
 fn latency(histogram: &DurationHistogram) -> String {
-    if histogram.quantile(1.0).is_none() {
-        return "no answers".to_owned();
+    match [0.5, 0.99, 1.0].map(|share| histogram.milliseconds(share)) {
+        [Some(p50), Some(p99), Some(max)] => format!("p50 {p50:.2} ms, p99 {p99:.2} ms, max {max:.2} ms"),
+        _ => "no answers".to_owned(),
     }
-    let [p50, p99, max] = [0.5, 0.99, 1.0].map(|share| histogram.milliseconds(share));
-    format!("p50 {p50:.2} ms, p99 {p99:.2} ms, max {max:.2} ms")
+}
+
+/// A name from outside, as the first column of a line.
+fn label(name: &str, indent: usize) -> String {
+    format!("\n{:indent$}{:<width$} ", "", escaped(name).to_string(), width = 23 - indent)
+}
+
+fn operation_line(f: &mut Formatter<'_>, label: &str, stats: &OperationStats) -> fmt::Result {
+    write!(f, "{label}{:>9} {:>9}", stats.count(), stats.failed())?;
+    [0.5, 0.99, 1.0]
+        .into_iter()
+        .try_for_each(|share| write!(f, " {:>9}", stats.describe_latency(share, 2)))?;
+    if stats.failed() > 0 { write!(f, "  {}", escaped(stats.describe_reasons())) } else { Ok(()) }
 }
 
 fn faults(counts: &Counts) -> String {
@@ -28,12 +42,12 @@ fn faults(counts: &Counts) -> String {
 impl Report {
     /// A warning if the figures show the generator's limit instead of the server's.
     pub(super) fn warning(&self) -> Option<String> {
-        self.generator_bottleneck().map(|reasons| format!("The generator was the bottleneck: {reasons}. Give it more shards or machines, or fewer clients."))
+        self.generator_bottleneck().map(|reasons| format!("The generator was the bottleneck: {reasons}. Give it more shards, memory or machines, or fewer clients."))
     }
 
     fn traffic(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let total = self.total();
-        let (counts, per_second) = (total.modes.total(), |count: u64| count as f64 / self.seconds);
+        let rows = self.rows();
+        let (counts, per_second) = (rows.counts(), |count: u64| count as f64 / self.seconds);
         write!(f, "\noffered      {} messages, {:.0}/s", counts.offered, per_second(counts.offered))?;
         write!(
             f,
@@ -50,8 +64,8 @@ impl Report {
             per_second(counts.received),
             per_second(counts.received_bytes) / 1e6
         )?;
-        for (mode, counts) in total
-            .modes
+        for (mode, counts) in rows
+            .modes()
             .used()
             .filter(|(_, counts)| counts.expected > 0 || counts.received > 0 || counts.corrupt > 0)
         {
@@ -66,19 +80,58 @@ impl Report {
         for (label, count, words) in others.into_iter().filter(|&(_, count, _)| count > 0) {
             write!(f, "\n{label:<13}{count} {words}")?;
         }
-        if total.latency.quantile(1.0).is_some() {
-            write!(f, "\nround trip   {}", latency(&total.latency))?;
+        if self.latency(1.0).is_some() {
+            write!(f, "\nround trip   {}", latency(&rows.latency()))?;
         }
-        for group in self.groups.iter().filter(|_| self.groups.len() > 1) {
-            write!(
-                f,
-                "\n  {:<22}{}, {:.2}% lost",
-                escaped(&group.name).to_string(),
-                latency(&group.latency),
-                100.0 * group.modes.total().loss()
-            )?;
+        self.parts().into_iter().try_for_each(|(name, rows)| {
+            let (label, loss) = (label(name, 2), 100.0 * rows.counts().loss());
+            write!(f, "{label}{}, {loss:.2}% lost", latency(&rows.latency()))
+        })
+    }
+
+    /// The groups and then the servers, of each only if there are several.
+    pub(super) fn parts(&self) -> Vec<(&str, Selection<'_>)> {
+        [self.rows().several_groups(), self.several_servers()].concat()
+    }
+
+    fn operation_lines(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (operations, parts) = (self.rows().operations(), self.parts());
+        if !operations.is_empty() {
+            write!(f, "{}", label("operations", 0))?;
+            write!(f, "{:>9} {:>9} {:>9} {:>9} {:>9}", "count", "failed", "p50 ms", "p99 ms", "max ms")?;
+        }
+        for (name, stats) in operations {
+            operation_line(f, &label(name, 2), &stats)?;
+            for (part, stats) in parts.iter().filter_map(|(part, rows)| Some((part, rows.operation(name)?))) {
+                operation_line(f, &label(part, 4), &stats)?;
+            }
         }
         Ok(())
+    }
+
+    /// A few words on each operation, for the log of a search.
+    pub(crate) fn describe_operations(&self) -> Vec<String> {
+        let describe = |(name, stats): (&str, OperationStats)| {
+            let p99 =
+                stats.latency.milliseconds(0.99).map_or(String::new(), |ms| format!(" p99 {ms:.1} ms,"));
+            format!("{}{p99} {} of {} failed", escaped(name), stats.failed(), stats.count())
+        };
+        self.rows().operations().into_iter().map(describe).collect()
+    }
+
+    fn baseline_lines(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(comparison) = self.comparison() else { return Ok(()) };
+        write!(f, "\nbaseline     then → now, with a margin of {}", comparison.margin)?;
+        comparison.caveats.iter().try_for_each(|caveat| write!(f, "\n  {caveat}"))?;
+        comparison.rows.iter().try_for_each(|(subject, changes)| {
+            let changes = changes.each_ref().map(|change| format!("{} {change}", change.name));
+            write!(f, "{}{}", label(subject, 2), changes.join(", "))
+        })
+    }
+
+    /// Such as `192.0.2.1:7777 at 2030-01-01T12:00:00Z`. It may hold any character.
+    pub(super) fn target_and_date(&self) -> Option<String> {
+        Some(format!("{} at {}", self.description.servers.join(", "), self.description.started_at.as_ref()?))
     }
 
     fn misbehaving_lines(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -110,9 +163,13 @@ impl fmt::Display for Report {
         if let Some(reason) = self.last_drop() {
             write!(f, " ({reason})")?;
         }
+        if let Some(target) = self.target_and_date() {
+            write!(f, "\ntest         {}, against {}", escaped(&self.name), escaped(target))?;
+        }
         if self.counts() != Counts::default() {
             self.traffic(f)?;
         }
+        self.operation_lines(f)?;
         if self.stalls.longest > 0.0 {
             write!(
                 f,
@@ -121,6 +178,13 @@ impl fmt::Display for Report {
             )?;
         }
         self.misbehaving_lines(f)?;
+        for figures in &self.server_figures {
+            write!(f, "\nserver       {}: {}", escaped(&figures.address), escaped(figures.describe()))?;
+        }
+        if let Some(search) = &self.search {
+            write!(f, "\nsearch       {}", search.describe())?;
+        }
+        self.baseline_lines(f)?;
         let evaluation = self.evaluate();
         if let Some(warning) = self.warning() {
             write!(f, "\n{warning}")?;

@@ -5,16 +5,8 @@ use std::fmt;
 use tickwire::escaped;
 
 use super::counts::Counts;
-use super::histogram::DurationHistogram;
+use super::default_limits::MAX_SHORTFALL;
 use super::results::Report;
-use super::threshold::{Metric, Threshold};
-
-/// A server that is silent for this many seconds has stalled.
-const MAX_STALL: f64 = 1.0;
-/// The share of the test that shorter stalls may take together.
-const MAX_STALLED_SHARE: f64 = 0.25;
-/// The share of its clients, its load or its time that a run may fall short by.
-const MAX_SHORTFALL: f64 = 0.1;
 
 /// The overall result of a [`Report`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +16,7 @@ pub enum Verdict {
     Passed,
     /// Nothing is wrong with these results, but those of other generators are missing.
     Partial,
-    /// A threshold was missed, or had no data.
+    /// A threshold was missed or had no data, or a figure is worse than its baseline allows.
     Missed,
     /// The run was cut short or broke.
     Failed,
@@ -44,7 +36,7 @@ impl fmt::Display for Verdict {
 /// A verdict with its reasons.
 pub(super) struct Evaluation {
     pub verdict: Verdict,
-    /// Each threshold's line, and whether it was met.
+    /// Each threshold's line and whether it was met, and then a line for each regression.
     pub thresholds: Vec<(String, bool)>,
     /// The reasons for failure other than thresholds.
     pub faults: Vec<String>,
@@ -54,62 +46,6 @@ impl Evaluation {
     pub fn failures(self) -> Vec<String> {
         let missed = self.thresholds.into_iter().filter(|(_, is_met)| !is_met).map(|(line, _)| line);
         self.faults.into_iter().chain(missed).collect()
-    }
-}
-
-impl Threshold {
-    /// `None` if the run has nothing that the metric could be measured on.
-    fn value(&self, report: &Report, latency: &DurationHistogram) -> Option<f64> {
-        let counts = report.counts();
-        let arrivals = counts.received.saturating_add(counts.corrupt);
-        let (value, samples) = match self.metric {
-            Metric::Latency(share) => return Some(latency.quantile(share)?.as_secs_f64()),
-            Metric::Stall => (report.stalls.longest, report.connections()),
-            Metric::Loss => (counts.loss(), counts.expected),
-            Metric::Unsent => (counts.share(counts.unsent), counts.expected),
-            Metric::Delivered => (counts.delivered(), counts.expected),
-            Metric::Achieved => (counts.achieved(), counts.offered),
-            Metric::Dropped => return Some(report.dropped_connections() as f64),
-            Metric::Unanswered => (counts.unanswered as f64, counts.expected),
-            Metric::Duplicated => (counts.duplicated as f64, arrivals),
-            Metric::Misordered => (counts.misordered as f64, arrivals),
-            Metric::Corrupt => (counts.corrupt as f64, arrivals),
-        };
-        (samples > 0).then_some(value)
-    }
-
-    /// The line that [`describe`](Self::describe) returns, and whether it is met. `latency` is that of
-    /// all the report's groups, passed in so that it is summed only once.
-    fn check(&self, report: &Report, latency: &DurationHistogram) -> (String, bool) {
-        let Some(value) = self.value(report, latency) else {
-            return (format!("missed: {self}, with no data"), false);
-        };
-        let is_met = match self.comparison {
-            "<=" => value <= self.limit,
-            ">=" => value >= self.limit,
-            "<" => value < self.limit,
-            ">" => value > self.limit,
-            _ => value == self.limit,
-        };
-        let value = match self.metric {
-            Metric::Latency(_) | Metric::Stall => format!("{:.2} ms", 1e3 * value),
-            Metric::Loss | Metric::Unsent | Metric::Delivered | Metric::Achieved => {
-                format!("{:.2}%", 100.0 * value)
-            }
-            _ => value.to_string(),
-        };
-        (format!("{}: {self}, at {value}", if is_met { "met" } else { "missed" }), is_met)
-    }
-
-    /// Whether the report meets it. A threshold with no data, such as `loss` when nothing was expected,
-    /// is not met. A run that meets it may still have failed: see [`Report::verdict`].
-    pub fn is_met(&self, report: &Report) -> bool {
-        self.check(report, &report.total_latency()).1
-    }
-
-    /// A line with the outcome and the measured value, such as `missed: p99<80ms, at 93.10 ms`.
-    pub fn describe(&self, report: &Report) -> String {
-        self.check(report, &report.total_latency()).0
     }
 }
 
@@ -132,9 +68,10 @@ impl Report {
     }
 
     pub(super) fn evaluate(&self) -> Evaluation {
-        let latency = self.total_latency();
-        let thresholds: Vec<_> =
-            self.thresholds.iter().map(|threshold| threshold.check(self, &latency)).collect();
+        let mut thresholds: Vec<_> = self.thresholds.iter().map(|threshold| threshold.check(self)).collect();
+        if let Some(comparison) = self.comparison() {
+            thresholds.extend(comparison.regressions().map(|line| (line, false)));
+        }
         let (unfinished, broken) =
             (self.why_unfinished(), [self.shortfalls(), self.limit_violations()].concat());
         let missing = (self.missing_generators() > 0).then(|| {
@@ -155,7 +92,7 @@ impl Report {
         Evaluation { verdict, thresholds, faults: faults.map(|fault| escaped(fault).to_string()).collect() }
     }
 
-    fn has_lost_every_connection(&self) -> bool {
+    pub(super) fn has_lost_every_connection(&self) -> bool {
         let dropped = self.dropped_connections();
         dropped > 0 && dropped.saturating_sub(self.failed_dials()) >= self.connections()
     }
@@ -176,13 +113,8 @@ impl Report {
         reasons.into_iter().flatten().collect()
     }
 
-    /// Whether a missing share is large enough to fail the run: over 10%, and at least a second's worth.
-    fn is_shortfall(&self, share: f64) -> bool {
-        share > MAX_SHORTFALL && share * self.seconds >= MAX_STALL
-    }
-
-    /// The ways in which the run fell short of the test: too few clients, a late start, or a group
-    /// without connections or answers.
+    /// The ways in which the run fell short of the test: too few clients, a late start, or a group or a
+    /// server without connections or answers.
     fn shortfalls(&self) -> Vec<String> {
         let mut faults = Vec::new();
         let (attempted, clients) = (self.connections().saturating_add(self.failed_dials()), self.clients());
@@ -192,55 +124,15 @@ impl Report {
         if self.is_shortfall(self.late_start / self.seconds) {
             faults.push(format!("a generator began {:.1} s after the start time", self.late_start));
         }
-        for group in &self.groups {
-            let (name, Counts { expected, received, unsolicited, .. }) = (&group.name, group.modes.total());
-            if group.connections == 0 && self.missing_generators() == 0 {
+        for (name, rows) in self.rows().by_group().into_iter().chain(self.several_servers()) {
+            let Counts { expected, received, unsolicited, .. } = rows.counts();
+            if rows.connections() == 0 && self.missing_generators() == 0 {
                 faults.push(format!("no client of `{name}` connected"));
             } else if expected > 0 && received <= unsolicited {
                 faults.push(format!("none of the {expected} expected messages came to `{name}`"));
             }
         }
         faults
-    }
-
-    /// The figures that are past their default limits. A threshold on a figure replaces its limit.
-    fn limit_violations(&self) -> Vec<String> {
-        let (counts, dropped) = (self.counts(), self.dropped_connections());
-        let count =
-            |metric, count: u64, words: &str| (count > 0).then(|| (metric, format!("{count} {words}")));
-        let (longest, total) = (self.stalls.longest, self.stalls.total);
-        let (unsent, achieved) = (counts.share(counts.unsent), counts.achieved());
-        let limit_violations = [
-            count(Metric::Dropped, dropped, "connection(s) failed or were dropped")
-                .filter(|_| !self.has_lost_every_connection()),
-            count(Metric::Unanswered, counts.unanswered, "reliable message(s) were expected and never came"),
-            count(Metric::Duplicated, counts.duplicated, "message(s) came twice"),
-            count(Metric::Misordered, counts.misordered, "message(s) came out of order"),
-            count(
-                Metric::Corrupt,
-                counts.corrupt,
-                "message(s) were corrupt, or not what the scenario expects",
-            ),
-            (longest >= MAX_STALL || total >= MAX_STALL.max(MAX_STALLED_SHARE * self.seconds)).then(|| {
-                (
-                    Metric::Stall,
-                    format!("no answer came for {longest:.1} s at a time, and {total:.1} s in all"),
-                )
-            }),
-            self.is_shortfall(unsent).then(|| {
-                (Metric::Unsent, format!("the server did not send {:.1}% of what was due", 100.0 * unsent))
-            }),
-            self.is_shortfall(1.0 - achieved).then(|| {
-                (Metric::Achieved, format!("only {:.1}% of the offered load was sent", 100.0 * achieved))
-            }),
-        ];
-        let has_threshold = |metric| self.thresholds.iter().any(|threshold| threshold.metric == metric);
-        limit_violations
-            .into_iter()
-            .flatten()
-            .filter(|&(metric, _)| !has_threshold(metric))
-            .map(|(_, text)| text)
-            .collect()
     }
 }
 
@@ -250,12 +142,13 @@ mod tests {
 
     use tickwire::Mode;
 
-    use super::super::counts::GroupResults;
-    use super::super::results::{Stalls, TestSummary};
+    use super::super::{GroupResults, OperationResults, Outcome, Stalls, TestSummary};
     use super::*;
 
+    const MS: Duration = Duration::from_millis(1);
+
     fn passing_report() -> Report {
-        let mut group = GroupResults { connections: 10, ..GroupResults::new("players") };
+        let mut group = GroupResults { connections: 10, ..GroupResults::new("players", 0) };
         *group.modes.of(Mode::Reliable) =
             Counts { offered: 100, sent: 100, expected: 100, received: 100, ..Counts::default() };
         group.latency.record(Duration::from_millis(5));
@@ -311,6 +204,48 @@ mod tests {
         }
     }
 
+    /// Adds a group like the first, and gives each one failure of `login` and of the unreliable `move`.
+    fn fail_in_two_groups(report: &mut Report) {
+        report.groups.push(GroupResults { name: "mobile".to_owned(), ..report.groups[0].clone() });
+        for (group, failure) in report.groups.iter_mut().zip([Outcome::Failed("no"), Outcome::TimedOut(MS)]) {
+            for (name, count) in [("login", 10), ("move", 2)] {
+                let mut operation = OperationResults::new(name, name == "move");
+                (1..count).for_each(|_| operation.record(Outcome::Succeeded(MS), 0));
+                operation.record(failure, 0);
+                group.operations.push(operation);
+            }
+        }
+    }
+
+    #[test]
+    fn a_threshold_replaces_a_default_limit_only_for_what_it_names() {
+        let cases: [(&[&str], Verdict, &str); 10] = [
+            (&[], Verdict::Failed, "2 of 20 `login` failed: 1 no; 1 timed out"),
+            (&["login.failed<11%"], Verdict::Passed, ""),
+            (&["failed<3"], Verdict::Passed, ""),
+            (&["failed<10%"], Verdict::Missed, "at 10.00% in `login`"),
+            (&["Mobile.failed<2"], Verdict::Failed, "1 of 20 `login` failed: 1 no"),
+            (&["login.timed_out<2"], Verdict::Failed, "1 of 20 `login` failed: 1 no"),
+            (&["mobile.login.timed_out<2", "players.login.failed<2"], Verdict::Passed, ""),
+            (&["failed<3", "move.failed<50%"], Verdict::Missed, "at 50.00%"),
+            (&["failed<3", "login.p90<1s", "login.max<1s"], Verdict::Missed, "login.max<1s, at over 1.00 ms"),
+            (&["failed<3", "logon.p99<1s"], Verdict::Missed, "no data"),
+        ];
+        for (thresholds, verdict, reason) in cases {
+            let (found, failures) = evaluate(fail_in_two_groups, thresholds);
+            assert!(found == verdict && failures.contains(reason), "{thresholds:?}: {found}, {failures}");
+        }
+    }
+
+    #[test]
+    fn a_threshold_on_connecting_allows_failed_handshakes_and_no_other_drop() {
+        let refuse_one: Change = |report| {
+            (report.groups[0].dropped_connections, report.groups[0].failed_dials) = (2, 1);
+            report.groups[0].operations[0].record(Outcome::Failed("full"), 0);
+        };
+        assert_eq!(evaluate(refuse_one, &["connect.failed<2"]).1, "1 connection(s) failed or were dropped");
+    }
+
     #[test]
     fn no_threshold_lets_an_unfinished_or_partial_run_pass() {
         let cases: [(Change, &str); 9] = [
@@ -319,7 +254,7 @@ mod tests {
             (|report| report.groups[0].dropped_connections = 10, "every connection"),
             (|report| report.search_error = Some("why".to_owned()), "search ended early: why"),
             (|report| report.groups[0].connections = 8, "only 8 of 10"),
-            (|report| report.groups.push(GroupResults::new("mobile")), "no client of `mobile`"),
+            (|report| report.groups.push(GroupResults::new("mobile", 0)), "no client of `mobile`"),
             (|report| counts(report).unsolicited = 100, "none of the 100"),
             (|report| report.late_start = 5.0, "5.0 s after"),
             (|report| report.generators = 2, "1 of 2 generators"),

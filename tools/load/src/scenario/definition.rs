@@ -1,21 +1,21 @@
 //! A [`Scenario`], its presets, and how it becomes a [`LoadTest`].
 
-use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
 use tickwire::{Config, Mode, Protocol, PublicKey, TokenKey};
 
-use super::bot::{Pacing, Reply, ScenarioBot, SharedStream, StreamSpec};
-use super::payload::{HEADER_LEN, Payloads};
-use super::tokens::Tokens;
+use super::bot::ScenarioBot;
+use super::journey::{Content, Journey, Pacing, Reply, StreamSpec, Way};
+use super::script::Script;
 use crate::error::{Error, invalid};
 use crate::group::Group;
 use crate::load_test::LoadTest;
-use crate::protocols;
+use crate::login::{Login, Tokens};
 use crate::report::Threshold;
 use crate::schedule::Schedule;
+use crate::spelling::suggestion;
 use crate::world::{INPUT_LEN, TICK_RATE};
 
 /// A ready-made scenario, for the apps of `tickwire serve`.
@@ -47,16 +47,25 @@ impl Preset {
 pub struct Scenario {
     pub(super) name: String,
     pub(super) schedule: Schedule,
-    /// Each group, with the streams that its bots send.
-    pub(super) groups: Vec<(Group, Vec<StreamSpec>)>,
+    /// Each group, with its journey unless it runs a bot of the user's.
+    pub(super) groups: Vec<(Group, Option<Journey>)>,
     pub(super) thresholds: Vec<Threshold>,
-    /// One entry for each group.
-    pub(super) tokens: Vec<Option<Tokens>>,
     pub(super) files: Vec<PathBuf>,
 }
 
-pub(super) fn idle_group(name: &str) -> Group {
-    Group::new(name, || ScenarioBot::new(Rc::new([]), Protocol::Native))
+/// Has a group's clients run a journey that has been adapted to their protocol.
+fn with_journey(group: Group, journey: Journey, protocol: Protocol) -> Group {
+    let (workload, script) = (Some(journey.workload()), Rc::new(Script::new(journey, protocol)));
+    Group {
+        make_bot: Rc::new(move |client| Box::new(ScenarioBot::new(script.clone(), client))),
+        workload,
+        ..group
+    }
+}
+
+pub fn idle_group(name: &str) -> Group {
+    let script = Rc::new(Script::new(Journey::default(), Protocol::Native));
+    Group::of(name.to_owned(), Rc::new(move |client| Box::new(ScenarioBot::new(script.clone(), client))))
 }
 
 impl std::fmt::Debug for Scenario {
@@ -68,42 +77,75 @@ impl std::fmt::Debug for Scenario {
 impl Scenario {
     /// A scenario in which all clients connect, and then run the preset for `duration`.
     pub fn preset(preset: Preset, clients: usize, duration: Duration) -> Self {
-        let echo = |size: usize, window: u32, count: Option<u32>| StreamSpec {
-            delivery: Mode::ReliableOrdered.into(),
-            is_mode_explicit: false,
-            size,
-            pacing: Pacing::Window(window),
-            reply: Reply::Echo,
-            count,
+        let echo = |size: usize, window: u32| {
+            StreamSpec::generated(Mode::ReliableOrdered, size, Pacing::Window(window), Reply::Echo)
         };
         let stream = match preset {
-            Preset::Tick => Some(StreamSpec {
-                delivery: Mode::Unreliable.into(),
-                is_mode_explicit: false,
-                size: INPUT_LEN,
-                pacing: Pacing::Rate(TICK_RATE.into()),
-                reply: Reply::World,
-                count: None,
-            }),
-            Preset::Echo => Some(echo(64, 64, None)),
-            Preset::Bulk => Some(echo(1 << 20, 2, None)),
-            Preset::Churn => Some(echo(64, 4, Some(4))),
+            Preset::Tick => Some(StreamSpec::generated(
+                Mode::Unreliable,
+                INPUT_LEN,
+                Pacing::Rate(TICK_RATE.into()),
+                Reply::World,
+            )),
+            Preset::Echo => Some(echo(64, 64)),
+            Preset::Bulk => Some(echo(1 << 20, 2)),
+            Preset::Churn => Some(StreamSpec { count: Some(4), ..echo(64, 4) }),
             Preset::Idle => None,
         };
         let name = format!("{preset:?}").to_lowercase();
-        let schedule = Schedule { initial: clients, stages: vec![(duration, clients)] };
+        let journey = Journey { streams: stream.into_iter().collect(), ..Journey::default() };
         Self {
-            groups: vec![(idle_group(&name), stream.into_iter().collect())],
-            name,
-            schedule,
+            groups: vec![(idle_group(&name), Some(journey))],
+            ..Self::of_bots(&name, [], clients, duration)
+        }
+    }
+
+    /// A scenario in which all clients connect, and then run the bots of these groups for `duration`.
+    pub fn of_bots(
+        name: &str,
+        groups: impl IntoIterator<Item = Group>,
+        clients: usize,
+        duration: Duration,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            schedule: Schedule { initial: clients, stages: vec![(duration, clients)] },
+            groups: groups.into_iter().map(|group| (group, None)).collect(),
             thresholds: Vec::new(),
-            tokens: vec![None],
             files: Vec::new(),
         }
     }
 
+    /// Has each group that has no steps and no streams run a bot: that of the given group with its name, or
+    /// of the only one. It takes that group's hello and credentials too, unless it has its own.
+    ///
+    /// Fails if that leaves no group with a bot, or if there are several bots and none has a group's name.
+    pub fn use_bots(&mut self, bots: &[Group]) -> Result<(), Error> {
+        for (group, journey) in
+            self.groups.iter_mut().filter(|(_, journey)| journey.as_ref().is_some_and(Journey::is_empty))
+        {
+            let names: Vec<&str> = bots.iter().map(|bot| bot.name.as_str()).collect();
+            let bot = bots.iter().find(|bot| bots.len() == 1 || bot.name.eq_ignore_ascii_case(&group.name));
+            let bot = bot.ok_or_else(|| {
+                invalid(format_args!(
+                    "no bot has the name `{}`; {}",
+                    group.name,
+                    suggestion(&group.name, &names)
+                ))
+            })?;
+            (group.make_bot, *journey) = (bot.make_bot.clone(), None);
+            group.make_hello = group.make_hello.take().or(bot.make_hello.clone());
+            group.login = group.login.take().or(bot.login.clone());
+        }
+        let is_used = self.groups.iter().any(|(_, journey)| journey.is_none());
+        is_used
+            .then_some(())
+            .ok_or_else(|| invalid("no group runs the bot; add a [[group]] without steps or streams"))
+    }
+
     fn echo_streams(&mut self) -> impl Iterator<Item = &mut StreamSpec> {
-        self.groups.iter_mut().flat_map(|group| &mut group.1).filter(|stream| stream.reply == Reply::Echo)
+        let journeys = self.groups.iter_mut().flat_map(|(_, journey)| journey);
+        journeys.flat_map(|journey| &mut journey.streams).filter(|stream| stream.reply == Reply::Echo)
     }
 
     /// Makes every echoed stream send this many messages per second, from 0.001 to 1,000,000.
@@ -115,13 +157,13 @@ impl Scenario {
     /// Sets the message size of every echoed stream, from 8 bytes to the limit of its mode.
     /// [`against`](Self::against) checks the value.
     pub fn set_echo_size(&mut self, size: usize) {
-        self.echo_streams().for_each(|stream| stream.size = size);
+        self.echo_streams().for_each(|stream| stream.content = Content::Generated(size));
     }
 
     /// Sets the mode of every echoed stream. [`against`](Self::against) fails if the protocol lacks it.
     pub fn set_echo_mode(&mut self, mode: Mode) {
         for stream in self.echo_streams() {
-            (stream.delivery, stream.is_mode_explicit) = (mode.on(stream.delivery.channel()), true);
+            stream.way = Way { delivery: mode.on(stream.way.delivery.channel()), is_mode_explicit: true };
         }
     }
 
@@ -138,77 +180,24 @@ impl Scenario {
 
     /// The test of the server at `address`, by clients with these settings.
     pub fn against(&self, address: impl ToString, config: Config) -> Result<LoadTest, Error> {
-        let test = LoadTest::new(address).name(&self.name).thresholds(&self.thresholds);
-        let (mut test, protocol) =
-            (LoadTest { schedule: self.schedule.clone(), ..test }, config.wire_protocol());
-        for ((group, streams), tokens) in self.groups.iter().zip(&self.tokens) {
-            let streams: Vec<StreamSpec> = streams
-                .iter()
-                .map(|stream| {
-                    adapt_stream(stream, &config, group.session.is_some() || stream.count.is_some())
-                })
-                .collect::<Result<_, _>>()?;
-            let prefix = protocols::prefix(protocol);
-            let shared: Rc<[SharedStream]> = streams
-                .iter()
-                .map(|stream| SharedStream {
-                    spec: stream.clone(),
-                    payloads: RefCell::new(Payloads::new(prefix, stream.size)),
-                })
-                .collect();
-            let in_flight = |stream: &StreamSpec| {
-                (if let Pacing::Window(window) = stream.pacing { window as usize } else { 4 }, stream.size)
-            };
-            let group = Group {
-                make_bot: Rc::new(move || Box::new(ScenarioBot::new(shared.clone(), protocol))),
-                in_flight: streams.iter().map(in_flight).collect(),
-                is_idle: streams.is_empty(),
-                credentials: tokens
-                    .as_ref()
-                    .map(|tokens| tokens.make_credentials(&test.address))
-                    .transpose()?,
-                ..group.clone()
-            };
-            test = test.group(group);
-        }
-        Ok(test.config(config))
+        let adapt = |(group, journey): &(Group, Option<Journey>)| {
+            let Some(journey) = journey else { return Ok(group.clone()) };
+            Ok(with_journey(
+                group.clone(),
+                journey.adapted(&config, group.session.is_some())?,
+                config.wire_protocol(),
+            ))
+        };
+        let groups = self.groups.iter().map(adapt).collect::<Result<_, Error>>()?;
+        let test = LoadTest::new(address).name(&self.name).thresholds(&self.thresholds).config(config);
+        Ok(LoadTest { schedule: self.schedule.clone(), groups, ..test })
     }
 
     /// Gives every client that has no tokens of its own a connect token, with its number for the user id.
     pub fn use_tokens(&mut self, key: TokenKey, server_key: PublicKey) {
-        for tokens in &mut self.tokens {
-            tokens.get_or_insert_with(|| Tokens { key: key.clone(), server_key, user_data: String::new() });
+        let tokens = Tokens { key, server_keys: vec![server_key], user_data: String::new() };
+        for (group, _) in &mut self.groups {
+            group.login.get_or_insert_with(|| Login::Tokens(tokens.clone()));
         }
     }
-}
-
-/// Adapts a stream's mode and size to the clients' protocol and limits, or says why they cannot send it.
-fn adapt_stream(stream: &StreamSpec, config: &Config, leaves: bool) -> Result<StreamSpec, Error> {
-    let (protocol, wanted, channel) =
-        (config.wire_protocol(), stream.delivery.mode(), stream.delivery.channel());
-    let (mode, prefix) = (protocols::nearest_mode(protocol, wanted), protocols::prefix(protocol).len());
-    let limit = config.message_size_limit(mode.on(channel));
-    // A message of exactly the size limit is shortened by the prefix, so that the same test runs on each
-    // protocol.
-    let (size, limit) = (
-        if stream.size == limit { limit.saturating_sub(prefix) } else { stream.size },
-        limit.saturating_sub(prefix),
-    );
-    let loses_channel = protocol == Protocol::RakNet && matches!(mode, Mode::Unreliable | Mode::Reliable);
-    Err(match stream.pacing {
-        _ if mode != wanted && stream.is_mode_explicit => {
-            invalid(format_args!("{protocol} has no {wanted} mode"))
-        }
-        _ if loses_channel && channel != 0 => {
-            invalid(format_args!("{protocol} has no channels in the {mode} mode"))
-        }
-        _ if protocol == Protocol::Radon && leaves => invalid("radon has no way to leave and connect again"),
-        _ if !(HEADER_LEN..=limit).contains(&size) => {
-            invalid(format_args!("a size of {size} is not from {HEADER_LEN} to {limit}, the limit of {mode}"))
-        }
-        Pacing::Rate(rate) if !(0.001..=1e6).contains(&rate) => {
-            invalid(format_args!("a rate of {rate} is not from 0.001 to 1000000"))
-        }
-        _ => return Ok(StreamSpec { delivery: mode.on(channel), size, ..stream.clone() }),
-    })
 }

@@ -3,9 +3,15 @@
 mod bot;
 mod definition;
 mod file;
+mod journey;
 mod payload;
-mod section;
+mod script;
+mod steps;
+mod stream;
+mod template;
 mod ticks;
-mod tokens;
+mod world_client;
 
+#[cfg(test)]
+pub(crate) use definition::idle_group;
 pub use definition::{Preset, Scenario};

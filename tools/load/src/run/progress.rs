@@ -1,0 +1,119 @@
+//! Prints a running test's progress on standard error.
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tickwire::escaped;
+
+use super::measurement::Measurement;
+use crate::report::{DurationHistogram, MessageInterval, Selection};
+
+/// The most lines of the view on a terminal, which must have room for them all.
+const MAX_LINES: usize = 20;
+/// A line that wrapped would not be cleared, so wrapping is off while they are written.
+const NO_WRAP: &str = "\x1b[?7l";
+const WRAP: &str = "\x1b[?7h";
+
+/// An operation's count so far, and its latency in the last complete interval.
+fn describe_operation(rows: &Selection, name: &str, interval: usize) -> Option<String> {
+    let (count, failed) = rows
+        .operation_rows(name)
+        .map(|row| (row.stats.count(), row.stats.failed()))
+        .reduce(|sum, more| (sum.0 + more.0, sum.1 + more.1))?;
+    let last = rows.operation_rows(name).filter_map(|row| row.timeline.0.get(interval.checked_sub(1)?));
+    let p99 = DurationHistogram::sum(last.map(|interval| &interval.latency)).milliseconds(0.99);
+    Some(format!(
+        "{count} ended, {failed} failed{}",
+        p99.map_or(String::new(), |p99| format!(", p99 {p99:.1} ms"))
+    ))
+}
+
+/// A line on the last complete second, and one for each operation. Each group's are there if they fit.
+pub fn live_view(measurement: &Measurement, rows: &Selection, now: Duration) -> Vec<String> {
+    let second = measurement.timeline.0.get(now.as_secs().saturating_sub(1) as usize).cloned();
+    let MessageInterval { clients, sent, received, latency, .. } = second.unwrap_or_default();
+    let p99 = latency.milliseconds(0.99).map_or(String::new(), |p99| format!(", p99 {p99:.1} ms"));
+    let time = format!("{}s of {}s", now.as_secs(), measurement.end.as_secs_f64().ceil());
+    let mut lines = vec![format!("{time}: {clients} clients, {sent} sent/s, {received} received/s{p99}")];
+    let (names, groups, interval) =
+        (rows.operation_names(), rows.several_groups(), measurement.position(now).1);
+    let groups = if names.len() * (1 + groups.len()) < MAX_LINES { &groups[..] } else { &[] };
+    for name in names.into_iter().take(MAX_LINES - 1) {
+        let parts = groups.iter().map(|(group, rows)| (format!("  {group}.{name}"), rows));
+        for (label, rows) in [(name.to_owned(), rows)].into_iter().chain(parts) {
+            lines.extend(
+                describe_operation(rows, name, interval).map(|text| format!("  {}: {text}", escaped(label))),
+            );
+        }
+    }
+    lines
+}
+
+/// Skips the write if it would block, so that an unread standard error does not stall the clients.
+fn write_if_ready(text: &str) -> bool {
+    let stderr = std::io::stderr();
+    // Not through `Stderr`, whose lock a blocked logger may hold.
+    poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&Timespec::default())) == Ok(1)
+        && rustix::io::write(&stderr, text.as_bytes()).is_ok()
+}
+
+pub struct ProgressPrinter {
+    /// `None` while it is silent.
+    next: Option<Instant>,
+    live: bool,
+    /// How many lines of the live view are on the terminal.
+    shown: usize,
+}
+
+impl ProgressPrinter {
+    pub fn new(progress: Progress) -> Self {
+        let live = progress == Progress::Auto && std::io::stderr().is_terminal();
+        Self {
+            next: (progress == Progress::Auto).then(|| Instant::now() + Self::interval(live)),
+            live,
+            shown: 0,
+        }
+    }
+
+    fn interval(live: bool) -> Duration {
+        Duration::from_millis(if live { 200 } else { 1000 })
+    }
+
+    /// What takes the live view off the terminal.
+    fn clear(&self) -> String {
+        format!("\r{}\x1b[J", "\x1b[A".repeat(self.shown.saturating_sub(1)))
+    }
+
+    pub fn show(&mut self, lines: impl FnOnce() -> Vec<String>) {
+        if self.next.is_none_or(|next| Instant::now() < next) {
+            return;
+        }
+        self.next = Some(Instant::now() + Self::interval(self.live));
+        let lines = lines();
+        if !self.live {
+            write_if_ready(&(lines.iter().map(|line| line.trim()).collect::<Vec<_>>().join(" | ") + "\n"));
+        } else if write_if_ready(&format!("{}{NO_WRAP}{}{WRAP}", self.clear(), lines.join("\n"))) {
+            self.shown = lines.len();
+        }
+    }
+}
+
+impl Drop for ProgressPrinter {
+    fn drop(&mut self) {
+        if self.shown > 0 {
+            write_if_ready(&self.clear());
+        }
+    }
+}
+
+/// Whether a running test prints its progress on standard error.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// A view that updates in place on a terminal, and otherwise a plain line each second.
+    #[default]
+    Auto,
+    /// Nothing is printed.
+    Silent,
+}
