@@ -32,12 +32,10 @@ pub fn start(level: Level) -> io::Result<()> {
     queue().bytes.reserve_exact(CAPACITY);
     let batch = Vec::with_capacity(CAPACITY);
     std::thread::Builder::new().name("tickwire-log".to_owned()).spawn(|| write_out(batch))?;
+    // Colours would be escaped like any other control characters. Another crate may have turned them on.
+    let subscriber = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_ansi(false);
     // A program with bots of its own may have set up its log, and keeps it.
-    let _ = tracing_subscriber::fmt()
-        .with_max_level(level)
-        .with_target(false)
-        .with_writer(|| EventWriter)
-        .try_init();
+    let _ = subscriber.with_writer(|| EventWriter).try_init();
     Ok(())
 }
 

@@ -5,9 +5,9 @@ mod support;
 
 use std::fs::{self, File};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::{Command, Output};
+use std::process::Output;
 
-use support::{Daemon, fail, run, scratch, succeed, tickwire};
+use support::{Daemon, fail, run, run_limited, scratch, succeed, tickwire};
 
 const RESULTS: &str = include_str!("../../load/tests/reports-0.1.0/echo.json");
 const STAGE: &str = "clients = 1\n[[stage]]\nduration = '10ms'\nclients = 1\n";
@@ -21,12 +21,6 @@ fn unused_path(name: &str) -> String {
     let path = scratch(name, "");
     fs::remove_file(&path).unwrap();
     path
-}
-
-/// Runs the command from a shell that has first run `limits`.
-fn run_limited(limits: &str, arguments: &str) -> Output {
-    let script = format!("{limits}; exec {} {arguments}", env!("CARGO_BIN_EXE_tickwire"));
-    Command::new("sh").args(["-c", &script]).output().unwrap()
 }
 
 fn all_text(output: &Output) -> String {

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::Value;
-use support::{Daemon, fail, run, scratch, succeed};
+use support::{Daemon, fail, in_parallel, outcome, run, scratch, succeed};
 
 const SERVE: &str = "serve --max-connections 64";
 /// Keeps a run from failing when a busy machine pauses it.
@@ -49,21 +49,11 @@ fn freeze(server: &Daemon, seconds: u64) {
     server.signal(Signal::CONT);
 }
 
-fn outcome(arguments: &str) -> (Option<i32>, Value) {
-    let output = run(&format!("{arguments} --json"), b"");
-    let errors = String::from_utf8_lossy(&output.stderr);
-    (output.status.code(), serde_json::from_slice(&output.stdout).expect(&errors))
-}
-
 #[track_caller]
 fn assert_failed((status, report): &(Option<i32>, Value), reason: &str) {
     assert_eq!(*status, Some(1), "{}", report["failures"]);
     assert_eq!(report["verdict"], "failed");
     assert!(report["failures"].to_string().contains(reason), "{}", report["failures"]);
-}
-
-fn in_parallel<T: Sync>(cases: &[T], test: impl Fn(&T) + Sync) {
-    std::thread::scope(|scope| cases.iter().for_each(|case| _ = scope.spawn(|| test(case))));
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Runs the `tickwire` command.
 #![allow(dead_code, reason = "each suite uses its own part")]
 
+pub mod town;
+
 use std::io::{BufRead, BufReader, Write, read_to_string};
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 
@@ -108,6 +110,12 @@ pub fn run(arguments: &str, input: &[u8]) -> Output {
     })
 }
 
+/// Runs the command from a shell that has first run `limits`.
+pub fn run_limited(limits: &str, arguments: &str) -> Output {
+    let script = format!("{limits}; exec {} {arguments}", env!("CARGO_BIN_EXE_tickwire"));
+    Command::new("sh").args(["-c", &script]).output().unwrap()
+}
+
 #[track_caller]
 pub fn succeed(arguments: &str, input: &[u8]) -> Vec<u8> {
     let output = run(arguments, input);
@@ -125,6 +133,17 @@ pub fn fail(arguments: &str, input: &[u8], status: i32, message: &str) -> Vec<u8
         output.status
     );
     output.stdout
+}
+
+/// The exit status of `load` or `report`, and its JSON.
+pub fn outcome(arguments: &str) -> (Option<i32>, serde_json::Value) {
+    let output = run(&format!("{arguments} --json"), b"");
+    let errors = String::from_utf8_lossy(&output.stderr);
+    (output.status.code(), serde_json::from_slice(&output.stdout).expect(&errors))
+}
+
+pub fn in_parallel<T: Sync>(cases: &[T], test: impl Fn(&T) + Sync) {
+    std::thread::scope(|scope| cases.iter().for_each(|case| _ = scope.spawn(|| test(case))));
 }
 
 /// The failures of a load test that a busy machine can cause, by pausing a process for a second.

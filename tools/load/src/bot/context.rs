@@ -164,8 +164,12 @@ impl Context<'_> {
     }
 
     pub(crate) fn count_received(&mut self, message: &Message) {
+        self.count_received_in(message.mode(), message);
+    }
+
+    fn count_received_in(&mut self, mode: Mode, message: &Message) {
         let is_late = self.is_after_test;
-        let counts = self.counts(message.mode());
+        let counts = self.counts(mode);
         counts.received += 1;
         counts.received_bytes += message.bytes().len() as u64;
         counts.late += u64::from(is_late);
@@ -205,13 +209,14 @@ impl Context<'_> {
         self.intervals().into_iter().for_each(|interval| interval.latency.record(latency));
     }
 
-    /// Counts a reply that an operation waited for. Nothing is expected until it is known in which mode.
-    pub(crate) fn count_reply(&mut self, message: &Message) {
-        self.counts(message.mode()).expected += 1;
-        self.count_received(message);
+    /// Counts a reply that an operation waited for. It may come in any mode, so it counts in that of the
+    /// request, as a lost one must.
+    pub(crate) fn count_reply(&mut self, mode: Mode, message: &Message) {
+        self.counts(mode).expected += 1;
+        self.count_received_in(mode, message);
     }
 
-    /// Counts a reply that did not come before its operation's timeout, in the mode of the request.
+    /// Counts a reply that did not come before its operation's timeout.
     pub(crate) fn count_lost_reply(&mut self, mode: Mode) {
         let counts = self.counts(mode);
         (counts.expected, counts.lost) = (counts.expected + 1, counts.lost + 1);

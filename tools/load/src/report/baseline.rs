@@ -13,10 +13,12 @@ use super::selection::Selection;
 
 /// What chance alone may do to a count, in standard deviations.
 const CHANCE: f64 = 3.0;
+/// The same for a quantile, in each of the two runs.
+const QUANTILE_CHANCE: f64 = 2.0;
 /// A share of failures must rise by this much as well, so that one failure in a long run is no regression.
 const LEAST_SHARE: f64 = 0.001;
 /// The subject of the figures that all messages of a group, or of the test, have together.
-const MESSAGES: &str = "all messages";
+const MESSAGES: &str = "(messages)";
 
 /// How much worse than its baseline a run may be. The default is 20% and 5 ms.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -146,7 +148,10 @@ impl Margin {
     fn compare_latency(self, name: &'static str, share: f64, runs: [Option<&Figures>; 2]) -> Change {
         let [old, new] = runs.map(|figures| figures?.latency.milliseconds(share));
         let allowed = |old: f64| (self.share * old).max(1e3 * self.time.as_secs_f64());
-        let is_regression = old.zip(new).is_some_and(|(old, new)| new - old > allowed(old));
+        // The 99th percentile of 500 logins rests on five of them, and moves with a single lost packet.
+        let [before, after] = runs.map(|figures| figures?.latency.quantile_range(share, QUANTILE_CHANCE));
+        let is_real = before.zip(after).is_some_and(|([_, most], [least, _])| least > most);
+        let is_regression = is_real && old.zip(new).is_some_and(|(old, new)| new - old > allowed(old));
         Change { name, unit: " ms", old, new, is_regression }
     }
 }

@@ -124,6 +124,13 @@ impl<const DIGITS: u8> DurationHistogram<DIGITS> {
         reached.map(|pair| Duration::from_micros(pair.0))
     }
 
+    /// The range in which a quantile would fall if the same run were repeated, to this many standard deviations.
+    pub fn quantile_range(&self, share: f64, deviations: f64) -> Option<[Duration; 2]> {
+        let samples: f64 = self.pairs().iter().map(|pair| pair.1 as f64).sum();
+        let spread = deviations * (share * (1.0 - share) / samples).sqrt();
+        Some([self.quantile(share - spread)?, self.quantile(share + spread)?])
+    }
+
     /// As [`quantile`](Self::quantile), in milliseconds.
     pub fn milliseconds(&self, share: f64) -> Option<f64> {
         self.quantile(share).map(|span| span.as_micros() as f64 / 1e3)

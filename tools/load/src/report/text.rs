@@ -56,24 +56,23 @@ impl Report {
             100.0 * counts.achieved(),
             per_second(counts.sent)
         )?;
-        write!(
-            f,
-            "\nreceived     {} of {} expected, {:.0}/s, {:.1} MB/s",
-            counts.received,
-            counts.expected,
-            per_second(counts.received),
-            per_second(counts.received_bytes) / 1e6
-        )?;
-        for (mode, counts) in rows
-            .modes()
-            .used()
-            .filter(|(_, counts)| counts.expected > 0 || counts.received > 0 || counts.corrupt > 0)
-        {
+        let expected =
+            if counts.expected > 0 { format!(" of {} expected", counts.expected) } else { String::new() };
+        let (rate, megabytes) = (per_second(counts.received), per_second(counts.received_bytes) / 1e6);
+        write!(f, "\nreceived     {}{expected}, {rate:.0}/s, {megabytes:.1} MB/s", counts.received)?;
+        let is_checked = |counts: &Counts| {
+            counts.expected > 0 || counts.received > counts.unsolicited || counts.corrupt > 0
+        };
+        for (mode, counts) in rows.modes().used().filter(|(_, counts)| is_checked(counts)) {
             write!(f, "\n  {mode:<22}{}", faults(&counts))?;
         }
         let others = [
             ("late", counts.late, "came after the end, and count as received"),
-            ("unsolicited", counts.unsolicited, "came beside those expected"),
+            (
+                "unsolicited",
+                if counts.expected > 0 { counts.unsolicited } else { 0 },
+                "came beside those expected",
+            ),
             ("unsent", counts.unsent, "were due, and the server did not send them"),
             ("superseded", counts.superseded, "gave way to a newer one"),
         ];
@@ -83,10 +82,12 @@ impl Report {
         if self.latency(1.0).is_some() {
             write!(f, "\nround trip   {}", latency(&rows.latency()))?;
         }
-        self.parts().into_iter().try_for_each(|(name, rows)| {
-            let (label, loss) = (label(name, 2), 100.0 * rows.counts().loss());
-            write!(f, "{label}{}, {loss:.2}% lost", latency(&rows.latency()))
-        })
+        self.parts().into_iter().filter(|(_, rows)| rows.counts().expected > 0).try_for_each(
+            |(name, rows)| {
+                let (label, loss) = (label(name, 2), 100.0 * rows.counts().loss());
+                write!(f, "{label}{}, {loss:.2}% lost", latency(&rows.latency()))
+            },
+        )
     }
 
     /// The groups and then the servers, of each only if there are several.

@@ -186,7 +186,7 @@ impl Steps {
         values: &mut Values,
         message: &Message,
     ) -> bool {
-        let (State::Exchanging { operation: Some(operation), retry_at: None }, Some((_, send, Some(wait)))) =
+        let (State::Exchanging { operation: Some(operation), retry_at: None }, Some((way, send, Some(wait)))) =
             (self.state, self.exchange(script))
         else {
             return false;
@@ -205,7 +205,7 @@ impl Steps {
         {
             cx.record_round_trip(latency);
         }
-        cx.count_reply(message);
+        cx.count_reply(way.delivery.mode(), message);
         true
     }
 

@@ -182,7 +182,7 @@ impl Stream {
         let is_in_time = ended.count() > 0;
         if is_in_time {
             source.values.save(&found, body);
-            cx.count_reply(message);
+            cx.count_reply(source.spec().way.delivery.mode(), message);
         }
         is_in_time
     }

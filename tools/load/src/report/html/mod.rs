@@ -4,6 +4,7 @@ mod chart;
 mod charts;
 mod tables;
 
+use super::counts::Counts;
 use super::histogram::DurationHistogram;
 use super::operation::CONNECT;
 use super::results::Report;
@@ -21,6 +22,11 @@ fn escape(text: &str) -> String {
 
 fn percent(share: f64) -> String {
     format!("{:.2}%", 100.0 * share)
+}
+
+/// Empty if nothing was expected, because 0 would look like a perfect result.
+fn loss(counts: &Counts) -> String {
+    if counts.expected > 0 { percent(counts.loss()) } else { String::new() }
 }
 
 /// Shows "none" if there were no answers, because 0 would look like a perfect result.
@@ -107,7 +113,7 @@ impl Report {
             failed.map(|failed| (failed.to_string(), "operations failed")),
             Some((rows.dropped_connections().to_string(), "connections dropped")),
             Some((percent(counts.achieved()), "of the offered load sent")),
-            Some((percent(counts.loss()), "lost")),
+            (counts.expected > 0).then(|| (percent(counts.loss()), "lost")),
             (counts.unsent > 0).then(|| (percent(counts.share(counts.unsent)), "unsent by the server")),
             Some((latency(&round_trips, 0.5, " ms"), "median")),
             Some((latency(&round_trips, 0.99, " ms"), "99th percentile")),

@@ -1,6 +1,6 @@
 //! The tables of a page.
 
-use super::{escape, latency, percent};
+use super::{escape, latency, loss, percent};
 use crate::report::counts::Counts;
 use crate::report::{OperationStats, Report, Selection};
 
@@ -56,7 +56,7 @@ pub(super) fn part_table(parts: &[(&str, Selection)]) -> String {
         let packets =
             [rows.sum(|row| row.packets_sent), rows.sum(|row| row.packets_lost), rows.sum(|row| row.resends)];
         row.extend(packets.map(cell));
-        row.push(cell(percent(rows.counts().loss())));
+        row.push(cell(loss(&rows.counts())));
         row.extend([0.5, 0.99, 1.0].map(|share| cell(latency(&round_trips, share, ""))));
         row
     });
@@ -119,7 +119,7 @@ impl Report {
         ];
         let rows = self.rows().modes().used().map(|(mode, counts)| {
             let numbers = columns.map(|(_, count)| cell(count(&counts)));
-            [cell(mode)].into_iter().chain(numbers).chain([cell(percent(counts.loss()))]).collect()
+            [cell(mode)].into_iter().chain(numbers).chain([cell(loss(&counts))]).collect()
         });
         table(&[&[""][..], &columns.map(|(name, _)| name), &["lost"]].concat(), rows)
     }
