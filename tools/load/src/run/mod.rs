@@ -10,6 +10,7 @@ mod session;
 mod stall;
 mod swarm_runner;
 mod swarms;
+mod timers;
 mod traffic;
 
 use std::time::{Duration, SystemTime};
@@ -107,7 +108,7 @@ impl<'a> Run<'a> {
     }
 
     fn next_timer(&self) -> Duration {
-        self.runners.iter().map(SwarmRunner::next_timer).fold(Duration::MAX, Duration::min)
+        self.runners.iter().map(|runner| runner.timers.next()).fold(Duration::MAX, Duration::min)
     }
 
     /// Waits for the next timer, and receives what has arrived.

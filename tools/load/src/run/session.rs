@@ -5,7 +5,7 @@ use std::time::Duration;
 use tickwire::{ConnectionId, DisconnectReason, Swarm};
 
 use super::traffic::TransportTotals;
-use crate::bot::{BotState, SessionBot};
+use crate::bot::{BotState, NewClient, SessionBot};
 use crate::report::GroupResults;
 
 /// How long a leaving client waits for an unreliable answer, beyond twice the slowest round trip.
@@ -45,8 +45,10 @@ pub struct Patience {
 
 pub struct Session {
     pub connection: ConnectionId,
-    /// Its index among the swarm's members.
+    /// Its indices among the swarm's members and cohorts.
     pub member: usize,
+    pub cohort: usize,
+    pub client: usize,
     pub phase: Phase,
     pub bot: Box<dyn SessionBot>,
     pub state: BotState,
@@ -57,7 +59,7 @@ pub struct Session {
     /// How long it took to connect, which is at least a round trip.
     pub handshake: Duration,
     /// The transport's figures when they were last read. They are gone once a connection has been dropped.
-    transport: TransportTotals,
+    transport: Box<TransportTotals>,
     /// When fragments of large messages were last sent or received.
     transferred_at: Duration,
 }
@@ -65,22 +67,24 @@ pub struct Session {
 impl Session {
     pub fn new(
         connection: ConnectionId,
-        member: usize,
+        (member, cohort): (usize, usize),
+        client: NewClient,
         bot: Box<dyn SessionBot>,
-        seed: u64,
         due: Duration,
     ) -> Self {
         Self {
             connection,
             member,
+            cohort,
+            client: client.number,
             phase: Phase::Connecting,
             bot,
             state: BotState::default(),
-            seed,
+            seed: client.seed,
             ends_at: Duration::MAX,
             progress_at: due,
             handshake: Duration::ZERO,
-            transport: TransportTotals::default(),
+            transport: Box::default(),
             transferred_at: Duration::ZERO,
         }
     }
@@ -94,7 +98,7 @@ impl Session {
     pub fn read_stats(&mut self, swarm: &Swarm, results: &mut GroupResults, now: Duration) {
         let Some(stats) = swarm.stats(self.connection) else { return };
         let totals = TransportTotals::of(&stats);
-        let new = totals.since(std::mem::replace(&mut self.transport, totals));
+        let new = totals.since(std::mem::replace(&mut *self.transport, totals));
         results.packets_sent += new.traffic.sent;
         results.packets_lost += new.packets_lost;
         results.resends += new.resends;

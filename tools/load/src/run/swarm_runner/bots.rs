@@ -1,6 +1,5 @@
 //! Calls a swarm's bots: at their times, for their messages, and when their operations time out.
 
-use std::cmp::Reverse;
 use std::time::Duration;
 
 use tickwire::Message;
@@ -22,15 +21,6 @@ struct Call {
 }
 
 impl SwarmRunner {
-    /// A time past 584 years is never reached, so it need not be exact.
-    fn set_timer(&mut self, time: Duration, index: usize) {
-        self.timers.push(Reverse((time.as_nanos().try_into().unwrap_or(u64::MAX), index)));
-    }
-
-    pub fn next_timer(&self) -> Duration {
-        self.timers.peek().map_or(Duration::MAX, |timer| Duration::from_nanos(timer.0.0))
-    }
-
     /// Starts the bots of the clients that connected before the first stage.
     pub fn start_bots(&mut self) {
         (0..self.sessions.len()).for_each(|index| self.start_bot(index, Duration::ZERO));
@@ -41,9 +31,9 @@ impl SwarmRunner {
         else {
             return;
         };
-        let end = self.cohorts[self.members[session.member].cohort].group.session.map(|length| now + length);
+        let end = self.cohorts[session.cohort].group.session.map(|length| now + length);
         (session.ends_at, session.state.wake_at) = (end.unwrap_or(Duration::MAX), Some(now));
-        [now].into_iter().chain(end).for_each(|time| self.set_timer(time, index));
+        [now].into_iter().chain(end).for_each(|time| self.timers.set(time, index));
     }
 
     /// From now on the bots get no messages. Each client keeps its connection, and does not reconnect
@@ -69,10 +59,7 @@ impl SwarmRunner {
     pub fn wake_bots(&mut self, measurement: &mut Measurement, until: Duration, too_late: bool) {
         let now = self.now();
         for _ in 0..MAX_TIMERS_PER_POLL {
-            let due = self.next_timer();
-            let Some(Reverse((_, index))) = (due <= until).then(|| self.timers.pop()).flatten() else {
-                break;
-            };
+            let Some((due, index)) = self.timers.pop(until) else { break };
             self.on_timer(measurement, index, Call { due, now, too_late });
         }
         self.swarm.flush();
@@ -122,18 +109,18 @@ impl SwarmRunner {
         callback: impl FnOnce(&mut dyn SessionBot, &mut Context),
     ) {
         let Some(session) = &mut self.sessions[index] else { return };
-        let (member, is_over) = (&self.members[session.member], session.phase != Phase::Active);
+        let is_over = session.phase != Phase::Active;
         let (timers, outstanding) = (session.state.timers(), is_over.then(|| session.outstanding()));
         let ((second, interval), end) = (measurement.position(due), measurement.end);
         let cx = &mut Context {
             swarm: &mut self.swarm,
             connection: session.connection,
             state: &mut session.state,
-            group: &mut self.cohorts[member.cohort].results,
+            group: &mut self.cohorts[session.cohort].results,
             measurement,
             second,
             interval,
-            client: member.number,
+            client: session.client,
             seed: session.seed,
             due,
             now,
@@ -150,11 +137,14 @@ impl SwarmRunner {
             session.progress_at = now;
         }
         session.state.leaving &= self.takes_messages;
-        let (new_timers, is_leaving) = (session.state.timers(), session.state.leaving);
-        for (time, before) in new_timers.into_iter().zip(timers) {
-            time.filter(|_| time != before).into_iter().for_each(|time| self.set_timer(time, index));
+        let [wake_at, check_at] = session.state.timers();
+        if let Some(time) = wake_at.filter(|_| wake_at != timers[0]) {
+            self.timers.set_periodic(time, index);
         }
-        if is_leaving {
+        if let Some(time) = check_at.filter(|_| check_at != timers[1]) {
+            self.timers.set(time, index);
+        }
+        if session.state.leaving {
             self.begin_leaving(index, now);
         }
     }

@@ -89,8 +89,13 @@ impl SwarmRunner {
         }
         let connection = self.swarm.next_connection().ok_or(tickwire::Error::Full("the swarm"))?;
         self.swarm.connect_to(network.prepare(self.id, member.cohort, connection), &credentials)?;
-        self.sessions[connection.index()] =
-            Some(Session::new(connection, index, (cohort.group.make_bot)(client), seed, due));
+        self.sessions[connection.index()] = Some(Session::new(
+            connection,
+            (index, member.cohort),
+            client,
+            (cohort.group.make_bot)(client),
+            due,
+        ));
         (member.session, member.dials) = (Some(connection.index()), member.dials.wrapping_add(1));
         (self.connecting, self.live) = (self.connecting + 1, self.live + 1);
         Ok(())
@@ -112,7 +117,7 @@ impl SwarmRunner {
             else {
                 return false;
             };
-            let cohort = &mut self.cohorts[self.members[session.member].cohort];
+            let cohort = &mut self.cohorts[session.cohort];
             let (slowest_answer, has_large_messages) =
                 (cohort.results.latency.max(), cohort.group.has_large_messages());
             let patience = Patience { slowest_answer, has_large_messages, is_silent, is_interrupted };
@@ -171,7 +176,7 @@ impl SwarmRunner {
         now: Duration,
     ) {
         let Some(session) = self.sessions[index].take() else { return };
-        let (member, position) = (session.member, self.members[session.member].cohort);
+        let (member, position) = (session.member, session.cohort);
         let dropped = Some(reason).filter(|reason| !matches!(reason, DisconnectReason::Closed(_)));
         session.add_final_counts(&mut self.cohorts[position].results, dropped, measurement.position(now).1);
         (self.members[member].session, self.live) = (None, self.live - 1);

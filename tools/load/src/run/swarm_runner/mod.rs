@@ -3,8 +3,7 @@
 mod bots;
 mod connections;
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use super::measurement::Measurement;
 use super::network::SwarmId;
 use super::session::Session;
 use super::stall::TrafficSample;
+use super::timers::Timers;
 use super::traffic::Traffic;
 use crate::cohort::Cohort;
 use crate::error::Error;
@@ -59,8 +59,7 @@ pub struct SwarmRunner {
     dropped: Vec<(Duration, usize)>,
     /// By connection index.
     sessions: Vec<Option<Session>>,
-    /// Each a time in nanoseconds, and a connection index.
-    timers: BinaryHeap<Reverse<(u64, usize)>>,
+    pub timers: Timers,
     /// The connection indices of the sessions that wait for their last answers.
     leaving: Vec<usize>,
     connecting: usize,
@@ -112,7 +111,7 @@ impl SwarmRunner {
             wanted: 0,
             to_connect: BTreeMap::new(),
             dropped: Vec::new(),
-            timers: BinaryHeap::new(),
+            timers: Timers::default(),
             leaving: Vec::new(),
             connecting: 0,
             closing: 0,
@@ -193,11 +192,7 @@ impl SwarmRunner {
         for session in
             self.sessions.iter_mut().skip(self.samples % STATS_STRIDE).step_by(STATS_STRIDE).flatten()
         {
-            session.read_stats(
-                &self.swarm,
-                &mut self.cohorts[self.members[session.member].cohort].results,
-                now,
-            );
+            session.read_stats(&self.swarm, &mut self.cohorts[session.cohort].results, now);
         }
     }
 
