@@ -80,15 +80,18 @@ struct Rig {
 impl Rig {
     fn around(server: Server, config: Config) -> Self {
         let relay = Relay {
-            socket: UdpSocket::bind("127.0.0.1:0").unwrap(),
+            socket: UdpSocket::bind("0.0.0.0:0").unwrap(),
             server: server.local_addr(),
             client: None,
             period: 7,
             seen: 0,
         };
         relay.socket.set_nonblocking(true).unwrap();
-        let swarm =
-            Swarm::new(relay.socket.local_addr().unwrap(), config.clone().max_connections(1)).unwrap();
+        let swarm = Swarm::new(
+            ("127.0.0.1", relay.socket.local_addr().unwrap().port()),
+            config.clone().max_connections(1),
+        )
+        .unwrap();
         let client = Client::connect(server.local_addr(), &Credentials::trust_anyone(), config).unwrap();
         Self {
             server,
@@ -195,7 +198,7 @@ impl Rig {
 fn nothing_is_allocated_after_start_up(config: Config) {
     let config = config.timeout(secs(3)).pin_datagram_size(548).all_channels(Channel::default().keys(2));
     let key = TokenKey::generate().unwrap();
-    let server = Server::bind(
+    let server = support::live::bind(
         "127.0.0.1:0",
         config.clone().shards(2).require_approval(true).allow_tokens([key.clone()]),
     )

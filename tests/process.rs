@@ -142,7 +142,7 @@ fn closed_clients_leave_no_socket() {
 #[test]
 fn closed_and_failed_tokio_uring_clients_leave_no_socket() {
     let _turn = alone();
-    if support::live::backends().len() < 2 {
+    if support::live::loopback_backends().len() < 2 {
         return;
     }
     let (server, silent) =

@@ -10,18 +10,28 @@ const MAX_SEGMENTS: usize = 64;
 const MAX_BURST_BYTES: usize = 65_000;
 
 /// A datagram's two addresses. IPv4 addresses are never in their IPv6-mapped form.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Eq)]
 pub(crate) struct Path {
     pub remote: SocketAddr,
     /// Our address, where the socket has more than one.
     pub local: Option<IpAddr>,
     /// Which of the driver's sockets carries it.
     pub socket: u32,
+    /// XDP's number for the neighbour that it came from, or zero to leave the way back to the kernel.
+    pub next_hop: u16,
+}
+
+/// A datagram that comes through another router, or another back end, is still on the same path.
+impl PartialEq for Path {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        (self.remote, self.local, self.socket) == (other.remote, other.local, other.socket)
+    }
 }
 
 impl Path {
     pub fn to(remote: SocketAddr) -> Self {
-        Self { remote: canonical(remote), local: None, socket: 0 }
+        Self { remote: canonical(remote), local: None, socket: 0, next_hop: 0 }
     }
 }
 

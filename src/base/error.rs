@@ -51,6 +51,15 @@ pub enum Error {
         "io_uring is not available: {0}; it needs Linux 6.1, `kernel.io_uring_disabled = 0` and a seccomp profile that allows it, or set `io` to auto or mmsg"
     )]
     Uring(io::Error),
+    /// XDP was asked for, and cannot be had.
+    #[error("XDP is not available on {interface}: {problem}")]
+    #[non_exhaustive]
+    Xdp {
+        /// The network interface.
+        interface: String,
+        /// What failed, and the privilege or the feature that it needs.
+        problem: String,
+    },
     /// A system call failed.
     #[error("cannot {action}: {cause}")]
     #[non_exhaustive]

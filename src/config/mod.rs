@@ -30,7 +30,8 @@ use crate::security::{Cipher, Security, ServerKey, TokenKey};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum IoBackend {
-    /// io_uring where the system allows it, otherwise `Mmsg` with a warning.
+    /// The fastest that works: `Xdp` if there is an [`interface`](Config::interface), then `Uring`, then `Mmsg`.
+    /// Each that it passes over gives a warning.
     #[default]
     Auto,
     /// io_uring, or an error.
@@ -39,6 +40,8 @@ pub enum IoBackend {
     Mmsg,
     /// `std::net`, which every system has. It is for clients and polled servers, not for shards.
     Std,
+    /// AF_XDP on an [`interface`](Config::interface), or an error. It is for a server's shards.
+    Xdp,
 }
 
 /// Which cores the shards run on.
@@ -80,6 +83,8 @@ pub struct Config {
     pub(crate) workers: usize,
     pub(crate) pinning: Pinning,
     pub(crate) io: IoBackend,
+    pub(crate) interface: Option<String>,
+    pub(crate) busy_poll: bool,
     pub(crate) batch_window: Micros,
     pub(crate) socket_buffer: usize,
     pub(crate) ipv6_only: bool,
@@ -149,6 +154,8 @@ impl Default for Config {
             workers: 1,
             pinning: Pinning::Auto,
             io: IoBackend::Auto,
+            interface: None,
+            busy_poll: false,
             batch_window: MILLISECOND,
             socket_buffer: 4 << 20,
             ipv6_only: false,
@@ -271,6 +278,11 @@ impl Config {
         pinning(pinning: Pinning) { config.pinning = pinning; }
         /// How they talk to the kernel.
         io(backend: IoBackend) { config.io = backend; }
+        /// The network interface, such as `eth0`, whose datagrams a server takes with [`IoBackend::Xdp`].
+        interface(name: impl Into<String>) { config.interface = Some(name.into()); }
+        /// Has each shard, and a game that waits for events, spin instead of sleeping. That answers sooner, and takes a
+        /// whole core for each. It turns batching off. Default: off.
+        busy_poll(spins: bool) { config.busy_poll = spins; }
         /// How many game threads a server has, itself included; see [`Worker`](crate::Worker). Each has
         /// its own pools for sending. Default: 1.
         workers(count: usize) { config.workers = count; }
@@ -327,6 +339,11 @@ impl Config {
     /// What [`max_connections`](Self::max_connections) is set to.
     pub fn connection_limit(&self) -> usize {
         self.max_connections
+    }
+
+    /// The [`interface`](Self::interface), if one is set.
+    pub fn interface_name(&self) -> Option<&str> {
+        self.interface.as_deref()
     }
 
     /// What [`socket_buffer`](Self::socket_buffer) is set to.

@@ -8,7 +8,7 @@ use super::limits::{
     MAX_CHANNEL_TABLE, MAX_DATAGRAM, MAX_POOL, MAX_RECEIVE_WINDOW, MAX_RESERVE, MAX_SHARDS, MAX_SLOTS,
     MAX_TOKEN_KEYS, MIN_DATAGRAM, min_large_pool,
 };
-use super::{Channel, ChannelLimits, Config, Limit, Pinning};
+use super::{Channel, ChannelLimits, Config, IoBackend, Limit, Pinning};
 use crate::base::time::{MILLISECOND, Micros, SECOND};
 use crate::base::{Error, Protocol};
 use crate::security::Security;
@@ -72,6 +72,18 @@ impl Config {
                 format!("{} core(s) for {} shard(s)", cores.len(), self.shards),
             )?;
         }
+        let is_name =
+            |name: &String| (1..16).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_graphic());
+        require(
+            self.interface.iter().all(is_name),
+            "interface",
+            "a name has 1 to 15 letters, digits or signs",
+        )?;
+        require(
+            self.io != IoBackend::Xdp || self.interface.is_some(),
+            "io",
+            "xdp needs an `interface`, such as eth0",
+        )?;
         within("socket_buffer", self.socket_buffer, 1..=1 << 30)?;
         span_within("batch_window", self.batch_window, 0..=20 * MILLISECOND)
     }

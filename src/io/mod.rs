@@ -10,7 +10,7 @@ use std::io;
 
 pub(crate) use address::{address_of_self, dialling_address};
 #[cfg(all(feature = "system", target_os = "linux"))]
-pub(crate) use linux::{EventFd, Mmsg, Sockets, Uring};
+pub(crate) use linux::{EventFd, Mmsg, Sockets, Uring, Xdp, XdpOptions, XdpQueues};
 #[cfg(feature = "system")]
 pub(crate) use portable::Portable;
 
@@ -21,6 +21,10 @@ use crate::base::time::Micros;
 /// A receive buffer holds all that the kernel may merge (GRO). The odd size spreads the buffers'
 /// first bytes, which are all that most datagrams use, over the cache's sets.
 pub(crate) const RECV_BUFFER_SIZE: usize = (64 << 10) + 7 * 64;
+
+/// The room for one frame of XDP's, of which the kernel keeps 256 bytes in front of a received one.
+pub(crate) const XDP_CHUNK: usize = 2048;
+pub(crate) const XDP_SENDING_FRAMES: usize = 1024;
 
 /// The sizes of a back end's buffers.
 #[derive(Debug, Clone, Copy)]
@@ -43,8 +47,18 @@ impl Batching {
 pub(crate) struct IoCounters {
     pub system_calls: u64,
     pub send_errors: u64,
-    /// Datagrams that were larger than the largest allowed, and dropped.
-    pub oversized: u64,
+    /// Datagrams that were dropped for being larger than allowed, or for their headers.
+    pub malformed: u64,
+}
+
+impl IoCounters {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            system_calls: self.system_calls + other.system_calls,
+            send_errors: self.send_errors + other.send_errors,
+            malformed: self.malformed + other.malformed,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

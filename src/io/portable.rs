@@ -62,7 +62,7 @@ impl Io for Portable {
             self.counters.system_calls += 1;
             match self.socket.recv_from(&mut self.buffer) {
                 Ok((0, _)) => {}
-                Ok((len, _)) if len == self.buffer.len() => self.counters.oversized += 1,
+                Ok((len, _)) if len == self.buffer.len() => self.counters.malformed += 1,
                 Ok((len, from)) => {
                     let meta = RecvMeta { path: Path::to(from), arrived_at: now };
                     sink.on_datagram(&meta, &mut self.buffer[..len], &mut self.outbox);

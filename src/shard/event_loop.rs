@@ -213,8 +213,8 @@ impl EventLoop {
         let counted = io.take_counters();
         self.count(Counter::SystemCalls, counted.system_calls);
         self.count(Counter::SendErrors, counted.send_errors);
-        self.count(Counter::DatagramsReceived, counted.oversized);
-        self.count(Counter::DroppedMalformed, counted.oversized);
+        self.count(Counter::DatagramsReceived, counted.malformed);
+        self.count(Counter::DroppedMalformed, counted.malformed);
         Ok(())
     }
 }

@@ -3,9 +3,9 @@
 //! A shard has a small fixed part, each connection's state and reserve, and a surplus that they share.
 
 use crate::base::memory::{PAGE, PoolSize, SMALLEST_BLOCK};
-use crate::config::Config;
 use crate::config::limits::{LARGE_POOL_RESERVE, RESERVE_PER_MESSAGE, min_large_pool, reassembly_size};
-use crate::io::{Batching, RECV_BUFFER_SIZE};
+use crate::config::{Config, IoBackend};
+use crate::io::{Batching, RECV_BUFFER_SIZE, XDP_CHUNK, XDP_SENDING_FRAMES};
 use crate::protocol::AnyEndpoint;
 use crate::queues::{Capacity, PoolCapacity, Reserve};
 
@@ -37,6 +37,8 @@ const LARGE_RECEIVE_POOL: Scaled = Scaled { server: [0, 2 * MIB, 32 * MIB], clie
 const SECOND_MESSAGE: usize = MIB;
 /// The buffers that the kernel receives into, and the datagrams of one send: about what a batching window has.
 const RECV_BUFFERS: Scaled = Scaled { server: [8, 32, 256], client: 32 };
+/// With XDP a datagram waits in a frame, where it would otherwise wait in the socket's buffer.
+const XDP_FRAMES: Scaled = Scaled { server: [1024, 4096, 8192], client: 0 };
 const BATCH: Scaled = Scaled { server: [64, 256, 256], client: 256 };
 
 // The terms of `memory_needed`. Each adds up the records that one unit has in the various tables, and
@@ -68,6 +70,16 @@ impl Config {
     /// How many buffers the kernel has to receive into: a power of two.
     fn receive_buffers(&self) -> usize {
         self.scaled(&RECV_BUFFERS, self.slots(0)).next_power_of_two()
+    }
+
+    /// The interface, if a server is to try XDP on one.
+    pub(crate) fn xdp_interface(&self) -> Option<&str> {
+        self.interface.as_deref().filter(|_| matches!(self.io, IoBackend::Auto | IoBackend::Xdp))
+    }
+
+    /// How many frames a shard has for XDP to receive into: a power of two.
+    pub(crate) fn xdp_frames(&self) -> usize {
+        self.scaled(&XDP_FRAMES, self.slots(0)).next_power_of_two()
     }
 
     /// The buffers of a back end that moves up to `datagrams` datagrams at a time.
@@ -172,6 +184,7 @@ impl Config {
             + capacity.held().total() * BYTES_PER_HELD
             + AnyEndpoint::memory_needed(self.wire.protocol, &capacity)
             + self.receive_buffers() * RECV_BUFFER_SIZE
+            + self.xdp_interface().map_or(0, |_| (self.xdp_frames() + XDP_SENDING_FRAMES) * XDP_CHUNK)
             + BYTES_PER_SHARD
     }
 }

@@ -12,7 +12,7 @@ use tickwire::{
     Server, Swarm,
 };
 
-use crate::support::live::{backends, connect, run};
+use crate::support::live::{backends, bind, bind_with, connect, loopback_backends, run};
 use crate::support::zones::{Transfers, Zone};
 use crate::support::{Log, ms, numbered, roomy, secs, small};
 
@@ -141,7 +141,7 @@ fn exchange((mut swarm, mut log): (Swarm, Log), count: u32) {
 
 #[test]
 fn handlers_answer_on_their_own_shards_and_a_panic_in_one_is_reported() {
-    for config in backends() {
+    for config in loopback_backends() {
         let echo = |shard: usize| {
             move |server: &mut Server, event: Event| {
                 assert_eq!(event.connection().shard(), shard);
@@ -165,8 +165,7 @@ fn handlers_answer_on_their_own_shards_and_a_panic_in_one_is_reported() {
 #[test]
 fn connections_move_between_workers_under_load_with_nothing_lost_or_reordered() {
     for config in backends() {
-        let mut server =
-            Server::bind("127.0.0.1:0", config.max_connections(32).shards(2).workers(3)).unwrap();
+        let mut server = bind("127.0.0.1:0", config.max_connections(32).shards(2).workers(3)).unwrap();
         let (address, mut workers, transfers, stop) =
             (server.local_addr(), server.take_workers(), Transfers::default(), AtomicBool::new(false));
         let serve = |host: &mut tickwire::Host| {
@@ -198,8 +197,10 @@ fn a_handler_server_drains_every_shard_and_counts_the_client_that_is_gone() {
                 server.send(peer.connection(), Mode::ReliableOrdered, &numbered(1, 200_000)).unwrap();
             }
         };
-        let server =
-            HandlerServer::bind("127.0.0.1:0", config.max_connections(16).shards(2), |_| greet).unwrap();
+        let server = bind_with("127.0.0.1:0", config.max_connections(16).shards(2), |address, config| {
+            HandlerServer::bind(address, config, |_| greet)
+        })
+        .unwrap();
         let (mut swarm, mut log) = connect_swarm(server.local_addr(), 10);
         let mut absent = Client::connect(server.local_addr(), &Credentials::trust_anyone(), small()).unwrap();
         until(|| absent.wait(ms(1)).is_ok() && absent.is_connected());

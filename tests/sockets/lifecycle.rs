@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::event::{PollFd, PollFlags, poll};
 use tickwire::{Client, Counter, Credentials, DisconnectReason, Error, Mode, Security, Server};
 
-use crate::support::live::{backends, connect, run};
+use crate::support::live::{backends, bind, connect, loopback_backends, run};
 use crate::support::raw::{REPLY, RawClient};
 use crate::support::{Log, ms, numbered, secs};
 
@@ -18,7 +18,9 @@ fn private_address(last_byte: u8) -> SocketAddr {
 
 #[test]
 fn a_second_server_on_a_port_is_refused_and_takes_none_of_its_traffic() {
-    for (config, shards) in backends().into_iter().flat_map(|config| [(config.clone(), 1), (config, 2)]) {
+    for (config, shards) in
+        loopback_backends().into_iter().flat_map(|config| [(config.clone(), 1), (config, 2)])
+    {
         let mut first = Server::bind("127.0.0.1:0", config.clone().shards(shards)).unwrap();
         let address = first.local_addr();
         for shards in [1, 2] {
@@ -45,7 +47,7 @@ fn a_server_dropped_under_traffic_frees_its_port_at_once() {
                 std::thread::sleep(ms(1));
             }
         });
-        for config in backends().iter().cycle().take(60) {
+        for config in loopback_backends().iter().cycle().take(60) {
             let config = config.clone().shards(2).max_queued_messages(64).small_message_pool(64 << 10);
             let mut server =
                 Server::bind(address, config).inspect_err(|_| stop.store(true, Ordering::Relaxed)).unwrap();
@@ -61,7 +63,7 @@ fn a_server_dropped_under_traffic_frees_its_port_at_once() {
 
 #[test]
 fn a_client_that_starts_before_its_server_connects_in_spite_of_icmp_errors() {
-    for config in backends() {
+    for config in loopback_backends() {
         let address = private_address(2);
         let mut client =
             Client::connect(address, &Credentials::trust_anyone(), config.clone().connect_timeout(secs(60)))
@@ -79,7 +81,7 @@ fn a_client_that_starts_before_its_server_connects_in_spite_of_icmp_errors() {
 
 #[test]
 fn icmp_errors_from_a_dead_peer_harm_nobody_else() {
-    for config in backends() {
+    for config in loopback_backends() {
         let config = config.security(Security::Checksum);
         let mut server = Server::bind("127.0.0.1:0", config.clone()).unwrap();
         let address = server.local_addr();
@@ -105,7 +107,7 @@ fn icmp_errors_from_a_dead_peer_harm_nobody_else() {
 #[test]
 fn dropping_either_end_sends_what_was_queued_and_tells_the_other() {
     for config in backends() {
-        let mut server = Server::bind("127.0.0.1:0", config.clone()).unwrap();
+        let mut server = bind("127.0.0.1:0", config.clone()).unwrap();
         let address = server.local_addr();
         let (mut leaver, [mut log, _]) = connect(&mut server, address, config.clone());
         leaver.send(Mode::Reliable, &numbered(1, 4)).unwrap();
@@ -133,7 +135,7 @@ fn a_restart_with_the_same_key_repeats_no_handshake_and_so_no_packet_key() {
         socket.send_to(packet, address).and_then(|_| socket.recv(&mut answer)).unwrap();
         answer
     };
-    for config in backends().iter().cycle().take(6) {
+    for config in loopback_backends().iter().cycle().take(6) {
         let _server =
             Server::bind(address, config.clone().server_key(tickwire::ServerKey::from_bytes([1; 32])))
                 .unwrap();
@@ -145,7 +147,7 @@ fn a_restart_with_the_same_key_repeats_no_handshake_and_so_no_packet_key() {
 #[test]
 fn the_descriptor_stays_readable_while_events_wait() {
     for config in backends() {
-        let mut server = Server::bind("127.0.0.1:0", config.clone()).unwrap();
+        let mut server = bind("127.0.0.1:0", config.clone()).unwrap();
         let address = server.local_addr();
         let (mut client, logs) = connect(&mut server, address, config);
         let id = logs[0].connected[0];

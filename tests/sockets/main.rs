@@ -1,4 +1,4 @@
-//! The engine on real loopback sockets, on both back ends.
+//! The engine on real sockets, on every back end.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod drivers;
@@ -9,3 +9,4 @@ mod start_up;
 #[path = "../support/mod.rs"]
 mod support;
 mod traffic;
+mod xdp;

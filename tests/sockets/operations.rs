@@ -6,7 +6,7 @@ use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
 use tickwire::ops::{Agones, MetricsEndpoint};
 use tickwire::{Counter, DisconnectReason, Mode, Resource, Server};
 
-use crate::support::live::{backends, connect, run};
+use crate::support::live::{backends, bind, connect, run};
 use crate::support::{ms, numbered, secs, small};
 
 /// Sends a request, and reads the response. That is empty if the server has reset the connection.
@@ -89,11 +89,12 @@ fn the_endpoint_serves_metrics_and_survives_bad_requests() {
 #[test]
 fn every_datagram_is_either_read_or_counted_as_the_kernels_drop() {
     for config in backends() {
-        let mut server = Server::bind("127.0.0.1:0", config.socket_buffer(1).batch_window(ms(20))).unwrap();
-        let (socket, mut sent) = (UdpSocket::bind("127.0.0.1:0").unwrap(), 0);
+        let mut server = bind("127.0.0.1:0", config.socket_buffer(1).batch_window(ms(20))).unwrap();
+        let (socket, mut sent) = (UdpSocket::bind("0.0.0.0:0").unwrap(), 0);
         let count = |server: &Server, counter| server.counters().get(counter);
         while count(&server, Counter::DroppedByKernel) == 0 {
-            (0..500).for_each(|_| sent += u64::from(socket.send_to(&[0; 1000], server.local_addr()).is_ok()));
+            (0..3000)
+                .for_each(|_| sent += u64::from(socket.send_to(&[0; 1000], server.local_addr()).is_ok()));
             assert!(server.wait(ms(20)).is_ok() && sent < 500_000);
         }
         assert!((0..1000).any(|_| server.wait(ms(20)).is_ok()
@@ -105,7 +106,7 @@ fn every_datagram_is_either_read_or_counted_as_the_kernels_drop() {
 #[test]
 fn a_drain_delivers_all_that_was_accepted_and_then_the_code() {
     for config in backends() {
-        let mut server = Server::bind("127.0.0.1:0", config.clone().shards(2)).unwrap();
+        let mut server = bind("127.0.0.1:0", config.clone().shards(2)).unwrap();
         let address = server.local_addr();
         let (mut client, [at_server, mut log]) = connect(&mut server, address, config);
         let sent = (0..)

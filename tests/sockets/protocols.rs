@@ -6,7 +6,7 @@ use std::time::Duration;
 use tickwire::radon::{Event, Options, Socket};
 use tickwire::{Config, Counter, Credentials, Mode, Protocol, SendError, Server, Swarm, raknet};
 
-use crate::support::live::{backends, run};
+use crate::support::live::{loopback_backends, run};
 use crate::support::{Log, ms, radon, secs};
 
 #[test]
@@ -17,7 +17,8 @@ fn a_swarm_and_two_shards_find_their_connections_by_address() {
         (Protocol::Radon, "127.0.0.1:0"),
         (Protocol::Radon, "[::1]:0"),
     ];
-    for (config, (protocol, listen)) in backends().iter().flat_map(|config| cases.map(|case| (config, case)))
+    for (config, (protocol, listen)) in
+        loopback_backends().iter().flat_map(|config| cases.map(|case| (config, case)))
     {
         let config = config.clone().protocol(protocol).shards(2).radon_max_resends(255);
         let mut server = Server::bind(listen, config.clone().max_connections(80)).unwrap();

@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 
 use tickwire::{Counter, Credentials, DisconnectReason, Mode, Server, Swarm};
 
-use crate::support::live::{backends, connect, run};
+use crate::support::live::{backends, bind, connect, loopback_backends, run};
 use crate::support::{Log, assert_keeps_promise, ms, numbered, secs};
 
 fn with_ip(address: SocketAddr, ip: &str) -> SocketAddr {
@@ -18,7 +18,7 @@ fn all_modes_and_a_large_message_cross_in_both_directions() {
     for (config, listen) in
         backends().into_iter().flat_map(|config| [(config.clone(), "127.0.0.1:0"), (config, "[::1]:0")])
     {
-        let mut server = Server::bind(listen, config.clone().unreliable_expiry(secs(60))).unwrap();
+        let mut server = bind(listen, config.clone().unreliable_expiry(secs(60))).unwrap();
         let address = server.local_addr();
         let (mut client, mut logs) = connect(&mut server, address, config.unreliable_expiry(secs(60)));
         let id = logs[0].connected[0];
@@ -54,7 +54,7 @@ fn all_modes_and_a_large_message_cross_in_both_directions() {
 #[test]
 fn a_server_on_a_wildcard_replies_from_the_address_that_was_dialled() {
     // A client drops whatever comes from any other address, so it would never connect.
-    for config in backends() {
+    for config in loopback_backends() {
         for (listen, dialled) in
             [("0.0.0.0:0", &["127.0.0.1", "127.9.8.7"][..]), ("[::]:0", &["::1", "127.0.0.1", "127.9.8.7"])]
         {
@@ -74,8 +74,9 @@ fn a_server_on_a_wildcard_replies_from_the_address_that_was_dialled() {
 #[test]
 fn shards_share_the_clients_and_each_client_has_an_address_of_its_own() {
     const CLIENTS: usize = 90;
-    for (config, listen) in
-        backends().into_iter().flat_map(|config| [(config.clone(), "127.0.0.1:0"), (config, "[::1]:0")])
+    for (config, listen) in loopback_backends()
+        .into_iter()
+        .flat_map(|config| [(config.clone(), "127.0.0.1:0"), (config, "[::1]:0")])
     {
         let config = config.max_connections(CLIENTS);
         let mut server = Server::bind(listen, config.clone().shards(3)).unwrap();
@@ -112,13 +113,11 @@ fn shards_share_the_clients_and_each_client_has_an_address_of_its_own() {
 #[test]
 fn a_client_behind_a_nat_that_changes_its_port_stays_on_its_shard() {
     for config in backends() {
-        let mut server = Server::bind("127.0.0.1:0", config.clone().shards(4)).unwrap();
-        let socket = || {
-            UdpSocket::bind("127.0.0.1:0")
-                .and_then(|socket| socket.set_nonblocking(true).map(|()| socket))
-                .unwrap()
+        let mut server = bind("127.0.0.1:0", config.clone().shards(4)).unwrap();
+        let socket = |ip: &str| {
+            UdpSocket::bind((ip, 0)).and_then(|socket| socket.set_nonblocking(true).map(|()| socket)).unwrap()
         };
-        let (inside, outsides) = (socket(), [(); 6].map(|()| socket()));
+        let (inside, outsides) = (socket("127.0.0.1"), [(); 6].map(|()| socket("0.0.0.0")));
         let mut client =
             tickwire::Client::connect(inside.local_addr().unwrap(), &Credentials::trust_anyone(), config)
                 .unwrap();
@@ -142,7 +141,8 @@ fn a_client_behind_a_nat_that_changes_its_port_stays_on_its_shard() {
             }
         }
         assert_eq!((log.numbers(), log.connected.len()), (vec![0, 1, 2, 3, 4, 5], 1));
-        assert!(log.moves.into_iter().eq(outsides[1..].iter().map(|outside| outside.local_addr().unwrap())));
+        let ports = outsides[1..].iter().map(|outside| outside.local_addr().unwrap().port());
+        assert!(log.moves.iter().map(SocketAddr::port).eq(ports));
     }
 }
 
@@ -150,7 +150,7 @@ fn a_client_behind_a_nat_that_changes_its_port_stays_on_its_shard() {
 fn a_game_thread_that_stalls_beyond_the_timeout_loses_nothing() {
     for config in backends() {
         let config = config.timeout(secs(2));
-        let mut server = Server::bind("127.0.0.1:0", config.clone()).unwrap();
+        let mut server = bind("127.0.0.1:0", config.clone()).unwrap();
         let mut swarm = Swarm::new(server.local_addr(), config).unwrap();
         let (id, mut logs) =
             (swarm.connect(&Credentials::trust_anyone()).unwrap(), [Log::default(), Log::default()]);
@@ -173,7 +173,7 @@ fn the_event_descriptor_is_readable_when_there_are_events() {
         unsafe { libc::poll(&raw mut watch, 1, timeout) == 1 }
     };
     for config in backends() {
-        let mut server = Server::bind("127.0.0.1:0", config.clone()).unwrap();
+        let mut server = bind("127.0.0.1:0", config.clone()).unwrap();
         let address = server.local_addr();
         let (mut client, _) = connect(&mut server, address, config);
         server.event_fd();

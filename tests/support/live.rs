@@ -1,14 +1,45 @@
-//! Hosts on real loopback sockets. Deadlines here only end a test that has hung.
+//! Hosts on real sockets. Deadlines here only end a test that has hung.
 
-use std::net::SocketAddr;
+use std::cell::OnceCell;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Instant;
 
 use tickwire::{Config, Credentials, Error, Host, IoBackend, Pinning, Server};
 
+use super::veth::{INTERFACE, SERVER_V4, SERVER_V6, Veth};
 use super::{Log, ms, roomy, secs};
 
-/// A configuration for each back end. Only outside CI may io_uring be missing.
+thread_local!(static VETH: OnceCell<Option<Veth>> = const { OnceCell::new() });
+
+/// A configuration for each back end, to be used with [`bind`]. The thread moves to a network namespace of its own.
 pub fn backends() -> Vec<Config> {
+    let has_veth = VETH.with(|veth| veth.get_or_init(|| Veth::enter(1)).is_some());
+    let xdp = has_veth.then(|| roomy().interface(INTERFACE).pinning(Pinning::Off));
+    loopback_backends().into_iter().chain(xdp).collect()
+}
+
+/// Runs `bind` with `listen`, or for XDP across the veth pair with the address there of the same family.
+pub fn bind_with<T>(
+    listen: impl ToSocketAddrs,
+    config: Config,
+    bind: impl FnOnce(SocketAddr, Config) -> T,
+) -> T {
+    let mut listen = listen.to_socket_addrs().unwrap().next().unwrap();
+    if config.interface_name().is_none() {
+        return bind(listen, config);
+    }
+    listen.set_ip(if listen.is_ipv4() { SERVER_V4 } else { SERVER_V6 }.parse().unwrap());
+    VETH.with(|veth| {
+        veth.get().unwrap().as_ref().unwrap().on_server(|| bind(listen, config.io(IoBackend::Xdp)))
+    })
+}
+
+pub fn bind(listen: impl ToSocketAddrs, config: Config) -> Result<Server, Error> {
+    bind_with(listen, config, Server::bind)
+}
+
+/// The back ends that serve loopback themselves. Only outside CI may io_uring be missing.
+pub fn loopback_backends() -> Vec<Config> {
     let on = |io| roomy().io(io).pinning(Pinning::Off);
     match Server::bind("127.0.0.1:0", on(IoBackend::Uring)) {
         Err(error @ Error::Uring(_)) => {

@@ -5,6 +5,7 @@ pub mod live;
 pub mod raknet;
 pub mod raw;
 pub mod snapshot;
+pub mod veth;
 pub mod zones;
 
 use std::net::SocketAddr;

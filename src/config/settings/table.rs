@@ -51,8 +51,12 @@ const HOST: &[Setting<Config>] = table! { c, v;
     shards: usize = c.shards => c.shards(v);
     /// The cores of the network threads: auto, off, or a list
     pinning: crate::Pinning = c.pinning => c.pinning(v);
-    /// The I/O back end: auto, uring or mmsg
+    /// The I/O back end: auto, uring, mmsg or xdp
     io: crate::IoBackend = c.io => c.io(v);
+    /// The network interface for XDP, such as eth0; auto is none
+    interface: Option<String> = c.interface.clone() => { c.interface = v; c };
+    /// Has the shards and the game spin instead of sleeping, which takes a core for each
+    busy_poll: bool = c.busy_poll => c.busy_poll(v);
     /// How long a busy shard waits to collect a batch of datagrams
     batch_window: Duration = from_micros(c.batch_window) => c.batch_window(v);
     /// The size to ask for a socket's buffers

@@ -54,7 +54,17 @@ macro_rules! words {
 words!(Security: "encrypted" => Encrypted, "checksum" => Checksum);
 words!(Protocol: "native" => Native, "raknet" => RakNet, "radon" => Radon);
 words!(Cipher: "aes-gcm" => AesGcm, "chacha-poly" => ChaChaPoly);
-words!(IoBackend: "auto" => Auto, "uring" => Uring, "mmsg" => Mmsg, "std" => Std);
+words!(IoBackend: "auto" => Auto, "uring" => Uring, "mmsg" => Mmsg, "xdp" => Xdp, "std" => Std);
+
+impl Value for String {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(text.to_owned())
+    }
+
+    fn to_toml(&self) -> String {
+        super::quote(self)
+    }
+}
 
 impl Value for bool {
     fn parse(text: &str) -> Result<Self, String> {

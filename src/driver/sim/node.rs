@@ -80,7 +80,7 @@ impl Io for SimIo<'_> {
         for (arrived_at, mut datagram) in self.arrived.drain(..BATCH.min(self.arrived.len())) {
             let socket = datagram.to.port().wrapping_sub(self.address.port()).into();
             if datagram.bytes.len() > self.outbox.largest() {
-                self.counters.oversized += 1;
+                self.counters.malformed += 1;
             } else {
                 let meta = RecvMeta { path: Path { socket, ..Path::to(datagram.from) }, arrived_at };
                 sink.on_datagram(&meta, &mut datagram.bytes, self.outbox);

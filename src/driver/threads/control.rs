@@ -22,6 +22,8 @@ pub(super) struct ThreadControl {
     pub shard_notifiers: Box<[Notifier]>,
     pub game_notifiers: Box<[Notifier]>,
     pub stop: AtomicBool,
+    /// Whether the threads spin instead of sleeping.
+    pub spins: bool,
     /// The first shard that failed, and why.
     pub failure: OnceLock<(usize, String)>,
     /// When each shard last finished a pass.
@@ -36,6 +38,7 @@ impl ThreadControl {
             shard_notifiers: (0..shards).map(|_| Notifier::new()).collect::<Result<_, _>>()?,
             game_notifiers: (0..workers).map(|_| Notifier::new()).collect::<Result<_, _>>()?,
             stop: AtomicBool::new(false),
+            spins: false,
             failure: OnceLock::new(),
             heartbeats: (0..shards).map(|_| Padded::default()).collect(),
         })

@@ -11,7 +11,10 @@ use crate::config::{Config, IoBackend, Pinning};
 pub(super) fn check(config: &Config) -> Result<(), Error> {
     config.validate()?;
     if config.io == IoBackend::Std {
-        return Err(Error::config("io", "shards need auto, uring or mmsg; `Server::polled` runs on std"));
+        return Err(Error::config(
+            "io",
+            "shards need auto, uring, mmsg or xdp; `Server::polled` runs on std",
+        ));
     }
     let needed = config.memory_needed();
     match available_memory() {

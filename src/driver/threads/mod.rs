@@ -1,5 +1,6 @@
 //! The driver of servers and swarms: one thread for each shard.
 
+mod backend;
 mod batcher;
 mod control;
 mod handler;
@@ -14,6 +15,7 @@ use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
+use backend::{ShardSockets, add_xdp};
 use control::ThreadControl;
 pub use handler::{Handler, HandlerServer};
 use shard_driver::ShardDriver;
@@ -51,7 +53,7 @@ impl Server {
 fn start(
     config: &Config,
     dials: bool,
-    endpoints: Vec<(Sockets, Role)>,
+    endpoints: Vec<(ShardSockets, Role)>,
 ) -> Result<(Vec<Host>, IoBackend), Error> {
     let attach = |queues: Vec<GameQueues>, _: &Arc<ThreadControl>| Ok(((), queues.into_iter()));
     let (shard_threads, mut shards) = ShardThreads::start(
@@ -75,7 +77,7 @@ fn start(
 
 /// A server's port, and what its shards share.
 struct BoundPort {
-    sockets: Vec<Sockets>,
+    sockets: Vec<ShardSockets>,
     address: SocketAddr,
     admission: Arc<Admission>,
 }
@@ -90,6 +92,8 @@ impl BoundPort {
                 "the kernel gave a {granted}-byte receive buffer; run `sysctl -w net.core.rmem_max={asked}` to ride out bursts"
             );
         }
+        let mut sockets: Vec<ShardSockets> = sockets.into_iter().map(ShardSockets::from).collect();
+        add_xdp(&mut sockets, address, config)?;
         Ok(Self {
             sockets,
             address,
@@ -145,7 +149,14 @@ impl Swarm {
     /// # Ok::<(), tickwire::Error>(())
     /// ```
     pub fn new(server: impl ToSocketAddrs, config: Config) -> Result<Self, Error> {
-        let config = config.workers(1);
+        if config.io == IoBackend::Xdp {
+            return Err(Error::config(
+                "io",
+                "xdp is for servers, which have one port; a swarm needs auto, uring or mmsg",
+            ));
+        }
+        let mut config = config.workers(1);
+        config.interface = None;
         machine::check(&config)?;
         let server = resolve_server(server)?;
         let endpoints = (0..config.shards)
@@ -160,7 +171,7 @@ fn open_dialling_sockets(
     config: &Config,
     shard: usize,
     server: SocketAddr,
-) -> Result<(Sockets, Role), Error> {
+) -> Result<(ShardSockets, Role), Error> {
     let on_loopback =
         server.is_ipv4() && server.ip().is_loopback() && config.max_connections <= SWARM_ADDRESSES;
     // Without connection ids, only the address that a datagram came to tells whose it is.
@@ -172,9 +183,9 @@ fn open_dialling_sockets(
     };
     if let Some(Ok(sockets)) = on_loopback.then(open) {
         let first = Ipv4Addr::from(u32::from(FIRST_SWARM_ADDRESS) + config.first_index(shard) as u32);
-        return Ok((sockets, Role::Dial(Target::OwnAddresses { server, first })));
+        return Ok((sockets.into(), Role::Dial(Target::OwnAddresses { server, first })));
     }
     let sockets = Sockets::dial(dialling_address(&[server]), config.slots(shard), config.socket_options());
     let sockets = sockets.map_err(|cause| Error::Bind { address: dialling_address(&[server]), cause })?;
-    Ok((sockets, Role::Dial(Target::OwnSockets(server))))
+    Ok((sockets.into(), Role::Dial(Target::OwnSockets(server))))
 }

@@ -67,6 +67,10 @@ impl Driver for ShardDriver {
     }
 
     fn wait(&mut self, deadline: Micros, ready: &dyn Fn() -> bool) -> Result<(), Error> {
+        while self.control.spins && !ready() && self.now() < deadline && self.control.failure.get().is_none()
+        {
+            std::thread::yield_now();
+        }
         while !ready() {
             self.notifier().flag.arm();
             match deadline.saturating_sub(self.now()) {

@@ -76,13 +76,18 @@ impl<R: InlineGame> ShardLoop<R> {
             }
             let mut game =
                 GameWaker { control: &self.control, game: &mut self.game, has_events: false, wake_calls: 0 };
+            // A pass that only spins is not work.
+            let is_idle = self.control.spins && !self.event_loop.has_input();
             let datagrams = self.event_loop.pass(&mut io, &clock, &mut game)?;
             // Sending may have brought events too.
             game.run_inline();
             let wake_calls = game.wake_calls;
             let finished = clock.now();
             self.event_loop.count(Counter::SystemCalls, wake_calls);
-            self.event_loop.count(Counter::BusyMicroseconds, finished - started);
+            self.event_loop.count(
+                Counter::BusyMicroseconds,
+                if is_idle && datagrams == 0 { 0 } else { finished - started },
+            );
             self.control.heartbeats[self.index].0.store(finished, Ordering::Relaxed);
             if datagrams > 0 {
                 check_drops_at = check_drops_at.min(finished + DROP_CHECK);
@@ -94,6 +99,10 @@ impl<R: InlineGame> ShardLoop<R> {
                 .min(check_drops_at)
                 .min(finished + HEARTBEAT);
             if deadline == 0 {
+                continue;
+            } else if self.control.spins {
+                // It returns at once on a core of its own, and lets the game run on a shared one.
+                std::thread::yield_now();
                 continue;
             }
             match self.batcher.after_pass(started, datagrams) {

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering;
 use core_affinity::CoreId;
 use crossbeam_channel::Sender;
 
+use super::backend::{Backend, Choice, ShardSockets};
 use super::control::ThreadControl;
 use super::machine;
 use super::shard_loop::{InlineGame, ShardLoop};
@@ -15,16 +16,10 @@ use crate::base::Error;
 use crate::base::memory::Preallocator;
 use crate::config::{Config, IoBackend};
 use crate::driver::thread::Thread;
-use crate::io::{Mmsg, Sockets, Uring};
 use crate::protocol::Role;
 use crate::queues::GameQueues;
 use crate::security::Entropy;
 use crate::shard::EventLoop;
-
-/// The most datagrams in one receive or send. A connection's share of it must stay well inside
-/// the 512 packets that an ack can cover.
-const BATCH: usize = 256;
-const COMPLETIONS: u32 = 2048;
 
 /// The threads. Dropping this stops them.
 pub(super) struct ShardThreads {
@@ -36,33 +31,12 @@ pub(super) struct ShardThreads {
 /// What a shard needs before it runs. `attach` is called on its thread with the workers' ends of its
 /// queues. It returns the game that stays on that thread, and what goes to the thread that starts it.
 pub(super) struct ShardSetup<S> {
-    pub sockets: Sockets,
+    pub sockets: ShardSockets,
     pub role: Role,
     pub attach: S,
 }
 
-#[expect(clippy::large_enum_variant, reason = "there is one for each shard")]
-enum Backend {
-    Uring(Uring),
-    /// With why it is not on io_uring, if it wanted to be.
-    Mmsg(Mmsg, Option<io::Error>),
-}
-
-fn open(config: &Config, sockets: Sockets, control: &ThreadControl, shard: usize) -> Result<Backend, Error> {
-    let (batching, notifier) = (config.batching(BATCH), &control.shard_notifiers[shard]);
-    let (sockets, uring_error) = match config.io {
-        IoBackend::Mmsg => (sockets, None),
-        wanted => match Uring::new(sockets, notifier.fd.clone(), batching, COMPLETIONS) {
-            Ok(io) => return Ok(Backend::Uring(io)),
-            Err((_, cause)) if wanted == IoBackend::Uring => return Err(Error::Uring(cause)),
-            Err((sockets, cause)) => (sockets, Some(cause)),
-        },
-    };
-    let io = Mmsg::new(sockets, Some(notifier.fd.clone()), batching, &mut Preallocator::resident());
-    Ok(Backend::Mmsg(io.map_err(Error::system("set up the sockets"))?, uring_error))
-}
-
-type Started<T> = Result<(T, Option<io::Error>), Error>;
+type Started<T> = Result<(T, Choice), Error>;
 
 impl<S> ShardSetup<S> {
     /// The memory is allocated here, after pinning, so that it is on the core's own NUMA node.
@@ -82,20 +56,20 @@ impl<S> ShardSetup<S> {
         let build = || {
             let memory = &mut Preallocator::resident();
             let (event_loop, queues) = EventLoop::build(config, index, self.role, Entropy::System, memory)?;
-            let backend = open(config, self.sockets, &control, index)?;
+            let backend = Backend::open(config, self.sockets, &control.shard_notifiers[index].fd)?;
             let (game, outcome) = (self.attach)(queues, &control)?;
             Ok((ShardLoop::new(index, event_loop, config.batch_window, control, game), backend, outcome))
         };
         // The receiver is gone only if another shard has failed, and then this one is told to stop.
         let report = |message: Started<T>| drop(report.send(message));
         match build() {
-            Ok((mut shard, Backend::Uring(io), outcome)) => {
-                report(Ok((outcome, None)));
-                shard.run(io)
-            }
-            Ok((mut shard, Backend::Mmsg(io, uring_error), outcome)) => {
-                report(Ok((outcome, uring_error)));
-                shard.run(io)
+            Ok((mut shard, (backend, choice), outcome)) => {
+                report(Ok((outcome, choice)));
+                match backend {
+                    Backend::Xdp(io) => shard.run(io),
+                    Backend::Uring(io) => shard.run(io),
+                    Backend::Mmsg(io) => shard.run(io),
+                }
             }
             Err(error) => {
                 report(Err(error));
@@ -123,9 +97,10 @@ impl ShardThreads {
         }
         let (mut outcomes, mut uring_error) = (Vec::new(), None);
         for receiver in reports {
-            let (outcome, error) = receiver.recv().map_err(|_| shard_threads.failure_after_stopping())??;
+            let (outcome, (io, error)) =
+                receiver.recv().map_err(|_| shard_threads.failure_after_stopping())??;
             outcomes.push(outcome);
-            uring_error = uring_error.or(error);
+            (shard_threads.io, uring_error) = (io, uring_error.or(error));
         }
         if let Some(cause) = uring_error {
             tracing::warn!("io_uring is not available ({cause}); using recvmmsg and sendmmsg");
@@ -135,10 +110,12 @@ impl ShardThreads {
     }
 
     pub(super) fn new(config: &Config) -> Result<Self, Error> {
-        let io = if config.io == IoBackend::Mmsg { IoBackend::Mmsg } else { IoBackend::Uring };
         Ok(Self {
-            control: Arc::new(ThreadControl::new(config.shards, config.workers)?),
-            io,
+            control: Arc::new(ThreadControl {
+                spins: config.busy_poll,
+                ..ThreadControl::new(config.shards, config.workers)?
+            }),
+            io: config.io,
             threads: Vec::new(),
         })
     }

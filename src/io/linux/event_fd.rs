@@ -36,14 +36,38 @@ impl EventFd {
     }
 }
 
+/// A negative descriptor is ignored.
+fn watch(fd: Option<RawFd>) -> libc::pollfd {
+    libc::pollfd { fd: fd.unwrap_or(-1), events: libc::POLLIN, revents: 0 }
+}
+
+/// An eventfd and any number of other descriptors, to sleep on again and again.
+pub(super) struct Watchlist(Box<[libc::pollfd]>);
+
+impl Watchlist {
+    pub fn new(event_fd: Option<&EventFd>, others: impl Iterator<Item = RawFd>) -> Self {
+        Self(
+            [event_fd.map(|event_fd| event_fd.0.as_raw_fd())]
+                .into_iter()
+                .chain(others.map(Some))
+                .map(watch)
+                .collect(),
+        )
+    }
+
+    /// As [`wait_for`]. `event_fd` is the one that it was made with.
+    pub fn wait(&mut self, event_fd: Option<&EventFd>, timeout: Option<Micros>) {
+        poll(event_fd, &mut self.0, timeout);
+    }
+}
+
 /// Sleeps until `event_fd` is signalled, `other` is readable or `timeout` has passed.
 pub(super) fn wait_for(event_fd: Option<&EventFd>, other: Option<RawFd>, timeout: Option<Micros>) {
-    // A negative descriptor is ignored.
-    let mut watched = [event_fd.map(|event_fd| event_fd.0.as_raw_fd()), other].map(|fd| libc::pollfd {
-        fd: fd.unwrap_or(-1),
-        events: libc::POLLIN,
-        revents: 0,
-    });
+    poll(event_fd, &mut [event_fd.map(|event_fd| event_fd.0.as_raw_fd()), other].map(watch), timeout);
+}
+
+/// The first that is `watched` is `event_fd`.
+fn poll(event_fd: Option<&EventFd>, watched: &mut [libc::pollfd], timeout: Option<Micros>) {
     let timeout = timeout
         .map(|span| libc::timespec { tv_sec: (span / SECOND) as _, tv_nsec: (span % SECOND * 1000) as _ });
     let timeout = timeout.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);

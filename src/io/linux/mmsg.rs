@@ -2,66 +2,18 @@
 
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::epoll::Epoll;
 use super::event_fd::wait_for;
-use super::msghdr::{MsghdrStorage, RecvHeader, empty_header};
-use super::{Batching, EventFd, Io, IoCounters, RECV_BUFFER_SIZE, Sink, Sleep, Sockets, check};
-use crate::base::datagram::{Burst, Outbox};
+use super::headers::Headers;
+use super::msghdr::RecvHeader;
+use super::{Batching, EventFd, Io, IoCounters, RECV_BUFFER_SIZE, Sink, Sleep, Sockets};
+use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::Preallocator;
 use crate::base::time::{Micros, unix_micros};
-
-/// The headers of one call. They are rebuilt for each, or point at storage that does not move.
-struct Headers {
-    storages: Box<[MsghdrStorage]>,
-    headers: Box<[libc::mmsghdr]>,
-}
-
-// SAFETY: the headers point only at heap storage that moves with them.
-unsafe impl Send for Headers {}
-
-impl Headers {
-    fn new(count: usize) -> Self {
-        let headers = vec![libc::mmsghdr { msg_hdr: empty_header(), msg_len: 0 }; count];
-        Self { storages: vec![MsghdrStorage::default(); count].into(), headers: headers.into() }
-    }
-
-    /// Sends the first `count` headers, which were made from `bursts`.
-    fn send<'a>(
-        &mut self,
-        sockets: &mut Sockets,
-        counters: &mut IoCounters,
-        socket: u32,
-        count: usize,
-        mut bursts: impl Iterator<Item = Burst<'a>>,
-    ) {
-        let mut next = 0;
-        while next < count {
-            let headers = &mut self.headers[next..count];
-            counters.system_calls += 1;
-            // SAFETY: the headers point at their storages and into the outbox, which outlive the call.
-            let sent = check(unsafe {
-                libc::sendmmsg(
-                    sockets.fd(socket),
-                    headers.as_mut_ptr(),
-                    headers.len() as _,
-                    libc::MSG_DONTWAIT as _,
-                )
-            });
-            // The call stops at the first failure, and reports it only if that came first.
-            let done = sent.as_ref().map_or(1, |&sent| (sent as usize).max(1));
-            next += done;
-            if let (Some(burst), Err(error)) =
-                ((next < count || sent.is_err()).then(|| bursts.nth(done - 1)).flatten(), sent)
-            {
-                sockets.on_send_error(&burst, error.raw_os_error().unwrap_or(0), counters);
-            }
-        }
-    }
-}
 
 /// Turns the kernel's wall-clock timestamps into times on the host's clock.
 #[derive(Default)]
@@ -130,6 +82,22 @@ impl Mmsg {
         self.event_fd.as_deref()
     }
 
+    pub(super) fn fds(&self) -> impl Iterator<Item = RawFd> {
+        self.sockets.fds()
+    }
+
+    /// Copies a datagram of another back end's into the outbox, which is sent first if it is full.
+    pub(super) fn queue(&mut self, path: &Path, datagram: &[u8]) -> io::Result<()> {
+        if self.outbox.is_full() {
+            self.send()?;
+        }
+        if let Some(space) = self.outbox.space() {
+            space[..datagram.len()].copy_from_slice(datagram);
+            self.outbox.commit(path, datagram.len());
+        }
+        Ok(())
+    }
+
     /// A descriptor that is readable while a datagram is waiting or the eventfd is signalled.
     pub fn readiness(&mut self) -> Option<BorrowedFd<'_>> {
         if self.epoll.is_none() {
@@ -184,7 +152,7 @@ impl Mmsg {
                 let arrived_at = self.arrivals.arrived_at(header.timestamp);
                 header.deliver(&mut self.buffers[payload], arrived_at, sink, &mut self.outbox)
             });
-            self.counters.oversized += u64::from(count.is_none());
+            self.counters.malformed += u64::from(count.is_none());
             *room = room.saturating_sub(count.unwrap_or(1));
         }
     }
@@ -219,19 +187,7 @@ impl Io for Mmsg {
     }
 
     fn send(&mut self) -> io::Result<()> {
-        let mut sends = self.sockets.sends(&self.outbox).peekable();
-        while let Some(socket) = sends.peek().map(|burst| burst.path.socket) {
-            let (batch, mut count) = (sends.clone(), 0);
-            let Headers { storages, headers } = &mut self.outgoing;
-            for (header, storage) in headers.iter_mut().zip(storages.iter_mut()) {
-                let Some(burst) = sends.next_if(|burst| burst.path.socket == socket) else { break };
-                header.msg_hdr = storage.for_sending(&burst, self.sockets.is_ipv6());
-                count += 1;
-            }
-            self.outgoing.send(&mut self.sockets, &mut self.counters, socket, count, batch);
-        }
-        drop(sends);
-        self.outbox.clear();
+        self.outgoing.send(&mut self.sockets, &mut self.outbox, &mut self.counters);
         Ok(())
     }
 

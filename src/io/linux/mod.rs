@@ -3,12 +3,14 @@
 
 mod epoll;
 mod event_fd;
+mod headers;
 mod mmsg;
 mod msghdr;
 mod socket;
 #[cfg(test)]
 mod tests;
 mod uring;
+mod xdp;
 
 use std::io;
 
@@ -16,6 +18,7 @@ pub(crate) use event_fd::EventFd;
 pub(crate) use mmsg::Mmsg;
 pub(crate) use socket::Sockets;
 pub(crate) use uring::Uring;
+pub(crate) use xdp::{Xdp, XdpOptions, XdpQueues};
 
 use super::{Batching, Io, IoCounters, RECV_BUFFER_SIZE, Sink, Sleep, SocketOptions};
 

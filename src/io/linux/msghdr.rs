@@ -142,7 +142,7 @@ impl RecvHeader {
     #[inline]
     pub fn read(socket: u32, name: &[u8], mut control: &[u8]) -> Option<Self> {
         let mut header = Self {
-            path: Path { remote: read_name(name)?, local: None, socket },
+            path: Path { remote: read_name(name)?, local: None, socket, next_hop: 0 },
             timestamp: None,
             stride: None,
         };

@@ -1,6 +1,7 @@
 //! Opens and sets up UDP sockets.
 
 use std::io;
+use std::mem::MaybeUninit;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsRawFd, RawFd};
 
@@ -21,12 +22,24 @@ pub(crate) struct Sockets {
     drops: u32,
 }
 
-fn set_option<T>(socket: &Socket, level: c_int, name: c_int, value: T) -> io::Result<()> {
+pub(super) fn set_option<T>(socket: &Socket, level: c_int, name: c_int, value: T) -> io::Result<()> {
     // SAFETY: the pointer and the length describe `value`, which outlives the call.
     let result = unsafe {
         libc::setsockopt(socket.as_raw_fd(), level, name, (&raw const value).cast(), size_of::<T>() as _)
     };
     check(result).map(drop)
+}
+
+/// # Safety
+/// Any bytes must be a valid `T`. What the kernel leaves out is zero.
+pub(super) unsafe fn get_option<T>(socket: &Socket, level: c_int, name: c_int) -> io::Result<T> {
+    let (mut value, mut len) = (MaybeUninit::<T>::zeroed(), size_of::<T>() as libc::socklen_t);
+    // SAFETY: the pointer and the length describe `value`.
+    check(unsafe {
+        libc::getsockopt(socket.as_raw_fd(), level, name, value.as_mut_ptr().cast(), &raw mut len)
+    })?;
+    // SAFETY: the caller's promise.
+    Ok(unsafe { value.assume_init() })
 }
 
 fn open(address: SocketAddr, options: SocketOptions) -> io::Result<Socket> {
@@ -145,20 +158,16 @@ impl Sockets {
     /// Asking thousands of sockets would be a long pause, so only a lone one is asked.
     pub(super) fn take_drops(&mut self, counters: &mut IoCounters) -> u64 {
         let [socket] = &self.sockets[..] else { return 0 };
-        let mut info = [self.drops; libc::SK_MEMINFO_DROPS as usize + 1];
-        let mut len = size_of_val(&info) as libc::socklen_t;
-        // SAFETY: the pointer and the length describe `info`. A failure leaves it as it is.
-        unsafe {
-            libc::getsockopt(
-                socket.as_raw_fd(),
+        counters.system_calls += 1;
+        // SAFETY: it is an array of integers.
+        let info = unsafe {
+            get_option::<[u32; libc::SK_MEMINFO_DROPS as usize + 1]>(
+                socket,
                 libc::SOL_SOCKET,
                 libc::SO_MEMINFO,
-                info.as_mut_ptr().cast(),
-                &raw mut len,
             )
         };
-        counters.system_calls += 1;
-        let [.., drops] = info;
+        let drops = info.map_or(self.drops, |[.., drops]| drops);
         drops.wrapping_sub(std::mem::replace(&mut self.drops, drops)).into()
     }
 

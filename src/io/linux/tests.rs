@@ -140,7 +140,7 @@ fn an_oversized_datagram_is_counted_and_an_empty_one_is_passed_on() {
             .into_iter()
             .for_each(|len| _ = socket.send_to(&vec![7; len], address).unwrap());
         assert_eq!(receive(&mut io, 2), [vec![], vec![7; 1472]]);
-        assert_eq!(io.take_counters().oversized, 2);
+        assert_eq!(io.take_counters().malformed, 2);
     }
     on_both!(test, |_| {});
 }

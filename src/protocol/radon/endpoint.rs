@@ -85,6 +85,7 @@ impl Wire for Radon {
         };
         match (slot.and_then(|slot| table.session(slot)), &mut self.0) {
             (Some(session), _) if session.connection.path.remote == path.remote => {
+                session.connection.path.next_hop = path.next_hop;
                 session.receive(state, &header, payload)
             }
             (Some(_), _) => Err(Counter::DroppedWrongAddress),

@@ -79,7 +79,10 @@ impl Listener {
         };
         let session = self.acceptor.slots.find(path.remote).and_then(|slot| table.session(slot));
         match session {
-            Some(session) if !session.connection.has_ended() => session.receive(state, datagram, bytes.len()),
+            Some(session) if !session.connection.has_ended() => {
+                session.connection.path.next_hop = path.next_hop;
+                session.receive(state, datagram, bytes.len())
+            }
             ended => match self.half_open_of(path.remote, state.cx.now) {
                 Some(half_open) => self
                     .on_connection_request(state, table, (path, half_open), &datagram, outbox)?

@@ -106,7 +106,11 @@ pub fn count_up_to(limit: usize) -> RangedU64ValueParser<usize> {
 }
 
 pub fn backend_name(backend: Option<IoBackend>) -> &'static str {
-    if backend == Some(IoBackend::Uring) { "io_uring" } else { "recvmmsg/sendmmsg" }
+    match backend {
+        Some(IoBackend::Xdp) => "AF_XDP",
+        Some(IoBackend::Uring) => "io_uring",
+        _ => "recvmmsg/sendmmsg",
+    }
 }
 
 /// Reads a key or a token. The error names the file, and never quotes it.

@@ -1,4 +1,6 @@
-//! The back end on io_uring: one multishot receive for each socket, and all sends in one submit.
+//! The back end on io_uring: one multishot receive for each socket.
+//!
+//! It sends with `sendmmsg`. A send never waits, so a request and its completion would only add to its cost.
 
 mod buffers;
 
@@ -10,20 +12,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use io_uring::types::{CancelBuilder, Fd, Fixed, SubmitArgs, Timespec};
-use io_uring::{IoUring, cqueue, opcode, squeue};
+use io_uring::{EnterFlags, IoUring, cqueue, opcode, squeue};
 
-use super::msghdr::{CONTROL_LEN, MsghdrStorage, NAME_LEN, RecvHeader, empty_header};
+use super::event_fd::wait_for;
+use super::headers::Headers;
+use super::msghdr::{CONTROL_LEN, NAME_LEN, RecvHeader, empty_header};
 use super::{Batching, EventFd, Io, IoCounters, RECV_BUFFER_SIZE, Sink, Sleep, Sockets};
-use crate::base::datagram::{Burst, Outbox};
+use crate::base::datagram::Outbox;
 use crate::base::memory::{Preallocator, prefetch_bytes};
 use crate::base::time::{MILLISECOND, Micros};
 use buffers::BufferRing;
 
-/// The high half of a request's user data. The low half is a socket, or a send's index in its batch.
+/// The high half of a request's user data. The low half is a socket.
 const RECEIVE: u64 = 0;
-const SEND: u64 = 1 << 32;
-const WAKE: u64 = 2 << 32;
-const CANCEL: u64 = 3 << 32;
+const WAKE: u64 = 1 << 32;
+const CANCEL: u64 = 2 << 32;
 
 /// A received buffer starts with four words: the lengths of the name, the control messages and
 /// the payload, and flags. Then come those three, the first two at their full room.
@@ -50,9 +53,9 @@ pub(crate) struct Uring {
     unarmed: VecDeque<u64>,
     armed: usize,
     outbox: Outbox,
-    sends: Box<[(MsghdrStorage, libc::msghdr)]>,
-    sends_in_flight: usize,
-    failed_sends: Vec<(usize, i32)>,
+    outgoing: Headers,
+    /// Whether the kernel can keep a wait in the ring from showing as iowait, which takes Linux 6.15.
+    has_no_iowait: bool,
     counters: IoCounters,
 }
 
@@ -90,9 +93,8 @@ impl Uring {
             unarmed: (0..sockets.len() as u64).chain([WAKE]).collect(),
             armed: 0,
             filled: VecDeque::with_capacity(batching.buffers),
-            sends: vec![(MsghdrStorage::default(), empty_header()); batching.datagrams].into(),
-            sends_in_flight: 0,
-            failed_sends: Vec::with_capacity(batching.datagrams),
+            outgoing: Headers::new(batching.datagrams),
+            has_no_iowait: ring.params().is_feature_no_iowait(),
             counters: IoCounters::default(),
             ring,
             buffers,
@@ -111,7 +113,8 @@ impl Uring {
         let timeout = timeout.map(|timeout| Timespec::from(Duration::from_micros(timeout)));
         let arguments =
             timeout.as_ref().map_or(SubmitArgs::new(), |timeout| SubmitArgs::new().timespec(timeout));
-        let entered = self.ring.submitter().submit_with_args(wanted, &arguments);
+        let flags = if self.has_no_iowait { EnterFlags::NO_IOWAIT } else { EnterFlags::empty() };
+        let entered = self.ring.submitter().submit_with_args_and_flags(wanted, &arguments, flags);
         self.reap();
         match entered {
             Err(error)
@@ -131,10 +134,6 @@ impl Uring {
         for completion in self.ring.completion() {
             let (request, result, flags) = (completion.user_data(), completion.result(), completion.flags());
             match request & !u64::from(u32::MAX) {
-                SEND => {
-                    self.sends_in_flight -= 1;
-                    self.failed_sends.extend((result < 0).then_some((request as u32 as usize, -result)));
-                }
                 RECEIVE | WAKE => {
                     let filled =
                         |buffer| Filled { socket: request as u32, buffer, len: result.max(0) as u32 };
@@ -244,57 +243,12 @@ impl Uring {
                 );
             }
             let count = self.deliver(&filled, now, sink);
-            self.counters.oversized += u64::from(count.is_none());
+            self.counters.malformed += u64::from(count.is_none());
             self.buffers.provide(filled.buffer);
             delivered += count.unwrap_or(1);
         }
         self.buffers.publish();
         delivered
-    }
-
-    /// The kernel has finished with the outbox when this returns.
-    fn send_all(&mut self, outbox: &Outbox) -> io::Result<()> {
-        let mut bursts = self.sockets.sends(outbox);
-        loop {
-            let batch = bursts.clone();
-            let count = self.queue_sends(&mut bursts)?;
-            while self.sends_in_flight > 0 {
-                self.enter(self.sends_in_flight, None)?;
-            }
-            for (index, errno) in self.failed_sends.drain(..) {
-                if let Some(burst) = batch.clone().nth(index) {
-                    self.sockets.on_send_error(&burst, errno, &mut self.counters);
-                }
-            }
-            if count < self.sends.len() {
-                return Ok(());
-            }
-        }
-    }
-
-    /// Returns how many sends it has queued: as many as there are headers, or all.
-    fn queue_sends<'a>(&mut self, bursts: impl Iterator<Item = Burst<'a>>) -> io::Result<usize> {
-        let mut count = 0;
-        for burst in bursts.take(self.sends.len()) {
-            let (storage, header) = &mut self.sends[count];
-            *header = storage.for_sending(&burst, self.sockets.is_ipv6());
-            // Without the flag, a send stays in flight for as long as the socket's buffer is full.
-            let (fd, flags) = (Fixed(burst.path.socket), libc::MSG_DONTWAIT);
-            let request = match header.msg_controllen {
-                // A plain send spares the kernel a copy of the header.
-                0 => opcode::Send::new(fd, burst.bytes.as_ptr(), burst.bytes.len() as u32)
-                    .dest_addr(header.msg_name.cast())
-                    .dest_addr_len(header.msg_namelen)
-                    .flags(flags)
-                    .build(),
-                _ => opcode::SendMsg::new(fd, header).flags(flags as u32).build(),
-            };
-            // SAFETY: `send_all` does not return, or reuse the header, until this has completed.
-            unsafe { self.push(&request.user_data(SEND | count as u64)) }?;
-            self.sends_in_flight += 1;
-            count += 1;
-        }
-        Ok(count)
     }
 }
 
@@ -320,12 +274,8 @@ impl Io for Uring {
     }
 
     fn send(&mut self) -> io::Result<()> {
-        // Sending needs all of `self`, and an empty outbox has no memory of its own.
-        let mut outbox = std::mem::take(&mut self.outbox);
-        let outcome = self.send_all(&outbox);
-        outbox.clear();
-        self.outbox = outbox;
-        outcome
+        self.outgoing.send(&mut self.sockets, &mut self.outbox, &mut self.counters);
+        Ok(())
     }
 
     fn take_kernel_drops(&mut self) -> u64 {
@@ -339,13 +289,28 @@ impl Io for Uring {
 
 impl Sleep for Uring {
     fn sleep(&mut self, timeout: Option<Micros>) -> io::Result<()> {
-        if self.filled.is_empty() && self.unarmed.is_empty() { self.enter(1, timeout) } else { Ok(()) }
+        if !self.filled.is_empty() || !self.unarmed.is_empty() {
+            return Ok(());
+        } else if self.has_no_iowait || self.sockets.len() > 1 {
+            return self.enter(1, timeout);
+        }
+        // The ring's work is deferred to its next call, so until then a datagram leaves the socket readable.
+        self.counters.system_calls += 1;
+        wait_for(Some(&self.event_fd), Some(self.sockets.fd(0)), timeout);
+        Ok(())
     }
 
     fn gather(&mut self, span: Micros) -> io::Result<()> {
         // What finds no buffer waits in the socket, so only a whole batch ends the wait.
         let wanted = self.batching.datagrams.saturating_sub(self.filled.len());
-        if wanted > 0 && self.unarmed.is_empty() { self.enter(wanted, Some(span)) } else { Ok(()) }
+        if wanted == 0 || !self.unarmed.is_empty() {
+            return Ok(());
+        } else if self.has_no_iowait {
+            return self.enter(wanted, Some(span));
+        }
+        self.counters.system_calls += 1;
+        std::thread::sleep(Duration::from_micros(span));
+        Ok(())
     }
 }
 
@@ -354,7 +319,7 @@ impl Drop for Uring {
     /// and the buffers in use. So they are cancelled and waited for here.
     fn drop(&mut self) {
         for _ in 0..1000 {
-            if self.armed == 0 && self.sends_in_flight == 0 {
+            if self.armed == 0 {
                 // If this fails, the port is free a moment later.
                 let _ = self.ring.submitter().unregister_files();
                 // SAFETY: it is dropped once, and no request is left that could select a buffer.

@@ -28,21 +28,23 @@ pub(super) fn is_valid(
 }
 
 pub(super) struct Placement {
+    shard: u8,
     /// The cookies that have lately named each shard.
     recent: Box<[u32]>,
     recent_until: Micros,
 }
 
 impl Placement {
-    pub fn new(admission: &Admission, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
-        Ok(Self { recent: memory.filled(admission.shards(), || 0)?, recent_until: 0 })
+    pub fn new(admission: &Admission, shard: u8, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
+        Ok(Self { shard, recent: memory.filled(admission.shards(), || 0)?, recent_until: 0 })
     }
 
-    /// A cookie for the shard that has a connection from this address, or else for the least loaded.
+    /// A cookie for the shard that has a connection from this address, or else for the least loaded. With XDP
+    /// the card picks the queue, so while this shard has room, a client that came by its queue stays here.
     pub fn cookie_for(&mut self, admission: &Admission, client: &Responder, now: Micros) -> Cookie {
-        let shard =
-            admission.shard_of(client.path.remote).unwrap_or_else(|| self.least_loaded(admission, now));
-        make(admission, client, shard, now)
+        let stays = client.path.next_hop != 0 && admission.free_slots().nth(self.shard.into()) > Some(0);
+        let shard = admission.shard_of(client.path.remote).or(stays.then_some(self.shard));
+        make(admission, client, shard.unwrap_or_else(|| self.least_loaded(admission, now)), now)
     }
 
     fn least_loaded(&mut self, admission: &Admission, now: Micros) -> u8 {

@@ -97,7 +97,7 @@ impl Listener {
             by_attempt: HashIndex::new(state.cx.slots, hash_secret, memory)?,
             exchanges: Exchanges::new((is_encrypted, state.cx.slots), reply_room, hash_secret, memory)?,
             unproved: RateLimiter::default(),
-            placement: Placement::new(&admission, memory)?,
+            placement: Placement::new(&admission, shard, memory)?,
             own_addresses: Box::default(),
             acceptor: Acceptor::new(admission, shard, state.cx.slots, hash_secret, memory)?,
         })

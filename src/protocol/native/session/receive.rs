@@ -70,6 +70,7 @@ impl Session {
         if !on_path && !self.on_other_path(state, path, number, frames) {
             return Err(Counter::DroppedWrongAddress);
         }
+        self.connection.path.next_hop = path.next_hop;
         let in_order = self.received.mark_seen(number);
         self.connection.admit_packet(&state.cx, &state.config, len)?;
         let newest_acked = self.on_packet(&mut state.cx, header, number, in_order, frames)?;
