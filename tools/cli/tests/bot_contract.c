@@ -37,6 +37,9 @@ static void wake(void *state, tickwire_bot_context *cx) {
     if (!strcmp(bot->group, "data")) cx->send(cx, TICKWIRE_RELIABLE, 0, NULL, 1);
     if (!strcmp(bot->group, "name")) cx->start(cx, NULL, 1);
     if (!strcmp(bot->group, "answered")) cx->answered(cx, 0);
+    static const char large[5000];
+    if (!strcmp(bot->group, "size")) cx->send(cx, TICKWIRE_UNRELIABLE, 0, large, sizeof large);
+    if (!strcmp(bot->group, "exit")) exit(0);
     if (!bot->asked_at) {
         bot->asked_at = cx->due_us + 1000 + (uint64_t)(1000 * cx->phase);
         cx->wake_at(cx, bot->asked_at);

@@ -65,6 +65,7 @@ fn a_c_bot_has_every_call_and_a_wrong_argument_ends_the_test() {
         ("name", "`start` with a null"),
         ("answered", "from `message`"),
         ("hello", "limit of 128"),
+        ("size", "cannot be sent"),
     ];
     for (name, problem) in mistakes {
         fail(
@@ -74,6 +75,12 @@ fn a_c_bot_has_every_call_and_a_wrong_argument_ends_the_test() {
             problem,
         );
     }
+    fail(
+        &format!("{load} --scenario {}", self::groups("exit", "group = [{ name = 'exit' }]")),
+        b"",
+        1,
+        "a bot ended the process",
+    );
     fail(&format!("{load} --scenario tick"), b"", 2, "no preset");
     fail(
         &format!("{load} --scenario {}", self::groups("busy", "group = [{ stream = [{ rate = 1 }] }]")),
@@ -115,7 +122,7 @@ fn the_manuals_cpp_bot_plays_in_the_town_and_its_gate_stops_a_broken_one() {
     let (status, report) =
         outcome(&format!("load {} --scenario {file} --bot {bot} --clients 8", town.address));
     let operations = &report["operations"];
-    assert!(status == Some(3) && report["failures"].to_string().contains("login.failed<1%"), "{report}");
+    assert!(status == Some(3) && report["failures"].to_string().contains("in `login`"), "{report}");
     assert_eq!([&operations["login"]["count"], &operations["login"]["timed_out"]], [8, 2]);
     assert!(operations["move"]["count"].as_u64() > operations["move"]["failed"].as_u64(), "{operations}");
 }

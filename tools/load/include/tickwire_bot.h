@@ -60,17 +60,17 @@ struct tickwire_bot_context {
 
     // Schedules a call of `wake`, replacing any that was scheduled before.
     void (*wake_at)(tickwire_bot_context *cx, uint64_t time_us);
-    // Returns whether the connection accepted the message. It is sent unchanged, also on RakNet.
+    // Returns false if the connection is full or gone. It is sent unchanged, also on RakNet.
     bool (*send)(tickwire_bot_context *cx, uint8_t mode, uint8_t channel, const void *data, size_t size);
 
     // Starts an operation at `due_us`. The report gives each name its own latency, failures and timeline.
     tickwire_operation (*start)(tickwire_bot_context *cx, const char *name, uint64_t timeout_us);
     // The same for a request that the network may lose, such as a movement. A timeout then has no latency,
-    // and failures fail the test only through a threshold that names the operation.
+    // and without a threshold the test fails only if most of them do.
     tickwire_operation (*start_unreliable)(tickwire_bot_context *cx, const char *name, uint64_t timeout_us);
     // Ends an operation well. Returns false if it has ended before, or is past its timeout.
     bool (*end)(tickwire_bot_context *cx, tickwire_operation operation);
-    // Fails an operation. The report counts each reason, so keep them few.
+    // Fails an operation, unless it has ended. The report counts each reason, so keep them few.
     void (*fail)(tickwire_bot_context *cx, tickwire_operation operation, const char *reason);
 
     // For the report's figures of all messages, which operations do not need. `expect` says that one more

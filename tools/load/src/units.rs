@@ -8,7 +8,12 @@ pub fn number<T: FromStr + PartialOrd + Display + Copy>(
     least: T,
     most: T,
 ) -> impl Fn(&str) -> Result<T, String> {
-    move |text| in_range(text.trim().parse().ok(), least, most)
+    move |text| match text.trim().parse() {
+        Err(_) if text.trim().parse::<f64>().is_ok() => {
+            Err(format!("expected a whole number from {least} to {most}"))
+        }
+        parsed => in_range(parsed.ok(), least, most),
+    }
 }
 
 pub fn in_range<T: PartialOrd + Display + Copy>(value: Option<T>, least: T, most: T) -> Result<T, String> {

@@ -92,7 +92,7 @@ impl Context<'_> {
     }
 
     /// Sends a message, and returns whether the connection accepted it. A refused message counts as
-    /// offered but not as sent.
+    /// offered but not as sent. One that is due after the last stage counts as neither.
     pub fn send(&mut self, delivery: impl Into<Delivery>, bytes: &[u8]) -> bool {
         let delivery = delivery.into();
         self.offer(delivery.mode());
@@ -110,18 +110,27 @@ impl Context<'_> {
     }
 
     pub(crate) fn offer(&mut self, mode: Mode) {
-        self.counts(mode).offered += 1;
-        self.intervals().into_iter().for_each(|interval| interval.offered += 1);
+        let count = u64::from(!self.is_after_test);
+        self.counts(mode).offered += count;
+        self.intervals().into_iter().for_each(|interval| interval.offered += count);
     }
 
     pub(crate) fn try_send(&mut self, delivery: Delivery, bytes: &[u8]) -> Result<(), SendError> {
         if self.too_late {
             return Err(SendError::Full);
         }
-        self.swarm.send(self.connection, delivery, bytes)?;
-        self.counts(delivery.mode()).sent += 1;
-        self.intervals().into_iter().for_each(|interval| interval.sent += 1);
+        self.swarm.send(self.connection, delivery, bytes).inspect_err(|&error| self.note_refusal(error))?;
+        let count = u64::from(!self.is_after_test);
+        self.counts(delivery.mode()).sent += count;
+        self.intervals().into_iter().for_each(|interval| interval.sent += count);
         Ok(())
+    }
+
+    /// Keeps the first reason that waiting will not mend.
+    fn note_refusal(&mut self, error: SendError) {
+        if !matches!(error, SendError::Full | SendError::NotConnected) {
+            self.group.refusal.get_or_insert_with(|| error.to_string());
+        }
     }
 
     /// Records that one more message should arrive. Each one that this client expects in a mode and
@@ -133,7 +142,12 @@ impl Context<'_> {
 
     pub(crate) fn count_expected(&mut self, mode: Mode) {
         self.counts(mode).expected += 1;
-        self.measurement.stalls.on_expected(self.now, mode);
+        self.await_answer(mode);
+    }
+
+    /// From now on, silence from the server may be a stall.
+    pub(crate) fn await_answer(&mut self, mode: Mode) {
+        self.measurement.stalls[self.group.server].on_expected(self.now, mode);
     }
 
     /// Counts an expected message as received, and returns whether it is new. Pass its sequence number

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use tickwire::Mode;
+
 use super::context::Context;
 use crate::error::{Error, invalid};
 use crate::limits::{MAX_NAME_LEN, MAX_OPEN_OPERATIONS, MAX_OPERATIONS, MAX_TIMEOUT};
@@ -91,8 +93,9 @@ impl Context<'_> {
     }
 
     /// As [`start`](Self::start), for a request that the network may lose, such as a movement. A timeout then
-    /// has no latency, and failures fail the test only through a threshold that names the operation.
+    /// has no latency, and without a threshold the test fails only if most of them do.
     pub fn start_unreliable(&mut self, name: &str, timeout: Duration) -> Operation {
+        self.await_answer(Mode::Unreliable);
         self.start_at(self.due, name, timeout, true)
     }
 

@@ -33,11 +33,21 @@ impl Threshold {
     /// Fails if it names nothing in a report that has every name of its test.
     pub(crate) fn check_name(&self, planned: &Report) -> Result<(), Error> {
         let (Some(name), None) = (&self.scope, self.scope_in(planned)) else { return Ok(()) };
+        let reversed = name.rsplit('.').collect::<Vec<_>>().join(".");
         let problem = match planned.scopes_named(name).next() {
             Some(Scope { operation: Some(_), .. }) => {
                 "an operation has latencies, count, failed and timed_out".into()
             }
             Some(_) => "`count` needs an operation".into(),
+            None if planned.scopes_named(&reversed).next().is_some() => format!("write `{reversed}`"),
+            None if planned.operation_names().len() == 1
+                && name.split('.').all(|part| planned.scopes_named(part).next().is_none()) =>
+            {
+                format!(
+                    "the test has no `{name}`, and no steps or `--bot` to give it operations; {}",
+                    suggestion(name, &planned.scope_names())
+                )
+            }
             None => format!("the test has no `{name}`; {}", suggestion(name, &planned.scope_names())),
         };
         Err(invalid(format_args!("threshold `{self}`: {problem}")))

@@ -11,6 +11,8 @@ use super::threshold::Metric;
 const MAX_STALL: f64 = 1.0;
 /// The share of the test that shorter stalls may take together.
 const MAX_STALLED_SHARE: f64 = 0.25;
+/// An unreliable operation is broken, and not just lossy, if most of them fail and more than this many.
+const MIN_LOSSES: u64 = 10;
 /// The share of its clients, its load or its time that a run may fall short by.
 pub(super) const MAX_SHORTFALL: f64 = 0.1;
 
@@ -22,8 +24,13 @@ struct DefaultLimits<'a> {
 
 impl<'a> DefaultLimits<'a> {
     fn is_replaced(&self, metric: Metric, row: &GroupResults, operation: Option<&str>) -> bool {
+        // A threshold without an operation does not judge the unreliable ones.
+        let is_general =
+            operation.and_then(|name| row.operation(name)).is_none_or(|own| !own.is_unreliable());
         self.replaced.iter().any(|(own, scope)| {
-            *own == metric && scope.covers(row) && (scope.operation.is_none() || scope.operation == operation)
+            *own == metric
+                && scope.covers(row)
+                && (scope.operation.is_none() && is_general || scope.operation == operation)
         })
     }
 
@@ -34,7 +41,8 @@ impl<'a> DefaultLimits<'a> {
     /// A row's failures of an operation, less those that a threshold judges.
     fn failures(&self, row: &GroupResults, name: &str) -> u64 {
         let Some(stats) = row.operation(name).map(|operation| &operation.stats) else { return 0 };
-        if stats.is_unreliable || self.is_replaced(Metric::Failed, row, Some(name)) {
+        let is_loss = stats.is_unreliable && stats.failed() <= MIN_LOSSES.max(stats.count() / 2);
+        if is_loss || self.is_replaced(Metric::Failed, row, Some(name)) {
             0
         } else if self.is_replaced(Metric::TimedOut, row, Some(name)) {
             stats.failed().saturating_sub(stats.timed_out())
@@ -57,9 +65,27 @@ impl<'a> DefaultLimits<'a> {
         let describe = |name: &str| {
             let stats = rows.filter(|row| self.failures(row, name) > 0).operation(name)?;
             let count = rows.operation(name)?.count();
-            Some(format!("{} of {count} `{name}` failed: {}", stats.failed(), stats.describe_reasons()))
+            let others =
+                Some(rows.counts().unsolicited).filter(|&others| others > 0 && stats.timed_out() == count);
+            let hint =
+                others.map_or(String::new(), |others| format!(", while {others} other message(s) came"));
+            Some(format!("{} of {count} `{name}` failed: {}{hint}", stats.failed(), stats.describe_reasons()))
         };
         rows.operation_names().into_iter().filter(|&name| name != CONNECT).filter_map(describe).collect()
+    }
+
+    /// A step that no client reaches has not been tested.
+    fn unreached_operations(&self) -> impl Iterator<Item = String> {
+        let is_judged = |name: &str| {
+            self.replaced
+                .iter()
+                .any(|(metric, scope)| *metric == Metric::Count && scope.operation == Some(name))
+        };
+        let operations =
+            self.report.rows().operations().into_iter().filter(|_| self.report.missing_generators() == 0);
+        let unreached = operations
+            .filter(move |(name, stats)| stats.count() == 0 && *name != CONNECT && !is_judged(name));
+        unreached.map(|(name, _)| format!("no client got as far as `{name}`"))
     }
 
     fn message_faults(&self) -> impl Iterator<Item = String> {
@@ -87,10 +113,12 @@ impl<'a> DefaultLimits<'a> {
     }
 
     fn achieved(&self) -> Option<String> {
-        let share = self.rows_under(Metric::Achieved).counts().achieved();
+        let rows = self.rows_under(Metric::Achieved);
+        let (share, refusal) = (rows.counts().achieved(), rows.rows().find_map(|row| row.refusal.as_ref()));
+        let reason = refusal.map_or(String::new(), |reason| format!(": {reason}"));
         self.report
             .is_shortfall(1.0 - share)
-            .then(|| format!("only {:.1}% of the offered load was sent", 100.0 * share))
+            .then(|| format!("only {:.1}% of the offered load was sent{reason}", 100.0 * share))
     }
 }
 
@@ -104,8 +132,12 @@ impl Report {
     pub(super) fn limit_violations(&self) -> Vec<String> {
         let scoped = self.thresholds.iter().filter_map(|one| Some((one.metric, one.scope_in(self)?)));
         let limits = DefaultLimits { report: self, replaced: scoped.collect() };
-        let faults =
-            limits.dropped().into_iter().chain(limits.failed_operations()).chain(limits.message_faults());
+        let faults = limits
+            .dropped()
+            .into_iter()
+            .chain(limits.failed_operations())
+            .chain(limits.unreached_operations())
+            .chain(limits.message_faults());
         faults.chain(limits.stall()).chain(limits.unsent()).chain(limits.achieved()).collect()
     }
 }

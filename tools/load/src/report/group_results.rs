@@ -19,6 +19,9 @@ pub struct GroupResults {
     pub dropped_connections: u64,
     pub failed_dials: u64,
     pub last_drop: Option<String>,
+    /// Why a connection refused a message, other than for being full.
+    #[serde(default)]
+    pub refusal: Option<String>,
     pub modes: ModeCounts,
     pub latency: DurationHistogram,
     /// The transport's own counters, for the direction towards the server.
@@ -56,6 +59,7 @@ impl GroupResults {
             [other.packets_sent, other.packets_lost, other.resends],
         );
         self.last_drop = other.last_drop.clone().or(self.last_drop.take());
+        self.refusal = self.refusal.take().or(other.refusal.clone());
         self.modes.add(&other.modes);
         self.latency.add(&other.latency);
         self.timeline.add(&other.timeline);

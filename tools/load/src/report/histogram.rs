@@ -12,6 +12,9 @@ use crate::limits::MAX_HISTOGRAM_VALUES;
 /// An hour, in microseconds. Anything longer is recorded as that.
 const MAX_MICROS: u64 = 3_600_000_000;
 
+/// That this many slow samples all fall in one of two like runs happens once in a thousand.
+const TAIL_SAMPLES: f64 = 10.0;
+
 /// An HdrHistogram of microseconds to `DIGITS` digits.
 #[derive(Debug, Clone)]
 pub enum DurationHistogram<const DIGITS: u8 = 3> {
@@ -125,10 +128,14 @@ impl<const DIGITS: u8> DurationHistogram<DIGITS> {
     }
 
     /// The range in which a quantile would fall if the same run were repeated, to this many standard deviations.
+    /// Its lower end leaves at least [`TAIL_SAMPLES`] above it, since so few are not distributed as that assumes.
     pub fn quantile_range(&self, share: f64, deviations: f64) -> Option<[Duration; 2]> {
         let samples: f64 = self.pairs().iter().map(|pair| pair.1 as f64).sum();
         let spread = deviations * (share * (1.0 - share) / samples).sqrt();
-        Some([self.quantile(share - spread)?, self.quantile(share + spread)?])
+        Some([
+            self.quantile((share - spread).min(1.0 - TAIL_SAMPLES / samples))?,
+            self.quantile(share + spread)?,
+        ])
     }
 
     /// As [`quantile`](Self::quantile), in milliseconds.

@@ -42,7 +42,7 @@ fn faults(counts: &Counts) -> String {
 impl Report {
     /// A warning if the figures show the generator's limit instead of the server's.
     pub(super) fn warning(&self) -> Option<String> {
-        self.generator_bottleneck().map(|reasons| format!("The generator was the bottleneck: {reasons}. Give it more shards, memory or machines, or fewer clients."))
+        self.generator_bottleneck().map(|reasons| format!("The generator was the bottleneck: {reasons}. Add generators, or shards if a network thread or a socket is the limit."))
     }
 
     fn traffic(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -56,10 +56,14 @@ impl Report {
             100.0 * counts.achieved(),
             per_second(counts.sent)
         )?;
-        let expected =
-            if counts.expected > 0 { format!(" of {} expected", counts.expected) } else { String::new() };
+        let received = match counts.expected {
+            0 => counts.received.to_string(),
+            expected => {
+                format!("{} of {expected} expected", counts.received.saturating_sub(counts.unsolicited))
+            }
+        };
         let (rate, megabytes) = (per_second(counts.received), per_second(counts.received_bytes) / 1e6);
-        write!(f, "\nreceived     {}{expected}, {rate:.0}/s, {megabytes:.1} MB/s", counts.received)?;
+        write!(f, "\nreceived     {received}, {rate:.0}/s, {megabytes:.1} MB/s")?;
         let is_checked = |counts: &Counts| {
             counts.expected > 0 || counts.received > counts.unsolicited || counts.corrupt > 0
         };
@@ -166,6 +170,9 @@ impl fmt::Display for Report {
         }
         if let Some(target) = self.target_and_date() {
             write!(f, "\ntest         {}, against {}", escaped(&self.name), escaped(target))?;
+        }
+        if let Some((_, seed)) = self.description.settings.iter().find(|(name, _)| name == "seed") {
+            write!(f, ", seed {}", escaped(seed))?;
         }
         if self.counts() != Counts::default() {
             self.traffic(f)?;

@@ -145,7 +145,7 @@ impl FromStr for Threshold {
         }
         let wrong = |problem: &str| invalid(format_args!("threshold `{text}`: {problem}"));
         let (name, comparison, limit) =
-            split_comparison(text).ok_or_else(|| wrong("expected one like p99<80ms"))?;
+            split_comparison(text).ok_or_else(|| wrong("expected one like p99<80ms or dropped==0"))?;
         let (scope, metric) = split_metric(name).map_err(|problem| wrong(&problem))?;
         let (limit, unit) = parse_limit(metric, limit).map_err(wrong)?;
         Ok(Self {

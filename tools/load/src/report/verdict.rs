@@ -106,7 +106,12 @@ impl Report {
             self.groups.iter().rev().find_map(|group| group.last_drop.as_deref()).unwrap_or_default();
         let reasons = [
             self.has_lost_every_connection().then(|| format!("every connection was dropped: {reason}")),
-            self.unanswered_close.then(|| "the server had stopped answering when the test ended".to_owned()),
+            self.unanswered_close.then(|| {
+                format!(
+                    "{} had stopped answering when the test ended",
+                    if self.several_servers().is_empty() { "the server" } else { "a server" }
+                )
+            }),
             self.interrupted.then(|| "the test ended early".to_owned()),
             self.search_error.as_ref().map(|cause| format!("the search ended early: {cause}")),
         ];

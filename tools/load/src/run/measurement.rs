@@ -19,7 +19,8 @@ pub struct Measurement {
     pub lateness: DurationHistogram<2>,
     /// How long the bots' thread has waited.
     pub idle: Duration,
-    pub stalls: StallDetector,
+    /// By server, so that one that answers does not hide one that stands still.
+    pub stalls: Vec<StallDetector>,
     /// The peak number of the clients that it measures, of all generators together.
     pub clients: usize,
     pub operation_names: HashSet<String>,
@@ -37,7 +38,7 @@ impl Measurement {
             interval: interval_of(test.schedule.duration()),
             lateness: DurationHistogram::default(),
             idle: Duration::ZERO,
-            stalls: StallDetector::default(),
+            stalls: test.servers.iter().map(|_| StallDetector::default()).collect(),
             clients,
             operation_names: known.map(|(name, _)| name.clone()).chain([CONNECT.to_owned()]).collect(),
             error: None,

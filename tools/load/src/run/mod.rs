@@ -27,12 +27,12 @@ pub(crate) use session::unreliable_timeout;
 use stall::TrafficSample;
 use swarm_runner::{RunningCohort, SwarmRunner};
 use swarms::SwarmOpener;
+use tickwire::Protocol;
 use tickwire::sim::Simulator;
-use tickwire::{Counter, Protocol};
 
 use crate::error::Error;
 use crate::load_test::LoadTest;
-use crate::report::{GeneratorLoad, GroupResults, Report, interval_of};
+use crate::report::{GeneratorLoad, GroupResults, Report, Stalls, interval_of};
 
 /// The sleep between two polls when timers are close together. The longest wait is ten times this.
 const STEP: Duration = Duration::from_millis(1);
@@ -92,6 +92,12 @@ impl<'a> Run<'a> {
         self.runners.iter().flat_map(|runner| &runner.cohorts)
     }
 
+    fn sum_by_server(&self, count: fn(&RunningCohort) -> u64) -> Vec<u64> {
+        let mut sums = vec![0; self.test.servers.len()];
+        self.cohorts().for_each(|cohort| sums[cohort.results.server] += count(cohort));
+        sums
+    }
+
     fn connected(&self) -> usize {
         self.runners.iter().map(|runner| runner.swarm.connections().len()).sum()
     }
@@ -142,7 +148,10 @@ impl<'a> Run<'a> {
         let now = self.now();
         if now >= self.next_sample {
             let sample = self.read_sockets();
-            self.measurement.stalls.on_sample(now, sample);
+            let connected = self.sum_by_server(|cohort| cohort.connected as u64);
+            for (stalls, connected) in self.measurement.stalls.iter_mut().zip(connected) {
+                stalls.on_sample(now, TrafficSample { has_connections: connected > 0, ..sample });
+            }
             self.meter.sample(&self.runners);
             self.next_sample = now + SAMPLE_INTERVAL;
         }
@@ -231,15 +240,16 @@ impl<'a> Run<'a> {
         answers.min().or(handshakes.min().filter(|_| self.test.config.wire_protocol() != Protocol::Radon))
     }
 
-    /// The number of closes that a running server would answer, and of datagrams received.
-    fn closes_and_datagrams(&self) -> (u64, u64) {
-        let datagrams = |runner: &SwarmRunner| runner.swarm.counters().get(Counter::DatagramsReceived);
-        (self.runners.iter().map(|runner| runner.closes).sum(), self.runners.iter().map(datagrams).sum())
+    /// For each server, the number of closes that it would answer if it runs, and of packets from it.
+    fn closes_and_packets(&self) -> Vec<(u64, u64)> {
+        let closes = self.sum_by_server(|cohort| cohort.closes);
+        closes.into_iter().zip(self.sum_by_server(|cohort| cohort.packets_received)).collect()
     }
 
-    /// Returns whether the server left every close unanswered. A close ends cleanly even then.
+    /// Returns whether a server left every close unanswered. A close ends cleanly even then.
     fn close(&mut self) -> Result<bool, Error> {
-        let before = self.closes_and_datagrams();
+        self.runners.iter_mut().for_each(|runner| runner.read_stats(0, 1));
+        let before = self.closes_and_packets();
         while self.runners.iter().any(|runner| runner.live > 0) {
             self.scale_to(0)?;
             let (now, connected) = (self.now(), self.connected());
@@ -249,8 +259,11 @@ impl<'a> Run<'a> {
             self.wait()?;
             self.sample_sockets();
         }
-        let after = self.closes_and_datagrams();
-        Ok(after.0 > before.0 && after.1 == before.1)
+        Ok(self
+            .closes_and_packets()
+            .into_iter()
+            .zip(before)
+            .any(|(after, before)| after.0 > before.0 && after.1 == before.1))
     }
 
     /// Each cohort's, in the order of the test's groups and servers.
@@ -275,7 +288,10 @@ impl<'a> Run<'a> {
         let mut report = Report::new(self.test.summary(description), end, rows);
         (report.timeline, report.unanswered_close) = (timeline, unanswered_close);
         report.generator_load = GeneratorLoad { lateness, limit, ..self.generator_load };
-        report.stalls = stalls.finish(end, round_trip, handshake);
+        report.stalls = stalls
+            .into_iter()
+            .map(|one| one.finish(end, round_trip, handshake))
+            .fold(Stalls::default(), Stalls::max);
         let start_at = self.test.start_at.filter(|_| self.test.generators > 1);
         let late_start = start_at.and_then(|time| self.started_at.duration_since(time).ok());
         report.late_start = late_start.unwrap_or_default().as_secs_f64();

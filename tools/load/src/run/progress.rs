@@ -4,16 +4,15 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::termios::tcgetwinsize;
 use tickwire::escaped;
+use unicode_truncate::UnicodeTruncateStr;
 
 use super::measurement::Measurement;
 use crate::report::{DurationHistogram, MessageInterval, Selection};
 
-/// The most lines of the view on a terminal, which must have room for them all.
+/// The most lines of the view.
 const MAX_LINES: usize = 20;
-/// A line that wrapped would not be cleared, so wrapping is off while they are written.
-const NO_WRAP: &str = "\x1b[?7l";
-const WRAP: &str = "\x1b[?7h";
 
 /// An operation's count so far, and its latency in the last complete interval.
 fn describe_operation(rows: &Selection, name: &str, interval: usize) -> Option<String> {
@@ -25,7 +24,7 @@ fn describe_operation(rows: &Selection, name: &str, interval: usize) -> Option<S
     let p99 = DurationHistogram::sum(last.map(|interval| &interval.latency)).milliseconds(0.99);
     Some(format!(
         "{count} ended, {failed} failed{}",
-        p99.map_or(String::new(), |p99| format!(", p99 {p99:.1} ms"))
+        p99.map_or(String::new(), |p99| format!(", p99 now {p99:.1} ms"))
     ))
 }
 
@@ -93,10 +92,24 @@ impl ProgressPrinter {
         let lines = lines();
         if !self.live {
             write_if_ready(&(lines.iter().map(|line| line.trim()).collect::<Vec<_>>().join(" | ") + "\n"));
-        } else if write_if_ready(&format!("{}{NO_WRAP}{}{WRAP}", self.clear(), lines.join("\n"))) {
+            return;
+        }
+        let lines = fit_terminal(lines);
+        if write_if_ready(&(self.clear() + &lines.join("\n"))) {
             self.shown = lines.len();
         }
     }
+}
+
+/// A line that wrapped, or that left the screen, would not be cleared.
+fn fit_terminal(lines: Vec<String>) -> Vec<String> {
+    let size = tcgetwinsize(std::io::stderr()).ok().filter(|size| size.ws_row > 0 && size.ws_col > 0);
+    let (rows, columns) = size.map_or((24, 80), |size| (size.ws_row.into(), usize::from(size.ws_col)));
+    let fit = |line: String| match line.unicode_truncate(columns.saturating_sub(2)).0 {
+        start if start.len() < line.len() => format!("{start}…"),
+        _ => line,
+    };
+    lines.into_iter().take(rows).map(fit).collect()
 }
 
 impl Drop for ProgressPrinter {

@@ -58,7 +58,7 @@ pub struct Session {
     pub progress_at: Duration,
     /// How long it took to connect, which is at least a round trip.
     pub handshake: Duration,
-    /// The transport's figures when they were last read. They are gone once a connection has been dropped.
+    /// The transport's figures when they were last read.
     transport: Box<TransportTotals>,
     /// When fragments of large messages were last sent or received.
     transferred_at: Duration,
@@ -94,17 +94,15 @@ impl Session {
         self.phase == Phase::Active || self.phase == Phase::Leaving && self.state.operations.has_counted()
     }
 
-    /// Reads the transport's figures, and adds what is new in them to the group's.
-    pub fn read_stats(&mut self, swarm: &Swarm, results: &mut GroupResults, now: Duration) {
-        let Some(stats) = swarm.stats(self.connection) else { return };
-        let totals = TransportTotals::of(&stats);
+    /// What is new in the transport's figures.
+    pub fn read_stats(&mut self, swarm: &Swarm, now: Duration) -> TransportTotals {
+        let totals =
+            swarm.stats(self.connection).map_or(*self.transport, |stats| TransportTotals::of(&stats));
         let new = totals.since(std::mem::replace(&mut *self.transport, totals));
-        results.packets_sent += new.traffic.sent;
-        results.packets_lost += new.packets_lost;
-        results.resends += new.resends;
         if new.traffic.is_uploading() || new.traffic.is_downloading() {
             self.transferred_at = now;
         }
+        new
     }
 
     pub fn outstanding(&self) -> u64 {

@@ -218,8 +218,12 @@ impl Journey {
             return Err(invalid("radon has no way to leave and connect again"));
         }
         for step in &mut journey.steps {
-            if let Instruction::Exchange { way, send: Some(template), .. } = step {
-                check_size(template.least_len(), 0, way.adapt(config)?.saturating_sub(prefix), way)?;
+            if let Instruction::Exchange { way, send: Some(template), wait } = step {
+                let checked = way
+                    .adapt(config)
+                    .and_then(|limit| check_size(template.least_len(), 0, limit.saturating_sub(prefix), way));
+                let name = wait.as_ref().map_or("a step".to_owned(), |wait| format!("`{}`", wait.name));
+                checked.map_err(|problem| invalid(format_args!("{name}: {problem}")))?;
             }
         }
         journey.streams.iter_mut().try_for_each(|stream| stream.adapt(config, prefix))?;

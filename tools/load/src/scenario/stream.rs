@@ -78,7 +78,7 @@ impl Stream {
         match spec.reply {
             _ if outcome.is_err() => return false,
             Reply::Echo => cx.expect(mode),
-            Reply::Each(_) | Reply::Latest(_) => cx.measurement.stalls.on_expected(cx.now, mode),
+            Reply::Each(_) | Reply::Latest(_) => cx.await_answer(mode),
             Reply::World | Reply::None => {}
         }
         self.sent += 1;

@@ -54,6 +54,7 @@ fn what_would_test_nothing_is_refused_before_the_run() {
     let login = "name = 'mobile'\nstep = [{ name = 'login', expect = 'a' }]";
     let cases = [
         (login, "logni.p99<1s", "did you mean `login`?"),
+        (login, "login.mobile.p99<1s", "write `mobile.login`"),
         (login, "login.loss<1%", "an operation has"),
         (login, "mobile.count>1", "needs an operation"),
         ("[[journey]]\nname = 'player'", "dropped==0", "no group takes the journey"),

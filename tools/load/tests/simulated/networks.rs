@@ -59,6 +59,32 @@ fn each_server_gets_tokens_for_its_own_address_and_key() {
 }
 
 #[test]
+fn one_server_that_stands_still_or_dies_is_not_hidden_by_the_other() {
+    let stream = "stream = [{ name = 'move', mode = 'unreliable', rate = 20 }]";
+    for (until, reason) in [(3000, "no answer came for 2.0 s"), (u64::MAX, "a server had stopped answering")]
+    {
+        let (mut sim, other) = (Simulator::new(1), "192.0.2.2:7777".parse::<SocketAddr>().unwrap());
+        let mut servers = [SERVER, other].map(|address| sim.server(address, Config::default()).unwrap());
+        let report = test(4, stream).server(other).scaled_to(8).simulate(&mut sim, |sim| {
+            sim.freeze(other, (ms(1000)..ms(until)).contains(&sim.now()));
+            for server in &mut servers {
+                for event in &server.poll()? {
+                    if let Event::Message(message) = event {
+                        let _ = server.send(message.connection(), message.delivery(), message.bytes());
+                    }
+                }
+            }
+            Ok(())
+        });
+        let report = report.unwrap();
+        assert!(
+            report.verdict() == Verdict::Failed && report.failures().concat().contains(reason),
+            "{report}"
+        );
+    }
+}
+
+#[test]
 fn a_links_changes_count_from_the_start_of_each_connection() {
     let link = "link = { then = [{ at = '500ms', delay = '100ms' }] }\nsession = '1s'\n";
     let step = "step = [{ name = 'first', send = 'p', expect = 'p', think = '600ms' }, { name = 'later', send = 'p', expect = 'p' }]";

@@ -120,3 +120,13 @@ fn on_raknet_messages_have_the_prefix_unless_the_journey_is_raw() {
         assert_eq!((&*heard[1].1, &figures(&report, "a")[..2]), (sent, &[1, 0][..]));
     }
 }
+
+#[test]
+fn a_step_that_no_client_reaches_fails_the_run_unless_a_threshold_allows_that() {
+    let test = test(1, "step = [{ think = '2s' }, { name = 'pay', send = 'a', expect = 'a' }]");
+    assert_eq!(run(&test, |_| vec![]).0.failures(), ["no client got as far as `pay`"]);
+    assert_eq!(
+        run(&test.thresholds(&["pay.count>=0".parse().unwrap()]), |_| vec![]).0.verdict(),
+        Verdict::Passed
+    );
+}

@@ -68,3 +68,11 @@ fn a_named_echo_is_an_operation() {
     });
     assert_eq!((figures(&report, "echo"), report.counts().lost), ([10, 1, 1, 1000], 0));
 }
+
+#[test]
+fn an_unreliable_stream_whose_replies_never_match_fails_the_run() {
+    let stream = format!("stream = [{{ {COUNTED}, mode = 'unreliable', rate = 20 }}]");
+    let (report, _) = run(&test(1, &stream).thresholds(&["failed<1%".parse().unwrap()]), |_| now("other"));
+    assert!(report.failures().concat().contains("20 of 20 `move` failed: 20 timed out, while"), "{report}");
+    assert!(report.to_string().contains("received     0 of 20 expected"), "{report}");
+}

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::time::Duration;
 
-use tickwire::{Message, Mode};
+use tickwire::{Message, Mode, SendError};
 
 use super::abi;
 use crate::bot::{Context, Operation};
@@ -101,7 +101,14 @@ unsafe extern "C" fn send(
             _ => unsafe { std::slice::from_raw_parts(data, size) },
         };
         let channel = Some(channel).filter(|&channel| channel < 32).ok_or("a channel above 31")?;
-        Ok(call.cx.send(mode_of(mode)?.on(channel), bytes))
+        let mode = mode_of(mode)?;
+        call.cx.offer(mode);
+        match call.cx.try_send(mode.on(channel), bytes) {
+            Ok(()) => return Ok(true),
+            Err(SendError::Full | SendError::NotConnected) => {}
+            Err(error) => call.cx.abort(invalid(format_args!("the bot's message cannot be sent: {error}"))),
+        }
+        Ok(false)
     };
     // SAFETY: the module's contract.
     unsafe { act(cx, "send", action) }

@@ -5,9 +5,12 @@ mod abi;
 mod calls;
 
 use std::ffi::{CString, c_void};
+use std::io::Write;
 use std::marker::PhantomData;
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use calls::with_context;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
@@ -28,6 +31,17 @@ type OneThread = PhantomData<*const ()>;
 impl std::fmt::Debug for BotLibrary {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("BotLibrary").finish_non_exhaustive()
+    }
+}
+
+/// How many bots exist. A test ends with none.
+static BOTS: AtomicUsize = AtomicUsize::new(0);
+
+/// A game's code may call `exit(0)`, as when it cannot find its data, and a gate must not take that for a pass.
+extern "C" fn refuse_exit_of_a_bot() {
+    if BOTS.load(Relaxed) > 0 {
+        let _ = writeln!(std::io::stderr(), "error: a bot ended the process in the middle of the test");
+        signal_hook::low_level::exit(1);
     }
 }
 
@@ -61,6 +75,8 @@ impl BotLibrary {
         let main =
             *unsafe { library.get::<abi::Main>(b"tickwire_bot_main") }.map_err(|cause| wrong(&cause))?;
         std::mem::forget(library);
+        // SAFETY: the function takes nothing, and may be called any number of times.
+        unsafe { libc::atexit(refuse_exit_of_a_bot) };
         // SAFETY: it returns null or a bot, which begins with its size. The rest is read only if it is there.
         let bot = unsafe {
             let bot = main();
@@ -91,6 +107,7 @@ impl BotLibrary {
     }
 
     fn create(self, client: NewClient) -> LibraryBot {
+        BOTS.fetch_add(1, Relaxed);
         // SAFETY: the pointer is good for the call.
         let state = self.0.create.map(|create| with_client(client, |client| unsafe { create(client) }));
         LibraryBot { functions: self.0, state: state.unwrap_or_default() }
@@ -143,5 +160,6 @@ impl Drop for LibraryBot {
             // SAFETY: the state is the bot's own, and is not used again.
             unsafe { destroy(self.state) }
         }
+        BOTS.fetch_sub(1, Relaxed);
     }
 }

@@ -95,8 +95,8 @@ impl SwarmRunner {
         else {
             return self.sessions[index].iter_mut().for_each(|session| session.bot.early_message(message));
         };
-        measurement.stalls.on_message(due);
         self.call_bot(measurement, index, Call { due, now, too_late: false }, |bot, cx| {
+            cx.measurement.stalls[cx.group.server].on_message(due);
             bot.message(cx, message)
         });
     }

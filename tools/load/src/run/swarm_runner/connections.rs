@@ -46,7 +46,7 @@ impl SwarmRunner {
         self.to_connect
             .extend(due.filter(|&member| self.members[member].session.is_none()).map(|member| (member, now)));
         self.wanted = wanted;
-        self.close_finished(now, measurement.stalls.is_silent(), is_interrupted);
+        self.close_finished(now, measurement, is_interrupted);
         self.connect_waiting(now, measurement, network)
     }
 
@@ -69,7 +69,7 @@ impl SwarmRunner {
         {
             // Before the first stage it is the generator that holds clients back, so their wait does not count.
             self.dial(member, if has_begun { due } else { now }, network)?;
-            measurement.stalls.on_dial(now);
+            measurement.stalls[self.cohorts[self.members[member].cohort].results.server].on_dial(now);
         }
         Ok(())
     }
@@ -109,7 +109,7 @@ impl SwarmRunner {
         }
     }
 
-    fn close_finished(&mut self, now: Duration, is_silent: bool, is_interrupted: bool) {
+    fn close_finished(&mut self, now: Duration, measurement: &Measurement, is_interrupted: bool) {
         let is_radon = self.swarm.protocol() == Protocol::Radon;
         self.leaving.retain(|&index| {
             let Some(session) =
@@ -120,6 +120,7 @@ impl SwarmRunner {
             let cohort = &mut self.cohorts[session.cohort];
             let (slowest_answer, has_large_messages) =
                 (cohort.results.latency.max(), cohort.group.has_large_messages());
+            let is_silent = measurement.stalls[cohort.results.server].is_silent();
             let patience = Patience { slowest_answer, has_large_messages, is_silent, is_interrupted };
             if self.closing == MAX_CLOSING || session.is_waiting(now, patience) {
                 return true;
@@ -128,8 +129,7 @@ impl SwarmRunner {
                 // Radon's close tells the server nothing, so only a message shows that it is still there.
                 let _ = self.swarm.send(session.connection, Mode::Reliable, &[0]);
             }
-            self.closes += u64::from(!is_radon || cohort.group.is_idle());
-            session.read_stats(&self.swarm, &mut cohort.results, now);
+            cohort.closes += u64::from(!is_radon || cohort.group.is_idle());
             self.swarm.close(session.connection, 0);
             (session.phase, self.closing) = (Phase::Closing, self.closing + 1);
             false
@@ -146,7 +146,7 @@ impl SwarmRunner {
     ) {
         self.cohorts[cohort].results.operations[0].record(outcome, measurement.position(now).1);
         self.connecting -= 1;
-        measurement.stalls.on_handshake_end(now);
+        measurement.stalls[self.cohorts[cohort].results.server].on_handshake_end(now);
     }
 
     pub(super) fn on_connected(&mut self, index: usize, measurement: &mut Measurement, now: Duration) {
@@ -175,7 +175,8 @@ impl SwarmRunner {
         measurement: &mut Measurement,
         now: Duration,
     ) {
-        let Some(session) = self.sessions[index].take() else { return };
+        let Some(mut session) = self.sessions[index].take() else { return };
+        self.cohorts[session.cohort].read_stats(&mut session, &self.swarm, now);
         let (member, position) = (session.member, session.cohort);
         let dropped = Some(reason).filter(|reason| !matches!(reason, DisconnectReason::Closed(_)));
         session.add_final_counts(&mut self.cohorts[position].results, dropped, measurement.position(now).1);

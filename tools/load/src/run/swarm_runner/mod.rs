@@ -27,9 +27,23 @@ const STATS_STRIDE: usize = 10;
 pub struct RunningCohort {
     group: Group,
     server: SocketAddr,
-    connected: usize,
+    pub connected: usize,
     pub fastest_handshake: Option<Duration>,
+    /// How many connections have been closed in a way that a running server answers.
+    pub closes: u64,
+    /// As of the last time that each connection's figures were read.
+    pub packets_received: u64,
     pub results: GroupResults,
+}
+
+impl RunningCohort {
+    fn read_stats(&mut self, session: &mut Session, swarm: &Swarm, now: Duration) {
+        let new = session.read_stats(swarm, now);
+        self.packets_received += new.traffic.received;
+        self.results.packets_sent += new.traffic.sent;
+        self.results.packets_lost += new.packets_lost;
+        self.results.resends += new.resends;
+    }
 }
 
 /// A client, which has one session after another.
@@ -70,8 +84,6 @@ pub struct SwarmRunner {
     /// At the last sample.
     traffic: Traffic,
     samples: usize,
-    /// How many connections it has closed in a way that a running server answers.
-    pub closes: u64,
     /// The number of sessions, in any phase.
     pub live: usize,
     pub last_drop: Option<DisconnectReason>,
@@ -98,6 +110,8 @@ impl SwarmRunner {
             group,
             server: servers[server],
             connected: 0,
+            closes: 0,
+            packets_received: 0,
             fastest_handshake: None,
         };
         Self {
@@ -119,7 +133,6 @@ impl SwarmRunner {
             takes_messages: true,
             traffic: Traffic::default(),
             samples: 0,
-            closes: 0,
             live: 0,
             last_drop: None,
             drops: HashMap::new(),
@@ -184,15 +197,18 @@ impl SwarmRunner {
         sample.has_sent |= traffic.sent > 0;
         sample.has_received |= traffic.received > 0;
         sample.is_transferring |= is_large && traffic.is_uploading() || traffic.is_downloading();
-        sample.has_connections |= !self.swarm.connections().is_empty();
         for cohort in self.cohorts.iter_mut().filter(|_| now < measurement.end) {
             cohort.results.timeline.at(measurement.position(now).1).record_clients(cohort.connected);
         }
         self.samples += 1;
-        for session in
-            self.sessions.iter_mut().skip(self.samples % STATS_STRIDE).step_by(STATS_STRIDE).flatten()
-        {
-            session.read_stats(&self.swarm, &mut self.cohorts[session.cohort].results, now);
+        self.read_stats(self.samples % STATS_STRIDE, STATS_STRIDE);
+    }
+
+    /// Reads the transport's figures of every `stride`th connection.
+    pub fn read_stats(&mut self, first: usize, stride: usize) {
+        let now = self.now();
+        for session in self.sessions.iter_mut().skip(first).step_by(stride).flatten() {
+            self.cohorts[session.cohort].read_stats(session, &self.swarm, now);
         }
     }
 

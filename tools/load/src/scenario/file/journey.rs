@@ -67,9 +67,9 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 
 fn think_time(text: &str) -> Result<RangeInclusive<Duration>, &'static str> {
     let (least, most) = text.split_once("..").unwrap_or((text, text));
-    Some(parse_duration(least)?..=parse_duration(most)?)
-        .filter(|range| !range.is_empty())
-        .ok_or("put the shorter time first")
+    let time =
+        |text: &str| parse_duration(text).map_err(|_| "expected a time with its unit, such as 2s or 1s..3s");
+    Some(time(least)?..=time(most)?).filter(|range| !range.is_empty()).ok_or("put the shorter time first")
 }
 
 fn times(text: &str) -> Result<Option<u32>, String> {

@@ -49,6 +49,9 @@ impl<'a> Section<'a> {
                     }
                     None => continue,
                 },
+                None if plain == "thresholds" => {
+                    "`thresholds` must come before the file's first [table]".to_owned()
+                }
                 None => format!("there is no `{name}` here; {}", suggestion(&plain, keys)),
             };
             return Err(self.error(key.span().start, problem));

@@ -42,7 +42,7 @@ impl VariableNames {
 }
 
 fn length(text: &str, most: usize) -> Result<usize, String> {
-    in_range(Some(parse_size(text)?), 0, most)
+    in_range(parse_size(text).ok(), 0, most).map_err(|problem| problem + ", the count of its bytes")
 }
 
 fn integer(text: &str, format: Format) -> Result<i128, String> {
