@@ -46,16 +46,16 @@ impl Server {
         let address = resolve(address)?;
         let config = server_config(config)?;
         let io = config.open_portable(address).map_err(|cause| Error::Bind { address, cause })?;
-        let stall_timeout = config.rules.stall_timeout;
+        let (stall_timeout, spins) = (config.rules.stall_timeout, config.busy_poll);
         let (event_loop, parts) = ServerParts::build(config, io.local_addr())?;
-        parts.finish(Polled::new(event_loop, io, stall_timeout), Some(IoBackend::Std))
+        parts.finish(Polled::new(event_loop, io, stall_timeout, spins), Some(IoBackend::Std))
     }
 }
 
 fn new_client(config: Config, io: impl Watchable, credentials: &Credentials) -> Result<Client, Error> {
-    let stall_timeout = config.rules.stall_timeout;
+    let (stall_timeout, spins) = (config.rules.stall_timeout, config.busy_poll);
     let (event_loop, parts) = ClientParts::build(config)?;
-    parts.finish(Polled::new(event_loop, io, stall_timeout), credentials)
+    parts.finish(Polled::new(event_loop, io, stall_timeout, spins), credentials)
 }
 
 /// A back end, and how a game's own event loop can watch it.
@@ -91,15 +91,16 @@ struct Polled<I: Watchable> {
     clock: SystemClock,
     process: Process,
     watchdog: Arc<Watchdog>,
+    spins: bool,
     /// Whether the descriptor has been made readable for events that have already left the socket.
     is_signalled: bool,
 }
 
 impl<I: Watchable> Polled<I> {
-    fn new(event_loop: EventLoop, io: I, stall_timeout: Micros) -> Self {
+    fn new(event_loop: EventLoop, io: I, stall_timeout: Micros, spins: bool) -> Self {
         let clock = SystemClock::start();
         let watchdog = Arc::new(Watchdog { clock, stall_timeout, called_until: AtomicU64::new(0) });
-        Self { event_loop, io, clock, process: Process::current(), watchdog, is_signalled: false }
+        Self { event_loop, io, clock, process: Process::current(), watchdog, spins, is_signalled: false }
     }
 
     fn set_signalled(&mut self, is_signalled: bool) {
@@ -146,8 +147,10 @@ impl<I: Watchable> Driver for Polled<I> {
     fn wait(&mut self, deadline: Micros, ready: &dyn Fn() -> bool) -> Result<(), Error> {
         while !ready() && self.now() < deadline {
             self.watchdog.called_until.store(deadline, Relaxed);
-            let timeout = deadline.min(self.event_loop.next_deadline()).saturating_sub(self.now());
-            self.io.sleep(Some(timeout)).map_err(Error::system("wait for the socket"))?;
+            if !self.spins {
+                let timeout = deadline.min(self.event_loop.next_deadline()).saturating_sub(self.now());
+                self.io.sleep(Some(timeout)).map_err(Error::system("wait for the socket"))?;
+            }
             self.run_until_idle()?;
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use data_encoding::HEXLOWER_PERMISSIVE as HEX;
 use zeroize::Zeroizing;
 
-use super::{Entropy, primitives};
+use super::{Entropy, x25519};
 
 pub(super) const SERVER_LABEL: &str = "tickwire-server-key:";
 pub(super) const TOKEN_LABEL: &str = "tickwire-token-key:";
@@ -82,7 +82,7 @@ impl ServerKey {
 
     /// The key with this X25519 secret.
     pub fn from_bytes(secret: [u8; 32]) -> Self {
-        Self { public: PublicKey(primitives::public_key(&secret)), secret: Zeroizing::new(secret) }
+        Self { public: PublicKey(x25519::public_key(&secret)), secret: Zeroizing::new(secret) }
     }
 
     /// The half to give to clients and matchmakers.

@@ -1,4 +1,4 @@
-//! Keys, tokens, ciphers and the Noise handshake. The primitives are `ring`'s and dalek's.
+//! Keys, tokens, ciphers and the Noise handshake. The primitives are `ring`'s, graviola's and dalek's.
 
 mod cipher;
 mod credentials;
@@ -10,6 +10,7 @@ mod primitives;
 mod redact;
 mod reset;
 mod token;
+mod x25519;
 
 pub use cipher::Cipher;
 pub use credentials::Credentials;

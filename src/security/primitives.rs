@@ -6,7 +6,7 @@ use clatter::error::{CipherError, CipherResult, DhError, DhResult};
 use clatter::traits::{self, CryptoComponent};
 use ring::digest;
 
-use super::{Cipher, Key, TAG};
+use super::{Cipher, Key, TAG, x25519};
 
 /// No handshake packet has room for more.
 const MAX_PAYLOAD: usize = 1232;
@@ -33,16 +33,12 @@ impl traits::Dh for X25519 {
     }
 
     fn pubkey(secret: &Secret) -> [u8; 32] {
-        public_key(secret)
+        x25519::public_key(secret)
     }
 
     fn dh(secret: &Secret, public: &[u8; 32]) -> DhResult<Secret> {
-        Ok(Secret::new(x25519_dalek::x25519(**secret, *public)))
+        x25519::agree(secret, public).map(|shared| Secret::new(*shared)).ok_or(DhError::KeyGeneration)
     }
-}
-
-pub(super) fn public_key(secret: &[u8; 32]) -> [u8; 32] {
-    x25519_dalek::PublicKey::from(&x25519_dalek::StaticSecret::from(*secret)).to_bytes()
 }
 
 /// Stands in for the generator that `clatter` asks for. [`X25519`] never draws from it.

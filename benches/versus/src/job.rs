@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::affinity::pin;
 use crate::apps::{App, Behaviour};
 use crate::libraries::Library;
+use crate::veth::Link;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Role {
@@ -19,6 +20,7 @@ pub enum Role {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Job {
     pub library: Library,
+    pub link: Link,
     pub role: Role,
     pub connections: usize,
     pub duration: Duration,
@@ -33,15 +35,19 @@ pub fn run(text: &str) -> anyhow::Result<()> {
     pin(job.core)?;
     let outcome = match job.role {
         Role::Serve(app) => {
-            let (mut host, address) = job.library.listen(job.connections)?;
+            job.link.enter("server")?;
+            let (mut host, address) = job.library.listen(job.link.server_address(), job.connections)?;
             println!("listening on {address}");
             app.run(&mut *host, job.duration)
         }
-        Role::Connect(server, behaviour) => behaviour.run(
-            &mut *job.library.connect(server, job.connections)?,
-            job.connections,
-            job.duration,
-        )?,
+        Role::Connect(server, behaviour) => {
+            job.link.enter("client")?;
+            behaviour.run(
+                &mut *job.library.connect(server, job.connections)?,
+                job.connections,
+                job.duration,
+            )?
+        }
     };
     println!("{}", serde_json::to_string(&outcome)?);
     Ok(())

@@ -14,6 +14,7 @@ mod process;
 mod table;
 #[path = "../../paths/traces.rs"]
 mod traces;
+mod veth;
 mod workloads;
 
 use std::path::PathBuf;
@@ -44,6 +45,9 @@ struct Args {
     /// For paths: a folder with NAME.down.gz and NAME.up.gz for each recorded link
     #[arg(long, value_name = "FOLDER")]
     traces: Option<PathBuf>,
+    /// For handshakes: the `tickwire` command of another release, to compare with
+    #[arg(long, value_name = "PROGRAM")]
+    baseline: Option<PathBuf>,
     /// Put the tables and the chart into docs/
     #[arg(long)]
     write: bool,
@@ -58,6 +62,7 @@ fn compare(args: Args) -> anyhow::Result<()> {
         only: args.only,
         rows: args.rows,
         traces: args.traces,
+        baseline: args.baseline,
     };
     let chosen = if args.workloads.is_empty() { Workload::value_variants() } else { &args.workloads };
     for workload in chosen {

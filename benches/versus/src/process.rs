@@ -21,6 +21,11 @@ pub fn raise_file_limit() -> nix::Result<()> {
     setrlimit(Resource::RLIMIT_NOFILE, most, most)
 }
 
+/// User and system time of all of a process's threads, with the soft interrupts that ran on them.
+pub fn cpu_time(process: Pid) -> nix::Result<Duration> {
+    Ok(nix::time::clock_getcpuclockid(process)?.now()?.into())
+}
+
 /// A child process, which is killed when this is dropped.
 pub struct Process {
     child: Child,
@@ -29,8 +34,11 @@ pub struct Process {
 
 impl Process {
     fn spawn<'a>(arguments: impl IntoIterator<Item = &'a str>) -> anyhow::Result<Self> {
-        let mut child =
-            Command::new(std::env::current_exe()?).args(arguments).stdout(Stdio::piped()).spawn()?;
+        Self::of(Command::new(std::env::current_exe()?).args(arguments))
+    }
+
+    pub fn of(command: &mut Command) -> anyhow::Result<Self> {
+        let mut child = command.stdout(Stdio::piped()).spawn()?;
         Ok(Self { output: BufReader::new(child.stdout.take().context("no pipe")?), child })
     }
 
@@ -57,9 +65,14 @@ impl Process {
         Ok(serde_json::from_str(&self.line()?)?)
     }
 
-    /// User and system time, of all its threads.
-    pub fn cpu_time(&self) -> nix::Result<Duration> {
-        Ok(nix::time::clock_getcpuclockid(Pid::from_raw(self.child.id() as i32))?.now()?.into())
+    /// Waits for it to end.
+    pub fn succeeds(&mut self) -> anyhow::Result<bool> {
+        std::io::copy(&mut self.output, &mut std::io::sink())?;
+        Ok(self.child.wait()?.success())
+    }
+
+    pub fn id(&self) -> Pid {
+        Pid::from_raw(self.child.id() as i32)
     }
 
     pub fn resident_bytes(&self) -> anyhow::Result<u64> {

@@ -1,31 +1,34 @@
 //! The three streams. Bits fill each byte from its lowest, and a number's lowest bit goes first.
 
+use super::stream::require;
 use super::stream::sealed::Cursor;
 use super::{Error, Result, Stream};
 
 pub(super) struct Writer<'a> {
-    buffer: &'a mut [u8],
-    len: usize,
-    /// The bits that have not made a whole word yet: fewer than 32.
+    /// The part of the buffer that has not been written.
+    rest: &'a mut [u8],
+    capacity: usize,
+    /// The bits that have not made eight bytes yet.
     pending: u64,
     pending_bits: u32,
 }
 
 impl<'a> Writer<'a> {
+    #[inline]
     pub fn new(buffer: &'a mut [u8]) -> Self {
-        Self { buffer, len: 0, pending: 0, pending_bits: 0 }
+        Self { capacity: buffer.len(), rest: buffer, pending: 0, pending_bits: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit(&mut self, count: usize) -> Result {
-        let room = self.buffer.get_mut(self.len..self.len + count).ok_or(Error::Overflow)?;
+        let room = self.rest.split_off_mut(..count).ok_or(Error::Overflow)?;
         room.copy_from_slice(&self.pending.to_le_bytes()[..count]);
-        self.len += count;
         Ok(())
     }
 
+    #[inline]
     pub fn finish(mut self) -> Result<usize> {
-        self.emit(self.pending_bits.div_ceil(8) as usize).map(|()| self.len)
+        self.emit(self.pending_bits.div_ceil(8) as usize).map(|()| self.capacity - self.rest.len())
     }
 }
 
@@ -34,13 +37,14 @@ impl Stream for Writer<'_> {}
 impl Cursor for Writer<'_> {
     const READING: bool = false;
 
-    #[inline]
-    fn word(&mut self, value: u32, bits: u32) -> Result<u32> {
-        self.pending |= u64::from(value) << self.pending_bits;
+    #[inline(always)]
+    fn word(&mut self, value: u64, bits: u32) -> Result<u64> {
+        self.pending |= value << self.pending_bits;
         self.pending_bits += bits;
-        if self.pending_bits >= 32 {
-            self.emit(4)?;
-            (self.pending, self.pending_bits) = (self.pending >> 32, self.pending_bits - 32);
+        if self.pending_bits >= u64::BITS {
+            self.pending_bits -= u64::BITS;
+            self.emit(8)?;
+            self.pending = value >> (bits - self.pending_bits);
         }
         Ok(value)
     }
@@ -71,17 +75,26 @@ impl Stream for Reader<'_> {}
 impl Cursor for Reader<'_> {
     const READING: bool = true;
 
-    #[inline]
-    fn word(&mut self, _: u32, bits: u32) -> Result<u32> {
-        let (rest, skipped) = (self.bytes.get(self.position / 8..).unwrap_or_default(), self.position % 8);
-        let window = match rest.first_chunk() {
-            Some(&bytes) => u64::from_le_bytes(bytes),
-            None if skipped + bits as usize > 8 * rest.len() => return Err(Error::Overflow),
-            None => rest.iter().rev().fold(0, |window, &byte| window << 8 | u64::from(byte)),
-        };
+    #[inline(always)]
+    fn word(&mut self, _: u64, bits: u32) -> Result<u64> {
+        let (start, skipped) = (self.position / 8, self.position % 8);
         self.position += bits as usize;
-        Ok(((window >> skipped) & ((1 << bits) - 1)) as u32)
+        let window = match self.bytes.get(start..start + 8).and_then(<[u8]>::first_chunk) {
+            Some(&bytes) => u64::from_le_bytes(bytes),
+            None => {
+                std::hint::cold_path();
+                require(self.position <= 8 * self.bytes.len(), Error::Overflow)?;
+                last_word(self.bytes, start)
+            }
+        };
+        Ok((window >> skipped) & ((1 << bits) - 1))
     }
+}
+
+/// The bytes from `start` on, which are fewer than eight.
+#[inline(never)]
+fn last_word(bytes: &[u8], start: usize) -> u64 {
+    bytes[start..].iter().rev().fold(0, |window, &byte| window << 8 | u64::from(byte))
 }
 
 /// Counts bits.
@@ -93,7 +106,7 @@ impl Cursor for BitCounter {
     const READING: bool = false;
 
     #[inline]
-    fn word(&mut self, value: u32, bits: u32) -> Result<u32> {
+    fn word(&mut self, value: u64, bits: u32) -> Result<u64> {
         self.0 += bits as usize;
         Ok(value)
     }

@@ -30,6 +30,7 @@
 
 mod bounded;
 mod cursor;
+mod quantize;
 mod stream;
 mod values;
 

@@ -1,8 +1,10 @@
 //! What a description can say about a field.
+//!
+//! All of it is inlined, so that the compiler works out a field's width and scale from its constant range.
 
-use std::f32::consts::FRAC_1_SQRT_2;
 use std::ops::RangeInclusive;
 
+use super::quantize::{Scale, SmallestThree};
 use super::{Error, Result};
 
 pub(super) mod sealed {
@@ -11,18 +13,40 @@ pub(super) mod sealed {
     pub trait Cursor {
         const READING: bool;
 
-        /// Writes `value`, which fits in `bits` of at most 32, or reads one. Returns the one on the wire.
-        fn word(&mut self, value: u32, bits: u32) -> Result<u32>;
+        /// Writes `value`, which fits in `bits` of at most [`WORD`](super::WORD), or reads one. Returns the one on the wire.
+        fn word(&mut self, value: u64, bits: u32) -> Result<u64>;
 
-        /// The same for a number from 0 to `most`, in as few bits as that takes.
-        #[inline]
+        /// As `word`, for a number from 0 to `most`, in as few bits as that takes.
+        #[inline(always)]
         fn up_to(&mut self, value: u64, most: u64) -> Result<u64> {
-            let bits = u64::BITS - most.leading_zeros();
-            let low = self.word(value as u32, bits.min(32))?;
-            let high = if bits > 32 { self.word((value >> 32) as u32, bits - 32)? } else { 0 };
-            Some(u64::from(high) << 32 | u64::from(low))
-                .filter(|&value| value <= most)
-                .ok_or(super::Error::OutOfRange)
+            let bits = super::width(most);
+            let read = if bits <= super::WORD {
+                self.word(value, bits)?
+            } else {
+                self.word(value & u64::from(u32::MAX), 32)? | self.word(value >> 32, bits - 32)? << 32
+            };
+            super::require(!Self::READING || read <= most, super::Error::OutOfRange).map(|()| read)
+        }
+
+        /// The same for several numbers, which share a word where they fit in one.
+        #[inline(always)]
+        fn each_up_to<const N: usize>(&mut self, mut values: [u32; N], most: u32) -> Result<[u32; N]> {
+            let bits = super::width(most.into());
+            if N * bits as usize > super::WORD as usize {
+                for value in &mut values {
+                    *value = self.up_to((*value).into(), most.into())? as u32;
+                }
+                return Ok(values);
+            }
+            let joined = values.iter().rev().fold(0, |joined, &value| joined << bits | u64::from(value));
+            let mut rest = self.word(joined, N as u32 * bits)?;
+            if Self::READING {
+                for value in &mut values {
+                    (*value, rest) = ((rest & ((1 << bits) - 1)) as u32, rest >> bits);
+                    super::require(*value <= most, super::Error::OutOfRange)?;
+                }
+            }
+            Ok(values)
         }
     }
 
@@ -44,7 +68,7 @@ macro_rules! integers {
 
         /// At its full width.
         impl super::Pack for $type {
-            #[inline]
+            #[inline(always)]
             fn pack(&mut self, stream: &mut impl Stream) -> Result {
                 stream.int(self, <$type>::MIN..=<$type>::MAX)
             }
@@ -54,9 +78,21 @@ macro_rules! integers {
 
 integers!(u8, u16, u32, u64, i8, i16, i32, i64);
 
-#[inline]
-fn require(holds: bool, error: Error) -> Result {
-    if holds { Ok(()) } else { Err(error) }
+/// The most bits that move at once: what a 64-bit load holds, wherever in a byte they begin.
+const WORD: u32 = 57;
+
+#[inline(always)]
+fn width(most: u64) -> u32 {
+    u64::BITS - most.leading_zeros()
+}
+
+#[inline(always)]
+pub(super) fn require(holds: bool, error: Error) -> Result {
+    if holds {
+        return Ok(());
+    }
+    std::hint::cold_path();
+    Err(error)
 }
 
 /// Where a value goes to, or comes from. Writing never changes the value.
@@ -67,13 +103,13 @@ pub trait Stream: sealed::Cursor + Sized {
     }
 
     /// One bit.
-    #[inline]
+    #[inline(always)]
     fn bool(&mut self, value: &mut bool) -> Result {
         self.word((*value).into(), 1).map(|bit| *value = bit == 1)
     }
 
     /// An integer in a range, in as many bits as the range needs.
-    #[inline]
+    #[inline(always)]
     fn int<T: Integer>(&mut self, value: &mut T, range: RangeInclusive<T>) -> Result {
         let [least, most, own]: [i128; 3] = [*range.start(), *range.end(), *value].map(Into::into);
         require(least <= most, Error::BadDescription)?;
@@ -83,89 +119,68 @@ pub trait Stream: sealed::Cursor + Sized {
     }
 
     /// An integer that is usually near zero: eight bits for each seven that it needs.
-    #[inline]
+    #[inline(always)]
     fn varint<T: Integer>(&mut self, value: &mut T) -> Result {
         let own: i128 = (*value).into();
-        let folded = if T::SIGNED { (own << 1) ^ (own >> 127) } else { own };
-        let mut read: i128 = 0;
-        for shift in (0..u64::BITS).step_by(7) {
-            let rest = folded >> shift;
-            let group = self.word(rest as u32 & 0x7F | u32::from(rest > 0x7F) << 7, 8)?;
-            read |= i128::from(group & 0x7F) << shift;
-            if group < 0x80 {
-                require(group > 0 || shift == 0, Error::OutOfRange)?;
-                let unfolded = if T::SIGNED { (read >> 1) ^ -(read & 1) } else { read };
-                return T::try_from(unfolded).map(|read| *value = read).map_err(|_| Error::OutOfRange);
+        let mut rest = if T::SIGNED { (own << 1) ^ (own >> 127) } else { own } as u64;
+        if !Self::READING {
+            while rest > 0x7F {
+                self.word(rest & 0x7F | 0x80, 8)?;
+                rest >>= 7;
             }
+            return self.word(rest, 8).map(drop);
         }
-        Err(Error::OutOfRange)
+        let (mut group, mut shift) = (self.word(0, 8)?, 0);
+        let mut read = group & 0x7F;
+        while group > 0x7F {
+            (group, shift) = (self.word(0, 8)?, shift + 7);
+            // Only the shortest form is valid, and the tenth group has room for one bit.
+            require(group > 0 && (shift < 63 || group == 1), Error::OutOfRange)?;
+            read |= (group & 0x7F) << shift;
+        }
+        let read = i128::from(read);
+        let unfolded = if T::SIGNED { (read >> 1) ^ -(read & 1) } else { read };
+        T::try_from(unfolded).map(|read| *value = read).map_err(|_| Error::OutOfRange)
     }
 
     /// A float in a range, rounded to the nearest of evenly spaced values that are about `step` apart.
     /// Both ends of the range are among them.
-    #[inline]
+    #[inline(always)]
     fn float(&mut self, value: &mut f32, range: RangeInclusive<f32>, step: f32) -> Result {
-        let (least, span) = (f64::from(*range.start()), f64::from(*range.end()) - f64::from(*range.start()));
-        // Rounding, so that a step such as 0.01, which a float holds only nearly, divides its range.
-        let steps = span / f64::from(step) + 0.5;
-        require(span > 0.0 && (1.0..f64::from(u32::MAX)).contains(&steps), Error::BadDescription)?;
-        require(Self::READING || range.contains(value), Error::OutOfRange)?;
-        let steps = steps as u32;
-        let own = if Self::READING {
-            0
-        } else {
-            ((f64::from(*value) - least) * (f64::from(steps) / span) + 0.5) as u32
-        };
-        let index = self.up_to(own.into(), steps.into())? as u32;
-        if Self::READING {
-            *value = ((least + f64::from(index) * (span / f64::from(steps))) as f32)
-                .clamp(*range.start(), *range.end());
-        }
-        Ok(())
+        self.vector(std::array::from_mut(value), range, step)
     }
 
     /// Each component as a [`float`](Self::float).
-    #[inline]
+    #[inline(always)]
     fn vector<const N: usize>(
         &mut self,
         value: &mut [f32; N],
         range: RangeInclusive<f32>,
         step: f32,
     ) -> Result {
-        value.iter_mut().try_for_each(|component| self.float(component, range.clone(), step))
-    }
-
-    /// A unit quaternion, as its three smallest components in `bits` each, from 4 to 20, and two
-    /// bits more. It may come back negated, which is the same rotation.
-    #[inline]
-    fn quaternion(&mut self, value: &mut [f32; 4], bits: u32) -> Result {
-        require((4..=20).contains(&bits), Error::BadDescription)?;
-        let square =
-            |components: &[f32]| components.iter().map(|component| component * component).sum::<f32>();
-        require(Self::READING || (square(value) - 1.0).abs() < 0.01, Error::OutOfRange)?;
-        let largest = (1..4).fold(
-            0,
-            |largest, index| if value[index].abs() > value[largest].abs() { index } else { largest },
-        );
-        let largest = self.word(largest as u32, 2)? as usize;
-        // An even number of steps has zero among its values.
-        let half = ((1u32 << (bits - 1)) - 1) as f32;
-        let (scale, mut read) = (value[largest].signum() * half / FRAC_1_SQRT_2, [0.0; 4]);
-        for index in (1..4).map(|ahead| (largest + ahead) % 4) {
-            let own = ((value[index] * scale).clamp(-half, half) + half + 0.5) as u32;
-            read[index] = (self.up_to(own.into(), 2 * half as u64)? as f32 - half) * (FRAC_1_SQRT_2 / half);
-        }
+        let scale = Scale::new(range, step)?;
+        let own = if Self::READING { [0; N] } else { scale.indices(value)? };
+        let indices = self.each_up_to(own, scale.steps)?;
         if Self::READING {
-            require(square(&read) <= 1.0, Error::OutOfRange)?;
-            read[largest] = (1.0 - square(&read)).sqrt();
-            *value = read;
+            value.iter_mut().zip(indices).for_each(|(component, index)| *component = scale.value(index));
         }
         Ok(())
     }
 
+    /// A unit quaternion, as its three smallest components in `bits` each, from 4 to 20, and two
+    /// bits more. It may come back negated, which is the same rotation.
+    #[inline(always)]
+    fn quaternion(&mut self, value: &mut [f32; 4], bits: u32) -> Result {
+        let form = SmallestThree::new(bits)?;
+        let (largest, others) = if Self::READING { (0, [0; 3]) } else { form.split(value)? };
+        let (largest, others) =
+            (self.word(largest as u64, 2)? as usize, self.each_up_to(others, form.steps)?);
+        if Self::READING { form.join(largest, others, value) } else { Ok(()) }
+    }
+
     /// Which variant of an enum it is. `variants` has one of each, in an order that both ends
     /// keep; reading takes that one, and its fields are packed after this call.
-    #[inline]
+    #[inline(always)]
     fn variant<T: Clone>(&mut self, value: &mut T, variants: &[T]) -> Result {
         let most = variants.len().checked_sub(1).ok_or(Error::BadDescription)?;
         let is_same =
@@ -179,7 +194,7 @@ pub trait Stream: sealed::Cursor + Sized {
     }
 
     /// One bit, and then what `describe` says of the value if there is one.
-    #[inline]
+    #[inline(always)]
     fn option<T: Default>(
         &mut self,
         value: &mut Option<T>,
@@ -193,7 +208,7 @@ pub trait Stream: sealed::Cursor + Sized {
     }
 
     /// A length, and then what `describe` says of each item.
-    #[inline]
+    #[inline(always)]
     fn list<T: Default, const N: usize>(
         &mut self,
         list: &mut super::List<T, N>,

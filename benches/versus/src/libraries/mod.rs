@@ -12,7 +12,7 @@ mod socket;
 mod tickwire;
 
 use std::fmt;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,7 @@ pub use self::tickwire::Variant;
 use client_set::ClientSet;
 pub use host::{Host, Reliability};
 pub use socket::bind;
+use socket::{bind_at, bind_for};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Library {
@@ -39,11 +40,11 @@ pub const SWARM: Library = Library::Tickwire(Variant::Swarm);
 pub const PEERS: [Library; 4] = [Library::Enet, Library::Quinn, Library::Renet, Library::Raknet];
 
 impl Library {
-    pub fn listen(self, connections: usize) -> anyhow::Result<(Box<dyn Host>, SocketAddr)> {
-        let socket = bind()?;
+    pub fn listen(self, ip: Ipv4Addr, connections: usize) -> anyhow::Result<(Box<dyn Host>, SocketAddr)> {
+        let socket = bind_at(ip)?;
         let address = socket.local_addr()?;
         let host: Box<dyn Host> = match self {
-            Self::Tickwire(variant) => return tickwire::listen(variant, connections),
+            Self::Tickwire(variant) => return tickwire::listen(variant, ip, connections),
             Self::Floor => Box::new(bare_udp::Batched::new(socket)),
             Self::Blocking => Box::new(bare_udp::Blocking::new(socket, None)?),
             Self::Enet => Box::new(enet::Enet::new(socket, connections, None)?),
@@ -58,11 +59,17 @@ impl Library {
         Ok(match self {
             Self::Raknet | Self::Tickwire(Variant::RakNet) => Box::new(raknet::connect(server, clients)?),
             Self::Tickwire(variant) => tickwire::connect(variant, server, clients)?,
-            Self::Floor => Box::new(ClientSet::new(clients, |_| bare_udp::Plain::new(bind()?, server))?),
-            Self::Blocking => Box::new(bare_udp::Blocking::new(bind()?, Some(server))?),
-            Self::Enet => Box::new(ClientSet::new(clients, |_| enet::Enet::new(bind()?, 1, Some(server)))?),
+            Self::Floor => {
+                Box::new(ClientSet::new(clients, |_| bare_udp::Plain::new(bind_for(server)?, server))?)
+            }
+            Self::Blocking => Box::new(bare_udp::Blocking::new(bind_for(server)?, Some(server))?),
+            Self::Enet => {
+                Box::new(ClientSet::new(clients, |_| enet::Enet::new(bind_for(server)?, 1, Some(server)))?)
+            }
             Self::Quinn => Box::new(quinn::connect(server, clients)?),
-            Self::Renet => Box::new(ClientSet::new(clients, |id| renet::Client::new(bind()?, server, id))?),
+            Self::Renet => {
+                Box::new(ClientSet::new(clients, |id| renet::Client::new(bind_for(server)?, server, id))?)
+            }
         })
     }
 

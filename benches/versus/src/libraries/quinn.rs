@@ -58,8 +58,11 @@ pub fn connect(server: SocketAddr, clients: usize) -> anyhow::Result<AsyncHost> 
         let permits = Arc::new(Semaphore::new(MAX_CONNECTING));
         for client in 0..clients {
             let (permit, events) = (permits.clone().acquire_owned().await?, events.for_connection(client));
-            let connecting =
-                endpoint(super::socket::bind()?, None)?.connect_with(config.clone(), server, NAME)?;
+            let connecting = endpoint(super::socket::bind_for(server)?, None)?.connect_with(
+                config.clone(),
+                server,
+                NAME,
+            )?;
             tokio::spawn(async move {
                 let _permit = permit;
                 connecting.await.map(|connection| serve(connection, events))

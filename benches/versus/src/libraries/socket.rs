@@ -1,6 +1,6 @@
 //! The UDP sockets that the libraries are given.
 
-use std::net::UdpSocket;
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
@@ -9,7 +9,16 @@ use nix::poll::{PollFd, PollFlags};
 const SOCKET_BUFFER: usize = 4 << 20;
 
 pub fn bind() -> std::io::Result<UdpSocket> {
-    let socket = UdpSocket::bind("127.0.0.1:0")?;
+    bind_at(Ipv4Addr::LOCALHOST)
+}
+
+/// A client's socket. Any server but one on loopback is in a namespace of the benchmark's own.
+pub fn bind_for(server: SocketAddr) -> std::io::Result<UdpSocket> {
+    if server.ip().is_loopback() { bind() } else { bind_at(Ipv4Addr::UNSPECIFIED) }
+}
+
+pub fn bind_at(address: Ipv4Addr) -> std::io::Result<UdpSocket> {
+    let socket = UdpSocket::bind((address, 0))?;
     let options = socket2::SockRef::from(&socket);
     options.set_recv_buffer_size(SOCKET_BUFFER)?;
     options.set_send_buffer_size(SOCKET_BUFFER)?;

@@ -1,6 +1,6 @@
 //! Tickwire, through its queues.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -11,20 +11,30 @@ use tickwire::{
 
 use super::client_set::ClientSet;
 use super::host::{Host, OnMessage, Reliability};
+use crate::veth::SERVER_INTERFACE;
 
 /// The most handshakes under way at once.
 const MAX_CONNECTING: usize = 256;
+const LEAN_PING: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Variant {
+    /// Each client is a `Client`, with a socket of its own. In the other variants, several clients are a `Swarm`.
     Default,
-    /// The clients are one `Swarm`, instead of a `Client` with a socket each.
     Swarm,
+    /// A swarm whose clients all begin to connect at once.
+    Rush,
+    /// A swarm and a server with no reserves, whose connections ping once a minute.
+    Lean,
+    Uring,
     Mmsg,
+    Xdp,
     Checksum,
     TwoShards,
     /// The server echoes in a handler on its shard.
     Handler,
+    BusyPoll,
+    BusyPollHandler,
     /// The server speaks RakNet, and the clients are rust-raknet's.
     RakNet,
 }
@@ -34,7 +44,13 @@ impl Variant {
         match self {
             Self::Default => "Tickwire",
             Self::Swarm => "Tickwire, with a swarm",
+            Self::Rush => "Tickwire, all at once",
+            Self::Lean => "Tickwire, with no reserve",
+            Self::Uring => "Tickwire, io_uring",
             Self::Mmsg => "Tickwire, mmsg",
+            Self::Xdp => "Tickwire, XDP",
+            Self::BusyPoll => "Tickwire, busy_poll",
+            Self::BusyPollHandler => "Tickwire, busy_poll, on the shard",
             Self::Checksum => "Tickwire, checksum",
             Self::TwoShards => "Tickwire, two shards",
             Self::Handler => "Tickwire, on the shard",
@@ -47,19 +63,32 @@ impl Variant {
         let connections =
             if (2..=8).contains(&connections) { Config::default().connection_limit() } else { connections };
         let config = Config::default().max_connections(connections).send_queue_limit(8 << 20);
+        // Across a veth pair, all the clients have one address.
+        let config = config.max_connections_per_source(u32::MAX).max_handshakes_per_source(1_000_000);
         match self {
             Self::RakNet => config.protocol(Protocol::RakNet),
-            Self::Mmsg => config.io(IoBackend::Mmsg),
+            Self::Lean => config.connection_reserve(0).keep_alive(LEAN_PING).timeout(5 * LEAN_PING),
+            Self::BusyPoll | Self::BusyPollHandler => config.busy_poll(true),
             Self::Checksum => config.security(Security::Checksum),
             _ => config,
+        }
+    }
+
+    fn server_config(self, connections: usize) -> Config {
+        let config = self.config(connections);
+        match self {
+            Self::Uring => config.io(IoBackend::Uring),
+            Self::Mmsg => config.io(IoBackend::Mmsg),
+            Self::Xdp => config.io(IoBackend::Xdp).interface(SERVER_INTERFACE),
+            Self::TwoShards => config.shards(2),
+            _ => config.shards(1),
         }
     }
 }
 
 enum Driver {
     Server(Server),
-    /// With the number of clients that are to connect, and of those that have begun to.
-    Swarm(Swarm, usize, usize),
+    Swarm { swarm: Swarm, clients: usize, begun: usize, at_once: usize },
     Client(Client),
 }
 
@@ -67,7 +96,7 @@ impl Driver {
     fn host(&mut self) -> &mut tickwire::Host {
         match self {
             Self::Server(server) => server,
-            Self::Swarm(swarm, ..) => swarm,
+            Self::Swarm { swarm, .. } => swarm,
             Self::Client(client) => client.as_host(),
         }
     }
@@ -80,14 +109,18 @@ struct Tickwire {
     connected: usize,
 }
 
-pub fn listen(variant: Variant, connections: usize) -> anyhow::Result<(Box<dyn Host>, SocketAddr)> {
-    if variant == Variant::Handler {
-        let server = HandlerServer::bind("127.0.0.1:0", variant.config(connections), |_| echo)?;
+pub fn listen(
+    variant: Variant,
+    ip: Ipv4Addr,
+    connections: usize,
+) -> anyhow::Result<(Box<dyn Host>, SocketAddr)> {
+    let config = variant.server_config(connections);
+    if matches!(variant, Variant::Handler | Variant::BusyPollHandler) {
+        let server = HandlerServer::bind((ip, 0), config, |_| echo)?;
         let address = server.local_addr();
         return Ok((Box::new(server), address));
     }
-    let shards = if variant == Variant::TwoShards { 2 } else { 1 };
-    let server = Server::bind("127.0.0.1:0", variant.config(connections).shards(shards))?;
+    let server = Server::bind((ip, 0), config)?;
     let address = server.local_addr();
     Ok((Box::new(Tickwire::over(Driver::Server(server))), address))
 }
@@ -100,12 +133,15 @@ pub fn connect(variant: Variant, server: SocketAddr, clients: usize) -> anyhow::
             variant.config(1),
         )?)))
     };
+    let swarm = |at_once: usize| {
+        let swarm = Swarm::new(server, variant.config(clients))?;
+        anyhow::Ok(Box::new(Tickwire::over(Driver::Swarm { swarm, clients, begun: 0, at_once })))
+    };
     Ok(match (variant, clients) {
-        (Variant::Swarm, _) => {
-            Box::new(Tickwire::over(Driver::Swarm(Swarm::new(server, variant.config(clients))?, clients, 0)))
-        }
+        (Variant::Rush, _) => swarm(clients)?,
+        (Variant::Default, 2..) => Box::new(ClientSet::new(clients, client)?),
         (_, 1) => Box::new(client(0)?),
-        _ => Box::new(ClientSet::new(clients, client)?),
+        _ => swarm(MAX_CONNECTING)?,
     })
 }
 
@@ -115,8 +151,8 @@ impl Tickwire {
     }
 
     fn connect_more(&mut self) {
-        while let Driver::Swarm(swarm, clients, begun) = &mut self.driver
-            && *begun < (*clients).min(self.connected + MAX_CONNECTING)
+        while let Driver::Swarm { swarm, clients, begun, at_once } = &mut self.driver
+            && *begun < (*clients).min(self.connected + *at_once)
             && swarm.connect(&Credentials::trust_anyone()).is_ok()
         {
             *begun += 1;

@@ -1,14 +1,15 @@
-//! Searches for the most clients that one core serves with 99% delivered.
+//! Searches for the most clients that one core serves on time: 99.9% delivered, and 99% within a tick.
 
 use std::time::Duration;
 
 use super::options::Options;
 use super::statistics::{milliseconds, quantile};
 use super::trial::{Sample, Trial};
+use crate::apps::TICK;
 use crate::libraries::{Library, PEERS, SWARM};
 use crate::table::{Table, percent};
 
-const FIRST_GUESS: usize = 2000;
+const FIRST_GUESS: usize = 1000;
 /// The search ends when its bounds are within one part in this many.
 const PRECISION: usize = 12;
 const SATURATED: f64 = 0.9;
@@ -39,18 +40,26 @@ impl Search {
         let (mut passes, mut failures) = (Vec::<Sample>::new(), Vec::<Option<Sample>>::new());
         while passes.len() < 2 && failures.len() < 2 {
             match Trial::tick(self.library, clients, options.duration).run() {
-                Ok(sample) if sample.outcome.delivered >= 0.99 => passes.push(sample),
+                Ok(sample) if is_on_time(&sample) => passes.push(sample),
                 failure => failures.push(failure.ok()),
             }
         }
         if let [_, sample] = &passes[..] {
             (self.passed, self.load) = (clients, sample.server_load);
-            self.delay = quantile(&sample.outcome.latencies, sample.outcome.latencies.len(), 0.99);
+            self.delay = delay(sample);
             return;
         }
         self.failed = Some(clients);
         self.limit = failures[1].as_ref().map_or("connecting", limit_in);
     }
+}
+
+fn delay(sample: &Sample) -> Option<Duration> {
+    quantile(&sample.outcome.latencies, sample.outcome.latencies.len(), 0.99)
+}
+
+fn is_on_time(sample: &Sample) -> bool {
+    sample.outcome.delivered >= 0.999 && delay(sample).is_some_and(|delay| delay <= TICK)
 }
 
 /// What a failed run ran out of.
@@ -60,7 +69,7 @@ fn limit_in(sample: &Sample) -> &'static str {
         (true, true) => "both cores",
         (true, false) => "the server's core",
         (false, true) => "the generator",
-        (false, false) => "loss, with CPU to spare",
+        (false, false) => "loss or delay, with CPU to spare",
     }
 }
 
@@ -82,10 +91,31 @@ pub fn run(options: &Options) -> Table {
             }
         }
     }
-    let mut table =
-        Table::new("capacity", &["", "clients", "of the server's core", "p99 delay", "limited by"]);
+    let mut table = Table::new(
+        "capacity",
+        &[
+            "",
+            "clients",
+            "against the best encrypted peer",
+            "of the server's core",
+            "p99 delay",
+            "limited by",
+        ],
+    );
+    let encrypted =
+        searches.iter().filter(|search| matches!(search.library, Library::Quinn | Library::Renet));
+    let best = encrypted.map(|search| search.passed).max().unwrap_or(0) as f64;
     for Search { library, passed, load, delay, limit, .. } in searches {
-        table.row(library, [passed.to_string(), percent(load), milliseconds(delay), limit.to_owned()]);
+        table.row(
+            library,
+            [
+                passed.to_string(),
+                format!("{:.2}x", passed as f64 / best),
+                percent(load),
+                milliseconds(delay),
+                limit.to_owned(),
+            ],
+        );
     }
     table
 }

@@ -9,6 +9,7 @@ use crate::libraries::{Library, PEERS, SWARM, TICKWIRE, Variant};
 use crate::table::{Table, figure, percent};
 
 const PLAYERS: usize = 1000;
+const XDP: Library = Library::Tickwire(Variant::Xdp);
 /// Few enough for rust-raknet's server and its clients.
 const RAKNET_PLAYERS: usize = 800;
 const ECHO: (usize, Behaviour) = (64, Behaviour::Echo { window: 64, size: 64 });
@@ -54,54 +55,68 @@ pub fn tick(options: &Options) -> anyhow::Result<Table> {
 pub fn variants(options: &Options) -> anyhow::Result<Table> {
     let trial = |variant: Variant| Trial::tick(Library::Tickwire(variant), PLAYERS, options.duration);
     let mut trials =
-        [Variant::Default, Variant::Mmsg, Variant::Checksum, Variant::TwoShards].map(trial).to_vec();
-    trials.push(Trial { app: App::SharedWorld, ..trials[0] });
+        [Variant::Mmsg, Variant::Uring, Variant::Checksum, Variant::TwoShards].map(trial).to_vec();
+    trials.push(Trial { app: App::SharedWorld, ..trials[1] });
     let mut table = tick_table("variants", &trials, options)?;
     table.chart = None;
     Ok(table)
 }
 
-fn echo_window(
-    mut table: Table,
-    (clients, behaviour): (usize, Behaviour),
-    options: &Options,
-) -> anyhow::Result<Table> {
-    let trial =
-        |library: Library| Trial { library, app: App::Echo, behaviour, clients, duration: options.duration };
+pub fn veth_tick(options: &Options) -> anyhow::Result<Table> {
+    let trial = |library: Library| Trial::tick(library, PLAYERS, options.duration).over_veth();
     let trials: Vec<Trial> =
-        options.select([TICKWIRE, SWARM].into_iter().chain(PEERS)).into_iter().map(trial).collect();
+        options.select([Library::Floor, XDP, SWARM, Library::Enet]).into_iter().map(trial).collect();
+    let mut table = tick_table("veth-tick", &trials, options)?;
+    table.chart = None;
+    Ok(table)
+}
+
+fn echo_table(name: &'static str, unit: &str, trials: &[Trial], options: &Options) -> anyhow::Result<Table> {
+    let [per_cpu, per_second] = ["server CPU-second", "second"].map(|span| format!("{unit} per {span}"));
+    let mut table = Table::new(name, &["", &per_cpu, "against the first row", &per_second, "delivered"]);
     let rate = |sample: &Sample| sample.outcome.messages as f64 / options.duration.as_secs_f64();
-    for (trial, samples) in trials.iter().zip(interleave(&trials, options)?) {
+    let mut first = None;
+    for (trial, samples) in trials.iter().zip(interleave(trials, options)?) {
         let per_cpu_second = median_of(&samples, |sample| rate(sample) / sample.server_load);
+        let ratio = format!("{:.2}x", per_cpu_second / *first.get_or_insert(per_cpu_second));
         table.row(
             trial.library,
-            [figure(per_cpu_second), figure(median_of(&samples, rate)), delivered(&samples)],
+            [figure(per_cpu_second), ratio, figure(median_of(&samples, rate)), delivered(&samples)],
         );
     }
     Ok(table)
 }
 
+/// quinn comes first, as the fastest of the others.
+fn echo_trials(load: (usize, Behaviour), options: &Options) -> Vec<Trial> {
+    let others = PEERS.into_iter().filter(|&library| library != Library::Quinn);
+    let libraries = options.select([Library::Quinn, TICKWIRE, SWARM].into_iter().chain(others));
+    libraries.into_iter().map(|library| Trial::echo(library, load, options.duration)).collect()
+}
+
 pub fn echo(options: &Options) -> anyhow::Result<Table> {
-    let table =
-        Table::new("echo", &["", "messages per server CPU-second", "messages per second", "delivered"]);
-    echo_window(table, ECHO, options)
+    echo_table("echo", "messages", &echo_trials(ECHO, options), options)
+}
+
+pub fn veth_echo(options: &Options) -> anyhow::Result<Table> {
+    let trial = |library: Library| Trial::echo(library, ECHO, options.duration).over_veth();
+    let trials: Vec<Trial> = options.select([Library::Quinn, XDP, SWARM]).into_iter().map(trial).collect();
+    echo_table("veth-echo", "messages", &trials, options)
 }
 
 pub fn bulk(options: &Options) -> anyhow::Result<Table> {
-    let table = Table::new("bulk", &["", "MiB per server CPU-second", "MiB per second", "delivered"]);
-    echo_window(table, (4, Behaviour::Echo { window: 2, size: 1 << 20 }), options)
+    echo_table(
+        "bulk",
+        "MiB",
+        &echo_trials((4, Behaviour::Echo { window: 2, size: 1 << 20 }), options),
+        options,
+    )
 }
 
 pub fn raknet(options: &Options) -> anyhow::Result<Table> {
     let (libraries, duration) = ([Library::Raknet, Library::Tickwire(Variant::RakNet)], options.duration);
     let ticks = libraries.map(|library| Trial::tick(library, RAKNET_PLAYERS, duration));
-    let echoes = libraries.map(|library| Trial {
-        library,
-        app: App::Echo,
-        behaviour: ECHO.1,
-        clients: ECHO.0,
-        duration,
-    });
+    let echoes = libraries.map(|library| Trial::echo(library, ECHO, duration));
     let samples = interleave(&[ticks, echoes].concat(), options)?;
     let header = ["", "tick: µs per client-tick", "delivered", "echo: µs per message", "delivered"];
     let (mut table, mut first) = (Table::new("raknet", &header), None);
@@ -120,18 +135,11 @@ pub fn raknet(options: &Options) -> anyhow::Result<Table> {
 }
 
 pub fn quiet(options: &Options) -> anyhow::Result<Table> {
-    let trial = |library: Library| Trial {
-        library,
-        app: App::Echo,
-        behaviour: Behaviour::Ping,
-        clients: 1,
-        duration: options.duration,
-    };
-    let trials: Vec<Trial> = options
-        .select([Library::Blocking, TICKWIRE, Library::Tickwire(Variant::Handler)].into_iter().chain(PEERS))
-        .into_iter()
-        .map(trial)
-        .collect();
+    let variants = [Variant::BusyPollHandler, Variant::BusyPoll, Variant::Handler, Variant::Default];
+    let libraries = [Library::Enet].into_iter().chain(variants.map(Library::Tickwire));
+    let others = PEERS.into_iter().filter(|&library| library != Library::Enet).chain([Library::Blocking]);
+    let trial = |library: Library| Trial::echo(library, (1, Behaviour::Ping), options.duration);
+    let trials: Vec<Trial> = options.select(libraries.chain(others)).into_iter().map(trial).collect();
     let mut table = Table::new("quiet", &["", "median µs", "against the first row", "p99 µs", "delivered"]);
     let mut first = None;
     for (trial, samples) in trials.iter().zip(interleave(&trials, options)?) {

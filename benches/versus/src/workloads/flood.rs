@@ -1,4 +1,4 @@
-//! How many handshakes a shard completes, and how it serves players while it is flooded.
+//! How a shard serves players while it is flooded.
 
 use std::net::{SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
@@ -8,7 +8,6 @@ use tickwire::{Client, Config, Credentials};
 
 use super::trial::{Trial, loads};
 use crate::affinity::{CLIENT_CORE, pin};
-use crate::apps::{App, Behaviour};
 use crate::libraries::SWARM;
 use crate::table::{Table, figure, percent};
 use raw::{COOKIE, DATA, REPLY, RawClient};
@@ -17,27 +16,10 @@ use raw::{COOKIE, DATA, REPLY, RawClient};
 #[path = "../../../../tests/support/raw.rs"]
 mod raw;
 
-const CONNECTING_CLIENTS: usize = 20_000;
 const PLAYERS: usize = 500;
 const DURATION: Duration = Duration::from_secs(20);
 const JUNK_PER_SECOND: f64 = 50_000.0;
 const ABANDONED_PER_SECOND: f64 = 500.0;
-
-/// Per second of the clock, and per second of the server's CPU.
-fn handshake_rates() -> anyhow::Result<[f64; 2]> {
-    let trial = Trial {
-        library: SWARM,
-        app: App::Echo,
-        behaviour: Behaviour::Idle,
-        clients: CONNECTING_CLIENTS,
-        duration: DURATION,
-    };
-    let (server, address) = trial.start_server(CONNECTING_CLIENTS)?;
-    let (before, start) = (server.cpu_time()?, Instant::now());
-    trial.start_clients(address)?.line()?;
-    Ok([start.elapsed(), server.cpu_time()? - before]
-        .map(|span| CONNECTING_CLIENTS as f64 / span.as_secs_f64()))
-}
 
 /// Random bytes, data for no connection, and key offers whose cookie is never echoed.
 fn junk(number: u64, server: SocketAddr) -> Vec<u8> {
@@ -91,17 +73,13 @@ fn time_to_join(server: SocketAddr) -> anyhow::Result<Duration> {
 
 pub fn run() -> anyhow::Result<Table> {
     let mut table = Table::new("flood", &["", "measured"]);
-    let [per_second, per_cpu_second] = handshake_rates()?;
-    table.row("handshakes per second, with the clients on one core", [figure(per_second)]);
-    table.row("handshakes per server CPU-second", [figure(per_cpu_second)]);
-
     let trial = Trial::tick(SWARM, PLAYERS, DURATION);
     let (server, address) = trial.start_server(2 * PLAYERS)?;
     let mut players = trial.start_clients(address)?;
     players.line()?;
     let bytes_before = server.resident_bytes()?;
     let flooder = std::thread::spawn(move || flood(address));
-    let [load] = loads([&server], DURATION / 2)?;
+    let load = loads(&[server.id()], DURATION / 2)?[0];
     let joins = (0..20).map(|_| time_to_join(address)).collect::<Result<Vec<_>, _>>()?;
     let [junk, abandoned] = flooder.join().expect("it does not panic")?;
     table.row("junk datagrams per second", [figure(junk)]);

@@ -31,7 +31,7 @@ fn wire_bytes(summary: &str) -> Option<u64> {
 
 fn measure(library: Library, link: &str) -> anyhow::Result<String> {
     let trial =
-        Trial { library, app: App::Sink, behaviour: Behaviour::OneWay, clients: CLIENTS, duration: DURATION };
+        Trial { app: App::Sink, behaviour: Behaviour::OneWay, ..Trial::tick(library, CLIENTS, DURATION) };
     let (mut server, address) = trial.start_server(2 * CLIENTS)?;
     let flags = format!("--delay 50ms {link} --duration {}s", (DURATION + SLACK).as_secs());
     let mut relay = crate::process::Process::relay(address, &flags)?;

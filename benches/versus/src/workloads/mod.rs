@@ -1,8 +1,11 @@
 //! What is measured. Each workload gives one table.
 
+mod bits;
 mod capacity;
 mod cost;
 mod flood;
+mod handshakes;
+mod logins;
 mod loss;
 mod options;
 mod paths;
@@ -22,21 +25,33 @@ pub enum Workload {
     Tick,
     /// The same for Tickwire's other settings
     Variants,
-    /// The most clients at 30 Hz on one core
+    /// The same across a veth pair, with XDP and without; needs root
+    VethTick,
+    /// The most clients at 30 Hz that one core serves on time
     Capacity,
     /// Small reliable messages per CPU-second
     Echo,
+    /// The same across a veth pair; needs root
+    VethEcho,
     /// Bytes of 1 MiB messages per CPU-second
     Bulk,
     /// The round trip on a quiet server
     Quiet,
     /// 100,000 idle connections
     Scale,
+    /// A million idle connections
+    Million,
+    /// Handshakes per CPU-second
+    Handshakes,
+    /// Play during 10,000 logins
+    Logins,
+    /// Bit packing, beside postcard and bitcode
+    Bits,
     /// Latency and bytes on a lossy link
     Loss,
     /// Transfers through a bottleneck, and a 64 MiB message
     Transfers,
-    /// Handshakes per second, and play during a flood
+    /// Play during a flood
     Flood,
     /// Tick and echo for two RakNet servers, with the same clients
     Raknet,
@@ -54,6 +69,12 @@ impl Workload {
             Self::Bulk => cost::bulk(options),
             Self::Quiet => cost::quiet(options),
             Self::Scale => scale::run(options),
+            Self::VethTick => cost::veth_tick(options),
+            Self::VethEcho => cost::veth_echo(options),
+            Self::Million => scale::million(options),
+            Self::Handshakes => handshakes::run(options),
+            Self::Logins => logins::run(options),
+            Self::Bits => bits::run(),
             Self::Loss => loss::run(options),
             Self::Transfers => transfers::run(),
             Self::Flood => flood::run(),

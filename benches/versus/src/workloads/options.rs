@@ -11,6 +11,7 @@ pub struct Options {
     pub only: Vec<String>,
     pub rows: Vec<String>,
     pub traces: Option<PathBuf>,
+    pub baseline: Option<PathBuf>,
 }
 
 /// No words choose everything.

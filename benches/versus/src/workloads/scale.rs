@@ -1,10 +1,10 @@
-//! What 100,000 idle connections cost, alone and beside 1,000 players.
+//! What idle connections cost: 100,000 alone and beside 1,000 players, and a million with no reserve.
 
 use super::options::Options;
 use super::statistics::median;
 use super::trial::{Trial, loads};
 use crate::apps::Behaviour;
-use crate::libraries::SWARM;
+use crate::libraries::{Library, SWARM, Variant};
 use crate::table::{Table, figure, percent};
 
 const IDLE: usize = 100_000;
@@ -19,7 +19,7 @@ pub fn run(options: &Options) -> anyhow::Result<Table> {
     let mut idle_clients =
         Trial { behaviour: Behaviour::Idle, clients: IDLE, ..players }.start_clients(address)?;
     idle_clients.line()?;
-    let idle_load = |_: usize| anyhow::Ok(loads([&server], 2 * options.duration)?[0]);
+    let idle_load = |_: usize| anyhow::Ok(loads(&[server.id()], 2 * options.duration)?[0]);
     let idle = median((0..options.rounds).map(idle_load).collect::<Result<Vec<_>, _>>()?);
     let long = Trial { duration: options.duration * options.rounds as u32, ..players };
     let beside = long.run_against(&server, address)?;
@@ -40,5 +40,20 @@ pub fn run(options: &Options) -> anyhow::Result<Table> {
         [format!("{} ({:.2}x)", figure(with), with / without)],
     );
     table.row("delivered to those players", [percent(beside.outcome.delivered)]);
+    Ok(table)
+}
+
+pub fn million(options: &Options) -> anyhow::Result<Table> {
+    let trial = Trial::echo(Library::Tickwire(Variant::Lean), (1_000_000, Behaviour::Idle), options.duration);
+    let (server, address) = trial.start_server(trial.clients)?;
+    let mut clients = trial.start_clients(address)?;
+    clients.line()?;
+    let mut table = Table::new("million", &["", "measured"]);
+    table.row(
+        "share of a core",
+        [percent(loads(&[server.id()], options.duration * options.rounds as u32)?[0])],
+    );
+    let bytes = server.resident_bytes()? as f64 / trial.clients as f64;
+    table.row("resident bytes per connection, all pools included", [figure(bytes)]);
     Ok(table)
 }

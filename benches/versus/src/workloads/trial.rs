@@ -3,16 +3,20 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use nix::unistd::Pid;
+
 use super::options::Options;
 use crate::affinity::{CLIENT_CORE, SERVER_CORE};
 use crate::apps::{App, Behaviour, Outcome, TICK_RATE};
 use crate::job::{Job, Role};
 use crate::libraries::Library;
-use crate::process::Process;
+use crate::process::{Process, cpu_time};
+use crate::veth::{Link, Veth};
 
 #[derive(Clone, Copy)]
 pub struct Trial {
     pub library: Library,
+    pub link: Link,
     pub app: App,
     pub behaviour: Behaviour,
     pub clients: usize,
@@ -29,7 +33,15 @@ pub struct Sample {
 
 impl Trial {
     pub fn tick(library: Library, clients: usize, duration: Duration) -> Self {
-        Self { library, app: App::World, behaviour: Behaviour::Tick, clients, duration }
+        Self { library, link: Link::Loopback, app: App::World, behaviour: Behaviour::Tick, clients, duration }
+    }
+
+    pub fn echo(library: Library, (clients, behaviour): (usize, Behaviour), duration: Duration) -> Self {
+        Self { app: App::Echo, behaviour, ..Self::tick(library, clients, duration) }
+    }
+
+    pub fn over_veth(self) -> Self {
+        Self { link: Link::Veth(std::process::id()), ..self }
     }
 
     /// What a share of a core comes to for one client in one tick.
@@ -38,9 +50,10 @@ impl Trial {
     }
 
     pub fn start_server(&self, connections: usize) -> anyhow::Result<(Process, SocketAddr)> {
-        let Self { library, duration, .. } = *self;
+        let Self { library, link, duration, .. } = *self;
         let mut server = Process::start(Job {
             library,
+            link,
             role: Role::Serve(self.app),
             connections,
             duration,
@@ -52,9 +65,10 @@ impl Trial {
 
     /// They print a line once they have connected and warmed up.
     pub fn start_clients(&self, server: SocketAddr) -> anyhow::Result<Process> {
-        let Self { library, duration, clients: connections, .. } = *self;
+        let Self { library, link, duration, clients: connections, .. } = *self;
         Process::start(Job {
             library,
+            link,
             role: Role::Connect(server, self.behaviour),
             connections,
             duration,
@@ -63,9 +77,15 @@ impl Trial {
     }
 
     pub fn run_against(&self, server: &Process, address: SocketAddr) -> anyhow::Result<Sample> {
+        self.run_with(server, address, &[])
+    }
+
+    /// `receivers` are the kernel's threads that work for the server and for the clients, if it has any.
+    fn run_with(&self, server: &Process, address: SocketAddr, receivers: &[Pid]) -> anyhow::Result<Sample> {
         let mut clients = self.start_clients(address)?;
         clients.line()?;
-        let [server_load, client_load] = loads([server, &clients], self.duration)?;
+        let loads = loads(&[&[server.id(), clients.id()], receivers].concat(), self.duration)?;
+        let [server_load, client_load] = [0, 1].map(|end| loads[end..].iter().step_by(2).sum());
         Ok(Sample {
             server_load,
             client_load,
@@ -75,21 +95,24 @@ impl Trial {
     }
 
     pub fn run(&self) -> anyhow::Result<Sample> {
+        let veth = (self.link != Link::Loopback).then(Veth::up).transpose()?;
         let (server, address) = self.start_server(self.clients)?;
-        self.run_against(&server, address)
+        self.run_with(&server, address, veth.as_ref().map_or(&[], |veth| &veth.receivers))
     }
 }
 
 /// The share of a core that each process uses from now on. It stops a tick short of `duration`, so
 /// that the clients are still there.
-pub fn loads<const N: usize>(processes: [&Process; N], duration: Duration) -> anyhow::Result<[f64; N]> {
-    let (before, start) = (processes.map(Process::cpu_time), Instant::now());
+pub fn loads(processes: &[Pid], duration: Duration) -> anyhow::Result<Vec<f64>> {
+    let times = || processes.iter().copied().map(cpu_time).collect::<Result<Vec<_>, _>>();
+    let (before, start) = (times()?, Instant::now());
     std::thread::sleep(duration - Duration::from_secs(1) / TICK_RATE);
-    let mut loads = [0.0; N];
-    for ((load, process), before) in loads.iter_mut().zip(processes).zip(before) {
-        *load = (process.cpu_time()? - before?).div_duration_f64(start.elapsed());
-    }
-    Ok(loads)
+    let (after, elapsed) = (times()?, start.elapsed());
+    Ok(after
+        .into_iter()
+        .zip(before)
+        .map(|(after, before)| (after - before).div_duration_f64(elapsed))
+        .collect())
 }
 
 /// Runs each trial once in every round, so that drift affects all alike.

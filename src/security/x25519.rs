@@ -1,0 +1,89 @@
+//! X25519, which is most of what a handshake costs.
+//!
+//! graviola has s2n-bignum's formally verified assembly, which is twice as fast as dalek's portable code.
+//! It panics on a processor without the extensions that it was written for, so dalek serves those.
+
+use zeroize::Zeroizing;
+
+pub(super) fn public_key(secret: &[u8; 32]) -> [u8; 32] {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    if let Some(secret) = assembly::secret(secret) {
+        return secret.public_key().as_bytes();
+    }
+    portable::public_key(secret)
+}
+
+/// `None` for a public key of low order, with which anyone could compute the result.
+pub(super) fn agree(secret: &[u8; 32], public: &[u8; 32]) -> Option<Zeroizing<[u8; 32]>> {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    if let Some(secret) = assembly::secret(secret) {
+        let shared = secret.diffie_hellman(&assembly::PublicKey::from_array(public)).ok()?;
+        return Some(Zeroizing::new(shared.0));
+    }
+    portable::agree(secret, public)
+}
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod assembly {
+    pub use graviola::key_agreement::x25519::PublicKey;
+    use graviola::key_agreement::x25519::StaticPrivateKey;
+
+    #[cfg(target_arch = "x86_64")]
+    fn is_supported() -> bool {
+        use std::arch::is_x86_feature_detected as has;
+        has!("adx")
+            && has!("aes")
+            && has!("avx")
+            && has!("avx2")
+            && has!("bmi1")
+            && has!("bmi2")
+            && has!("pclmulqdq")
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    fn is_supported() -> bool {
+        use std::arch::is_aarch64_feature_detected as has;
+        has!("aes") && has!("neon") && has!("pmull") && has!("sha2")
+    }
+
+    pub fn secret(bytes: &[u8; 32]) -> Option<StaticPrivateKey> {
+        is_supported().then(|| StaticPrivateKey::from_array(bytes))
+    }
+}
+
+mod portable {
+    use x25519_dalek::{PublicKey, StaticSecret};
+    use zeroize::Zeroizing;
+
+    pub fn public_key(secret: &[u8; 32]) -> [u8; 32] {
+        PublicKey::from(&StaticSecret::from(*secret)).to_bytes()
+    }
+
+    pub fn agree(secret: &[u8; 32], public: &[u8; 32]) -> Option<Zeroizing<[u8; 32]>> {
+        let shared = StaticSecret::from(*secret).diffie_hellman(&PublicKey::from(*public));
+        shared.was_contributory().then(|| Zeroizing::new(shared.to_bytes()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_processor_gets_the_same_keys() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let [secret, public] = [(); 2].map(|()| std::array::from_fn(|_| rng.u8(..)));
+            assert_eq!(public_key(&secret), portable::public_key(&secret));
+            assert_eq!(agree(&secret, &public).unwrap(), portable::agree(&secret, &public).unwrap());
+        }
+    }
+
+    #[test]
+    fn a_key_of_low_order_is_refused() {
+        for first in [0, 1] {
+            let public = std::array::from_fn(|index| if index == 0 { first } else { 0 });
+            assert_eq!((agree(&[7; 32], &public), portable::agree(&[7; 32], &public)), (None, None));
+        }
+    }
+}
