@@ -282,6 +282,11 @@ impl<W: Wire> Endpoint<W> {
         self.table.scheduler.has_touched()
     }
 
+    /// Whether handshakes are waiting for their key agreements.
+    pub fn has_logins(&self) -> bool {
+        self.wire.has_work()
+    }
+
     /// When the endpoint next has work, unless a datagram or a command comes first.
     pub fn next_deadline(&self) -> Micros {
         if self.has_output() || self.wire.has_work() {

@@ -58,6 +58,9 @@ pub(crate) struct EventLoop {
     shard: Shard,
     /// Whether the last pass left datagrams unread.
     is_behind: bool,
+    /// Whether reading comes before sending. It does while the shard is behind, unless that is with logins:
+    /// those are sent again if the kernel drops them, and must not make the players wait.
+    reads_first: bool,
     deferrals: u8,
 }
 
@@ -68,7 +71,7 @@ fn send(io: &mut impl Io) -> io::Result<bool> {
 
 impl EventLoop {
     pub(super) fn new(shard: Shard) -> Self {
-        Self { shard, is_behind: false, deferrals: 0 }
+        Self { shard, is_behind: false, reads_first: false, deferrals: 0 }
     }
 
     fn cx(&self) -> &Context {
@@ -121,7 +124,8 @@ impl EventLoop {
             self.take_commands(io, clock)?;
         }
         with_endpoint!(&mut self.shard.endpoint, endpoint => endpoint.do_shared_work(io.outbox()));
-        if self.is_behind {
+        self.reads_first = self.is_behind && !self.is_in_login_rush(io.outbox(), received);
+        if self.reads_first {
             self.transmit_while_behind(io, clock)?;
         } else {
             self.transmit(io, clock, BATCHES_PER_PASS)?;
@@ -168,13 +172,19 @@ impl EventLoop {
         self.transmit(io, clock, self.cx().slots + 1)
     }
 
+    /// Whether more logins are waiting than a pass admits, or most of what it read were handshakes, which `answers` has.
+    fn is_in_login_rush(&self, answers: &Outbox, received: usize) -> bool {
+        with_endpoint!(&self.shard.endpoint, endpoint => endpoint.has_logins())
+            || 2 * answers.datagrams().count() > received
+    }
+
     fn read_clock(&mut self, clock: &impl Clock) {
         with_endpoint!(&mut self.shard.endpoint, endpoint => endpoint.set_clocks(clock.now(), clock.unix_time()));
     }
 
     fn take_commands(&mut self, io: &mut impl Io, clock: &impl Clock) -> io::Result<()> {
         self.read_clock(clock);
-        self.shard.take_commands(io, clock, (!self.is_behind).then_some(BATCHES_PER_PASS))
+        self.shard.take_commands(io, clock, (!self.reads_first).then_some(BATCHES_PER_PASS))
     }
 
     /// Reads one batch, and fires the timers.

@@ -117,6 +117,31 @@ fn forged_requests_do_not_use_up_the_rate_of_the_address_that_they_name() {
 }
 
 #[test]
+fn a_tick_does_not_wait_behind_a_rush_of_logins() {
+    let config = small().max_connections(1000);
+    let mut sim = Simulator::new(1);
+    let mut server = sim.server(SERVER, config.clone()).unwrap();
+    let mut swarm = sim.swarm(address("127.0.0.1:1000"), SERVER, config).unwrap();
+    (0..900).for_each(|_| _ = swarm.connect(&Credentials::trust_anyone()).unwrap());
+    swarm.flush();
+    sim.advance(secs(1));
+    drop(server.poll().unwrap());
+
+    sim.freeze(SERVER, true);
+    (0..2000).map(forged).for_each(|raw| sim.inject(raw.address, SERVER, &raw.bare_request(2, 1)));
+    sim.advance(ms(2));
+    server.broadcast(Mode::Unreliable, &[0; 200], |_, error| panic!("{error}")).unwrap();
+    server.flush();
+    sim.capture();
+    sim.freeze(SERVER, false);
+    sim.advance(ms(2));
+    let sent: Vec<_> = sim.capture().into_iter().filter(|datagram| datagram.from == SERVER).collect();
+    let cookies = |datagrams: &[tickwire::sim::Datagram]| datagrams.iter().filter(|sent| sent.bytes[0] == COOKIE).count();
+    let last_snapshot = sent.iter().rposition(|datagram| datagram.bytes.len() > 200).unwrap();
+    assert!(cookies(&sent) > 1000 && cookies(&sent[..last_snapshot]) <= 64, "{}", cookies(&sent[..last_snapshot]));
+}
+
+#[test]
 fn a_login_storm_of_ten_thousand_completes() {
     let config = small().max_connections(10_000);
     let mut sim = Simulator::new(1);

@@ -18,7 +18,7 @@ use crate::affinity::{CLIENT_CORE, SERVER_CORE, pin_thread};
 pub const SERVER_INTERFACE: &str = "game";
 const CLIENT_INTERFACE: &str = "players";
 /// How long a receiving thread lets datagrams gather, as a network card does before it interrupts.
-const COALESCE_NANOSECONDS: u32 = 200_000;
+const COALESCE_NANOSECONDS: u32 = 50_000;
 
 /// What joins a server and its clients.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -94,6 +94,8 @@ impl Veth {
         let after = receiving_threads(interface)?;
         let thread = *after.difference(&before).next().context("the kernel started no receiving thread")?;
         self.receivers.push(thread);
+        // As a soft interrupt does, it goes before the programs on its core.
+        run(Command::new("chrt").args(["--fifo", "--pid", "1", &thread.to_string()]))?;
         pin_thread(thread, core)
     }
 }

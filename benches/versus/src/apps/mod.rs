@@ -6,6 +6,6 @@ mod outcome;
 mod servers;
 
 pub use clients::{Behaviour, ONE_WAY_RATE};
-pub use messages::{TICK, TICK_RATE};
+pub use messages::{EVENT, INPUT, TICK, TICK_RATE, message, now, number};
 pub use outcome::Outcome;
 pub use servers::App;

@@ -125,6 +125,11 @@ impl<T: Copy> Ring<T> {
         self.next.wrapping_sub(self.word(self.layout.consumer).load(Acquire))
     }
 
+    /// For a producer: the entry that the kernel took last.
+    pub fn last_taken(&self) -> T {
+        self.peek(self.pending().wrapping_add(1).wrapping_neg())
+    }
+
     /// For a consumer: the entries that [`peek`](Self::peek) can give.
     pub fn available(&self) -> u32 {
         self.word(self.layout.producer).load(Acquire).wrapping_sub(self.next)

@@ -33,6 +33,8 @@ pub struct XdpSocket {
     completed: Ring<u64>,
     /// The frames that can be sent from. The last one back is the likeliest to be in the cache.
     free: Vec<u64>,
+    /// For each frame, whether the driver has already dropped what it holds.
+    was_dropped: Box<[bool]>,
     is_zero_copy: bool,
     /// The kernel's count of drops when it was last asked.
     drops: u64,
@@ -74,6 +76,7 @@ impl XdpSocket {
             sending: Ring::map(fd, libc::XDP_PGOFF_TX_RING as u64, layout.tx, sending)?,
             completed: Ring::map(fd, libc::XDP_UMEM_PGOFF_COMPLETION_RING, layout.cr, sending)?,
             free: (receiving..receiving + sending).map(offset).collect(),
+            was_dropped: vec![false; (receiving + sending) as usize].into(),
             is_zero_copy: false,
             drops: 0,
             socket,
@@ -159,6 +162,7 @@ impl XdpSocket {
         // SAFETY: a free frame has been completed, or has never been sent.
         let len = write(unsafe { self.frames.bytes(offset, MAX_FRAME) }?.first_chunk_mut()?)?;
         self.free.pop();
+        self.was_dropped[offset as usize / CHUNK] = false;
         self.sending.push(xdp_desc { addr: offset, len: len as u32, options: 0 });
         Some(())
     }
@@ -175,14 +179,27 @@ impl XdpSocket {
             let pending = self.sending.pending();
             counters.system_calls += 1;
             let outcome = self.socket.send_with_flags(&[], libc::MSG_DONTWAIT);
-            // This says that the driver has dropped a frame.
-            counters.send_errors +=
-                u64::from(outcome.is_err_and(|error| error.raw_os_error() == Some(libc::EBUSY)));
+            // The driver has dropped a frame, as a veth does when its peer is full. The rest wait for that to drain.
+            if outcome.is_err_and(|error| error.raw_os_error() == Some(libc::EBUSY)) {
+                counters.send_errors += u64::from(self.queue_again(self.sending.last_taken()).is_none());
+                break;
+            }
             if self.is_zero_copy || self.sending.pending() == pending {
                 break;
             }
         }
         self.reclaim();
+    }
+
+    /// Only once, since a driver may have a reason to drop it every time.
+    fn queue_again(&mut self, frame: xdp_desc) -> Option<()> {
+        self.reclaim();
+        let was_dropped = std::mem::replace(self.was_dropped.get_mut(frame.addr as usize / CHUNK)?, true);
+        let position = self.free.iter().rposition(|&offset| offset == frame.addr).filter(|_| !was_dropped)?;
+        self.free.swap_remove(position);
+        self.sending.push(frame);
+        self.sending.publish();
+        Some(())
     }
 
     /// How many frames the kernel has had no room for since the last call.

@@ -61,7 +61,8 @@ fn each_server_gets_tokens_for_its_own_address_and_key() {
 #[test]
 fn one_server_that_stands_still_or_dies_is_not_hidden_by_the_other() {
     let stream = "stream = [{ name = 'move', mode = 'unreliable', rate = 20 }]";
-    for (until, reason) in [(3000, "no answer came for 2.0 s"), (u64::MAX, "4 connection(s) failed or were dropped")]
+    for (until, reason) in
+        [(3000, "no answer came for 2.0 s"), (u64::MAX, "4 connection(s) failed or were dropped")]
     {
         let (mut sim, other) = (Simulator::new(1), "192.0.2.2:7777".parse::<SocketAddr>().unwrap());
         let mut servers = [SERVER, other].map(|address| sim.server(address, Config::default()).unwrap());
