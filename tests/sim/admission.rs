@@ -136,9 +136,15 @@ fn a_tick_does_not_wait_behind_a_rush_of_logins() {
     sim.freeze(SERVER, false);
     sim.advance(ms(2));
     let sent: Vec<_> = sim.capture().into_iter().filter(|datagram| datagram.from == SERVER).collect();
-    let cookies = |datagrams: &[tickwire::sim::Datagram]| datagrams.iter().filter(|sent| sent.bytes[0] == COOKIE).count();
+    let cookies = |datagrams: &[tickwire::sim::Datagram]| {
+        datagrams.iter().filter(|sent| sent.bytes[0] == COOKIE).count()
+    };
     let last_snapshot = sent.iter().rposition(|datagram| datagram.bytes.len() > 200).unwrap();
-    assert!(cookies(&sent) > 1000 && cookies(&sent[..last_snapshot]) <= 64, "{}", cookies(&sent[..last_snapshot]));
+    assert!(
+        cookies(&sent) > 1000 && cookies(&sent[..last_snapshot]) <= 64,
+        "{}",
+        cookies(&sent[..last_snapshot])
+    );
 }
 
 #[test]

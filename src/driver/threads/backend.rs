@@ -51,7 +51,6 @@ pub(super) fn add_xdp(
     Ok(())
 }
 
-#[expect(clippy::large_enum_variant, reason = "there is one for each shard")]
 pub(super) enum Backend {
     Xdp(Xdp),
     Uring(Uring),

@@ -11,8 +11,8 @@ use crate::libraries::{Host, Reliability};
 
 pub const ONE_WAY_RATE: u32 = 60;
 const WARM_UP: Duration = Duration::from_secs(1);
-/// One client in this many measures the latency of its events, from when their tick was due.
-const TIMED_EVERY: usize = 7;
+/// This many clients measure the latency of their events, from when the tick was due.
+const TIMED: usize = 20;
 /// How long connecting may make no progress.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -20,6 +20,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 pub enum Behaviour {
     /// An unreliable input at 30 Hz, staggered evenly over the tick.
     Tick,
+    /// The same, but some clients read all the time, and time their events.
+    TimedTick,
     /// Keeps this many reliable messages of this size in flight.
     Echo {
         window: usize,
@@ -36,7 +38,8 @@ impl Behaviour {
     pub fn run(self, host: &mut dyn Host, connections: usize, duration: Duration) -> anyhow::Result<Outcome> {
         connect(host, connections)?;
         Ok(match self {
-            Self::Tick => tick(host, connections, duration),
+            Self::Tick => tick(host, connections, 0, duration),
+            Self::TimedTick => tick(host, connections, TIMED, duration),
             Self::Echo { window, size } => echo_window(host, connections, duration, window, size),
             Self::Ping => ping(host, duration),
             Self::OneWay => send_one_way(host, duration),
@@ -87,8 +90,12 @@ fn send_round_robin(
     }
 }
 
-fn tick(host: &mut dyn Host, connections: usize, duration: Duration) -> Outcome {
-    let mut inputs_seen = vec![0; connections];
+fn tick(host: &mut dyn Host, connections: usize, timed: usize, duration: Duration) -> Outcome {
+    let (mut inputs_seen, mut is_timed) = (vec![0; connections], vec![false; connections]);
+    for client in (1..=timed).map(|part| part * (connections - 1) / timed) {
+        is_timed[client] = true;
+        host.watch(client);
+    }
     let mut run_for = |duration: Duration| {
         let (mut messages, mut latencies) = (0, Vec::new());
         let sent =
@@ -96,7 +103,7 @@ fn tick(host: &mut dyn Host, connections: usize, duration: Duration) -> Outcome 
                 messages += 1;
                 if bytes.len() == SNAPSHOT {
                     inputs_seen[client] = number(bytes);
-                } else if client % TIMED_EVERY == 0 {
+                } else if is_timed[client] {
                     latencies.push(now().saturating_sub(Duration::from_nanos(number(bytes))));
                 }
                 false

@@ -7,11 +7,12 @@ use super::host::{Host, OnMessage, Reliability};
 /// The most handshakes under way at once.
 const MAX_CONNECTING: usize = 128;
 
-/// A poll without a wait polls only the clients that have just sent, as each one's own game loop would.
+/// A poll without a wait polls only the clients that have just sent, as each one's own game loop would, and the watched.
 /// A poll with a wait polls them all, and returns at once.
 pub struct ClientSet<C> {
     clients: Vec<C>,
     pending: Vec<usize>,
+    watched: Vec<usize>,
     connected: usize,
 }
 
@@ -20,6 +21,7 @@ impl<C: Host> ClientSet<C> {
         Ok(Self {
             clients: (0..count).map(make).collect::<Result<_, _>>()?,
             pending: Vec::new(),
+            watched: Vec::new(),
             connected: 0,
         })
     }
@@ -40,9 +42,13 @@ impl<C: Host> Host for ClientSet<C> {
         self.pending.iter().for_each(|&index| self.clients[index].flush());
     }
 
+    fn watch(&mut self, client: usize) {
+        self.watched.push(client);
+    }
+
     fn poll(&mut self, wait: Duration, on_message: OnMessage) {
         if wait.is_zero() {
-            for index in self.pending.drain(..) {
+            for index in self.pending.drain(..).chain(self.watched.iter().copied()) {
                 self.clients[index].poll(wait, &mut |_, bytes| on_message(index, bytes));
             }
             return;

@@ -20,6 +20,9 @@ pub trait Host {
     /// Waits up to `wait` for messages.
     fn poll(&mut self, wait: Duration, on_message: OnMessage);
 
+    /// Has every poll read this client, in a library whose clients read only when they are told to.
+    fn watch(&mut self, _client: usize) {}
+
     /// Lets time pass while the game has nothing to do.
     fn idle(&mut self, span: Duration) {
         std::thread::sleep(span);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::options::Options;
 use super::statistics::{milliseconds, quantile};
 use super::trial::{Sample, Trial};
-use crate::apps::TICK;
+use crate::apps::{Behaviour, TICK};
 use crate::libraries::{Library, PEERS, SWARM};
 use crate::table::{Table, percent};
 
@@ -37,9 +37,11 @@ impl Search {
 
     /// The better two of three runs decide.
     fn try_with(&mut self, clients: usize, options: &Options) {
+        let trial =
+            Trial { behaviour: Behaviour::TimedTick, ..Trial::tick(self.library, clients, options.duration) };
         let (mut passes, mut failures) = (Vec::<Sample>::new(), Vec::<Option<Sample>>::new());
         while passes.len() < 2 && failures.len() < 2 {
-            match Trial::tick(self.library, clients, options.duration).run() {
+            match trial.run() {
                 Ok(sample) if is_on_time(&sample) => passes.push(sample),
                 failure => failures.push(failure.ok()),
             }
