@@ -36,10 +36,9 @@ fn wire() -> Option<Socket> {
     (address.sll_family, address.sll_protocol) = (libc::AF_PACKET as u16, (libc::ETH_P_ALL as u16).to_be());
     address.sll_ifindex = Interface::new("far").unwrap().index().unwrap() as i32;
     // SAFETY: the pointer and the length describe `address`.
-    assert_eq!(
-        unsafe { libc::bind(socket.as_raw_fd(), (&raw const address).cast(), size_of_val(&address) as _) },
-        0
-    );
+    let outcome =
+        unsafe { libc::bind(socket.as_raw_fd(), (&raw const address).cast(), size_of_val(&address) as _) };
+    assert_eq!(outcome, 0);
     socket.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
     Some(socket)
 }
