@@ -2,13 +2,14 @@
 //!
 //! graviola has s2n-bignum's formally verified assembly, which is twice as fast as dalek's portable code.
 //! It panics on a processor without the extensions that it was written for, so dalek serves those.
+//! dalek serves debug builds too, in which graviola allocates and reads the environment in every call.
 
 use zeroize::Zeroizing;
 
 pub(super) fn public_key(secret: &[u8; 32]) -> [u8; 32] {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    if let Some(secret) = assembly::secret(secret) {
-        return secret.public_key().as_bytes();
+    if !cfg!(debug_assertions) && assembly::is_supported() {
+        return assembly::public_key(secret);
     }
     portable::public_key(secret)
 }
@@ -16,20 +17,19 @@ pub(super) fn public_key(secret: &[u8; 32]) -> [u8; 32] {
 /// `None` for a public key of low order, with which anyone could compute the result.
 pub(super) fn agree(secret: &[u8; 32], public: &[u8; 32]) -> Option<Zeroizing<[u8; 32]>> {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    if let Some(secret) = assembly::secret(secret) {
-        let shared = secret.diffie_hellman(&assembly::PublicKey::from_array(public)).ok()?;
-        return Some(Zeroizing::new(shared.0));
+    if !cfg!(debug_assertions) && assembly::is_supported() {
+        return assembly::agree(secret, public);
     }
     portable::agree(secret, public)
 }
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod assembly {
-    pub use graviola::key_agreement::x25519::PublicKey;
-    use graviola::key_agreement::x25519::StaticPrivateKey;
+    use graviola::key_agreement::x25519::{PublicKey, StaticPrivateKey};
+    use zeroize::Zeroizing;
 
     #[cfg(target_arch = "x86_64")]
-    fn is_supported() -> bool {
+    pub fn is_supported() -> bool {
         use std::arch::is_x86_feature_detected as has;
         has!("adx")
             && has!("aes")
@@ -41,13 +41,19 @@ mod assembly {
     }
 
     #[cfg(target_arch = "aarch64")]
-    fn is_supported() -> bool {
+    pub fn is_supported() -> bool {
         use std::arch::is_aarch64_feature_detected as has;
         has!("aes") && has!("neon") && has!("pmull") && has!("sha2")
     }
 
-    pub fn secret(bytes: &[u8; 32]) -> Option<StaticPrivateKey> {
-        is_supported().then(|| StaticPrivateKey::from_array(bytes))
+    pub fn public_key(secret: &[u8; 32]) -> [u8; 32] {
+        StaticPrivateKey::from_array(secret).public_key().as_bytes()
+    }
+
+    pub fn agree(secret: &[u8; 32], public: &[u8; 32]) -> Option<Zeroizing<[u8; 32]>> {
+        let shared =
+            StaticPrivateKey::from_array(secret).diffie_hellman(&PublicKey::from_array(public)).ok()?;
+        Some(Zeroizing::new(shared.0))
     }
 }
 
@@ -65,17 +71,20 @@ mod portable {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod tests {
     use super::*;
 
     #[test]
     fn every_processor_gets_the_same_keys() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..200 {
+        for _ in (0..200).filter(|_| assembly::is_supported()) {
             let [secret, public] = [(); 2].map(|()| std::array::from_fn(|_| rng.u8(..)));
-            assert_eq!(public_key(&secret), portable::public_key(&secret));
-            assert_eq!(agree(&secret, &public).unwrap(), portable::agree(&secret, &public).unwrap());
+            assert_eq!(assembly::public_key(&secret), portable::public_key(&secret));
+            assert_eq!(
+                assembly::agree(&secret, &public).unwrap(),
+                portable::agree(&secret, &public).unwrap()
+            );
         }
     }
 
@@ -83,7 +92,8 @@ mod tests {
     fn a_key_of_low_order_is_refused() {
         for first in [0, 1] {
             let public = std::array::from_fn(|index| if index == 0 { first } else { 0 });
-            assert_eq!((agree(&[7; 32], &public), portable::agree(&[7; 32], &public)), (None, None));
+            assert_eq!(portable::agree(&[7; 32], &public), None);
+            assert!(!assembly::is_supported() || assembly::agree(&[7; 32], &public).is_none());
         }
     }
 }
