@@ -1,8 +1,7 @@
 //! The three streams. Bits fill each byte from its lowest, and a number's lowest bit goes first.
 
-use super::stream::require;
 use super::stream::sealed::Cursor;
-use super::{Error, Result, Stream};
+use super::{Error, Result, Stream, require};
 
 pub(super) struct Writer<'a> {
     /// The part of the buffer that has not been written.

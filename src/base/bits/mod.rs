@@ -61,6 +61,15 @@ pub enum Error {
     Trailing,
 }
 
+#[inline(always)]
+fn require(holds: bool, error: Error) -> Result {
+    if holds {
+        return Ok(());
+    }
+    std::hint::cold_path();
+    Err(error)
+}
+
 /// A type that can be written to bits and read back.
 pub trait Pack {
     /// Passes each field to the stream, which either writes it out or fills it in.

@@ -6,8 +6,7 @@
 use std::f32::consts::FRAC_1_SQRT_2;
 use std::ops::RangeInclusive;
 
-use super::stream::require;
-use super::{Error, Result};
+use super::{Error, Result, require};
 
 /// Evenly spaced values, from one end of a range to the other.
 pub(super) struct Scale {

@@ -5,7 +5,7 @@
 use std::ops::RangeInclusive;
 
 use super::quantize::{Scale, SmallestThree};
-use super::{Error, Result};
+use super::{Error, Result, require};
 
 pub(super) mod sealed {
     use super::Result;
@@ -84,15 +84,6 @@ const WORD: u32 = 57;
 #[inline(always)]
 fn width(most: u64) -> u32 {
     u64::BITS - most.leading_zeros()
-}
-
-#[inline(always)]
-pub(super) fn require(holds: bool, error: Error) -> Result {
-    if holds {
-        return Ok(());
-    }
-    std::hint::cold_path();
-    Err(error)
 }
 
 /// Where a value goes to, or comes from. Writing never changes the value.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tickwire::Credentials;
 use tickwire::sim::Link;
 
-use crate::bot::{Bot, NewClient, SessionBot, UserBot};
+use crate::bot::{Bot, BotLibrary, NewClient, SessionBot, UserBot};
 use crate::error::Error;
 use crate::login::Login;
 use crate::report::{GroupResults, OperationResults};
@@ -146,5 +146,14 @@ impl Group {
             ),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+    }
+}
+
+impl BotLibrary {
+    /// A group whose clients run the bot.
+    pub fn group(self, name: impl Into<String>) -> Group {
+        let mut group = Group::of(name.into(), Rc::new(move |client| Box::new(self.create(client))));
+        group.make_hello = self.hello_writer().map(|write| Rc::new(write) as _);
+        group
     }
 }

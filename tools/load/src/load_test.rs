@@ -8,14 +8,25 @@ use std::time::{Duration, SystemTime};
 
 use tickwire::{Config, Credentials, PublicKey, TokenKey};
 
+use crate::bot::Measurement;
 use crate::error::Error;
 use crate::group::Group;
 use crate::interrupt::interrupt_flag;
 use crate::login::{Login, Tokens};
 use crate::misbehavior::Misbehavior;
 use crate::report::Threshold;
-use crate::run::Progress;
 use crate::schedule::Schedule;
+
+/// Whether a running test prints its progress on standard error.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// A view that updates in place on a terminal, and otherwise a plain line each second.
+    #[default]
+    Auto,
+    /// Nothing is printed.
+    Silent,
+}
 
 /// Groups of clients, and how their number changes over time.
 #[derive(Clone)]
@@ -160,6 +171,12 @@ impl LoadTest {
             *count = count.saturating_add(clients);
         }
         self
+    }
+
+    pub(crate) fn measurement(&self, clients: usize) -> Measurement {
+        let workloads = self.groups.iter().flat_map(|group| &group.workload);
+        let known = workloads.flat_map(|workload| &workload.operations).map(|(name, _)| name.clone());
+        Measurement::new(self.schedule.duration(), self.servers.len(), clients, known)
     }
 
     /// Adds conditions that the report must meet to [pass](crate::Report::verdict). They are saved with it.

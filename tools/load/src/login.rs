@@ -2,14 +2,20 @@
 
 use std::net::SocketAddr;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use tickwire::{Credentials, PublicKey, TokenClaims, TokenKey};
+use tickwire::{ConnectToken, Credentials, PublicKey, TokenClaims, TokenError, TokenKey};
 
 use crate::error::{Error, invalid};
-use crate::run::Network;
 
 const TOKEN_LIFETIME: Duration = Duration::from_secs(30);
+
+/// The clock and the randomness that tokens are made with, which a simulation has of its own.
+pub trait TokenIssuer {
+    fn wall_clock(&self) -> SystemTime;
+
+    fn seal_token(&mut self, claims: &TokenClaims, key: &TokenKey) -> Result<ConnectToken, TokenError>;
+}
 
 #[derive(Clone)]
 pub struct Tokens {
@@ -48,16 +54,16 @@ impl Login {
         &self,
         client: usize,
         (server, address): (usize, SocketAddr),
-        network: &mut dyn Network,
+        issuer: &mut dyn TokenIssuer,
     ) -> Result<Credentials, Error> {
         let key_of = |keys: &[PublicKey]| keys[server % keys.len()];
         match self {
             Self::TrustAnyone => Ok(Credentials::trust_anyone()),
             Self::TrustKeys(keys) => Ok(Credentials::trust_key(key_of(keys))),
             Self::Tokens(Tokens { key, server_keys, user_data }) => {
-                let expiry = network.wall_clock() + TOKEN_LIFETIME;
+                let expiry = issuer.wall_clock() + TOKEN_LIFETIME;
                 let claims = TokenClaims::new(client as u64, address, key_of(server_keys), expiry);
-                network
+                issuer
                     .seal_token(&claims.user_data(user_data.as_bytes()), key)
                     .map(Credentials::token)
                     .map_err(invalid)

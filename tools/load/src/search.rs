@@ -8,8 +8,8 @@ use tickwire::DisconnectReason;
 use crate::error::Error;
 use crate::limits::MAX_CLIENTS;
 use crate::load_test::LoadTest;
+use crate::load_test::Progress;
 use crate::report::{Report, SearchLimit, SearchResults, SearchRun, Threshold, Verdict};
-use crate::run::Progress;
 use crate::schedule::Schedule;
 
 /// A search ends when its bounds are within one part in this many.

@@ -3,6 +3,7 @@
 mod output;
 mod page;
 mod report;
+mod results;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};

@@ -8,7 +8,7 @@ use tickwire::settings::parse_duration;
 use tickwire_load::{Margin, Report, Threshold, Verdict};
 
 use super::page::Destination;
-use super::report::read_results;
+use super::results::read_results;
 use crate::error::{Missed, usage};
 use crate::stdout::say;
 

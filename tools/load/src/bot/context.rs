@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tickwire::{ConnectionId, Delivery, Message, Mode, Protocol, SendError, Swarm};
 
+use super::measurement::Measurement;
 use super::sequence::{Arrival, SequenceTracker};
 use super::state::BotState;
 use crate::error::Error;
 use crate::report::{Counts, GroupResults, MessageInterval};
-use crate::run::Measurement;
 
 /// A bot's access to its connection, its timer and the report's counters. Times count from the start of
 /// the first stage.

@@ -2,16 +2,21 @@
 
 mod context;
 mod library;
+mod measurement;
+mod open_operations;
 mod operations;
 mod sequence;
+mod stall;
 mod state;
 
 use tickwire::Message;
 
 pub use context::Context;
 pub use library::BotLibrary;
-pub use operations::Operation;
+pub(crate) use measurement::Measurement;
+pub use open_operations::Operation;
 pub(crate) use operations::check_operation_name;
+pub(crate) use stall::TrafficSample;
 pub(crate) use state::BotState;
 
 use crate::report::ModeCounts;

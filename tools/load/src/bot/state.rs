@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tickwire::Mode;
 
-use super::operations::OpenOperations;
+use super::open_operations::OpenOperations;
 use super::sequence::SequenceTracker;
 use crate::report::ModeCounts;
 

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
-use std::time::Duration;
 
 use tickwire::escaped;
 
 use super::histogram::DurationHistogram;
+use super::margin::Margin;
 use super::operation::OperationStats;
 use super::results::Report;
 use super::selection::Selection;
@@ -19,38 +19,6 @@ const QUANTILE_CHANCE: f64 = 2.0;
 const LEAST_SHARE: f64 = 0.001;
 /// The subject of the figures that all messages of a group, or of the test, have together.
 const MESSAGES: &str = "(messages)";
-
-/// How much worse than its baseline a run may be. The default is 20% and 5 ms.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[must_use]
-pub struct Margin {
-    share: f64,
-    time: Duration,
-}
-
-impl Default for Margin {
-    fn default() -> Self {
-        Self { share: 0.2, time: Duration::from_millis(5) }
-    }
-}
-
-impl Margin {
-    /// The share of its old value by which any figure may worsen, such as 0.1 for 10%.
-    pub fn share(self, share: f64) -> Self {
-        Self { share, ..self }
-    }
-
-    /// A latency may also grow by this much, where that is more. A short one doubles from noise alone.
-    pub fn time(self, time: Duration) -> Self {
-        Self { time, ..self }
-    }
-}
-
-impl Display for Margin {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}% or {:?}", (100.0 * self.share) as f32, self.time)
-    }
-}
 
 /// The figures of one operation, or of all messages, in one run.
 struct Figures {

@@ -5,12 +5,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tickwire::{Mode, escaped};
 
-use super::baseline::Margin;
 use super::bounded::at_most;
 use super::counts::Counts;
 use super::description::Description;
 use super::generator_load::GeneratorLoad;
 use super::group_results::GroupResults;
+use super::margin::Margin;
 use super::misbehaving::{MisbehavingCounts, MisbehavingResults};
 use super::operation::OperationStats;
 use super::search_results::SearchResults;

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use tickwire::{ConnectionId, Pinning, SendError};
 
-use super::measurement::Measurement;
 use super::network::Network;
 use super::swarm_runner::SwarmRunner;
 use super::swarms::SwarmOpener;
+use crate::bot::Measurement;
 use crate::error::Error;
 use crate::misbehavior::Misbehavior;
 use crate::report::{MisbehavingCounts, MisbehavingResults, Selection};
@@ -114,7 +114,7 @@ impl MisbehavingClients {
             swarms.extend(opener.open(cohorts, &config, network)?.into_iter().map(swarm));
             first += count;
         }
-        let measurement = Measurement::new(test, test.misbehaving_clients());
+        let measurement = test.measurement(test.misbehaving_clients());
         Ok(Self { swarms, planned: test.misbehaving.clone(), measurement, begins_at: None })
     }
 

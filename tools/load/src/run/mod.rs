@@ -1,13 +1,11 @@
 //! Runs a test: connects the clients, measures, waits for the last answers, and closes.
 
 mod load_meter;
-mod measurement;
 mod misbehaving_clients;
 mod network;
 mod progress;
 mod scraper;
 mod session;
-mod stall;
 mod swarm_runner;
 mod swarms;
 mod timers;
@@ -16,22 +14,19 @@ mod traffic;
 use std::time::{Duration, SystemTime};
 
 use load_meter::LoadMeter;
-pub(crate) use measurement::Measurement;
 use misbehaving_clients::MisbehavingClients;
-pub(crate) use network::Network;
-use network::{SimulatedNetwork, SocketNetwork};
-pub use progress::Progress;
+use network::{Network, SimulatedNetwork, SocketNetwork};
 use progress::ProgressPrinter;
 use scraper::Scraper;
 pub(crate) use session::unreliable_timeout;
-use stall::TrafficSample;
 use swarm_runner::{RunningCohort, SwarmRunner};
 use swarms::SwarmOpener;
 use tickwire::Protocol;
 use tickwire::sim::Simulator;
 
+use crate::bot::{Measurement, TrafficSample};
 use crate::error::Error;
-use crate::load_test::LoadTest;
+use crate::load_test::{LoadTest, Progress};
 use crate::report::{GeneratorLoad, GroupResults, Report, Stalls, interval_of};
 
 /// The sleep between two polls when timers are close together. The longest wait is ten times this.
@@ -73,7 +68,7 @@ impl<'a> Run<'a> {
             seed: opener.seed,
             runners,
             misbehaving,
-            measurement: Measurement::new(test, clients),
+            measurement: test.measurement(clients),
             progress: ProgressPrinter::new(if network.is_real() { test.progress } else { Progress::Silent }),
             scrapers: Vec::new(),
             meter: LoadMeter::default(),

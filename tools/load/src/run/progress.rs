@@ -8,7 +8,8 @@ use rustix::termios::tcgetwinsize;
 use tickwire::escaped;
 use unicode_truncate::UnicodeTruncateStr;
 
-use super::measurement::Measurement;
+use crate::bot::Measurement;
+use crate::load_test::Progress;
 use crate::report::{DurationHistogram, MessageInterval, Selection};
 
 /// The most lines of the view.
@@ -118,15 +119,4 @@ impl Drop for ProgressPrinter {
             write_if_ready(&self.clear());
         }
     }
-}
-
-/// Whether a running test prints its progress on standard error.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Progress {
-    /// A view that updates in place on a terminal, and otherwise a plain line each second.
-    #[default]
-    Auto,
-    /// Nothing is printed.
-    Silent,
 }

@@ -8,7 +8,6 @@ use std::ffi::{CString, c_void};
 use std::io::Write;
 use std::marker::PhantomData;
 use std::path::Path;
-use std::rc::Rc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -18,7 +17,6 @@ use tickwire::{Credentials, Message};
 
 use super::{Bot, Context, NewClient, Operation, SessionBot};
 use crate::error::{Error, invalid};
-use crate::group::Group;
 
 /// A shared library with a bot that follows `tickwire_bot.h`. It stays loaded for the life of the process,
 /// since it may have started threads.
@@ -89,24 +87,20 @@ impl BotLibrary {
         Ok(Self(bot, PhantomData))
     }
 
-    /// A group whose clients run the bot.
-    pub fn group(self, name: impl Into<String>) -> Group {
-        let mut group = Group::of(name.into(), Rc::new(move |client| Box::new(self.create(client))));
-        if let Some(write) = self.0.hello {
-            group.make_hello = Some(Rc::new(move |client| {
-                let mut hello = vec![0; Credentials::MAX_HELLO];
-                // SAFETY: the pointers are good for the call, and the capacity is the buffer's.
-                let len =
-                    with_client(client, |client| unsafe { write(client, hello.as_mut_ptr(), hello.len()) });
-                // One that did not fit, as `snprintf` says, is then refused as too long.
-                hello.resize(len.min(Credentials::MAX_HELLO + 1), 0);
-                hello
-            }));
-        }
-        group
+    /// What writes a client's hello, if the library has that.
+    pub(crate) fn hello_writer(self) -> Option<impl Fn(NewClient) -> Vec<u8>> {
+        let write = self.0.hello?;
+        Some(move |client: NewClient| {
+            let mut hello = vec![0; Credentials::MAX_HELLO];
+            // SAFETY: the pointers are good for the call, and the capacity is the buffer's.
+            let len = with_client(client, |client| unsafe { write(client, hello.as_mut_ptr(), hello.len()) });
+            // One that did not fit, as `snprintf` says, is then refused as too long.
+            hello.resize(len.min(Credentials::MAX_HELLO + 1), 0);
+            hello
+        })
     }
 
-    fn create(self, client: NewClient) -> LibraryBot {
+    pub(crate) fn create(self, client: NewClient) -> impl SessionBot + use<> {
         BOTS.fetch_add(1, Relaxed);
         // SAFETY: the pointer is good for the call.
         let state = self.0.create.map(|create| with_client(client, |client| unsafe { create(client) }));

@@ -4,14 +4,15 @@ mod simulated;
 mod sockets;
 
 use std::net::SocketAddr;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 pub use simulated::SimulatedNetwork;
 pub use sockets::SocketNetwork;
 use tickwire::sim::Link;
-use tickwire::{Config, ConnectToken, ConnectionId, Swarm, TokenClaims, TokenError, TokenKey};
+use tickwire::{Config, ConnectionId, Swarm};
 
 use crate::error::Error;
+use crate::login::TokenIssuer;
 
 /// The way from some clients to their server.
 #[derive(Clone)]
@@ -33,7 +34,7 @@ pub struct LinkUsage {
     pub failure: Option<String>,
 }
 
-pub trait Network {
+pub trait Network: TokenIssuer {
     /// For the report.
     fn name(&self) -> &'static str;
 
@@ -42,10 +43,6 @@ pub trait Network {
 
     /// Whether time passes by itself, so that a swarm can wait and a server can be asked for its metrics.
     fn is_real(&self) -> bool;
-
-    fn wall_clock(&self) -> SystemTime;
-
-    fn seal_token(&mut self, claims: &TokenClaims, key: &TokenKey) -> Result<ConnectToken, TokenError>;
 
     /// Routes with the same key can share a swarm. `spread` differs between routes, up to the number of shards.
     fn swarm_key(&self, route: &Route, spread: usize) -> SwarmKey;

@@ -9,6 +9,7 @@ use tickwire::{Config, ConnectToken, ConnectionId, Swarm, TokenClaims, TokenErro
 use super::{Network, Route, SwarmId, SwarmKey};
 use crate::error::Error;
 use crate::limits::MAX_SIMULATED_CLIENTS;
+use crate::login::TokenIssuer;
 
 /// The simulated time between two turns of the game and of the bots.
 const STEP: Duration = Duration::from_millis(1);
@@ -53,14 +54,6 @@ impl Network for SimulatedNetwork<'_> {
         false
     }
 
-    fn wall_clock(&self) -> SystemTime {
-        self.sim.wall_clock()
-    }
-
-    fn seal_token(&mut self, claims: &TokenClaims, key: &TokenKey) -> Result<ConnectToken, TokenError> {
-        self.sim.seal_token(claims, key)
-    }
-
     fn swarm_key(&self, route: &Route, _: usize) -> SwarmKey {
         SwarmKey::direct(route.server)
     }
@@ -96,5 +89,15 @@ impl Network for SimulatedNetwork<'_> {
     fn sleep(&mut self, _: Duration) -> Result<(), Error> {
         self.sim.advance(STEP);
         Ok((self.game)(self.sim)?)
+    }
+}
+
+impl TokenIssuer for SimulatedNetwork<'_> {
+    fn wall_clock(&self) -> SystemTime {
+        self.sim.wall_clock()
+    }
+
+    fn seal_token(&mut self, claims: &TokenClaims, key: &TokenKey) -> Result<ConnectToken, TokenError> {
+        self.sim.seal_token(claims, key)
     }
 }

@@ -11,6 +11,7 @@ use tickwire::{Config, ConnectToken, ConnectionId, Swarm, TokenClaims, TokenErro
 
 use super::{LinkUsage, Network, Route, SwarmId, SwarmKey};
 use crate::error::Error;
+use crate::login::TokenIssuer;
 use crate::relay::{Relay, RelayThread, raise_file_limit};
 
 /// The files that the process may have open beside its swarms, and that each shard has beside its clients'.
@@ -99,14 +100,6 @@ impl Network for SocketNetwork {
         true
     }
 
-    fn wall_clock(&self) -> SystemTime {
-        SystemTime::now()
-    }
-
-    fn seal_token(&mut self, claims: &TokenClaims, key: &TokenKey) -> Result<ConnectToken, TokenError> {
-        claims.seal(key)
-    }
-
     fn swarm_key(&self, route: &Route, spread: usize) -> SwarmKey {
         if route.links.is_some() { SwarmKey::Relayed(spread) } else { SwarmKey::direct(route.server) }
     }
@@ -157,5 +150,15 @@ impl Network for SocketNetwork {
         let relays = || swarms.iter().filter_map(|swarm| self.swarms[swarm.0].relay.as_ref());
         let failure = relays().find_map(RelayThread::failure).map(str::to_owned);
         LinkUsage { busy: relays().map(RelayThread::busy_time).collect(), failure }
+    }
+}
+
+impl TokenIssuer for SocketNetwork {
+    fn wall_clock(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    fn seal_token(&mut self, claims: &TokenClaims, key: &TokenKey) -> Result<ConnectToken, TokenError> {
+        claims.seal(key)
     }
 }

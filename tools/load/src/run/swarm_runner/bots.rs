@@ -5,8 +5,8 @@ use std::time::Duration;
 use tickwire::Message;
 
 use super::SwarmRunner;
+use crate::bot::Measurement;
 use crate::bot::{Context, SessionBot};
-use crate::run::measurement::Measurement;
 use crate::run::session::Phase;
 
 /// The most timers that are run between two polls.

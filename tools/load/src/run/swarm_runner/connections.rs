@@ -5,11 +5,11 @@ use std::time::Duration;
 use tickwire::{DisconnectReason, Mode, Protocol};
 
 use super::SwarmRunner;
+use crate::bot::Measurement;
 use crate::bot::NewClient;
 use crate::error::Error;
 use crate::login::Login;
 use crate::report::Outcome;
-use crate::run::measurement::Measurement;
 use crate::run::network::Network;
 use crate::run::session::{Patience, Phase, Session};
 

@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use tickwire::{DisconnectReason, Event, Swarm};
 
-use super::measurement::Measurement;
 use super::network::SwarmId;
 use super::session::Session;
-use super::stall::TrafficSample;
 use super::timers::Timers;
 use super::traffic::Traffic;
+use crate::bot::Measurement;
+use crate::bot::TrafficSample;
 use crate::cohort::Cohort;
 use crate::error::Error;
 use crate::group::Group;

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::stall::StallDetector;
 use crate::error::Error;
-use crate::load_test::LoadTest;
 use crate::report::{CONNECT, DurationHistogram, MessageInterval, Timeline, interval_of};
 
 pub struct Measurement {
@@ -29,18 +28,22 @@ pub struct Measurement {
 }
 
 impl Measurement {
-    pub fn new(test: &LoadTest, clients: usize) -> Self {
-        let known =
-            test.groups.iter().flat_map(|group| &group.workload).flat_map(|workload| &workload.operations);
+    /// `known` are the names of the operations that the scenario has.
+    pub fn new(
+        duration: Duration,
+        servers: usize,
+        clients: usize,
+        known: impl Iterator<Item = String>,
+    ) -> Self {
         Self {
             end: Duration::ZERO,
             timeline: Timeline::default(),
-            interval: interval_of(test.schedule.duration()),
+            interval: interval_of(duration),
             lateness: DurationHistogram::default(),
             idle: Duration::ZERO,
-            stalls: test.servers.iter().map(|_| StallDetector::default()).collect(),
+            stalls: (0..servers).map(|_| StallDetector::default()).collect(),
             clients,
-            operation_names: known.map(|(name, _)| name.clone()).chain([CONNECT.to_owned()]).collect(),
+            operation_names: known.chain([CONNECT.to_owned()]).collect(),
             error: None,
         }
     }
