@@ -2,21 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use tickwire::{Client, Config, Credentials, Pinning, Server};
+use tickwire::{Client, Credentials, Pinning, Server};
 
 use crate::paths::game::{Game, Session, poll_server};
 use crate::paths::outcome::Outcome;
 use crate::paths::rows::{FRAME_AT_30_HZ, HEAVY_GAME, SLOW_FRAME, SlowFrames, one_message};
-use crate::paths::scenario::SETTLED;
+use crate::paths::scenario::{SETTLED, host_config};
 
 /// The server's shard has a thread of its own, so one loop can be the game at both ends.
 fn play(game: Game, frame: Duration, limit: Duration) -> Outcome {
-    let config = Config::default()
-        .max_connections(8)
-        .large_message_pool(16 << 20)
-        .small_message_pool(4 << 20)
-        .max_queued_messages(8192)
-        .pinning(Pinning::Off);
+    let config = host_config().pinning(Pinning::Off);
     let mut server = Server::bind("127.0.0.1:0", config.clone()).expect("the server starts");
     let client = Client::connect(server.local_addr(), &Credentials::trust_anyone(), config);
     let mut client = client.expect("the client starts");

@@ -66,16 +66,7 @@ struct Player {
 impl Scenario {
     /// With the default configuration, but for tables that are quick to set up.
     pub fn new(seed: u64, path: impl Into<Path>) -> Self {
-        Self {
-            seed,
-            path: path.into(),
-            config: Config::default()
-                .max_connections(8)
-                .large_message_pool(16 << 20)
-                .small_message_pool(4 << 20)
-                .max_queued_messages(8192),
-            frame: None,
-        }
+        Self { seed, path: path.into(), config: host_config(), frame: None }
     }
 
     /// The client dials at time zero, and the game starts once it has connected.
@@ -141,4 +132,13 @@ fn count(datagram: &Datagram, players: &mut [Player]) {
             session.outcome.client_datagrams.add(datagram.sent_at, size);
         }
     }
+}
+
+/// Both ends' settings. A transfer has more in flight than so small a server's default pools hold.
+pub fn host_config() -> Config {
+    Config::default()
+        .max_connections(8)
+        .large_message_pool(16 << 20)
+        .small_message_pool(4 << 20)
+        .max_queued_messages(8192)
 }

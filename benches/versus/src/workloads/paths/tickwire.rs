@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use tickwire::{Client, Config, Counter, Counters, Credentials, Pinning, Server};
+use tickwire::{Client, Counter, Counters, Credentials, Pinning, Server};
 
 use super::relay::RelayThread;
 use crate::harness::game::{Game, Session, poll_server};
 use crate::harness::outcome::{HEADERS, Outcome};
-use crate::harness::scenario::Path;
+use crate::harness::scenario::{Path, host_config};
 
 const STEP: Duration = Duration::from_millis(1);
 
@@ -16,12 +16,7 @@ fn bytes_sent(counters: Counters) -> u64 {
 }
 
 pub fn play(path: Path, game: Game, end: Duration) -> anyhow::Result<Outcome> {
-    let config = Config::default()
-        .max_connections(8)
-        .large_message_pool(16 << 20)
-        .small_message_pool(4 << 20)
-        .max_queued_messages(8192)
-        .pinning(Pinning::Off);
+    let config = host_config().pinning(Pinning::Off);
     let mut server = Server::bind("127.0.0.1:0", config.clone())?;
     let relay = RelayThread::start(server.local_addr(), path)?;
     let mut client = Client::connect_in_background(relay.address, &Credentials::trust_anyone(), config)?;
