@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-pub(crate) const CHANNELS: usize = 32;
+use super::memory::CHANNELS;
 
 /// What the receiver of a message is promised.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -98,10 +98,5 @@ impl StreamId {
     #[inline]
     pub fn index(self) -> usize {
         usize::from(self.channel) * Mode::ALL.len() + self.mode as usize
-    }
-
-    /// This reliable stream's place among them.
-    pub fn reliable_index(self) -> usize {
-        usize::from(self.channel) * 3 + (self.mode as usize - Mode::Reliable as usize)
     }
 }

@@ -9,7 +9,7 @@ use crate::base::{CHANNELS, Mode, QualityPolicy, Slot, StreamId};
 pub(crate) struct DeliveryRules {
     pub capabilities: Capabilities,
     pub channels: [Channel; CHANNELS],
-    /// Where each channel's tracks start among a connection's; the last entry is their number.
+    /// Where each channel's keyed tracks start among a connection's; the last entry is their number.
     pub track_starts: [usize; CHANNELS + 1],
     pub max_received_size: usize,
     pub receive_window: u32,
@@ -27,33 +27,24 @@ impl DeliveryRules {
     pub fn track_starts(channels: &[Channel; CHANNELS]) -> [usize; CHANNELS + 1] {
         let mut starts = [0; CHANNELS + 1];
         for (index, channel) in channels.iter().enumerate() {
-            starts[index + 1] = starts[index] + 2 * (1 + usize::from(channel.keys));
+            starts[index + 1] = starts[index] + 2 * usize::from(channel.keys);
         }
         starts
     }
 
-    pub fn tracks_per_connection(&self) -> usize {
+    pub fn keyed_tracks_per_connection(&self) -> usize {
         self.track_starts[CHANNELS]
     }
 
-    pub fn tracks_of(&self, slot: Slot) -> std::ops::Range<usize> {
-        slot as usize * self.tracks_per_connection()..(slot as usize + 1) * self.tracks_per_connection()
+    pub fn keyed_tracks_of(&self, slot: Slot) -> std::ops::Range<usize> {
+        let count = self.keyed_tracks_per_connection();
+        slot as usize * count..(slot as usize + 1) * count
     }
 
     /// The track's index in the shard's tables. The key must be one that the channel allows.
-    pub fn track(&self, slot: Slot, stream: StreamId, key: Option<u16>) -> usize {
-        let pair = key.map_or(0, |key| usize::from(key) + 1);
-        let within = 2 * pair + usize::from(stream.mode == Mode::ReliableSequenced);
-        slot as usize * self.tracks_per_connection() + self.track_starts[usize::from(stream.channel)] + within
-    }
-
-    pub fn keyed_tracks_per_connection(&self) -> usize {
-        self.tracks_per_connection() - 2 * CHANNELS
-    }
-
-    /// As [`track`](Self::track), in a table that leaves out those without a key.
     pub fn keyed_track(&self, slot: Slot, stream: StreamId, key: u16) -> usize {
-        self.track(slot, stream, Some(key)) - 2 * (slot as usize * CHANNELS + usize::from(stream.channel) + 1)
+        let within = 2 * usize::from(key) + usize::from(stream.mode.is_reliable());
+        self.keyed_tracks_of(slot).start + self.track_starts[usize::from(stream.channel)] + within
     }
 
     pub fn channel(&self, stream: StreamId) -> &Channel {

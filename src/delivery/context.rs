@@ -118,7 +118,6 @@ impl Context {
     #[inline]
     pub fn prefetch_receive(&self, slot: Slot) {
         prefetch(self.connection_stats(slot));
-        self.incoming.tracks.prefetch(self.rules.tracks_of(slot).start);
         self.events.prefetch(slot);
     }
 

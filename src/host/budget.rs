@@ -47,10 +47,12 @@ impl Host {
 
     /// By channel, the bytes that have not been sent yet, here and at the shard.
     fn waiting(&self, connection: ConnectionId) -> Option<[usize; CHANNELS]> {
-        let (unflushed, sender) = (self.table.unflushed(connection)?, &self.senders[connection.shard()]);
-        let at_shard = sender.stats().backlogs(sender.slot(connection)).get();
+        self.table.connected(connection)?;
+        let sender = &self.senders[connection.shard()];
+        let at_shard = sender.stats().backlogs.get(sender.slot(connection));
         Some(std::array::from_fn(|channel| {
-            at_shard[channel] as usize + unflushed.get(channel as u8, self.tick) as usize
+            let unflushed = self.table.unflushed.get(connection.index(), channel as u8, self.tick);
+            at_shard[channel] as usize + unflushed as usize
         }))
     }
 }

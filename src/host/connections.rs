@@ -45,7 +45,7 @@ const _: () = assert!(size_of::<Entry>() == 64, "a send should touch one cache l
 
 pub(super) struct ConnectionTable {
     entries: Offset<Entry>,
-    unflushed: Offset<Unflushed>,
+    pub unflushed: Unflushed,
     connections: Vec<ConnectionId>,
     /// Those whose last event is in the batch that the game has.
     ended: Vec<ConnectionId>,
@@ -86,7 +86,7 @@ impl ConnectionTable {
         let unused = dials.then(|| by_slot.into_iter().map(|(_, id)| id).collect());
         Ok(Self {
             entries: Offset::new(first, entries),
-            unflushed: Offset::new(first, memory.filled(total, Unflushed::default)?.into()),
+            unflushed: Unflushed::new(first, total, memory)?,
             connections: memory.vec(total)?,
             ended: memory.vec(total)?,
             unused,
@@ -112,15 +112,6 @@ impl ConnectionTable {
     #[inline]
     pub fn queued_at(&mut self, index: usize) -> &mut QueuedSends {
         &mut self.entries[index].queued
-    }
-
-    pub fn unflushed(&self, id: ConnectionId) -> Option<&Unflushed> {
-        self.connected(id).and(self.unflushed.get(id.index()))
-    }
-
-    #[inline]
-    pub fn unflushed_at(&mut self, index: usize) -> &mut Unflushed {
-        &mut self.unflushed[index]
     }
 
     /// Takes the payloads that the shard has finished with off their connections' accounts.

@@ -89,7 +89,7 @@ impl Metrics {
     fn of(shards: &[Arc<SharedStats>]) -> Self {
         let counters = sum_counters(shards);
         let capacity_of = |shard: &Arc<SharedStats>| {
-            let all @ Capacity { slots, workers, send, receive } = shard.capacity;
+            let all @ Capacity { slots, workers, send, receive, .. } = shard.capacity;
             [
                 slots,
                 all.outgoing(),

@@ -92,7 +92,7 @@ impl Host {
         let queued = &mut self.table.get_mut(to).filter(|entry| entry.state == ConnectionState::Open)?.queued;
         add(&mut self.senders[to.shard()], queued, &self.config.rules)?;
         queued.add(len);
-        self.table.unflushed_at(to.index()).add(delivery.channel(), len, self.tick);
+        self.table.unflushed.add(to.index(), delivery.channel(), len, self.tick);
         Some(())
     }
 
@@ -214,7 +214,7 @@ impl Host {
             return Err(error);
         }
         sender.send((to, self.table.queued_at(to.index())), delivery, (buffer, allowance));
-        self.table.unflushed_at(to.index()).add(delivery.channel(), size, self.tick);
+        self.table.unflushed.add(to.index(), delivery.channel(), size, self.tick);
         Ok(())
     }
 

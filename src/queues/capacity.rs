@@ -4,6 +4,7 @@ use crate::base::memory::PoolSize;
 
 /// Lets one connection have all of a 1 MiB message in flight.
 const MIN_PACKETS: usize = 1280;
+const MAX_NOTICES: usize = 32_768;
 
 /// What each connection can always have, of messages up to a page.
 #[derive(Debug, Clone, Copy, Default)]
@@ -20,11 +21,18 @@ pub(crate) struct PoolCapacity {
     pub reserve: Reserve,
     /// The buffer of the largest message.
     pub largest: usize,
+    /// Those of the surplus that are there only so that many connections can have one message at the same time.
+    pub spread: usize,
 }
 
 impl PoolCapacity {
     pub fn surplus_messages(&self, slots: usize) -> usize {
         self.messages - slots * self.reserve.messages
+    }
+
+    /// Those that need borrowed records in the other slabs. A connection's first message needs none.
+    fn piled_messages(&self, slots: usize) -> usize {
+        self.surplus_messages(slots) - self.spread
     }
 }
 
@@ -48,6 +56,8 @@ pub(crate) struct Capacity {
     pub slots: usize,
     /// The game threads. Each has all of `send` to itself.
     pub workers: usize,
+    /// Whether the game is asked about each client, which takes an event and a command.
+    pub has_requests: bool,
     pub send: PoolCapacity,
     pub receive: PoolCapacity,
 }
@@ -65,37 +75,45 @@ impl Capacity {
         SlabCapacity {
             slots: self.slots,
             reserve,
-            surplus: self.send.surplus_messages(self.slots).max(MIN_PACKETS),
+            surplus: self.send.piled_messages(self.slots).max(MIN_PACKETS),
         }
     }
 
     /// Byte ranges of messages that are in flight or waiting to be resent.
     pub fn pieces(&self) -> SlabCapacity {
         SlabCapacity {
-            surplus: self.workers * self.send.surplus_messages(self.slots) + self.packets().surplus,
-            ..self.packets()
+            reserve: (2 * self.send.reserve.messages).max(1),
+            surplus: self.workers * self.send.piled_messages(self.slots) + self.packets().surplus,
+            slots: self.slots,
         }
     }
 
     /// Incoming messages that are incomplete or waiting for earlier ones.
     pub fn held(&self) -> SlabCapacity {
-        let reserve = (self.receive.reserve.messages / 8).max(1);
-        SlabCapacity { slots: self.slots, reserve, surplus: self.receive.surplus_messages(self.slots) / 2 }
+        let reserve = self.receive.reserve.messages.div_ceil(8);
+        SlabCapacity { slots: self.slots, reserve, surplus: self.receive.piled_messages(self.slots) / 2 }
     }
 
-    /// Messages, each connection's accept and close, and the close of the slot's previous connection.
+    /// Messages, and each connection's accept and close. The close of the slot's previous connection may still
+    /// be there too, and must not take a reserve's cell.
     pub fn commands(&self) -> usize {
-        self.send.messages + 3 * self.slots
+        let per_slot = 1 + usize::from(self.has_requests) + self.send.reserve.messages.min(1);
+        self.send.messages + per_slot * self.slots
     }
 
-    /// A connection's request, connect, disconnect and one notice of a change. With several workers, also
-    /// its two hand-over events and the event of a drain.
-    pub(super) fn lifecycle_events(&self) -> usize {
-        if self.workers > 1 { 7 } else { 4 }
+    /// A connection's connect and disconnect, and its request if it makes one. With
+    /// several workers, also its two hand-over events and the event of a drain.
+    fn lifecycle_events(&self) -> usize {
+        2 + usize::from(self.has_requests) + if self.workers > 1 { 3 } else { 0 }
     }
 
-    /// Incoming messages, a receipt for each outgoing one, and each connection's lifecycle events.
+    /// The changes of address or of quality that can be with the game at a time. Others wait their turn.
+    pub(super) fn notices(&self) -> usize {
+        self.slots.min(MAX_NOTICES)
+    }
+
+    /// Incoming messages, a receipt for each outgoing one, notices, and each connection's lifecycle events.
     pub fn events(&self) -> usize {
-        self.receive.messages + self.send.messages + self.lifecycle_events() * self.slots
+        self.receive.messages + self.send.messages + self.notices() + self.lifecycle_events() * self.slots
     }
 }

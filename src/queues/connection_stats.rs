@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::gauges::bump;
 use crate::base::time::{Micros, SECOND};
-use crate::base::{CHANNELS, LinkQuality, QualityPolicy};
+use crate::base::{LinkQuality, QualityPolicy};
 
 const UNKNOWN_OFFSET: i64 = i64::MIN;
 
@@ -140,21 +140,6 @@ impl ConnectionStats {
             quality,
             send_rate: policy.send_rate(quality),
         }
-    }
-}
-
-/// By channel, the bytes that the shard has and has not yet sent for the first time. They lie apart from
-/// the other figures, because a connection that keeps up never touches them.
-#[derive(Default)]
-pub(crate) struct Backlogs([AtomicU32; CHANNELS]);
-
-impl Backlogs {
-    pub fn set(&self, bytes: [u32; CHANNELS]) {
-        self.0.iter().zip(bytes).for_each(|(cell, bytes)| cell.store(bytes, Relaxed));
-    }
-
-    pub fn get(&self) -> [u32; CHANNELS] {
-        self.0.each_ref().map(|cell| cell.load(Relaxed))
     }
 }
 

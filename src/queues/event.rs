@@ -83,7 +83,7 @@ pub(crate) enum Released {
 }
 
 /// A socket address in 22 bytes, which keeps every record small.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct PackedAddress {
     ip: Ipv6Addr,
     port: u16,

@@ -3,10 +3,11 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use super::capacity::Capacity;
 use super::command::Command;
 use super::completion::Payload;
 use super::event::{EventKind, EventRecord, RecvBuffer, Released};
-use super::permit::Permit;
+use super::permit::{Permit, Permits};
 use super::receive_pool::ReceivePool;
 use super::ring::{Consumer, Producer};
 use super::router::Router;
@@ -21,22 +22,29 @@ enum Lifecycle {
     Request,
     Connected,
     Ended,
-    /// A change of address or of quality.
-    Notice,
     Left,
     Arrived,
     Draining,
 }
 
 impl Lifecycle {
-    const COUNT: usize = Self::Draining as usize + 1;
+    const ALL: [Self; 6] =
+        [Self::Request, Self::Connected, Self::Ended, Self::Left, Self::Arrived, Self::Draining];
+
+    /// Whether the queues have a cell for it.
+    fn occurs_with(self, capacity: &Capacity) -> bool {
+        match self {
+            Self::Request => capacity.has_requests,
+            Self::Connected | Self::Ended => true,
+            Self::Left | Self::Arrived | Self::Draining => capacity.workers > 1,
+        }
+    }
 
     fn of(kind: &EventKind) -> Option<Self> {
         match kind {
             EventKind::Request { .. } => Some(Self::Request),
             EventKind::Connected { .. } => Some(Self::Connected),
             EventKind::Disconnected(_) | EventKind::Withdrawn => Some(Self::Ended),
-            EventKind::Quality(_) | EventKind::Moved(_) => Some(Self::Notice),
             EventKind::Left { .. } => Some(Self::Left),
             EventKind::Arrived { .. } => Some(Self::Arrived),
             EventKind::Draining { .. } => Some(Self::Draining),
@@ -48,7 +56,9 @@ impl Lifecycle {
 struct SlotEvents {
     generation: u32,
     /// By [`Lifecycle`]. A permit is missing only while its event is in a queue.
-    permits: [Option<Permit<EventRecord>>; Lifecycle::COUNT],
+    permits: [Option<Permit<EventRecord>>; Lifecycle::ALL.len()],
+    /// A change of its address or quality is in a queue.
+    has_notice: bool,
 }
 
 /// Each kind of event has its permit beforehand. A message's comes with its [`RecvBuffer`], a
@@ -58,6 +68,7 @@ pub(crate) struct EventSender {
     router: Router<EventRecord>,
     pub pool: ReceivePool,
     slots: Box<[SlotEvents]>,
+    notice_permits: Permits<EventRecord>,
     /// Since when each worker has had events and released none, or `NEVER` if it has none.
     unread_since: Box<[Micros]>,
 }
@@ -67,15 +78,17 @@ impl EventSender {
         let capacity = stats.capacity;
         let (routed_slots, parked) =
             if capacity.workers > 1 { (capacity.slots, capacity.events()) } else { (0, 0) };
-        let permit = |event: usize| (event < capacity.lifecycle_events()).then(Permit::for_free_cell);
+        let permit = |event: Lifecycle| event.occurs_with(&capacity).then(Permit::for_free_cell);
         let sender = Self {
             stats,
             router: Router::new(routed_slots, parked, memory)?,
             pool: ReceivePool::new(&capacity, memory)?,
             slots: memory.filled(capacity.slots, || SlotEvents {
                 generation: 0,
-                permits: std::array::from_fn(permit),
+                permits: Lifecycle::ALL.map(permit),
+                has_notice: false,
             })?,
+            notice_permits: Permits::for_free_cells(capacity.notices()),
             unread_since: memory.filled(capacity.workers, || NEVER)?,
         };
         sender.publish_free_space();
@@ -184,7 +197,9 @@ impl EventSender {
     }
 
     fn try_send(&mut self, slot: Slot, kind: EventKind) -> bool {
-        let Some(permit) = self.lifecycle_permit(slot, Lifecycle::Notice).take() else { return false };
+        let has_notice = &mut self.slots[slot as usize].has_notice;
+        let Some(permit) = (!*has_notice).then(|| self.notice_permits.take()).flatten() else { return false };
+        *has_notice = true;
         self.router.send_to_owner(slot, permit, self.record(slot, kind));
         true
     }
@@ -243,6 +258,9 @@ impl EventSender {
         // Any other is a receipt, whose permit the worker issued again when it released the event.
         if let Some(event) = Lifecycle::of(&kind) {
             *self.lifecycle_permit(slot, event) = Some(permit);
+        } else if matches!(kind, EventKind::Quality(_) | EventKind::Moved(_)) {
+            self.slots[slot as usize].has_notice = false;
+            self.notice_permits.put(permit);
         }
         match kind {
             EventKind::Disconnected(_) | EventKind::Withdrawn => {

@@ -16,6 +16,7 @@
 //! whether the other one is asleep. `tests/loom.rs` checks the ring, that flag and the router with
 //! Loom, so those files take their atomics and the ring from their parent module.
 
+mod backlogs;
 mod capacity;
 mod command;
 mod command_receiver;

@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use super::backlogs::Backlogs;
 use super::capacity::Capacity;
-use super::connection_stats::{Backlogs, ConnectionStats};
+use super::connection_stats::ConnectionStats;
 use super::gauges::{FreeSpace, RttHistogram, SharedCounters, bump};
 use super::peer_limits::PeerLimits;
 use super::wake::WakeFlag;
@@ -71,10 +72,10 @@ pub(crate) struct SharedStats {
     pub rtt: RttHistogram,
     pub receive_space: FreeSpace,
     pub peer_limits: PeerLimits,
+    pub backlogs: Backlogs,
     pub workers: Box<[WorkerStats]>,
     tick: Padded<AtomicU32>,
     connections: Box<[ConnectionStats]>,
-    backlogs: Box<[Backlogs]>,
 }
 
 impl SharedStats {
@@ -88,17 +89,13 @@ impl SharedStats {
             workers: memory.filled(capacity.workers, WorkerStats::default)?,
             tick: Padded::default(),
             connections: memory.filled(capacity.slots, ConnectionStats::default)?,
-            backlogs: memory.filled(capacity.slots, Backlogs::default)?,
+            backlogs: Backlogs::new(capacity.slots, memory)?,
         })
     }
 
     #[inline]
     pub fn connection(&self, slot: Slot) -> &ConnectionStats {
         &self.connections[slot as usize]
-    }
-
-    pub fn backlogs(&self, slot: Slot) -> &Backlogs {
-        &self.backlogs[slot as usize]
     }
 
     /// How many ticks the first worker has ended.

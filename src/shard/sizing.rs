@@ -101,11 +101,12 @@ impl Config {
 
     /// The totals that have been set, and for the others the reserves and `surplus`.
     fn pool(&self, slots: usize, surplus: PoolCapacity) -> PoolCapacity {
-        let PoolCapacity { messages, bytes, reserve, largest } = surplus;
+        let PoolCapacity { messages, bytes, reserve, largest, spread } = surplus;
         let small = self.small_pool.unwrap_or((slots * reserve.bytes + bytes.small).next_multiple_of(PAGE));
         let large = self.large_pool.unwrap_or(bytes.large.next_multiple_of(PAGE));
         PoolCapacity {
-            messages: self.max_queued_messages.unwrap_or(slots * reserve.messages + messages),
+            messages: self.max_queued_messages.unwrap_or(slots * reserve.messages + messages + spread),
+            spread: if self.max_queued_messages.is_some() { 0 } else { spread },
             bytes: PoolSize { small: small / PAGE * PAGE, large: large / PAGE * PAGE },
             reserve,
             largest,
@@ -118,13 +119,14 @@ impl Config {
     }
 
     fn send_pool(&self, slots: usize) -> PoolCapacity {
-        let largest = self.rules.largest();
+        let (largest, messages) = (self.rules.largest(), self.scaled(&OUTGOING_MESSAGES, slots));
         let large = self.scaled(&LARGE_SEND_POOL, slots).max(self.least_large_pool(slots, largest));
         self.pool(
             slots,
             PoolCapacity {
+                messages,
                 // A broadcast borrows a record for every connection, and cannot have the last of the surplus.
-                messages: self.scaled(&OUTGOING_MESSAGES, slots).max(slots + slots / 4),
+                spread: (slots + slots / 10).saturating_sub(messages),
                 bytes: PoolSize { small: self.scaled(&SMALL_SEND_POOL, slots), large },
                 reserve: self.reserve_of(slots, self.reserve.unwrap_or(DEFAULT_RESERVE), RESERVE_PER_MESSAGE),
                 largest,
@@ -137,10 +139,12 @@ impl Config {
         let least =
             self.least_large_pool(slots, largest).max(min_large_pool(self.rules.largest_reassembly()));
         let large = self.scaled(&LARGE_RECEIVE_POOL, slots).max(least);
+        let messages = self.scaled(&INCOMING_MESSAGES, slots);
         self.pool(
             slots,
             PoolCapacity {
-                messages: self.scaled(&INCOMING_MESSAGES, slots).max(slots / 2),
+                messages,
+                spread: (slots / 2).saturating_sub(messages),
                 bytes: PoolSize { small: self.scaled(&SMALL_RECEIVE_POOL, slots), large },
                 reserve: self.reserve_of(
                     slots,
@@ -157,6 +161,7 @@ impl Config {
         Capacity {
             slots,
             workers: self.workers,
+            has_requests: self.admission.needs_approval,
             send: self.send_pool(slots),
             receive: self.receive_pool(slots),
         }
@@ -169,8 +174,8 @@ impl Config {
     }
 
     fn shard_memory(&self, shard: usize) -> usize {
-        let capacity @ Capacity { slots, workers, send, receive } = self.capacity(shard);
-        let tracks = self.rules.tracks_per_connection() + self.rules.keyed_tracks_per_connection();
+        let capacity @ Capacity { slots, workers, send, receive, .. } = self.capacity(shard);
+        let tracks = 2 * self.rules.keyed_tracks_per_connection();
         let per_slot = BYTES_PER_SLOT + tracks * size_of::<u32>() + (workers - 1) * BYTES_PER_WORKER_SLOT;
         let send_pool =
             send.bytes.small + send.bytes.small / SMALL_POOL_BYTES_PER_COUNT_BYTE + send.bytes.large;

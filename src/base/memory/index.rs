@@ -3,6 +3,7 @@
 use super::{OutOfMemory, Preallocator};
 
 const NONE: u32 = u32::MAX;
+const ABSENT: u32 = NONE - 1;
 
 /// A chained hash table over positions `0..capacity`, each of which has at most one key.
 ///
@@ -15,10 +16,11 @@ pub(crate) struct HashIndex {
 }
 
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
 struct Entry {
     key: u64,
+    /// `ABSENT` if the position has no key.
     next: u32,
-    present: bool,
 }
 
 impl HashIndex {
@@ -26,7 +28,7 @@ impl HashIndex {
         let buckets = capacity.next_power_of_two().max(2);
         Ok(Self {
             buckets: memory.filled(buckets, || NONE)?,
-            entries: memory.filled(capacity, || Entry { key: 0, next: NONE, present: false })?,
+            entries: memory.filled(capacity, || Entry { key: 0, next: ABSENT })?,
             multiplier: secret | 1,
             shift: u64::BITS - buckets.ilog2(),
         })
@@ -53,12 +55,15 @@ impl HashIndex {
         self.remove(position);
         let bucket = self.bucket(key);
         let next = std::mem::replace(&mut self.buckets[bucket], position as u32);
-        self.entries[position] = Entry { key, next, present: true };
+        self.entries[position] = Entry { key, next };
     }
 
     pub fn remove(&mut self, position: usize) {
-        let Entry { key, next, present: true } = self.entries[position] else { return };
-        self.entries[position].present = false;
+        let Entry { key, next } = self.entries[position];
+        if next == ABSENT {
+            return;
+        }
+        self.entries[position].next = ABSENT;
         let mut link = &mut self.buckets[self.bucket(key)];
         while *link as usize != position {
             let current = *link as usize;

@@ -2,6 +2,7 @@
 
 mod arena;
 mod blocks;
+mod by_channel;
 mod hints;
 mod index;
 mod list;
@@ -16,6 +17,7 @@ mod sync;
 mod wheel;
 
 pub(crate) use blocks::{SMALLEST_BLOCK, block_size};
+pub(crate) use by_channel::{ByChannel, CHANNELS, channels_in};
 pub(crate) use hints::{prefetch, prefetch_bytes};
 pub(crate) use index::HashIndex;
 pub(crate) use list::List;

@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicU32;
 
 use super::hints::make_resident;
 
@@ -70,22 +71,48 @@ impl Preallocator {
 
     /// `len` zero bytes.
     pub fn zeroed(&mut self, len: usize) -> Result<Box<[u8]>, OutOfMemory> {
-        self.used = self.used.saturating_add(len);
+        self.zeroed_with_resident(len, len)
+    }
+
+    /// `len` zeros, of which no more than the first `resident` are touched.
+    pub(super) fn zeroed_with_resident<T: Zeroable>(
+        &mut self,
+        len: usize,
+        resident: usize,
+    ) -> Result<Box<[T]>, OutOfMemory> {
+        self.used = self.used.saturating_add(len.saturating_mul(size_of::<T>()));
         let refused = OutOfMemory { needed: self.used };
-        let layout = std::alloc::Layout::array::<u8>(len).map_err(|_| refused)?;
-        if len == 0 {
+        let layout = std::alloc::Layout::array::<T>(len).map_err(|_| refused)?;
+        if layout.size() == 0 {
             return Ok(Box::default());
         }
         // SAFETY: the layout is not empty.
-        let start = unsafe { std::alloc::alloc_zeroed(layout) };
+        let start = unsafe { std::alloc::alloc_zeroed(layout) }.cast::<T>();
         if start.is_null() {
             return Err(refused);
         }
         if self.resident {
-            // SAFETY: `start` is a fresh allocation of `len` bytes that nothing else refers to.
-            make_resident(unsafe { std::slice::from_raw_parts_mut(start.cast::<MaybeUninit<u8>>(), len) });
+            // SAFETY: `start` is a fresh allocation of `len` items that nothing else refers to.
+            make_resident(unsafe {
+                std::slice::from_raw_parts_mut(start.cast::<MaybeUninit<T>>(), len.min(resident))
+            });
         }
-        // SAFETY: the global allocator returned `len` zeroed bytes with the layout of `[u8]`.
+        // SAFETY: the global allocator returned zeroed bytes with the layout of `[T]`, and those are valid items.
         Ok(unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(start, len)) })
     }
 }
+
+/// # Safety
+/// All bytes zero must be a valid value of the type.
+pub(crate) unsafe trait Zeroable {}
+
+// SAFETY: every bit pattern is a valid integer.
+unsafe impl Zeroable for u8 {}
+// SAFETY: as above.
+unsafe impl Zeroable for u16 {}
+// SAFETY: as above.
+unsafe impl Zeroable for u32 {}
+// SAFETY: it has the representation of a `u32`.
+unsafe impl Zeroable for AtomicU32 {}
+// SAFETY: an array is nothing but its items.
+unsafe impl<T: Zeroable, const N: usize> Zeroable for [T; N] {}

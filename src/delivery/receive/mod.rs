@@ -83,7 +83,7 @@ pub(crate) struct Receiver {
 
 impl Receiver {
     pub fn new(cx: &mut Context, slot: Slot) -> Self {
-        cx.incoming.tracks.reset(cx.rules.tracks_of(slot));
+        cx.incoming.tracks.reset(&cx.rules, slot);
         cx.incoming.next_ids.reset(slot);
         Self {
             slot,
@@ -138,7 +138,7 @@ impl Receiver {
         }
         if tracks::era_of(packet) > self.era {
             let old = std::mem::replace(&mut self.era, tracks::era_of(packet));
-            cx.incoming.tracks.enter_era(cx.rules.tracks_of(self.slot), old, self.era);
+            cx.incoming.tracks.enter_era(&cx.rules, self.slot, old, self.era);
         }
         if !self.held.is_empty() {
             self.stall.on_bytes(cx.now, bytes.len());
@@ -162,13 +162,13 @@ impl Receiver {
     #[inline]
     fn is_stale(&self, cx: &Context, part: &Part, packet: u64) -> bool {
         part.stream.mode.is_sequenced()
-            && cx.incoming.tracks.is_stale(cx.rules.track(self.slot, part.stream, part.key), packet)
+            && cx.incoming.tracks.is_stale(&cx.rules, (self.slot, part.stream, part.key), packet)
     }
 
     #[inline]
     fn deliver(&self, cx: &mut Context, info: MessageInfo, packet: u64, buffer: RecvBuffer, len: usize) {
         if info.stream.mode.is_sequenced() {
-            cx.incoming.tracks.set(cx.rules.track(self.slot, info.stream, info.key), packet);
+            cx.incoming.tracks.set(&cx.rules, (self.slot, info.stream, info.key), packet);
         }
         cx.deliver(self.slot, info, buffer, len);
     }

@@ -76,7 +76,7 @@ impl ReceiveStore {
         let slots = held.slots;
         Ok(Self {
             held: HeldStore::new(held, secret, memory)?,
-            tracks: Tracks::new(slots * rules.tracks_per_connection(), memory)?,
+            tracks: Tracks::new(slots, rules, memory)?,
             next_ids: NextIds::new(slots, memory)?,
             transfers: Transfers::new(capacity.slots, secret, memory)?,
         })

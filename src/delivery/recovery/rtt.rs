@@ -1,5 +1,7 @@
 //! The round-trip time and its variation, smoothed as in RFC 6298.
 
+use std::num::NonZeroU64;
+
 use crate::base::time::{MILLISECOND, Micros};
 use crate::delivery::ack::MAX_ACK_DELAY;
 
@@ -11,17 +13,20 @@ const SUSPECT: Micros = 200 * MILLISECOND;
 const SUSPECT_FIRST: Micros = 1000 * MILLISECOND;
 /// An ack that was held for longer than this shows a hitch, and not the length of the peer's frames.
 const MAX_HOLD: Micros = 250 * MILLISECOND;
+/// Nine minutes, so that the weighted sums fit.
+const MAX_SAMPLE: Micros = u32::MAX as Micros / 8;
 
+/// The spans are microseconds, in 32 bits to keep a connection small.
 #[derive(Default)]
 pub(crate) struct Rtt {
     /// Zero until the first sample.
-    smoothed: Micros,
-    variation: Micros,
-    latest: Micros,
+    smoothed: u32,
+    variation: u32,
+    latest: u32,
     /// The longest that the peer has lately held an ack.
-    hold: Micros,
+    hold: u32,
     /// When a suspect sample came, unless a later one has settled it.
-    suspect_at: Option<Micros>,
+    suspect_at: Option<NonZeroU64>,
 }
 
 impl Rtt {
@@ -30,12 +35,17 @@ impl Rtt {
     #[inline]
     pub fn update(&mut self, sample: Micros, sent_at: Micros, now: Micros) -> bool {
         let is_suspect = sample > if self.smoothed == 0 { SUSPECT_FIRST } else { self.timeout() + SUSPECT };
-        if is_suspect && sent_at < *self.suspect_at.get_or_insert(now) {
+        if is_suspect
+            && sent_at
+                < self.suspect_at.get_or_insert(NonZeroU64::MIN.saturating_add(now.saturating_sub(1))).get()
+        {
             return false;
         }
         // A jump that has been confirmed, either way, makes the old average useless.
         self.suspect_at = None;
-        if self.smoothed == 0 || is_suspect || 2 * sample + 4 * SUSPECT < self.smoothed {
+        let has_fallen = 2 * sample + 4 * SUSPECT < self.measured();
+        let sample = sample.min(MAX_SAMPLE) as u32;
+        if self.smoothed == 0 || is_suspect || has_fallen {
             (self.smoothed, self.variation) = (sample, sample / 2);
         } else {
             self.variation = (3 * self.variation + self.smoothed.abs_diff(sample)) / 4;
@@ -47,24 +57,24 @@ impl Rtt {
 
     #[inline]
     pub fn on_ack_delay(&mut self, delay: Micros) {
-        self.hold = (self.hold - self.hold / 64).max(if delay > MAX_HOLD { 0 } else { delay });
+        self.hold = (self.hold - self.hold / 64).max(if delay > MAX_HOLD { 0 } else { delay as u32 });
     }
 
     /// The longest that an ack should take. A polled peer may hold one for two of its frames.
     pub fn ack_timeout(&self) -> Micros {
-        self.timeout() + MAX_ACK_DELAY.max(self.hold + self.hold / 4)
+        self.timeout() + MAX_ACK_DELAY.max((self.hold + self.hold / 4).into())
     }
 
     pub fn measured(&self) -> Micros {
-        self.smoothed
+        self.smoothed.into()
     }
 
     pub fn smoothed(&self) -> Micros {
-        if self.smoothed == 0 { INITIAL } else { self.smoothed }
+        if self.smoothed == 0 { INITIAL } else { self.measured() }
     }
 
     pub fn jitter(&self) -> Micros {
-        self.variation
+        self.variation.into()
     }
 
     /// The longest that a round trip should take.
@@ -72,14 +82,14 @@ impl Rtt {
         if self.smoothed == 0 {
             2 * INITIAL
         } else {
-            self.smoothed + (4 * self.variation).max(TIMER_GRANULARITY)
+            self.measured() + (4 * self.jitter()).max(TIMER_GRANULARITY)
         }
     }
 
     /// How long after its sending a packet that later ones have overtaken is declared lost.
     pub fn loss_delay(&self) -> Micros {
-        let rtt = self.smoothed().max(self.latest);
-        rtt + (rtt / 8).max(2 * self.variation).max(TIMER_GRANULARITY)
+        let rtt = self.smoothed().max(self.latest.into());
+        rtt + (rtt / 8).max(2 * self.jitter()).max(TIMER_GRANULARITY)
     }
 }
 

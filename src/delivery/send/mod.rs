@@ -15,7 +15,7 @@ use super::sequence::lead;
 use super::{Context, FIRST_CREDIT, ID_WINDOW, StallTimer};
 use crate::base::memory::{Id, List, PAGE};
 use crate::base::time::{Micros, NEVER};
-use crate::base::{CHANNELS, Counter, Delivery, DisconnectReason, Slot, StreamId};
+use crate::base::{Counter, Delivery, DisconnectReason, Slot, StreamId};
 use crate::config::GiveUp;
 use crate::config::limits::RESERVE_PER_MESSAGE;
 use crate::queues::{Direction, Payload};
@@ -113,11 +113,8 @@ impl Sender {
 
     #[inline(never)]
     fn publish_by_channel(&self, cx: &Context) {
-        let mut bytes = [0; CHANNELS];
-        for lane in self.lanes.iter(&cx.outgoing.lanes).map(|lane| &cx.outgoing.lanes[lane]) {
-            bytes[usize::from(lane.stream.channel)] += lane.backlog;
-        }
-        cx.stats.backlogs(self.slot).set(bytes);
+        let lanes = self.lanes.iter(&cx.outgoing.lanes).map(|lane| &cx.outgoing.lanes[lane]);
+        cx.stats.backlogs.set(self.slot, lanes.map(|lane| (lane.stream.channel, lane.backlog)));
     }
 
     /// Returns a message to the game unsent, because its connection is gone.

@@ -20,7 +20,7 @@ pub(super) struct Uploader {
     /// Its unfinished messages that have a buffer, and those of them in the short-term part.
     pub open: u16,
     pub short_term: u16,
-    open_bytes: usize,
+    open_bytes: u32,
     /// The buffer that it waits for, or 0, and since when.
     pub wanted: u32,
     pub waiting_since: Micros,
@@ -31,10 +31,11 @@ pub(super) struct Uploader {
     received: u32,
     pub wasted: u32,
     was_slow: bool,
-    round_trip: u32,
+    round_trip_ms: u8,
     /// Each byte puts this off by its share of the term.
     on_time_until: Micros,
-    burst: (Micros, u32),
+    burst_began_at: Micros,
+    burst_bytes: u32,
 }
 
 impl Uploader {
@@ -43,7 +44,7 @@ impl Uploader {
     }
 
     pub fn set_round_trip(&mut self, round_trip: Micros) {
-        self.round_trip = round_trip.min(MAX_ROUND_TRIP) as u32;
+        self.round_trip_ms = round_trip.min(MAX_ROUND_TRIP).div_ceil(MILLISECOND) as u8;
     }
 
     /// Between transfers, it counts as what it was in the last.
@@ -52,7 +53,7 @@ impl Uploader {
     }
 
     fn grace(&self) -> Micros {
-        GRACE + GRACE_ROUND_TRIPS * Micros::from(self.round_trip)
+        GRACE + GRACE_ROUND_TRIPS * Micros::from(self.round_trip_ms) * MILLISECOND
     }
 
     pub fn open(&mut self, now: Micros, size: usize, is_short_term: bool) {
@@ -63,11 +64,11 @@ impl Uploader {
                 (now + self.grace(), if has_finished { 0 } else { self.wasted });
         }
         (self.open, self.short_term) = (self.open + 1, self.short_term + u16::from(is_short_term));
-        (self.open_bytes, self.keeps_buffers) = (self.open_bytes + size, false);
+        (self.open_bytes, self.keeps_buffers) = (self.open_bytes + size as u32, false);
     }
 
     pub fn close(&mut self, now: Micros, size: usize, is_short_term: bool) {
-        self.open_bytes -= size;
+        self.open_bytes -= size as u32;
         self.was_slow = self.is_slow(now);
         self.has_shown_speed &= !self.was_slow;
         (self.open, self.short_term) = (self.open - 1, self.short_term - u16::from(is_short_term));
@@ -75,7 +76,7 @@ impl Uploader {
 
     #[inline]
     pub fn on_bytes(&mut self, now: Micros, bytes: usize) {
-        let Some(earned) = (TERM * bytes as Micros).checked_div(self.open_bytes as Micros) else { return };
+        let Some(earned) = (TERM * bytes as Micros).checked_div(self.open_bytes.into()) else { return };
         self.received = self.received.saturating_add(bytes as u32);
         self.on_time_until = (self.on_time_until + earned).min(now + self.grace() + TERM);
     }
@@ -87,11 +88,11 @@ impl Uploader {
 
     /// A link spaces packets by the time that each takes, so even refused ones show its speed.
     pub fn on_refused_bytes(&mut self, arrived_at: Micros, bytes: usize) {
-        if arrived_at > self.burst.0 + BURST_TIME {
-            self.burst = (arrived_at, 0);
+        if arrived_at > self.burst_began_at + BURST_TIME {
+            (self.burst_began_at, self.burst_bytes) = (arrived_at, 0);
         } else {
-            self.burst.1 = self.burst.1.saturating_add(bytes as u32);
-            self.has_shown_speed |= self.burst.1 >= BURST_BYTES;
+            self.burst_bytes = self.burst_bytes.saturating_add(bytes as u32);
+            self.has_shown_speed |= self.burst_bytes >= BURST_BYTES;
         }
     }
 }

@@ -24,6 +24,10 @@ pub(crate) struct Instance {
     pub started_at: u64,
 }
 
+/// The count that an IPv4 address or an IPv6 /64 has.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Source(u32);
+
 pub(crate) struct Admission {
     pub rules: AdmissionRules,
     pub key: ServerKey,
@@ -104,8 +108,12 @@ impl Admission {
         self.free_slots[usize::from(shard)].0.store(free_slots as u32, Relaxed);
     }
 
+    pub fn source_of(&self, client: SocketAddr) -> Source {
+        Source((self.hash(IpPrefix::from(client.ip())) % self.sources.len() as u64) as u32)
+    }
+
     fn source(&self, client: SocketAddr) -> &AtomicU32 {
-        &self.sources[self.hash(IpPrefix::from(client.ip())) as usize % self.sources.len()]
+        &self.sources[self.source_of(client).0 as usize]
     }
 
     fn source_limit(&self, client: SocketAddr) -> u32 {
@@ -124,8 +132,8 @@ impl Admission {
             .is_ok()
     }
 
-    pub fn leave_source(&self, client: SocketAddr) {
-        self.source(client).fetch_sub(1, Relaxed);
+    pub fn leave_source(&self, source: Source) {
+        self.sources[source.0 as usize].fetch_sub(1, Relaxed);
     }
 
     /// Whether a token's address is this server's, if that is known without a probe. `local` is where

@@ -4,16 +4,17 @@ use std::collections::VecDeque;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use super::shared::Admission;
+use super::shared::{Admission, Source};
 use crate::base::Slot;
 use crate::base::memory::{HashIndex, OutOfMemory, Preallocator};
+use crate::queues::PackedAddress;
 
 /// It outlasts its connection until the slot is reused, so that a late packet starts no new one.
 #[derive(Clone, Copy)]
 pub(crate) struct SlotOwner {
-    /// Where the client joined from, which its source is counted by, and where it is now.
-    pub joined_from: SocketAddr,
-    address: SocketAddr,
+    /// What the client joined from, which it counts against wherever it is now.
+    source: Source,
+    address: PackedAddress,
     pub occupied: bool,
 }
 
@@ -35,14 +36,14 @@ impl SlotAllocator {
         hash_secret: u64,
         memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
-        let unspecified = SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0));
+        let unspecified = SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0)).into();
         let mut free = memory.deque(slots)?;
         free.extend(0..slots as Slot);
         Ok(Self {
             admission,
             shard,
             slots: memory.filled(slots, || SlotOwner {
-                joined_from: unspecified,
+                source: Source::default(),
                 address: unspecified,
                 occupied: false,
             })?,
@@ -60,7 +61,7 @@ impl SlotAllocator {
     #[inline]
     pub fn find(&self, address: SocketAddr) -> Option<Slot> {
         let slot = self.by_address.find(self.admission.hash(address))?;
-        (self.slots[slot].address == address).then_some(slot as Slot)
+        (self.slots[slot].address == address.into()).then_some(slot as Slot)
     }
 
     pub fn is_full(&self) -> bool {
@@ -76,7 +77,8 @@ impl SlotAllocator {
         let Some(slot) = self.free.pop_front() else { return };
         self.occupied += 1;
         self.admission.set_free_slots(self.shard, self.slots.len() - self.occupied);
-        self.slots[slot as usize] = SlotOwner { joined_from: address, address, occupied: true };
+        self.slots[slot as usize] =
+            SlotOwner { source: self.admission.source_of(address), address: address.into(), occupied: true };
         self.list(slot, address);
     }
 
@@ -92,8 +94,9 @@ impl SlotAllocator {
 
     pub fn follow(&mut self, slot: Slot, address: SocketAddr) {
         let owner = &mut self.slots[slot as usize];
-        if owner.occupied && owner.address != address {
-            self.admission.set_shard_hint(std::mem::replace(&mut owner.address, address), self.shard, false);
+        if owner.occupied && owner.address != address.into() {
+            let old = std::mem::replace(&mut owner.address, address.into());
+            self.admission.set_shard_hint(old.into(), self.shard, false);
             self.list(slot, address);
         }
     }
@@ -102,8 +105,8 @@ impl SlotAllocator {
     pub fn vacate(&mut self, slot: Slot) {
         let owner = &mut self.slots[slot as usize];
         if std::mem::take(&mut owner.occupied) {
-            self.admission.leave_source(owner.joined_from);
-            self.admission.set_shard_hint(owner.address, self.shard, false);
+            self.admission.leave_source(owner.source);
+            self.admission.set_shard_hint(owner.address.into(), self.shard, false);
             self.occupied -= 1;
             self.admission.set_free_slots(self.shard, self.slots.len() - self.occupied);
         }

@@ -29,8 +29,8 @@ impl Native {
         state: &mut EndpointState,
         table: &mut Table,
         path: &Path,
-        header: &Header,
-        datagram: &mut [u8],
+        (header, datagram): (&Header, &mut [u8]),
+        outbox: &mut Outbox,
     ) -> Result<(), Counter> {
         let slot = slot_of(header.destination);
         let session = table.session(slot).filter(|session| session.local_id == header.destination);
@@ -39,7 +39,7 @@ impl Native {
             .acceptor()
             .filter(|acceptor| session.connection.path != *path && !acceptor.blocks(path.remote.ip()));
         let was_confirmed = session.connection.is_confirmed();
-        let taken = session.receive(state, (path, acceptor.is_some()), header, datagram);
+        let taken = session.receive(state, (path, acceptor.is_some()), header, datagram, outbox);
         if let Some(acceptor) = acceptor {
             acceptor.slots.follow(slot, session.connection.path.remote);
         }
@@ -84,7 +84,7 @@ impl Wire for Native {
     type Session = Session;
 
     fn memory_needed(capacity: &Capacity) -> usize {
-        const PER_SLOT: usize = Table::SLOT_SIZE + 160;
+        const PER_SLOT: usize = Table::SLOT_SIZE + 45;
         capacity.slots * PER_SLOT
             + KeyCache::memory_needed(capacity.slots)
             + Listener::memory_needed(capacity.slots)
@@ -137,7 +137,7 @@ impl Wire for Native {
         outbox: &mut Outbox,
     ) -> Result<(), Counter> {
         match (Header::parse(datagram), &mut self.role) {
-            (Some(header), _) => self.receive_data(state, table, path, &header, datagram),
+            (Some(header), _) => self.receive_data(state, table, path, (&header, datagram), outbox),
             (None, RoleState::Listener(listener)) => listener.receive(state, table, path, datagram, outbox),
             (None, RoleState::Target(_)) => self.receive_answer(state, table, path, datagram),
         }

@@ -79,7 +79,7 @@ impl CommandSender {
         len: usize,
         is_stored: bool,
     ) -> Result<(), Shortage> {
-        let is_backed_up = || self.stats.backlogs(self.slot(to)).get().iter().any(|&bytes| bytes > 0);
+        let is_backed_up = || self.stats.backlogs.has_any(self.slot(to));
         // A receipt keeps its cell until the game has read it, which is after its record is free.
         let in_receipts = self.completion_permits.len().saturating_sub(self.receipt_permits.len());
         let lends = |part: PoolPart, withheld: usize, is_stored: bool| {

@@ -3,27 +3,30 @@
 use super::CommandSender;
 use crate::base::memory::{OutOfMemory, Preallocator};
 use crate::base::{ConnectionId, Slot};
+use crate::queues::capacity::Capacity;
 use crate::queues::command::Command;
 use crate::queues::permit::{Permit, Permits};
 
-const ACCEPT: usize = 0;
-const CLOSE: usize = 1;
+const CLOSE: usize = 0;
+const ACCEPT: usize = 1;
 
 pub(super) struct SlotPermits {
-    /// A connection starts with both. A missing one means that its command has been sent.
+    /// A connection starts with the first `per_slot`. A missing one means that its command has been sent.
     by_slot: Box<[[Option<Permit<Command>>; 2]]>,
+    per_slot: usize,
     /// The slots whose connection has ended, and which need theirs again for the next.
     to_renew: Vec<Slot>,
 }
 
 impl SlotPermits {
     pub fn new(
-        slots: usize,
+        Capacity { slots, has_requests, .. }: Capacity,
         free: &mut Permits<Command>,
         memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
         Ok(Self {
-            by_slot: memory.filled(slots, || [free.take(), free.take()])?,
+            by_slot: memory.filled(slots, || [free.take(), has_requests.then(|| free.take()).flatten()])?,
+            per_slot: 1 + usize::from(has_requests),
             to_renew: memory.vec(slots)?,
         })
     }
@@ -59,12 +62,12 @@ impl CommandSender {
     /// the shard's next pass, and happens only if the command queue is full.
     pub fn renew_slot_permits(&mut self) -> bool {
         while let Some(&slot) = self.slot_permits.to_renew.last() {
-            let missing =
-                self.slot_permits.by_slot[slot as usize].iter().filter(|permit| permit.is_none()).count();
+            let (slot, count) = (slot as usize, self.slot_permits.per_slot);
+            let missing = count - self.slot_permits.by_slot[slot].iter().flatten().count();
             if !self.has_command_permits(missing) {
                 return false;
             }
-            for permit in &mut self.slot_permits.by_slot[slot as usize] {
+            for permit in &mut self.slot_permits.by_slot[slot][..count] {
                 *permit = permit.take().or_else(|| self.command_permits.take());
             }
             self.slot_permits.to_renew.pop();

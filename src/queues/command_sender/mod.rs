@@ -75,7 +75,7 @@ impl CommandSender {
             open_bundle: None,
             commands,
             completions,
-            slot_permits: SlotPermits::new(capacity.slots, &mut command_permits, memory)?,
+            slot_permits: SlotPermits::new(capacity, &mut command_permits, memory)?,
             command_permits,
             completion_permits: Permits::for_free_cells(capacity.send.messages),
             receipt_permits: Permits::for_free_cells(capacity.send.messages),

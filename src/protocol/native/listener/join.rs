@@ -8,13 +8,13 @@ use super::{Listener, Responder, cookies};
 use crate::base::datagram::{Outbox, Path};
 use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
 use crate::protocol::admission::{Ownership, PeerInfos, ValidToken};
-use crate::protocol::connection::Side;
+use crate::protocol::connection::{Phase, Side};
 use crate::protocol::native::protection::Protection;
 use crate::protocol::native::session::{Handshake, Session};
 use crate::protocol::native::wire::denial::Denial;
 use crate::protocol::native::wire::handshake::{Attempt, Cookie, ToClient, ToServer};
 use crate::protocol::native::wire::parameters::Parameters;
-use crate::protocol::native::wire::sealed::{JoinBody, Verdict, VerdictPacket, open_withdraw};
+use crate::protocol::native::wire::sealed::{JoinBody, Verdict, open_withdraw};
 use crate::protocol::native::wire::{FullId, WireId, wire_id};
 use crate::protocol::native::{EndpointState, Table};
 use crate::security::Security;
@@ -24,12 +24,6 @@ use crate::security::Security;
 pub(super) struct Joined {
     attempt: Attempt,
     cookie_issued_at: u64,
-    /// The answer to repeat to a repeated Join. Empty while the game has not decided.
-    verdict: VerdictPacket,
-    is_denied: bool,
-    /// The nonce of its token, until the client shows that it has the verdict. A client that stood still
-    /// or was cut off before then has to start again, and may bring that token once more.
-    unconfirmed_token: Option<[u8; 12]>,
 }
 
 /// An authenticated Join.
@@ -143,31 +137,32 @@ impl Listener {
     /// The slot that this very handshake got, wherever its client is now.
     fn find_attempt(&self, responder: &Responder) -> Option<Slot> {
         let slot = self.by_attempt.find(self.exchange_key(responder))?;
-        let is_same = self.joined[slot].attempt == responder.attempt
-            && self.acceptor.slots.get(slot as Slot).joined_from == responder.path.remote;
-        is_same.then_some(slot as Slot)
+        (self.joined[slot].attempt == responder.attempt).then_some(slot as Slot)
     }
 
     /// The client has not had its verdict, and shows that it is still waiting.
     fn on_repeated_join(
-        &self,
+        &mut self,
         state: &EndpointState,
         table: &mut Table,
         responder: &mut Responder,
         slot: Slot,
     ) -> Result<(), Counter> {
-        let joined = &self.joined[slot as usize];
-        match table.session(slot).filter(|session| !session.connection.has_ended()) {
-            Some(session) if session.connection.is_confirmed() => return Err(Counter::DroppedDuplicate),
-            Some(session) => session.connection.last_received_at = state.cx.now,
-            None if joined.is_denied => {}
-            None => return responder.answer(state, &ToClient::Deny(Denial::Retry)),
-        }
-        if joined.verdict.is_empty() {
-            Err(Counter::DroppedDuplicate)
-        } else {
-            responder.repeat(state, &joined.verdict)
-        }
+        let session = table.session(slot).filter(|session| !session.connection.has_ended());
+        let unconfirmed = match (session, self.verdicts.get(slot)) {
+            (Some(session), _) if session.connection.is_confirmed() => return Err(Counter::DroppedDuplicate),
+            (Some(session), _) if matches!(session.connection.phase, Phase::Requested { .. }) => {
+                session.connection.last_received_at = state.cx.now;
+                return Err(Counter::DroppedDuplicate);
+            }
+            (Some(session), Some(unconfirmed)) => {
+                session.connection.last_received_at = state.cx.now;
+                unconfirmed
+            }
+            (None, Some(unconfirmed)) if unconfirmed.is_denied => unconfirmed,
+            _ => return responder.answer(state, &ToClient::Deny(Denial::Retry)),
+        };
+        responder.repeat(state, &unconfirmed.verdict)
     }
 
     /// The client has given up before it had its verdict.
@@ -188,7 +183,9 @@ impl Listener {
 
     /// The client's handshake is over, so its token is used for good.
     pub fn on_confirmed(&mut self, slot: Slot) {
-        self.joined[slot as usize].unconfirmed_token = None;
+        if let Some(unconfirmed) = self.verdicts.get(slot) {
+            unconfirmed.token = None;
+        }
     }
 
     /// The keys for a Join, and whether its handshake has been counted against its source. `None` if the
@@ -254,7 +251,7 @@ impl Listener {
             .acceptor
             .allocate_peer_infos((&mut state.cx, slot), body.hello, contents)
             .ok_or(JoinError::Dropped(Counter::DroppedBusy))?;
-        let unconfirmed = earlier.and_then(|slot| self.joined[slot as usize].unconfirmed_token);
+        let unconfirmed = earlier.and_then(|slot| self.verdicts.get(slot)?.token);
         let unspent = token.as_ref().filter(|token| Some(token.nonce) != unconfirmed);
         if let Err(reason) = self.enter(state, responder, unspent) {
             peer_infos.into_iter().flatten().for_each(|buffer| state.cx.events.pool.free(slot, buffer));
@@ -301,7 +298,8 @@ impl Listener {
         let spent = token.map_or(Ok(()), |token| {
             self.acceptor.admission.spend_token(token.nonce, token.expires_at, state.unix_time)
         });
-        spent.inspect_err(|_| self.acceptor.admission.leave_source(responder.path.remote))
+        let admission = &self.acceptor.admission;
+        spent.inspect_err(|_| admission.leave_source(admission.source_of(responder.path.remote)))
     }
 
     fn assign_slot(
@@ -318,9 +316,9 @@ impl Listener {
             self.unproved.refund(UNPROVED_PER_SECOND);
         }
         self.by_attempt.insert(slot as usize, key);
-        let (attempt, cookie_issued_at) = (responder.attempt, cookie.issued_at);
         self.joined[slot as usize] =
-            Joined { attempt, cookie_issued_at, unconfirmed_token, ..Joined::default() };
+            Joined { attempt: responder.attempt, cookie_issued_at: cookie.issued_at };
+        self.verdicts.begin(slot, unconfirmed_token);
         self.acceptor.slots.occupy(responder.path.remote);
     }
 
@@ -332,18 +330,16 @@ impl Listener {
         outcome: Result<(), DenyReason>,
         outbox: &mut Outbox,
     ) {
-        let joined = &mut self.joined[session.connection.slot as usize];
-        let verdict = match outcome {
-            Ok(()) => session.acceptance(),
-            Err(reason) => {
-                (joined.is_denied, joined.unconfirmed_token) = (true, None);
-                Verdict::Deny(reason.into())
-            }
-        };
-        joined.verdict = verdict.seal(joined.attempt, &mut session.protection);
+        let slot = session.connection.slot;
+        let verdict = outcome.map_or_else(|reason| Verdict::Deny(reason.into()), |()| session.acceptance());
+        let (attempt, token) =
+            (self.joined[slot as usize].attempt, self.verdicts.get(slot).and_then(|old| old.token));
+        let unconfirmed = self.verdicts.begin(slot, token.filter(|_| outcome.is_ok()));
+        (unconfirmed.verdict, unconfirmed.is_denied) =
+            (verdict.seal(attempt, &mut session.protection), outcome.is_err());
         // If the outbox is full, the client's next Join fetches the verdict.
-        let _ = Responder { path: &session.connection.path, attempt: joined.attempt, outbox }
-            .repeat(state, &joined.verdict);
+        let _ =
+            Responder { path: &session.connection.path, attempt, outbox }.repeat(state, &unconfirmed.verdict);
         if outcome.is_ok() {
             session.connection.open(&mut state.cx);
         }

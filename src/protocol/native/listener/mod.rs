@@ -5,12 +5,14 @@ mod cookies;
 mod exchanges;
 mod join;
 mod request;
+mod verdicts;
 
 use std::sync::Arc;
 
 use cookies::Placement;
 use exchanges::Exchanges;
 use join::Joined;
+use verdicts::Verdicts;
 
 use super::protection::Salt;
 use super::wire::denial::Denial;
@@ -69,6 +71,7 @@ pub(super) struct Listener {
     /// By slot, and by the hash of the address and the attempt.
     joined: Box<[Joined]>,
     by_attempt: HashIndex,
+    verdicts: Verdicts,
     exchanges: Exchanges,
     /// The budget of key agreements for requests without a cookie.
     unproved: RateLimiter,
@@ -78,7 +81,7 @@ pub(super) struct Listener {
 
 impl Listener {
     pub fn memory_needed(slots: usize) -> usize {
-        Exchanges::memory_needed(slots)
+        Exchanges::memory_needed(slots) + Verdicts::memory_needed(slots)
     }
 
     pub fn new(
@@ -95,6 +98,7 @@ impl Listener {
             salt: Salt::of(state.config.protocol_id),
             joined: memory.filled(state.cx.slots, Joined::default)?,
             by_attempt: HashIndex::new(state.cx.slots, hash_secret, memory)?,
+            verdicts: Verdicts::new(state.cx.slots, memory)?,
             exchanges: Exchanges::new((is_encrypted, state.cx.slots), reply_room, hash_secret, memory)?,
             unproved: RateLimiter::default(),
             placement: Placement::new(&admission, shard, memory)?,

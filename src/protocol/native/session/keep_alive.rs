@@ -9,10 +9,11 @@ use crate::protocol::connection::{Connection, Side};
 const WHILE_UNCONFIRMED: Micros = 150 * MILLISECOND;
 
 pub(super) struct KeepAlive {
-    /// How much silence in either direction leads to a ping.
-    interval: Option<Micros>,
+    /// How much silence in either direction leads to a ping, or `NEVER`.
+    interval: Micros,
     pub last_sent_at: Micros,
-    pinged_at: Option<Micros>,
+    /// Zero before the first ping.
+    pinged_at: Micros,
     pub ping_due: bool,
     pub reset_probe_due: bool,
 }
@@ -24,9 +25,9 @@ impl KeepAlive {
         let follows_peer = side == Side::Client && peer_timeout < config.timeout;
         let for_peer = if follows_peer { WireConfig::keep_alive_for(peer_timeout) } else { NEVER };
         Self {
-            interval: config.keep_alive.map(|own| own.min(for_peer)),
+            interval: config.keep_alive.map_or(NEVER, |own| own.min(for_peer)),
             last_sent_at: now,
-            pinged_at: None,
+            pinged_at: 0,
             // The first ack gives the first round trip.
             ping_due: true,
             reset_probe_due: false,
@@ -35,17 +36,16 @@ impl KeepAlive {
 
     #[inline]
     pub fn deadline(&self, connection: &Connection) -> Micros {
-        let Some(interval) = self.interval else { return NEVER };
+        let Some(interval) = Some(self.interval).filter(|&interval| interval != NEVER) else { return NEVER };
         let interval = if connection.is_confirmed() { interval } else { interval.min(WHILE_UNCONFIRMED) };
         // Early by what a probe and its answer take, so that a restarted server is found out within the interval.
         let lead = (2 * connection.recovery.probe_interval()).min(interval / 4);
         let silent_since = connection.last_received_at.min(self.last_sent_at);
-        silent_since.max(self.pinged_at.unwrap_or(0)) + interval - lead
+        silent_since.max(self.pinged_at) + interval - lead
     }
 
     pub fn on_ping(&mut self, connection: &Connection, now: Micros) {
-        let is_unanswered =
-            self.pinged_at.replace(now).is_some_and(|last| last > connection.last_received_at);
+        let is_unanswered = std::mem::replace(&mut self.pinged_at, now) > connection.last_received_at;
         self.reset_probe_due = is_unanswered && connection.side == Side::Client;
     }
 }

@@ -2,7 +2,7 @@
 //! the packet is authenticated.
 
 use super::{Session, TimeRequest};
-use crate::base::datagram::Path;
+use crate::base::datagram::{Outbox, Path};
 use crate::base::{Counter, DisconnectReason};
 use crate::delivery::sequence::expand;
 use crate::delivery::{Ack, Context, FIRST_PACKET, MAX_PARTS, PacketSet, Rejection};
@@ -36,6 +36,7 @@ impl Session {
         (path, may_roam): (&Path, bool),
         header: &Header,
         datagram: &mut [u8],
+        outbox: &mut Outbox,
     ) -> Result<(), Counter> {
         // A client has one server, but its own address may change under it.
         let on_path = if self.connection.side == Side::Client {
@@ -67,7 +68,7 @@ impl Session {
             state.store.keys.prefetch(slot, Direction::Received);
             state.cx.prefetch_receive(slot);
         }
-        if !on_path && !self.on_other_path(state, path, number, frames) {
+        if !on_path && !self.on_other_path(state, (path, outbox), number, frames) {
             return Err(Counter::DroppedWrongAddress);
         }
         self.connection.path.next_hop = path.next_hop;

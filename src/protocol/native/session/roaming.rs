@@ -3,9 +3,14 @@
 //! Until then, packets from that address are not even marked as seen. So someone who copies a
 //! packet and gets it here first neither moves the connection nor displaces the original.
 
+use std::hash::{Hash, Hasher};
+use std::num::NonZeroU64;
+
+use siphasher::sip::SipHasher24;
+
 use super::Session;
 use crate::base::Counter;
-use crate::base::datagram::Path;
+use crate::base::datagram::{Outbox, Path};
 use crate::base::time::{MILLISECOND, Micros};
 use crate::delivery::{Mtu, PacketSet};
 use crate::protocol::native::EndpointState;
@@ -17,25 +22,20 @@ const CHALLENGE_INTERVAL: Micros = 25 * MILLISECOND;
 
 #[derive(Default)]
 pub(super) struct Roaming {
-    /// The address being tried, and the secret that was sent there.
-    candidate: Option<(Path, u64)>,
-    challenge_due: bool,
+    /// A challenge is the hash of its path under this, so no path needs to be kept. Each move takes a new one.
+    secret: Option<NonZeroU64>,
     next_challenge_at: Micros,
     /// The newest packet that has caused a challenge. A replay of it causes no other.
     newest_challenged: u64,
-    /// The secret that the server wants back.
+    /// The challenge that the server wants back.
     pub response: Option<u64>,
 }
 
 impl Roaming {
-    #[inline]
-    pub fn is_due(&self) -> bool {
-        self.challenge_due || self.response.is_some()
-    }
-
-    #[inline]
-    pub fn due_challenge(&mut self) -> Option<(Path, u64)> {
-        if std::mem::take(&mut self.challenge_due) { self.candidate } else { None }
+    fn challenge_for(&self, path: &Path) -> Option<u64> {
+        let mut hasher = SipHasher24::new_with_keys(self.secret?.get(), 0);
+        (path.remote, path.local, path.socket).hash(&mut hasher);
+        Some(hasher.finish())
     }
 }
 
@@ -44,13 +44,12 @@ impl Session {
     pub(super) fn on_other_path(
         &mut self,
         state: &mut EndpointState,
-        path: &Path,
+        (path, outbox): (&Path, &mut Outbox),
         number: u64,
         frames: &[u8],
     ) -> bool {
         let roaming = &mut self.roaming;
-        let token = roaming.candidate.filter(|(candidate, _)| candidate == path).map(|(_, token)| token);
-        if token.is_some_and(|token| has_response(frames, token)) {
+        if roaming.challenge_for(path).is_some_and(|token| has_response(frames, token)) {
             self.migrate(state, path);
             return true;
         }
@@ -59,9 +58,12 @@ impl Session {
             && self.peer_frames.has(frame::PATH_CHALLENGE)
             && state.cx.now >= roaming.next_challenge_at
         {
-            roaming.candidate = token.or_else(|| state.entropy.u64()).map(|token| (*path, token));
-            (roaming.challenge_due, roaming.newest_challenged) = (true, number);
-            roaming.next_challenge_at = state.cx.now + CHALLENGE_INTERVAL;
+            roaming.secret = roaming.secret.or_else(|| NonZeroU64::new(state.entropy.u64()?));
+            (roaming.newest_challenged, roaming.next_challenge_at) =
+                (number, state.cx.now + CHALLENGE_INTERVAL);
+            if let Some(token) = roaming.challenge_for(path) {
+                self.send_challenge(state, outbox, path, token);
+            }
         }
         false
     }
@@ -76,7 +78,7 @@ impl Session {
             ));
         }
         self.connection.has_moved |= path.remote != self.connection.path.remote;
-        (self.connection.path, self.roaming.candidate, self.keep_alive.ping_due) = (*path, None, true);
+        (self.connection.path, self.roaming.secret, self.keep_alive.ping_due) = (*path, None, true);
         state.cx.count(Counter::Moves);
     }
 }

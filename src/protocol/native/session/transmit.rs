@@ -24,15 +24,15 @@ impl Session {
                 return true;
             }
             let (Some(datagram), number) = (outbox.space(), self.numbering.peek()) else { break };
-            let sealed = self.next_packet(cx, datagram).filter(|&(_, len)| {
+            let sealed = self.next_packet(cx, datagram).filter(|&len| {
                 let memo = state.store.keys.memo(self.connection.slot, Direction::Sent);
                 self.protection.seal(memo, number, &mut datagram[..len], HEADER).is_some()
             });
-            let Some((path, len)) = sealed else {
+            let Some(len) = sealed else {
                 return !self.keep_alive.reset_probe_due || self.send_reset_probe(state, outbox);
             };
             self.connection.count_sent(cx, len);
-            outbox.commit(&path, len);
+            outbox.commit(&self.connection.path, len);
         }
         false
     }
@@ -44,8 +44,25 @@ impl Session {
         matches!(phase, Phase::Open)
             && cx.now < self.received.ack_deadline()
             && !(recovery.probe_due() || recovery.mtu.is_searching())
-            && !(self.roaming.is_due() || self.keep_alive.reset_probe_due || self.has_control(cx))
+            && !(self.roaming.response.is_some() || self.keep_alive.reset_probe_due || self.has_control(cx))
             && (sender.is_idle() || !sender.has_data(cx) && cx.now < sender.repeat_deadline(cx))
+    }
+
+    /// If the outbox is full, the next packet from that path causes another.
+    pub(super) fn send_challenge(
+        &mut self,
+        state: &mut EndpointState,
+        outbox: &mut Outbox,
+        to: &Path,
+        token: u64,
+    ) {
+        let (Some(datagram), number) = (outbox.space(), self.numbering.peek()) else { return };
+        let len = self.write_lone(&state.cx, datagram, Some(Control::PathChallenge(token)));
+        let memo = state.store.keys.memo(self.connection.slot, Direction::Sent);
+        if self.protection.seal(memo, number, &mut datagram[..len], HEADER).is_some() {
+            self.connection.count_sent(&state.cx, len);
+            outbox.commit(to, len);
+        }
     }
 
     /// Returns whether the outbox had room.
@@ -58,25 +75,22 @@ impl Session {
     }
 
     #[inline]
-    fn next_packet(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Option<(Path, usize)> {
+    fn next_packet(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Option<usize> {
         self.connection.close_if_flushed(cx);
-        let len = if !self.connection.carries_messages() {
+        if !self.connection.carries_messages() {
             let close = self.connection.due_close(cx.now).map(|reason| Control::Close(Close::of(reason)));
             if close.is_some() {
                 self.first_close = self.first_close.min(self.numbering.peek());
             }
             let acks_close = self.connection.has_ended() && cx.now >= self.received.ack_deadline();
-            (close.is_some() || acks_close).then(|| self.write_lone(cx, datagram, close))?
-        } else if let Some((path, token)) = self.roaming.due_challenge() {
-            return Some((path, self.write_lone(cx, datagram, Some(Control::PathChallenge(token)))));
+            (close.is_some() || acks_close).then(|| self.write_lone(cx, datagram, close))
         } else {
             let has_data = self.connection.sender.has_data(cx);
             match self.connection.recovery.wanted_mtu_probe(cx, has_data) {
-                Some(size) => self.write_mtu_probe(cx, &mut datagram[..size]),
-                None => self.write_data(cx, datagram, has_data)?,
+                Some(size) => Some(self.write_mtu_probe(cx, &mut datagram[..size])),
+                None => self.write_data(cx, datagram, has_data),
             }
-        };
-        Some((self.connection.path, len))
+        }
     }
 
     /// Whether there is a control frame that must be acknowledged.
