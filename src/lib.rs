@@ -54,7 +54,9 @@ pub use base::{
 #[cfg(feature = "settings")]
 pub use config::settings;
 pub use config::{Channel, Config, IoBackend, Pinning, Resend};
-pub use driver::{Async, AsyncHost, Transport, sim};
+#[cfg(feature = "system")]
+pub use driver::find_server;
+pub use driver::{Async, AsyncHost, Transport, server_addresses, sim};
 #[cfg(all(feature = "system", target_os = "linux"))]
 pub use driver::{Handler, HandlerServer};
 pub use host::{

@@ -225,6 +225,29 @@ fn nor_on_another_protocol(protocol: Protocol) {
     assert!(rig.at_swarm.timeouts == 1 && rig.swarm.counters().get(Counter::Resends) > 0);
 }
 
+fn nor_by_the_radon_socket() {
+    use tickwire::radon::{Event, Options, Socket};
+    let mut sockets = [(); 2].map(|()| Socket::bind("127.0.0.1:0", Options::default().max_peers(4)).unwrap());
+    let (to, before, mut seen) = (sockets[1].local_addr(), CALLS.load(SeqCst), [0; 3]);
+    for round in 0..400 {
+        let stranger = SocketAddr::from(([127, 77, 0, round as u8], to.port()));
+        (0..40).for_each(|_| _ = [to, stranger].map(|peer| sockets[0].send(peer, 0, &LARGE[..1000])));
+        // Every hundredth is left to time out.
+        if round % 100 > 0 {
+            sockets[0].disconnect(stranger);
+        }
+        for socket in &mut sockets {
+            socket.update(if round % 100 == 99 { secs(20) } else { ms(10) });
+            while let Some(event) = socket.recv() {
+                seen[usize::from(matches!(event, Event::Lost(_)))
+                    + 2 * usize::from(matches!(event, Event::TimedOut(_)))] += 1;
+            }
+        }
+    }
+    assert_eq!(CALLS.load(SeqCst) - before, 0, "allocations by the Radon socket");
+    assert!(seen.iter().all(|&count| count > 0), "{seen:?}");
+}
+
 fn the_memory_estimate_is_within_a_tenth() {
     for config in [
         Config::default().max_connections(1),
@@ -252,6 +275,7 @@ fn main() {
     }
     support::live::backends().into_iter().for_each(nothing_is_allocated_after_start_up);
     [Protocol::RakNet, Protocol::Radon].into_iter().for_each(nor_on_another_protocol);
+    nor_by_the_radon_socket();
     the_memory_estimate_is_within_a_tenth();
-    println!("allocations: 3 passed, 0 failed");
+    println!("allocations: 4 passed, 0 failed");
 }

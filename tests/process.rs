@@ -1,14 +1,17 @@
-//! What a host does to its process: forks, signals and descriptors.
+//! What a host does to its process: forks, signals, descriptors, cores and clocks.
 #![allow(unsafe_code, clippy::unwrap_used, reason = "the test forks, and fails by panicking")]
 
 mod support;
 
+use std::net::UdpSocket;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use support::live::{connect, run};
+use support::live::{connect, loopback_backends, run};
+use support::raw::RawClient;
 use support::{Log, ms, numbered, small};
 use tickwire::ops::{Agones, MetricsEndpoint};
-use tickwire::{Async, Client, Counter, Credentials, Host, Mode, Server, Transport};
+use tickwire::{Async, Client, Counter, Credentials, Host, Mode, Pinning, Server, Transport};
 
 /// Each test looks at the whole process, so they take turns.
 fn alone() -> MutexGuard<'static, ()> {
@@ -161,4 +164,110 @@ fn closed_and_failed_tokio_uring_clients_leave_no_socket() {
         }
         assert_eq!(open_sockets(), before);
     });
+}
+
+/// It is here because a child that another test is starting would hold the port for a moment.
+#[test]
+fn a_server_dropped_under_traffic_frees_its_port_at_once() {
+    let _alone = alone();
+    let [.., high, low] = std::process::id().to_be_bytes();
+    let address =
+        UdpSocket::bind((std::net::Ipv4Addr::new(127, 200 | high, low, 1), 0)).unwrap().local_addr().unwrap();
+    let (request, stop) = (RawClient::new(address, address, 1).bare_request(2, 1), AtomicBool::new(false));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+            for _ in (0..60_000).take_while(|_| !stop.load(Relaxed)) {
+                (0..20).for_each(|_| _ = socket.send_to(&request, address));
+                std::thread::sleep(ms(1));
+            }
+        });
+        let is_freed = loopback_backends().iter().cycle().take(60).all(|config| {
+            let config = config.clone().shards(2).max_queued_messages(64).small_message_pool(64 << 10);
+            let mut server = Server::bind(address, config).unwrap();
+            assert!(
+                (0..30_000)
+                    .any(|_| server.wait(ms(1)).is_ok() && server.counters().get(Counter::DatagramsSent) > 0)
+            );
+            drop(server);
+            // A server would wait for the port.
+            UdpSocket::bind(address).is_ok()
+        });
+        stop.store(true, Relaxed);
+        assert!(is_freed);
+    });
+}
+
+fn allowed_cores(status: &str) -> String {
+    status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:\t")).unwrap().to_owned()
+}
+
+fn cores_of_shards(config: tickwire::Config) -> Vec<String> {
+    let server = Server::bind("127.0.0.1:0", config.clone()).unwrap();
+    let _swarm = tickwire::Swarm::new(server.local_addr(), config).unwrap();
+    let tasks = std::fs::read_dir("/proc/self/task").unwrap();
+    let statuses = tasks.flat_map(|task| std::fs::read_to_string(task.unwrap().path().join("status")));
+    statuses
+        .filter(|status| status.starts_with("Name:\ttickwire-0"))
+        .map(|status| allowed_cores(&status))
+        .collect()
+}
+
+#[test]
+fn shards_are_pinned_on_shared_cores_only_if_that_is_asked_for() {
+    let _alone = alone();
+    let own = allowed_cores(&std::fs::read_to_string("/proc/self/status").unwrap());
+    let unpinned = cores_of_shards(small());
+    assert!(unpinned.len() >= 2 && unpinned.iter().all(|cores| *cores == own), "{unpinned:?}");
+    let core = core_affinity::get_core_ids().unwrap()[0].id;
+    let pinned = cores_of_shards(small().pinning(Pinning::Cores(vec![core])));
+    assert!(pinned.iter().filter(|cores| **cores == core.to_string()).count() >= 2, "{pinned:?}");
+}
+
+#[test]
+fn idle_shards_do_not_show_as_iowait() {
+    const SHARDS: usize = 8;
+    let _alone = alone();
+    let _server = Server::bind("127.0.0.1:0", loopback_backends().remove(0).shards(SHARDS)).unwrap();
+    let tasks_in_iowait = || {
+        std::thread::sleep(ms(20));
+        let stat = std::fs::read_to_string("/proc/stat").unwrap();
+        stat.lines().find_map(|line| line.strip_prefix("procs_blocked ")?.parse::<usize>().ok()).unwrap()
+    };
+    // The count is the whole machine's, so other programs add to it now and then.
+    assert!((0..1000).filter(|_| tasks_in_iowait() < SHARDS / 2).nth(10).is_some());
+}
+
+static WALL_CLOCK_STEP: AtomicI64 = AtomicI64::new(0);
+
+/// Stands in for the C library's, so that a test can step the wall clock of this process alone.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> libc::c_int {
+    // SAFETY: the caller passes a valid pointer.
+    unsafe {
+        let result = libc::syscall(libc::SYS_clock_gettime, clock, time);
+        (*time).tv_sec += if clock == libc::CLOCK_REALTIME { WALL_CLOCK_STEP.load(Relaxed) } else { 0 };
+        result as libc::c_int
+    }
+}
+
+#[test]
+fn a_step_of_the_systems_wall_clock_moves_no_hosts_clock() {
+    const YEAR: i64 = 365 * 86_400;
+    let _alone = alone();
+    let mut server = Server::bind("127.0.0.1:0", small()).unwrap();
+    let address = server.local_addr();
+    let (mut client, mut logs) = connect(&mut server, address, small());
+    for (count, step) in [(1, YEAR), (2, -YEAR), (3, 0)] {
+        let before = [server.clock(), client.clock()];
+        WALL_CLOCK_STEP.store(step, Relaxed);
+        server.send(logs[0].connected[0], Mode::Reliable, b"still there?").unwrap();
+        run([&mut server, client.as_host()], &mut logs, |_, client| {
+            client.messages.len() == count || !client.disconnected.is_empty()
+        });
+        for (before, after) in before.into_iter().zip([server.clock(), client.clock()]) {
+            assert!((before..before + support::secs(3600)).contains(&after), "{before:?} {after:?}");
+        }
+        assert!(client.is_connected() && client.stats().unwrap().rtt() < support::secs(60));
+    }
 }

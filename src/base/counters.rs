@@ -76,6 +76,14 @@ counters! {
     DroppedByKernel = "dropped_by_kernel",
     /// Datagrams that the kernel refused to send. They count as lost.
     SendErrors = "send_errors",
+    /// Times that the ring had filled all its buffers. The datagrams waited in the socket.
+    ReceiveErrorsNoBuffer = "receive_errors_no_buffer",
+    /// Receives that reported one peer's trouble, such as an ICMP error.
+    ReceiveErrorsNetwork = "receive_errors_network",
+    /// Receives for which the kernel had no memory.
+    ReceiveErrorsMemory = "receive_errors_memory",
+    /// Receives that failed for any other reason.
+    ReceiveErrorsOther = "receive_errors_other",
     /// Datagrams dropped for their size or layout.
     DroppedMalformed = "dropped_malformed",
     /// Datagrams dropped because their checksum or tag was wrong.

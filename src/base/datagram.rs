@@ -43,15 +43,23 @@ pub(crate) struct RecvMeta {
     pub arrived_at: Micros,
 }
 
-/// The form in which addresses are compared: unmapped, and without a flow label.
+/// The form in which addresses are compared: unmapped, without a flow label, and with a scope only if link-local.
 pub(crate) fn canonical(address: SocketAddr) -> SocketAddr {
     match address {
         SocketAddr::V6(mut v6) if v6.ip().to_ipv4_mapped().is_none() => {
             v6.set_flowinfo(0);
+            if !v6.ip().is_unicast_link_local() && !v6.ip().is_multicast() {
+                v6.set_scope_id(0);
+            }
             v6.into()
         }
         _ => SocketAddr::new(address.ip().to_canonical(), address.port()),
     }
+}
+
+/// Whether it is link-local and names no interface. Its answers would name one, and seem to be from another peer.
+pub(crate) fn lacks_scope(address: SocketAddr) -> bool {
+    matches!(address, SocketAddr::V6(v6) if v6.ip().is_unicast_link_local() && v6.scope_id() == 0)
 }
 
 /// The form of a peer's address that a socket bound to `local` takes.

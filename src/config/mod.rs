@@ -48,7 +48,8 @@ pub enum IoBackend {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Pinning {
-    /// One allowed core each: a server's from the last down, a swarm's from the first up.
+    /// As `Off`, since other servers may share the cores. If all that the process may use are isolated (`isolcpus`),
+    /// one of them each: a server's from the last down, a swarm's from the first up.
     #[default]
     Auto,
     /// These cores, one for each shard.

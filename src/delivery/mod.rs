@@ -30,7 +30,7 @@ pub(crate) use receive::{Answer, PARTIAL_TIMEOUT, Receiver, Rejection};
 pub(crate) use records::held::{ALL, HeldStore, SIDE};
 pub(crate) use records::outgoing::Piece;
 pub(crate) use records::packet::{PacketFlags, SentPacket};
-pub(crate) use recovery::{Mtu, Recovery};
+pub(crate) use recovery::{Acked, Mtu, Recovery};
 pub(crate) use send::{Lanes, Repeats, Sender};
 pub(crate) use stall::StallTimer;
 pub(crate) use transfers::{Claim, Decision};

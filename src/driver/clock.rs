@@ -1,27 +1,39 @@
 //! The system's clocks.
 
 use std::net::SocketAddr;
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
 use crate::base::time::{Micros, unix_micros};
 use crate::protocol::Instance;
 use crate::shard::Clock;
 
+/// Timeouts and the estimate of a server's clock are right after a sleep only if this counts it.
+#[cfg(all(feature = "system", target_os = "linux"))]
+fn monotonic_time() -> Micros {
+    crate::io::time_since_boot()
+}
+
+#[cfg(not(all(feature = "system", target_os = "linux")))]
+fn monotonic_time() -> Micros {
+    static ORIGIN: std::sync::LazyLock<std::time::Instant> =
+        std::sync::LazyLock::new(std::time::Instant::now);
+    crate::base::time::micros(ORIGIN.elapsed())
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct SystemClock {
-    started: Instant,
+    started: Micros,
 }
 
 impl SystemClock {
     pub fn start() -> Self {
-        Self { started: Instant::now() }
+        Self { started: monotonic_time() }
     }
 }
 
 impl Clock for SystemClock {
     fn now(&self) -> Micros {
-        let elapsed = self.started.elapsed();
-        elapsed.as_secs() * 1_000_000 + u64::from(elapsed.subsec_micros())
+        monotonic_time().saturating_sub(self.started)
     }
 
     fn unix_time(&self) -> u64 {

@@ -5,6 +5,8 @@ mod async_host;
 mod background;
 mod clock;
 #[cfg(feature = "system")]
+mod find_server;
+#[cfg(feature = "system")]
 mod polled;
 pub(crate) mod process;
 mod remote;
@@ -12,7 +14,7 @@ pub(crate) mod resolve;
 pub mod sim;
 mod single_shard;
 #[cfg(feature = "system")]
-mod sockets;
+pub(crate) mod sockets;
 #[cfg(feature = "system")]
 pub(crate) mod thread;
 #[cfg(all(feature = "system", target_os = "linux"))]
@@ -23,6 +25,9 @@ mod transport;
 mod waiters;
 
 pub use async_host::{Async, AsyncHost};
+#[cfg(feature = "system")]
+pub use find_server::find_server;
+pub use resolve::server_addresses;
 #[cfg(all(feature = "system", target_os = "linux"))]
 pub use threads::{Handler, HandlerServer};
 pub use transport::Transport;

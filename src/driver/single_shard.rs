@@ -2,9 +2,9 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 
-use super::resolve::{resolve_all, resolve_server};
+use super::resolve::server_addresses;
+use crate::base::Error;
 use crate::base::memory::Preallocator;
-use crate::base::{Error, Protocol};
 use crate::config::{Config, IoBackend, Pinning};
 use crate::host::{Client, Driver, Host, Server};
 use crate::protocol::{Instance, Role, Target};
@@ -19,12 +19,12 @@ pub(super) const MAX_PASSES: usize = 64;
 /// A client's settings, with its server's addresses among them.
 pub(super) fn client_config(server: impl ToSocketAddrs, config: Config) -> Result<Config, Error> {
     let mut config = config.for_one_connection().pinning(Pinning::Off).ipv6_only(false);
-    // Without a handshake there is no telling which of several addresses answers.
-    config.wire.candidates = if config.wire.protocol == Protocol::Radon {
-        vec![resolve_server(server)?]
-    } else {
-        resolve_all(server)?
-    };
+    config.wire.candidates = server_addresses(server)?;
+    // Without a handshake, the address must be chosen before the first message leaves.
+    #[cfg(feature = "system")]
+    if config.wire.protocol == crate::base::Protocol::Radon {
+        config.wire.candidates = vec![super::find_server(&config.wire.candidates[..], &config)?];
+    }
     config.validate().map(|()| config)
 }
 

@@ -19,7 +19,7 @@ impl Config {
 }
 
 /// Opens a socket that reaches all of the server's addresses or, on a machine without IPv6, those of IPv4.
-pub(super) fn open_for<T>(
+pub(crate) fn open_for<T>(
     config: &mut Config,
     open: impl Fn(SocketAddr, &Config) -> io::Result<T>,
 ) -> Result<T, Error> {

@@ -15,6 +15,7 @@ mod monitor;
 mod poll;
 mod send;
 mod server;
+mod server_clock;
 mod swarm;
 mod unflushed;
 mod worker;
@@ -33,6 +34,7 @@ pub use events::{EventIter, Events};
 pub(crate) use monitor::HealthCheck;
 pub use monitor::{Metrics, Monitor};
 pub use server::Server;
+use server_clock::ShownClock;
 pub use swarm::Swarm;
 pub use worker::Worker;
 
@@ -55,6 +57,8 @@ pub struct Host {
     /// By shard, from the host's first. An [`Events`] holds the only other reference.
     receivers: Arc<[EventReceiver]>,
     monitor: Monitor,
+    /// By connection, on a host that dials.
+    server_clocks: Box<[ShownClock]>,
     /// Whether the receivers have a batch that has not been released.
     has_batch: bool,
     /// Whether the next poll is to return that batch again.
@@ -118,6 +122,8 @@ impl Host {
             monitor: Monitor::new(senders.iter().map(|sender| sender.stats().clone()), driver.health_check()),
             senders: Offset::new(shards.start, senders),
             receivers: receivers.into(),
+            server_clocks: memory
+                .filled(if dials { config.max_connections } else { 0 }, ShownClock::default)?,
             has_batch: false,
             repeats_batch: false,
             got_room: false,
@@ -227,13 +233,6 @@ impl Host {
     /// The time since the host started, on a clock that never steps. Messages are stamped with it.
     pub fn clock(&self) -> Duration {
         Duration::from_micros(self.driver.now())
-    }
-
-    /// On the dialling side, an estimate of what the server's [`clock`](Self::clock) reads now.
-    /// It is off by at most half a round trip, and `None` until the first answer.
-    pub fn server_clock(&self, connection: ConnectionId) -> Option<Duration> {
-        let offset = self.connection_stats(connection)?.clock_offset()?;
-        Some(Duration::from_micros(self.driver.now().saturating_add_signed(offset)))
     }
 
     /// The counters of all shards together.

@@ -41,6 +41,10 @@ impl Host {
 
     fn wait_for_events(&mut self, timeout: Duration) -> Result<(), Error> {
         self.driver.run()?;
+        // A host that cannot wait is on a shard's thread.
+        if self.driver.can_wait() {
+            self.senders.iter().for_each(|sender| sender.stats().repeating_error.log_once());
+        }
         let (receivers, senders) = (&self.receivers, &self.senders);
         let ready = || {
             receivers.iter().any(EventReceiver::has_more)

@@ -4,16 +4,25 @@ mod address;
 #[cfg(all(feature = "system", target_os = "linux"))]
 mod linux;
 #[cfg(feature = "system")]
+mod plain;
+#[cfg(feature = "system")]
 mod portable;
+#[cfg(feature = "system")]
+mod receive_errors;
 
 use std::io;
 
 pub(crate) use address::{address_of_self, dialling_address};
 #[cfg(all(feature = "system", target_os = "linux"))]
-pub(crate) use linux::{EventFd, Mmsg, Sockets, Uring, Xdp, XdpOptions, XdpQueues};
+pub(crate) use linux::{EventFd, Mmsg, Sockets, Uring, Xdp, XdpOptions, XdpQueues, time_since_boot};
+#[cfg(feature = "system")]
+pub(crate) use plain::PlainSocket;
 #[cfg(feature = "system")]
 pub(crate) use portable::Portable;
+#[cfg(feature = "system")]
+use receive_errors::ReceiveErrors;
 
+use crate::base::Counter;
 use crate::base::datagram::{Outbox, RecvMeta};
 use crate::base::memory::{OutOfMemory, Preallocator};
 use crate::base::time::Micros;
@@ -49,14 +58,44 @@ pub(crate) struct IoCounters {
     pub send_errors: u64,
     /// Datagrams that were dropped for being larger than allowed, or for their headers.
     pub malformed: u64,
+    /// In the order of [`RECEIVE_ERRORS`].
+    pub receive_errors: [u64; RECEIVE_ERRORS.len()],
+    /// The system's number for an error that every receive meets.
+    pub repeating_error: Option<i32>,
 }
 
+const RECEIVE_ERRORS: [Counter; 4] = [
+    Counter::ReceiveErrorsNoBuffer,
+    Counter::ReceiveErrorsNetwork,
+    Counter::ReceiveErrorsMemory,
+    Counter::ReceiveErrorsOther,
+];
+
 impl IoCounters {
+    fn count_receive_error(&mut self, kind: Counter) {
+        let kinds = RECEIVE_ERRORS.iter().zip(&mut self.receive_errors);
+        kinds.for_each(|(&other, count)| *count += u64::from(other == kind));
+    }
+
+    /// Passes on what each of a host's counters gains.
+    #[inline]
+    pub fn for_each(&self, mut add: impl FnMut(Counter, u64)) {
+        add(Counter::SystemCalls, self.system_calls);
+        add(Counter::SendErrors, self.send_errors);
+        add(Counter::DatagramsReceived, self.malformed);
+        add(Counter::DroppedMalformed, self.malformed);
+        RECEIVE_ERRORS.into_iter().zip(self.receive_errors).for_each(|(kind, count)| add(kind, count));
+    }
+
     pub fn plus(self, other: Self) -> Self {
         Self {
             system_calls: self.system_calls + other.system_calls,
             send_errors: self.send_errors + other.send_errors,
             malformed: self.malformed + other.malformed,
+            receive_errors: std::array::from_fn(|kind| {
+                self.receive_errors[kind] + other.receive_errors[kind]
+            }),
+            repeating_error: self.repeating_error.or(other.repeating_error),
         }
     }
 }

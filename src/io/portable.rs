@@ -1,20 +1,19 @@
 //! The back end on `std::net`, for every system: one call for each datagram.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::net::{SocketAddr, UdpSocket};
 use std::time::Duration;
 
 use socket2::{Domain, Protocol, Socket, Type};
 
 use super::address::address_of_self;
-use super::{Batching, Io, IoCounters, Sink, Sleep, SocketOptions};
-use crate::base::datagram::{Outbox, Path, RecvMeta, reachable_from};
+use super::{Batching, Io, IoCounters, PlainSocket, Sink, Sleep, SocketOptions};
+use crate::base::datagram::{Outbox, RecvMeta};
 use crate::base::memory::Preallocator;
 use crate::base::time::Micros;
 
 pub(crate) struct Portable {
-    socket: UdpSocket,
-    address: SocketAddr,
+    plain: PlainSocket,
     /// One byte longer than the largest datagram, so that a longer one shows.
     buffer: Box<[u8]>,
     batch: usize,
@@ -31,11 +30,10 @@ impl Portable {
         // Some systems refuse a size over their limit, and their default is then as good as any.
         let _ = socket.set_recv_buffer_size(options.buffer).and(socket.set_send_buffer_size(options.buffer));
         socket.bind(&address.into())?;
-        socket.set_nonblocking(true)?;
-        let socket = UdpSocket::from(socket);
+        let plain = PlainSocket::new(socket.into())?;
+        plain.forbid_fragments()?;
         Ok(Self {
-            address: socket.local_addr()?,
-            socket,
+            plain,
             buffer: vec![0; batching.largest_datagram + 1].into(),
             batch: batching.datagrams,
             outbox: batching.new_outbox(&mut Preallocator::on_demand())?,
@@ -44,12 +42,12 @@ impl Portable {
     }
 
     pub fn local_addr(&self) -> SocketAddr {
-        self.address
+        self.plain.address
     }
 
     /// A function that ends a sleep from any thread, with an empty datagram.
     pub fn waker(&self) -> io::Result<impl Fn() + Send + Sync + use<>> {
-        let target = address_of_self(self.address);
+        let target = address_of_self(self.plain.address);
         let socket = UdpSocket::bind((target.ip(), 0))?;
         // If it is lost, the socket is full, and nobody is asleep on it.
         Ok(move || _ = socket.send_to(&[], target))
@@ -59,17 +57,14 @@ impl Portable {
 impl Io for Portable {
     fn receive(&mut self, now: Micros, sink: &mut impl Sink) -> io::Result<bool> {
         for _ in 0..self.batch {
-            self.counters.system_calls += 1;
-            match self.socket.recv_from(&mut self.buffer) {
-                Ok((0, _)) => {}
+            match self.plain.receive(&mut self.buffer, &mut self.counters) {
+                Ok((0, _)) | Err(true) => {}
                 Ok((len, _)) if len == self.buffer.len() => self.counters.malformed += 1,
-                Ok((len, from)) => {
-                    let meta = RecvMeta { path: Path::to(from), arrived_at: now };
+                Ok((len, path)) => {
+                    let meta = RecvMeta { path, arrived_at: now };
                     sink.on_datagram(&meta, &mut self.buffer[..len], &mut self.outbox);
                 }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(false),
-                // Windows reports an ICMP error, or a datagram that was too long, here.
-                Err(_) => {}
+                Err(false) => return Ok(false),
             }
         }
         Ok(true)
@@ -82,9 +77,8 @@ impl Io for Portable {
 
     fn send(&mut self) -> io::Result<()> {
         for (path, bytes) in self.outbox.datagrams() {
-            let to = reachable_from(self.address, path.remote);
             self.counters.system_calls += 1;
-            self.counters.send_errors += u64::from(self.socket.send_to(bytes, to).is_err());
+            self.counters.send_errors += u64::from(self.plain.send(path, bytes).is_err());
         }
         self.outbox.clear();
         Ok(())
@@ -97,11 +91,16 @@ impl Io for Portable {
 
 impl Sleep for Portable {
     fn sleep(&mut self, timeout: Option<Micros>) -> io::Result<()> {
-        self.socket.set_read_timeout(timeout.map(|timeout| Duration::from_micros(timeout.max(1))))?;
-        self.socket.set_nonblocking(false)?;
+        if let Some(pause) = self.plain.errors.pause(timeout) {
+            std::thread::sleep(Duration::from_micros(pause));
+            return Ok(());
+        }
+        let socket = &self.plain.socket;
+        socket.set_read_timeout(timeout.map(|timeout| Duration::from_micros(timeout.max(1))))?;
+        socket.set_nonblocking(false)?;
         // Whatever ended the wait, the next receive meets it.
-        let _ = self.socket.peek_from(&mut self.buffer);
+        let _ = socket.peek_from(&mut self.buffer);
         self.counters.system_calls += 4;
-        self.socket.set_nonblocking(true)
+        socket.set_nonblocking(true)
     }
 }

@@ -70,8 +70,12 @@ impl InputFrame {
 
     /// Takes one delta off the front of `bytes`, applies it and returns it.
     pub fn apply<'a>(&mut self, params: &MatchParams, bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
-        let len =
-            bits::read_front(&mut Delta { params, before: &Self::default(), frame: self }, bytes).ok()?;
+        let len = bits::read_front(
+            &mut Delta { params, before: &Self::default(), frame: self },
+            bytes,
+            bits::Zero::Exact,
+        )
+        .ok()?;
         bytes.split_off(..len)
     }
 }

@@ -4,7 +4,7 @@ use super::frame::{InputFrame, SeatSet};
 use super::limits::{MAX_INPUT_BITS, MAX_SEATS, MAX_TICK_RATE};
 use super::name::Name;
 use super::params::MatchParams;
-use crate::base::bits::Pack;
+use crate::base::bits::{Pack, Zero};
 
 /// Why [`Game::load`] refused some bytes.
 pub type LoadError = Box<dyn std::error::Error + Send + Sync>;
@@ -73,8 +73,8 @@ pub struct Tick<I> {
 }
 
 impl<I: Pack + Default> Tick<I> {
-    pub(super) fn new(number: u32, before: SeatSet, frame: &InputFrame) -> Self {
-        let inputs = std::array::from_fn(|seat| frame.input(seat).map(|input| input.unpack()));
+    pub(super) fn new(number: u32, before: SeatSet, frame: &InputFrame, zero: Zero) -> Self {
+        let inputs = std::array::from_fn(|seat| frame.input(seat).map(|input| input.unpack(zero)));
         Self { number, before, present: frame.present(), inputs }
     }
 }

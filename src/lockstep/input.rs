@@ -2,7 +2,7 @@
 
 use super::limits::MAX_INPUT_BITS;
 use super::params::MatchParams;
-use crate::base::bits::{self, Pack, Stream};
+use crate::base::bits::{self, Pack, Stream, Zero};
 
 const INPUT_BYTES: usize = MAX_INPUT_BITS / 8;
 
@@ -14,23 +14,24 @@ pub(crate) struct PackedInput([u8; INPUT_BYTES]);
 impl PackedInput {
     /// `None` if the input does not fit in `width` bits.
     pub fn pack<I: Pack + Default>(mut input: I, width: usize) -> Option<Self> {
-        let packed = Self::raw(&mut input)?.xor_default::<I>();
+        let packed = Self::raw(&mut input, Zero::Exact)?.xor_default::<I>(Zero::Exact);
         let spare = |(index, byte): (usize, &u8)| u32::from(*byte) >> width.saturating_sub(8 * index).min(8);
         packed.0.iter().enumerate().map(spare).all(|bits| bits == 0).then_some(packed)
     }
 
-    pub fn unpack<I: Pack + Default>(self) -> I {
+    pub fn unpack<I: Pack + Default>(self, zero: Zero) -> I {
         let mut input = I::default();
-        bits::read_front(&mut input, &self.xor_default::<I>().0).map_or_else(|_| I::default(), |_| input)
+        bits::read_front(&mut input, &self.xor_default::<I>(zero).0, zero)
+            .map_or_else(|_| I::default(), |_| input)
     }
 
-    fn raw(input: &mut impl Pack) -> Option<Self> {
+    fn raw(input: &mut impl Pack, zero: Zero) -> Option<Self> {
         let mut packed = Self::default();
-        bits::write(input, &mut packed.0).ok().map(|_| packed)
+        bits::write_as(input, &mut packed.0, zero).ok().map(|_| packed)
     }
 
-    fn xor_default<I: Pack + Default>(self) -> Self {
-        let default = Self::raw(&mut I::default()).unwrap_or_default();
+    fn xor_default<I: Pack + Default>(self, zero: Zero) -> Self {
+        let default = Self::raw(&mut I::default(), zero).unwrap_or_default();
         Self(std::array::from_fn(|index| self.0[index] ^ default.0[index]))
     }
 
@@ -116,7 +117,7 @@ mod tests {
 
     #[test]
     fn an_input_must_fit_its_width() {
-        assert_eq!(PackedInput::pack(0x1FFu16, 9).map(PackedInput::unpack), Some(0x1FFu16));
+        assert_eq!(PackedInput::pack(0x1FFu16, 9).map(|packed| packed.unpack(Zero::Exact)), Some(0x1FFu16));
         assert_eq!(PackedInput::pack(0x200u16, 9), None);
     }
 
@@ -130,7 +131,7 @@ mod tests {
             }
         }
         assert_eq!(PackedInput::pack(Steering(0), 2), Some(PackedInput::default()));
-        let unpacked = [0, 1, 2, 3].map(|byte| PackedInput([byte; _]).unpack::<Steering>().0);
+        let unpacked = [0, 1, 2, 3].map(|byte| PackedInput([byte; _]).unpack::<Steering>(Zero::Exact).0);
         assert_eq!(unpacked, [0, -1, 0, 1]);
     }
 }

@@ -4,6 +4,9 @@
 use std::fmt;
 use std::ops::Deref;
 
+use unicode_normalization::UnicodeNormalization;
+use unicode_security::skeleton;
+
 use crate::base::bits::Text;
 use crate::base::bytes::{Reader, VecWriter};
 
@@ -28,6 +31,13 @@ fn is_invisible(c: char) -> bool {
     filler || invisible || (c.is_whitespace() && c != ' ')
 }
 
+/// Replaces each character with the one that Unicode's list of confusables gives for its shape. ASCII stays, since
+/// that list would also join such names as `corn` and `com`.
+fn shapes(text: &str) -> String {
+    let shape = |c: char| if c.is_ascii() { c.to_string() } else { skeleton(&c.to_string()).collect() };
+    text.nfd().map(shape).collect()
+}
+
 /// The name of a player, a room or a game.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Name(Text<32>);
@@ -39,13 +49,18 @@ impl Name {
         text.try_into().ok().filter(|_| is_valid).map(Self)
     }
 
-    /// The name in lower case, for case-insensitive look-up.
+    /// The name in lower case and in Unicode's form NFKC, so that every way to type it gives the same.
     pub fn key(&self) -> String {
-        self.to_lowercase()
+        self.nfkc().collect::<String>().to_lowercase().nfkc().collect()
     }
 
-    pub fn eq_ignore_case(&self, other: &Self) -> bool {
-        self.key() == other.key()
+    /// Whether one player could pass for the other: by case, by form, or with another script's letters.
+    pub fn looks_like(&self, other: &Self) -> bool {
+        if self.is_ascii() && other.is_ascii() {
+            return self.eq_ignore_ascii_case(other);
+        }
+        let capitals = |name: &Self| shapes(&name.key().to_uppercase());
+        shapes(&self.key()) == shapes(&other.key()) || capitals(self) == capitals(other)
     }
 
     pub fn write(&self, out: &mut VecWriter) {

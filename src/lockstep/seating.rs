@@ -37,9 +37,12 @@ pub(crate) struct Seating(Box<[Option<Identity>; MAX_SEATS]>);
 
 impl Seating {
     /// Assigns a seat, and clears any other seat with the same name or user id.
+    ///
+    /// A file of version 1 can have players whose names only look alike, and each of those keeps a seat.
     pub fn set(&mut self, seat: usize, player: Identity) {
+        let name = player.name.to_lowercase();
         for seated in self.0.iter_mut() {
-            seated.take_if(|seated| seated.name.eq_ignore_case(&player.name) || seated.is_same_user(&player));
+            seated.take_if(|seated| seated.name.to_lowercase() == name || seated.is_same_user(&player));
         }
         self.0[seat] = Some(player);
     }
@@ -70,7 +73,9 @@ impl Seating {
     }
 
     fn named(&self, name: &Name) -> Option<(usize, &Identity)> {
-        self.iter().find(|(_, seated)| seated.name.eq_ignore_case(name))
+        self.iter()
+            .filter(|(_, seated)| seated.name.looks_like(name))
+            .min_by_key(|(_, seated)| seated.name != *name)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, &Identity)> {

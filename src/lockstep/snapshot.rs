@@ -5,6 +5,7 @@ use super::frame::InputFrame;
 use super::game::{Game, LoadError, Tick};
 use super::limits::read_tick;
 use super::params::MatchParams;
+use crate::base::bits::Zero;
 use crate::base::bytes::{Reader, VecWriter};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -13,6 +14,8 @@ pub(crate) struct MatchPosition {
     pub tick: u32,
     /// The previous tick's frame, which the next delta applies to.
     pub frame: InputFrame,
+    /// How its inputs are unpacked. A replay must have them as its match did.
+    pub zero: Zero,
 }
 
 impl MatchPosition {
@@ -20,7 +23,7 @@ impl MatchPosition {
     pub fn step<G: Game>(&mut self, game: &mut G, params: &MatchParams, mut delta: &[u8]) -> Option<u32> {
         let before = self.frame.present();
         self.frame.apply(params, &mut delta)?;
-        game.step(&Tick::new(self.tick, before, &self.frame));
+        game.step(&Tick::new(self.tick, before, &self.frame, self.zero));
         self.tick += 1;
         Some(game.checksum())
     }
@@ -75,6 +78,10 @@ impl Snapshot {
         let (mut reader, mut frame) = (Reader(bytes), InputFrame::default());
         let (tick, checksum) = (read_tick(&mut reader)?, reader.u32()?);
         frame.apply(params, &mut reader.0)?;
-        Some(Self { position: MatchPosition { tick, frame }, checksum, state: reader.rest().to_vec() })
+        Some(Self {
+            position: MatchPosition { tick, frame, zero: Zero::Exact },
+            checksum,
+            state: reader.rest().to_vec(),
+        })
     }
 }

@@ -11,7 +11,7 @@ mod endpoint;
 mod prometheus;
 
 #[cfg(feature = "ops")]
-pub use agones::Agones;
+pub use agones::{Agones, AgonesOptions};
 #[cfg(feature = "ops")]
 pub use endpoint::MetricsEndpoint;
 pub use prometheus::Prometheus;

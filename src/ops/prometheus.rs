@@ -6,7 +6,11 @@ use std::time::Duration;
 use crate::base::{Counter, Resource, Shortage};
 use crate::host::{Metrics, Monitor};
 
-const DROPPED: &str = "dropped_";
+/// Counters whose names start alike are one metric. Each of these has that start, its label and its help.
+const FAMILIES: [(&str, &str, &str); 2] = [
+    ("dropped", "reason", "Datagrams and messages dropped, by reason."),
+    ("receive_errors", "kind", "Receives that failed, by kind."),
+];
 
 /// Displays a host's current metrics in Prometheus's text format, for a game with an HTTP server
 /// of its own.
@@ -25,19 +29,27 @@ fn write_help(f: &mut Formatter<'_>, name: impl fmt::Display, kind: &str, help: 
 }
 
 fn counters(f: &mut Formatter<'_>, metrics: &Metrics) -> fmt::Result {
-    let is_plain =
-        |counter: Counter| counter != Counter::BusyMicroseconds && !counter.name().starts_with(DROPPED);
+    let is_plain = |counter: Counter| {
+        counter != Counter::BusyMicroseconds
+            && !FAMILIES.iter().any(|(family, ..)| label_in(family, counter).is_some())
+    };
     for (counter, value) in metrics.counters().iter().filter(|&(counter, _)| is_plain(counter)) {
         write_help(f, format_args!("{}_total", counter.name()), "counter", counter.summary())?;
         writeln!(f, "tickwire_{}_total {value}", counter.name())?;
     }
-    write_help(f, "dropped_total", "counter", "Datagrams and messages dropped, by reason.")?;
-    for (counter, value) in metrics.counters().iter() {
-        if let Some(reason) = counter.name().strip_prefix(DROPPED) {
-            writeln!(f, "tickwire_dropped_total{{reason=\"{reason}\"}} {value}")?;
+    for (family, label, help) in FAMILIES {
+        write_help(f, format_args!("{family}_total"), "counter", help)?;
+        for (counter, value) in metrics.counters().iter() {
+            if let Some(name) = label_in(family, counter) {
+                writeln!(f, "tickwire_{family}_total{{{label}=\"{name}\"}} {value}")?;
+            }
         }
     }
     Ok(())
+}
+
+fn label_in(family: &str, counter: Counter) -> Option<&'static str> {
+    counter.name().strip_prefix(family)?.strip_prefix('_')
 }
 
 fn refusals(f: &mut Formatter<'_>, metrics: &Metrics) -> fmt::Result {

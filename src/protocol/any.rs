@@ -1,17 +1,33 @@
 //! The endpoint of whichever protocol a host speaks, so that no public type is generic over it.
 
-use super::native::{Native, SHARD_OFFSET};
-use super::radon::Radon;
+use super::native::{self, Native, SHARD_OFFSET};
+use super::radon::{self, Radon};
 use super::raknet::RakNet;
+use super::raknet::wire::offline::ToServer;
 use super::{Endpoint, EndpointState, Role, Wire};
 use crate::base::Protocol;
 use crate::base::memory::{OutOfMemory, Preallocator};
+use crate::config::WireConfig;
 use crate::delivery::Context;
 use crate::queues::Capacity;
 
 /// Where a datagram names its shard. Without that, the kernel's hash of its addresses chooses one.
 pub(crate) fn shard_offset(protocol: Protocol) -> Option<u32> {
     (protocol == Protocol::Native).then_some(SHARD_OFFSET)
+}
+
+/// Writes a datagram for which a server keeps nothing, and which it answers if its protocol can. Returns its length.
+pub(crate) fn write_probe(config: &WireConfig, datagram: &mut [u8]) -> usize {
+    match config.protocol {
+        Protocol::Native => native::write_probe(config, datagram),
+        Protocol::RakNet => {
+            ToServer::Ping { time: 0, only_if_open: false }.write(datagram, ([0; 4], 0).into())
+        }
+        Protocol::Radon => {
+            radon::Header { stream: 0, number: 0, ack: 0, history: 0 }.write(datagram);
+            radon::HEADER
+        }
+    }
 }
 
 #[expect(clippy::large_enum_variant, reason = "there is one for each shard")]

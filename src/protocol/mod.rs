@@ -21,7 +21,7 @@ mod target;
 mod wire;
 
 pub(crate) use admission::{Admission, Instance};
-pub(crate) use any::{AnyEndpoint, shard_offset, with_endpoint};
+pub(crate) use any::{AnyEndpoint, shard_offset, with_endpoint, write_probe};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use role::Role;
 pub(crate) use state::EndpointState;

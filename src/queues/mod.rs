@@ -31,6 +31,7 @@ mod ledger;
 mod peer_limits;
 mod permit;
 mod receive_pool;
+mod repeating_error;
 mod router;
 mod shared_stats;
 mod wake;
@@ -50,6 +51,7 @@ pub(crate) use event_receiver::EventReceiver;
 pub(crate) use event_sender::EventSender;
 pub(crate) use gauges::{RTT_BUCKETS, SharedCounters};
 pub(crate) use receive_pool::{BufferClass, ReceivePool};
+pub(crate) use repeating_error::RepeatingError;
 pub(crate) use shared_stats::SharedStats;
 pub(crate) use wake::WakeFlag;
 

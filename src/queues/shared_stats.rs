@@ -7,6 +7,7 @@ use super::capacity::Capacity;
 use super::connection_stats::ConnectionStats;
 use super::gauges::{FreeSpace, RttHistogram, SharedCounters, bump};
 use super::peer_limits::PeerLimits;
+use super::repeating_error::RepeatingError;
 use super::wake::WakeFlag;
 use crate::base::memory::{OutOfMemory, Padded, Preallocator};
 use crate::base::{Shortage, Slot};
@@ -69,6 +70,7 @@ fn set_flag(flag: &AtomicBool, value: bool) {
 pub(crate) struct SharedStats {
     pub capacity: Capacity,
     pub counters: SharedCounters,
+    pub repeating_error: RepeatingError,
     pub rtt: RttHistogram,
     pub receive_space: FreeSpace,
     pub peer_limits: PeerLimits,
@@ -83,6 +85,7 @@ impl SharedStats {
         Ok(Self {
             capacity,
             counters: SharedCounters::default(),
+            repeating_error: RepeatingError::default(),
             rtt: RttHistogram::default(),
             receive_space: FreeSpace::default(),
             peer_limits: PeerLimits::new(capacity.slots, memory)?,

@@ -1,7 +1,7 @@
 //! A small peer-to-peer socket for Radon, which delivers each packet once, in any order.
 //!
-//! It has no thread and no handshake, and is neither encrypted nor safe from forged addresses. It
-//! also talks to hosts with [`Protocol::Radon`](crate::Protocol::Radon), which suit many peers better.
+//! It has no thread and no handshake, and allocates only when it is made. It is neither encrypted nor safe
+//! from forged addresses. It also talks to hosts with [`Protocol::Radon`](crate::Protocol::Radon), which suit many peers better.
 //!
 //! ```
 //! use std::time::Duration;
@@ -23,16 +23,22 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod mailbox;
 mod peer;
 mod socket;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use arrayvec::ArrayVec;
 pub use socket::Socket;
 
 use crate::base::time::{Micros, SECOND, micros};
 use crate::config::RadonConfig;
+use crate::protocol::radon::HEADER;
+
+/// What a 1,500-byte link carries over IPv4.
+const MAX_PAYLOAD: usize = 1472 - HEADER;
 
 /// The settings of a [`Socket`].
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -62,7 +68,7 @@ impl Options {
         self
     }
 
-    /// The most peers at a time. What a further one sends is dropped. Default: 256.
+    /// The most peers at a time. What a further one sends is dropped. Up to 65,536. Default: 256.
     pub fn max_peers(self, max_peers: usize) -> Self {
         Self { max_peers, ..self }
     }
@@ -90,10 +96,15 @@ pub enum Event {
 pub struct Packet {
     peer: SocketAddr,
     stream: u16,
-    bytes: Vec<u8>,
+    bytes: ArrayVec<u8, MAX_PAYLOAD>,
 }
 
 impl Packet {
+    /// `bytes` is no longer than a payload.
+    fn new(peer: SocketAddr, stream: u16, bytes: &[u8]) -> Self {
+        Self { peer, stream, bytes: bytes.try_into().unwrap_or_default() }
+    }
+
     /// The other end.
     pub fn peer(&self) -> SocketAddr {
         self.peer
@@ -109,8 +120,8 @@ impl Packet {
         &self.bytes
     }
 
-    /// The payload, to keep.
+    /// The payload, copied to the heap.
     pub fn into_bytes(self) -> Vec<u8> {
-        self.bytes
+        self.bytes.to_vec()
     }
 }

@@ -1,47 +1,59 @@
 //! The socket, and its peers by address.
 
 use std::collections::{HashMap, VecDeque};
-use std::io::ErrorKind;
 use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
 use std::time::Duration;
 
 use fastrand::Rng;
 
+use super::mailbox::{Mailbox, Notice};
 use super::peer::RadonPeer;
 use super::{Event, Options, Packet};
-use crate::base::datagram::{canonical, reachable_from};
-use crate::base::time::{Micros, micros};
+use crate::base::datagram::{Path, canonical, lacks_scope};
+use crate::base::time::{Micros, NEVER, micros};
 use crate::base::{Counter, Counters, Error, SendError};
 use crate::driver::resolve::resolve;
+use crate::io::{IoCounters, PlainSocket};
 use crate::protocol::radon::{HEADER, Header, Resumption};
-use crate::queues::SharedCounters;
+use crate::queues::{RepeatingError, SharedCounters};
 use crate::security::Entropy;
 
-/// The most packets that wait for room in one peer's window.
-const MAX_QUEUED: usize = 1024;
-/// With this many events unread, no packet is taken in either direction.
-const MAX_EVENTS: usize = 4096;
+const MAX_PEERS: usize = 65_536;
 /// The most datagrams read in one call, so that a flood cannot keep the game from its frame.
 const MAX_READS: usize = 4096;
 
 /// Sends to any address, and receives from any. Its clock is the sum of what [`update`](Self::update) is told.
 pub struct Socket {
-    socket: UdpSocket,
-    address: SocketAddr,
+    plain: PlainSocket,
     options: Options,
     now: Micros,
     peers: HashMap<SocketAddr, RadonPeer>,
-    /// The last peers that timed out, which may not have forgotten us.
-    forgotten: VecDeque<(SocketAddr, Resumption)>,
+    /// The last peers that timed out or were dropped, which may not have forgotten us.
+    forgotten: Forgotten,
     /// Chooses where each peer's numbers start.
     rng: Rng,
-    events: VecDeque<Event>,
+    mailbox: Mailbox,
     counters: Box<SharedCounters>,
+    repeating_error: RepeatingError,
+}
+
+/// The newest first.
+struct Forgotten(VecDeque<(SocketAddr, Resumption)>);
+
+impl Forgotten {
+    fn find(&self, peer: SocketAddr) -> Option<Resumption> {
+        self.0.iter().find(|&&(address, _)| address == peer).map(|&(_, resumption)| resumption)
+    }
+
+    fn add(&mut self, peer: SocketAddr, resumption: Resumption) {
+        self.0.truncate(self.0.capacity() - 1);
+        self.0.push_front((peer, resumption));
+    }
 }
 
 impl Socket {
     /// The longest payload: what a 1,500-byte link carries over IPv4.
-    pub const MAX_PAYLOAD: usize = 1472 - HEADER;
+    pub const MAX_PAYLOAD: usize = super::MAX_PAYLOAD;
 
     /// Binds an address. Port 0 picks a free port.
     pub fn bind(address: impl ToSocketAddrs, options: Options) -> Result<Self, Error> {
@@ -51,31 +63,31 @@ impl Socket {
 
     /// Wraps the caller's own socket, and makes it non-blocking.
     pub fn from_std(socket: UdpSocket, options: Options) -> Result<Self, Error> {
-        let address = socket
-            .set_nonblocking(true)
-            .and_then(|()| socket.local_addr())
-            .map_err(Error::system("set up the socket"))?;
+        if options.max_peers > MAX_PEERS {
+            return Err(Error::config("max_peers", format!("it must be at most {MAX_PEERS}")));
+        }
         Ok(Self {
-            socket,
-            address,
-            options,
+            plain: PlainSocket::new(socket).map_err(Error::system("set up the socket"))?,
             now: 0,
-            peers: HashMap::new(),
-            forgotten: VecDeque::new(),
+            // A table that is at most half full reuses the places of removed peers without growing.
+            peers: HashMap::with_capacity(2 * options.max_peers + 2),
+            forgotten: Forgotten(VecDeque::with_capacity(options.max_peers + 1)),
             rng: Rng::with_seed(Entropy::System.u64().ok_or_else(Error::no_randomness)?),
-            events: VecDeque::new(),
+            mailbox: Mailbox::new(options.max_peers)?,
             counters: Box::default(),
+            repeating_error: RepeatingError::default(),
+            options,
         })
     }
 
     /// The socket underneath, for an event loop to watch.
     pub fn as_std(&self) -> &UdpSocket {
-        &self.socket
+        &self.plain.socket
     }
 
     /// The address that it is bound to, with the real port.
     pub fn local_addr(&self) -> SocketAddr {
-        self.address
+        self.plain.address
     }
 
     /// The peers that it remembers, in no particular order.
@@ -85,7 +97,7 @@ impl Socket {
 
     /// Whether every packet has been acknowledged or given up.
     pub fn is_idle(&self) -> bool {
-        self.peers.values().all(|peer| peer.peer_state.is_idle() && peer.queue.is_empty())
+        self.peers.values().all(RadonPeer::is_idle)
     }
 
     /// Its datagrams, and its drops by reason.
@@ -95,25 +107,39 @@ impl Socket {
 
     /// Sends a packet at once, or as soon as the peer's window has room. `stream` is only a label.
     ///
-    /// It is "full" with 1,024 packets waiting for this peer, with no room for a new peer, and
-    /// with 4,096 events unread.
+    /// It is "full" with 1,024 packets waiting for this peer or 16,384 for all, with no room for a new
+    /// peer, and with 4,096 events unread.
     pub fn send(&mut self, to: SocketAddr, stream: u16, bytes: &[u8]) -> Result<(), SendError> {
         let to = canonical(to);
         if bytes.is_empty() {
             return Err(SendError::Empty);
         } else if bytes.len() > Self::MAX_PAYLOAD {
             return Err(SendError::TooLarge { size: bytes.len(), limit: Self::MAX_PAYLOAD });
-        } else if !self.has_room_for(to)
-            || self.peers.get(&to).is_some_and(|peer| peer.queue.len() == MAX_QUEUED)
-        {
+        } else if lacks_scope(to) {
+            return Err(SendError::Unsupported("link-local addresses without a scope"));
+        } else if !self.has_room_for(to) {
             return Err(SendError::Full);
         }
         let peer = self.peers.entry(to).or_insert_with(|| {
-            RadonPeer::new(self.now, None, resumption(&self.forgotten, to), self.rng.fork())
+            RadonPeer::new(Path::to(to), self.now, None, self.forgotten.find(to), self.rng.fork())
         });
-        peer.queue.push_back(Packet { peer: to, stream, bytes: bytes.to_vec() });
-        peer.flush(self.now, &mut sender(&self.socket, self.address, to, &self.counters));
+        peer.enqueue(&mut self.mailbox, Packet::new(to, stream, bytes)).ok_or(SendError::Full)?;
+        peer.flush(&mut self.mailbox, self.now, &sender(&self.plain, &self.counters));
         Ok(())
+    }
+
+    /// Drops a peer at once, which frees its place. Each packet that it has not acknowledged gives
+    /// [`Event::Lost`]. Returns whether there was such a peer.
+    ///
+    /// Radon has no way to tell the peer, which times out. If it sends another packet, it is a peer again.
+    pub fn disconnect(&mut self, peer: SocketAddr) -> bool {
+        let Some((address, mut peer)) = self.peers.remove_entry(&canonical(peer)) else { return false };
+        // Otherwise it would send that packet again, and so come back.
+        if peer.peer_state.ack_deadline() != NEVER {
+            peer.send_ack(self.now, &sender(&self.plain, &self.counters));
+        }
+        self.forgotten.add(address, peer.abandon(&mut self.mailbox));
+        true
     }
 
     /// Lets `dt` pass: reads what has come, then resends, acknowledges and forgets. Call it once in each frame.
@@ -123,16 +149,10 @@ impl Socket {
         self.peers.retain(|&address, peer| {
             let is_alive = self.now < peer.last_received_at + self.options.peer_timeout;
             if is_alive {
-                peer.update(
-                    self.now,
-                    &self.options,
-                    &mut self.events,
-                    &mut sender(&self.socket, self.address, address, &self.counters),
-                );
+                peer.update(&mut self.mailbox, self.now, &self.options, &sender(&self.plain, &self.counters));
             } else {
-                self.events.extend(peer.abandon().map(Event::Lost).chain([Event::TimedOut(address)]));
-                self.forgotten.truncate(self.options.max_peers);
-                self.forgotten.push_front((address, peer.peer_state.resumption()));
+                self.forgotten.add(address, peer.abandon(&mut self.mailbox));
+                self.mailbox.notices.push_back(Notice::TimedOut(address));
             }
             is_alive
         });
@@ -140,87 +160,76 @@ impl Socket {
 
     /// The next event, if there is one. It never waits.
     pub fn recv(&mut self) -> Option<Event> {
-        if self.events.is_empty() {
+        if self.mailbox.notices.is_empty() {
             self.read();
         }
-        self.events.pop_front()
+        self.mailbox.next_event()
     }
 
     fn has_room_for(&self, peer: SocketAddr) -> bool {
-        self.events.len() < MAX_EVENTS
+        self.mailbox.has_room()
             && (self.peers.len() < self.options.max_peers || self.peers.contains_key(&peer))
     }
 
     fn read(&mut self) {
         // One byte more shows a datagram that was cut short.
-        let mut datagram = [0; HEADER + Self::MAX_PAYLOAD + 1];
+        let (mut datagram, mut counted) = ([0; HEADER + Self::MAX_PAYLOAD + 1], IoCounters::default());
         for _ in 0..MAX_READS {
-            match self.socket.recv_from(&mut datagram) {
-                Ok((len, from)) => {
+            match self.plain.receive(&mut datagram, &mut counted) {
+                Ok((len, path)) => {
                     self.counters.add(Counter::DatagramsReceived, 1);
-                    self.take(canonical(from), &datagram[..len])
-                        .unwrap_or_else(|reason| self.counters.add(reason, 1));
+                    self.take(path, &datagram[..len]).unwrap_or_else(|reason| self.counters.add(reason, 1));
                 }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                // Windows reports an ICMP error, or a datagram that was too long, here.
-                Err(_) => {}
+                Err(true) => {}
+                Err(false) => break,
             }
+        }
+        counted.for_each(|counter, amount| self.counters.add(counter, amount));
+        if let Some(code) = counted.repeating_error {
+            self.repeating_error.set(code);
+            self.repeating_error.log_once();
         }
     }
 
     /// An error is a drop's reason.
-    fn take(&mut self, from: SocketAddr, datagram: &[u8]) -> Result<(), Counter> {
+    fn take(&mut self, path: Path, datagram: &[u8]) -> Result<(), Counter> {
         let (header, payload) = Header::parse(datagram)
             .filter(|(_, payload)| payload.len() <= Self::MAX_PAYLOAD)
             .ok_or(Counter::DroppedMalformed)?;
-        let has_room = self.has_room_for(from);
+        let (from, has_room) = (path.remote, self.has_room_for(path.remote));
         if !self.peers.contains_key(&from) && (payload.is_empty() || !has_room) {
             return Err(Counter::DroppedUnknown);
         }
         let peer = self.peers.entry(from).or_insert_with(|| {
-            RadonPeer::new(self.now, Some(&header), resumption(&self.forgotten, from), self.rng.fork())
+            RadonPeer::new(path, self.now, Some(&header), self.forgotten.find(from), self.rng.fork())
         });
-        peer.last_received_at = self.now;
-        peer.peer_state.on_header(&header, drop);
+        (peer.path, peer.last_received_at) = (path, self.now);
+        peer.peer_state.on_header(&header, |flight| self.mailbox.packets.remove(flight.payload));
         if payload.is_empty() {
             return Ok(());
         } else if !peer.peer_state.on_packet(&header, payload, self.now) {
             return Err(Counter::DroppedDuplicate);
-        } else if !has_room {
-            return Err(Counter::Deferred);
         }
+        let store = || self.mailbox.packets.insert(Packet::new(from, header.stream, payload)).ok();
+        let id = has_room.then(store).flatten().ok_or(Counter::Deferred)?;
         // The ack leaves in the next update, if no packet takes it before.
         peer.peer_state.accept(&header, payload, self.now, 0);
-        self.events.push_back(Event::Received(Packet {
-            peer: from,
-            stream: header.stream,
-            bytes: payload.to_vec(),
-        }));
+        self.mailbox.notices.push_back(Notice::Received(id));
         Ok(())
     }
 }
 
-fn resumption(forgotten: &VecDeque<(SocketAddr, Resumption)>, peer: SocketAddr) -> Option<Resumption> {
-    forgotten.iter().find(|&&(address, _)| address == peer).map(|&(_, resumption)| resumption)
-}
-
 /// A send that fails counts as loss.
-fn sender(
-    socket: &UdpSocket,
-    local: SocketAddr,
-    to: SocketAddr,
-    counters: &SharedCounters,
-) -> impl FnMut(&[u8]) {
-    let to = reachable_from(local, to);
-    move |datagram| {
-        counters.add(socket.send_to(datagram, to).map_or(Counter::SendErrors, |_| Counter::DatagramsSent), 1)
+fn sender(socket: &PlainSocket, counters: &SharedCounters) -> impl Fn(&Path, &[u8]) {
+    |path, datagram| {
+        counters.add(socket.send(path, datagram).map_or(Counter::SendErrors, |()| Counter::DatagramsSent), 1)
     }
 }
 
 impl std::fmt::Debug for Socket {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Socket")
-            .field("address", &self.address)
+            .field("address", &self.plain.address)
             .field("peers", &self.peers.len())
             .finish_non_exhaustive()
     }

@@ -6,11 +6,14 @@ use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
 use std::time::{Duration, Instant};
 
+use socket2::{Domain, Socket, Type};
+
 use crate::base::Error;
-use crate::base::datagram::canonical;
+use crate::base::datagram::{canonical, reachable_from};
+use crate::config::Config;
 use crate::config::limits::MAX_DATAGRAM;
-use crate::driver::resolve::resolve_server;
-use crate::io::dialling_address;
+use crate::driver::resolve::server_addresses;
+use crate::driver::sockets::open_for;
 use crate::protocol::raknet::wire::offline::{ToClient, ToServer};
 
 const RESEND: Duration = Duration::from_millis(250);
@@ -29,7 +32,7 @@ impl Pong {
         self.guid
     }
 
-    /// What its application answers, as it came.
+    /// What its application answers, as it came. A 16-bit length of zero counts as nothing.
     pub fn reply(&self) -> &[u8] {
         &self.reply
     }
@@ -40,7 +43,7 @@ impl Pong {
     }
 }
 
-/// Pings a server four times a second, and blocks until it answers or `timeout` has passed.
+/// Pings each of a server's addresses four times a second, and blocks until one answers or `timeout` has passed.
 ///
 /// ```
 /// use std::time::Duration;
@@ -53,13 +56,19 @@ impl Pong {
 /// # Ok::<(), tickwire::Error>(())
 /// ```
 pub fn ping(server: impl ToSocketAddrs, timeout: Duration) -> Result<Pong, Error> {
-    let server = resolve_server(server)?;
-    let address = dialling_address(&[server]);
-    let socket = UdpSocket::bind(address).map_err(|cause| Error::Bind { address, cause })?;
-    exchange(&socket, server, timeout).map_err(Error::system("ping the server"))
+    let mut config = Config::default();
+    config.wire.candidates = server_addresses(server)?;
+    let socket = open_for(&mut config, |address, _| {
+        let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
+        if address.is_ipv6() {
+            socket.set_only_v6(false)?;
+        }
+        socket.bind(&address.into()).map(|()| UdpSocket::from(socket))
+    })?;
+    exchange(&socket, &config.wire.candidates, timeout).map_err(Error::system("ping the server"))
 }
 
-fn exchange(socket: &UdpSocket, server: SocketAddr, timeout: Duration) -> io::Result<Pong> {
+fn exchange(socket: &UdpSocket, servers: &[SocketAddr], timeout: Duration) -> io::Result<Pong> {
     let (started, mut ping_at, mut datagram) = (Instant::now(), Duration::ZERO, [0; MAX_DATAGRAM]);
     while let now = started.elapsed()
         && now < timeout
@@ -67,14 +76,17 @@ fn exchange(socket: &UdpSocket, server: SocketAddr, timeout: Duration) -> io::Re
         if now >= ping_at {
             // The server only echoes the time, so it can be finer than milliseconds.
             let len = ToServer::Ping { time: now.as_micros() as u64, only_if_open: false }
-                .write(&mut datagram, server);
-            socket.send_to(&datagram[..len], server)?;
+                .write(&mut datagram, servers[0]);
+            let local = socket.local_addr()?;
+            let send = |&server: &SocketAddr| socket.send_to(&datagram[..len], reachable_from(local, server));
+            // It fails only if no address can be reached.
+            servers.iter().map(send).reduce(Result::or).transpose()?;
             ping_at = now + RESEND;
         }
         socket.set_read_timeout(Some(ping_at.min(timeout) - now))?;
         // An error is a timeout, or an ICMP error from an earlier ping.
         if let Ok((len, from)) = socket.recv_from(&mut datagram)
-            && canonical(from) == server
+            && servers.contains(&canonical(from))
             && let Some((ToClient::Pong { time, reply }, guid)) = ToClient::parse(&datagram[..len])
         {
             return Ok(Pong {

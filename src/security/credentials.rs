@@ -55,9 +55,7 @@ impl Credentials {
             .as_ref()
             .map_err(|len| format!("a hello of {len} bytes is over the limit of {MAX_HELLO}"))?;
         if !is_encrypted && self.server_key.is_some() {
-            return Err(
-                "a pinned key or a token needs the native protocol and `Security::Encrypted`".to_owned()
-            );
+            return Err("a pinned key or a token needs the native protocol, with encryption".to_owned());
         } else if !takes_hello && !hello.is_empty() {
             return Err("this protocol has no handshake to carry a hello".to_owned());
         }

@@ -221,10 +221,10 @@ impl EventLoop {
             }
         }
         let counted = io.take_counters();
-        self.count(Counter::SystemCalls, counted.system_calls);
-        self.count(Counter::SendErrors, counted.send_errors);
-        self.count(Counter::DatagramsReceived, counted.malformed);
-        self.count(Counter::DroppedMalformed, counted.malformed);
+        counted.for_each(|counter, amount| self.count(counter, amount));
+        if let Some(code) = counted.repeating_error {
+            self.cx().stats.repeating_error.set(code);
+        }
         Ok(())
     }
 }

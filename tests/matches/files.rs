@@ -305,3 +305,55 @@ fn a_blocked_or_full_disk_fails_the_recording_and_delays_no_tick() {
         [0, 1].map(|index| harness[index].member.take_recorder().unwrap().finish().unwrap_err().kind());
     assert_eq!(errors, [io::ErrorKind::Other, io::ErrorKind::StorageFull]);
 }
+
+/// The bits of a `HashGame`'s input as a float, in a range whose values miss zero by a quarter.
+#[derive(Clone, Copy)]
+struct Steering(f32);
+
+static NEAREST_ZERO: std::sync::OnceLock<f32> = std::sync::OnceLock::new();
+
+impl Default for Steering {
+    fn default() -> Self {
+        Self(-0.25 - NEAREST_ZERO.get().unwrap())
+    }
+}
+
+impl tickwire::bits::Pack for Steering {
+    fn pack(&mut self, stream: &mut impl tickwire::bits::Stream) -> tickwire::bits::Result {
+        stream.float(&mut self.0, Self::default().0..=Self::default().0 + 65_535.0, 1.0)
+    }
+}
+
+/// Keeps the inputs that are nearest to zero.
+struct SteeringGame(HashGame, Vec<f32>);
+
+impl tickwire::lockstep::Game for SteeringGame {
+    const NAME: &str = HashGame::NAME;
+    const INPUT_BITS: usize = 16;
+    type Input = Steering;
+
+    fn step(&mut self, tick: &tickwire::lockstep::Tick<Steering>) {
+        self.1.extend(tick.inputs().map(|(_, input)| input.0).filter(|input| input.abs() < 0.5));
+    }
+
+    fn save(&self, _: &mut Vec<u8>) {}
+
+    fn load(&mut self, bytes: &[u8]) -> Result<(), tickwire::lockstep::LoadError> {
+        self.0.load(bytes)
+    }
+
+    fn checksum(&self) -> u32 {
+        self.0.checksum()
+    }
+}
+
+#[test]
+fn a_replay_of_the_first_version_has_its_inputs_as_its_match_had_them() {
+    let recorded = play_to_end(Replay::from_bytes(REPLAY).unwrap());
+    let inputs = recorded.tick_log().iter().flat_map(|record| &record.inputs);
+    NEAREST_ZERO.set(inputs.map(|&(_, input)| input).find(|&input| input > 0).unwrap().into()).unwrap();
+    let mut playback =
+        Replay::from_bytes(REPLAY).unwrap().play(SteeringGame(HashGame::default(), Vec::new())).unwrap();
+    while !matches!(playback.step(), Ok(false)) {}
+    assert_eq!(playback.game().1.first(), Some(&-0.25));
+}

@@ -12,6 +12,7 @@ mod harness;
 mod hash_game;
 mod hostile;
 mod inputs;
+mod names;
 mod overwriting;
 mod pacing;
 mod resuming;

@@ -39,6 +39,45 @@ fn any_snapshot_comes_back_within_half_a_step() {
     }
 }
 
+/// Three floats, and their range and step.
+#[derive(Clone, Copy)]
+struct Stick([f32; 3], f32, f32, f32);
+
+impl Pack for Stick {
+    fn pack(&mut self, stream: &mut impl Stream) -> bits::Result {
+        stream.vector(&mut self.0, self.1..=self.2, self.3)
+    }
+}
+
+fn read_back(mut stick: Stick) -> [f32; 3] {
+    let bytes = packed(&mut stick).unwrap();
+    bits::read_into(&mut stick, &bytes).unwrap();
+    stick.0
+}
+
+#[test]
+fn zero_comes_back_exactly_in_every_range_that_holds_it() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for case in 0..5000 {
+        let (least, most) = (-rng.f32() * 100.0, rng.f32() * 100.0 + 0.01);
+        let (least, step) = (if case % 2 == 0 { -most } else { least }, most / rng.u32(2..2000) as f32);
+        let near = ((rng.f32() - 0.5) * 4.0 * step).clamp(least, most);
+        let [zero, negative_zero, read] = read_back(Stick([0.0, -0.0, near], least, most, step));
+        assert_eq!([zero, negative_zero].map(f32::to_bits), [0, 0], "{least} to {most} by {step}");
+        let spacing = (most - least) / ((most - least) / step).round();
+        assert!((read - near).abs() <= 0.76 * spacing, "{near} as {read}, {least} to {most} by {step}");
+    }
+}
+
+#[test]
+fn stored_floats_keep_their_width_and_all_but_zero_their_value() {
+    let mut stick = Stick([0.0, 0.2, -25.0], -25.0, 25.0, 0.15);
+    let stored = (167_u32 | 168 << 9).to_le_bytes();
+    assert_eq!(packed(&mut stick).unwrap(), stored);
+    bits::read_into(&mut stick, &stored).unwrap();
+    assert_eq!(stick.0, [0.0, (168.0 * 50.0 / 333.0 - 25.0_f64) as f32, -25.0]);
+}
+
 #[test]
 fn every_cut_and_every_addition_is_an_error() {
     let mut snapshot = Snapshot::random(1, 3);

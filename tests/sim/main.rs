@@ -6,6 +6,7 @@ mod back_pressure;
 mod bits;
 mod bundles;
 mod chaos;
+mod clock;
 mod congestion;
 mod connections;
 mod crowds;

@@ -115,16 +115,35 @@ fn a_receiver_that_never_sends_still_acknowledges() {
 
 #[test]
 fn acks_that_waited_through_a_pause_are_read_before_any_timer_fires() {
-    let mut pair = Pair::plain();
-    (0..8).for_each(|number| pair.client.send(Mode::Reliable, &numbered(number, 700)).unwrap());
-    pair.step(ms(5));
-    pair.sim.freeze(CLIENT, true);
-    // The acks are behind more than a batch of other datagrams.
-    (0..500).for_each(|_| pair.sim.inject(crate::pair::SERVER, CLIENT, b"junk"));
-    pair.run(secs(3));
-    pair.sim.freeze(CLIENT, false);
-    pair.drain(secs(1));
-    assert_eq!((pair.at_client(Counter::Resends), pair.at_client(Counter::PacketsLost)), (0, 0));
+    use tickwire::Protocol::{Native, Radon, RakNet};
+    let server = crate::pair::SERVER;
+    let ends = [(CLIENT, server), (server, CLIENT)];
+    for (protocol, (paused, peer)) in
+        [Native, RakNet, Radon].into_iter().flat_map(|it| ends.map(|end| (it, end)))
+    {
+        // With junk, the acks are behind several batches of other datagrams.
+        for junk in [0, 500, 3000] {
+            let config = small().protocol(protocol);
+            let mut pair =
+                Pair::dialling(1, delay(10), config.clone(), config, &tickwire::Credentials::trust_anyone());
+            pair.run(ms(500));
+            pair.client.send(Mode::Reliable, &[0xFE]).unwrap();
+            pair.run(ms(500));
+            for _ in 0..4 {
+                pair.client.send(Mode::Reliable, &[0xFE; 700]).unwrap();
+                pair.server.send(pair.id(), Mode::Reliable, &[0xFE; 700]).unwrap();
+            }
+            pair.step(ms(5));
+            pair.sim.freeze(paused, true);
+            (0..junk).for_each(|_| pair.sim.inject(peer, paused, b"junk"));
+            pair.run(secs(3));
+            pair.sim.freeze(paused, false);
+            pair.run(secs(1));
+            let counters = if paused == CLIENT { pair.client.counters() } else { pair.server.counters() };
+            let needless = [Counter::Resends, Counter::PacketsLost].map(|counter| counters.get(counter));
+            assert_eq!(needless, [0, 0], "{protocol}, {paused}, {junk}");
+        }
+    }
 }
 
 #[test]

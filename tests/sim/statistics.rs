@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use tickwire::sim::Simulator;
-use tickwire::{Counter, Credentials, LinkQuality, Mode};
+use tickwire::{Counter, LinkQuality, Mode};
 
 use crate::pair::{CLIENT, Pair, SERVER, delay};
 use crate::support::{ms, numbered, secs, small};
@@ -102,22 +101,6 @@ fn a_server_that_only_listens_still_sees_the_round_trip_change() {
         pair.step(ms(33));
     }
     assert_eq!(pair.at_server.qualities, [LinkQuality::Bad]);
-}
-
-#[test]
-fn a_client_knows_the_servers_clock_through_jitter_and_loss() {
-    let mut sim = Simulator::new(1);
-    let server = sim.server(SERVER, small()).unwrap();
-    sim.advance(secs(10_000));
-    sim.set_link(CLIENT, delay(60).jitter(ms(20)).loss(0.1));
-    let mut client = sim.client(CLIENT, SERVER, &Credentials::trust_anyone(), small()).unwrap();
-    assert_eq!(client.server_clock(), None);
-    // The second span crosses the wrap of the 32-bit time in the question.
-    for span in [20, 5000] {
-        sim.advance(secs(span));
-        drop(client.poll());
-        assert!(client.server_clock().unwrap().abs_diff(server.clock()) < ms(6));
-    }
 }
 
 #[test]

@@ -122,6 +122,13 @@ fn token_keys_rotate_while_the_server_runs() {
 }
 
 #[test]
+fn every_token_has_a_nonce_of_its_own_and_the_manual_says_how_many_a_key_may_seal() {
+    let tokens: std::collections::HashSet<String> = (0..1000).map(|_| token(1).to_secret_string()).collect();
+    assert_eq!(tokens.len(), 1000);
+    assert!(include_str!("../../docs/security.md").contains("at most 2³² tokens"));
+}
+
+#[test]
 fn tokens_can_be_optional() {
     let mut pair = admitted(guarded().allow_tokens([token_key(1)]));
     assert_eq!(denial(&mut pair, Credentials::trust_anyone()), None);

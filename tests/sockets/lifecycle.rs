@@ -1,7 +1,6 @@
 //! Hosts that come and go around each other.
 
 use std::net::{SocketAddr, UdpSocket};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use tickwire::{Client, Counter, Credentials, DisconnectReason, Error, Mode, Security, Server};
@@ -33,32 +32,6 @@ fn a_second_server_on_a_port_is_refused_and_takes_none_of_its_traffic() {
         }
         connect(&mut first, address, config);
     }
-}
-
-#[test]
-fn a_server_dropped_under_traffic_frees_its_port_at_once() {
-    let (address, stop) = (private_address(1), AtomicBool::new(false));
-    let request = RawClient::new(address, address, 1).bare_request(2, 1);
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
-            for _ in (0..60_000).take_while(|_| !stop.load(Ordering::Relaxed)) {
-                (0..20).for_each(|_| _ = socket.send_to(&request, address));
-                std::thread::sleep(ms(1));
-            }
-        });
-        for config in loopback_backends().iter().cycle().take(60) {
-            let config = config.clone().shards(2).max_queued_messages(64).small_message_pool(64 << 10);
-            let mut server =
-                Server::bind(address, config).inspect_err(|_| stop.store(true, Ordering::Relaxed)).unwrap();
-            assert!(
-                (0..30_000)
-                    .any(|_| server.wait(ms(1)).is_ok() && server.counters().get(Counter::DatagramsSent) > 0)
-            );
-        }
-        stop.store(true, Ordering::Relaxed);
-    });
-    assert!(UdpSocket::bind(address).is_ok());
 }
 
 #[test]

@@ -1,9 +1,9 @@
-//! Metrics, the kernel's drops, Agones and draining.
+//! Metrics, the kernel's drops and draining.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::io::{Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpStream, UdpSocket};
 
-use tickwire::ops::{Agones, MetricsEndpoint};
+use tickwire::ops::MetricsEndpoint;
 use tickwire::{Counter, DisconnectReason, Mode, Resource, Server};
 
 use crate::support::live::{backends, bind, connect, run};
@@ -77,6 +77,7 @@ fn the_endpoint_serves_metrics_and_survives_bad_requests() {
     for line in [
         "\ntickwire_connections 1\n",
         "\ntickwire_messages_received_total 7\n",
+        "\ntickwire_receive_errors_total{kind=\"other\"} 0\n",
         "resource=\"connections\"} 0.25\n",
     ] {
         assert!(page.contains(line), "{line} is not in {page}");
@@ -129,44 +130,6 @@ fn a_drain_delivers_all_that_was_accepted_and_then_the_code() {
                 && log.reasons() == [DisconnectReason::ClosedByPeer(9)]
         );
     }
-}
-
-/// Acts as the Agones sidecar for one request: answers with `status`, and returns the method, path and
-/// body.
-fn sidecar_call(listener: &TcpListener, status: u16) -> String {
-    let mut socket = BufReader::new(listener.accept().unwrap().0);
-    let head: Vec<String> =
-        (&mut socket).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-    assert!(head.iter().any(|line| line == "Content-Type: application/json"));
-    let mut body =
-        vec![0; head.iter().find_map(|line| line.strip_prefix("Content-Length: ")).unwrap().parse().unwrap()];
-    socket.read_exact(&mut body).unwrap();
-    let _ = write!(socket.get_mut(), "HTTP/1.1 {status} X\r\nContent-Length: 2\r\n\r\n{{}}");
-    format!("{} {}", head[0].trim_end_matches(" HTTP/1.1"), String::from_utf8(body).unwrap())
-}
-
-#[test]
-fn agones_is_told_the_key_readiness_health_players_and_shutdown() {
-    let sidecar = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut server = Server::bind("127.0.0.1:0", small()).unwrap();
-    let (address, key) = (server.local_addr(), server.public_key());
-    let _client = connect(&mut server, address, small());
-    let agones = Agones::start_on(sidecar.local_addr().unwrap().port(), &server).unwrap();
-    let annotation = format!(r#"PUT /metadata/annotation {{"key":"server-key","value":"{key}"}}"#);
-    assert_eq!(sidecar_call(&sidecar, 503), annotation);
-    let wait_for = |wanted: &str| assert!((0..20).any(|_| sidecar_call(&sidecar, 200) == wanted), "{wanted}");
-    [
-        &*annotation,
-        "POST /ready {}",
-        "POST /health {}",
-        r#"PATCH /v1beta1/counters/players {"count":"1","capacity":"8"}"#,
-    ]
-    .into_iter()
-    .for_each(wait_for);
-    std::thread::scope(|scope| {
-        scope.spawn(|| drop(agones));
-        wait_for("POST /shutdown {}");
-    });
 }
 
 /// Waits until a server's health is as wanted, calling `meanwhile` every few milliseconds.

@@ -161,6 +161,18 @@ fn the_radon_socket_bounds_its_peers_and_its_queues() {
 }
 
 #[test]
+fn the_radon_socket_drops_a_peer_and_has_room_for_another() {
+    let mut bench = Bench::new(Options::default().max_peers(1));
+    (0..40).for_each(|number| bench.socket.send(bench.peer, number, b"x").unwrap());
+    assert_eq!([(); 2].map(|()| bench.socket.disconnect(bench.peer)), [true, false]);
+    let lost = |event| if let Event::Lost(packet) = event { packet.stream() } else { panic!("{event:?}") };
+    assert!(std::iter::from_fn(|| bench.socket.recv()).map(lost).eq(0..40));
+    bench.say(&radon(0, 0, 0, 0, b""));
+    assert!(bench.socket.is_idle() && bench.socket.peers().count() == 0, "a keep-alive brought it back");
+    bench.socket.send(bench.socket.local_addr(), 0, b"x").unwrap();
+}
+
+#[test]
 fn the_radon_socket_talks_to_the_engine() {
     let mut server = Server::bind(
         "127.0.0.1:0",

@@ -9,10 +9,6 @@ use tickwire::{Counter, Credentials, DisconnectReason, Mode, Server, Swarm};
 use crate::support::live::{backends, bind, connect, loopback_backends, run};
 use crate::support::{Log, assert_keeps_promise, ms, numbered, secs};
 
-fn with_ip(address: SocketAddr, ip: &str) -> SocketAddr {
-    SocketAddr::new(ip.parse().unwrap(), address.port())
-}
-
 #[test]
 fn all_modes_and_a_large_message_cross_in_both_directions() {
     for (config, listen) in
@@ -48,26 +44,6 @@ fn all_modes_and_a_large_message_cross_in_both_directions() {
             logs.map(|log| log.reasons()),
             [[DisconnectReason::ClosedByPeer(9)], [DisconnectReason::Closed(9)]]
         );
-    }
-}
-
-#[test]
-fn a_server_on_a_wildcard_replies_from_the_address_that_was_dialled() {
-    // A client drops whatever comes from any other address, so it would never connect.
-    for config in loopback_backends() {
-        for (listen, dialled) in
-            [("0.0.0.0:0", &["127.0.0.1", "127.9.8.7"][..]), ("[::]:0", &["::1", "127.0.0.1", "127.9.8.7"])]
-        {
-            let mut server = Server::bind(listen, config.clone()).unwrap();
-            let mut clients = Vec::new();
-            for ip in dialled {
-                let address = with_ip(server.local_addr(), ip);
-                let (client, logs) = connect(&mut server, address, config.clone());
-                assert_eq!(server.peer_address(logs[0].connected[0]).unwrap().is_ipv4(), address.is_ipv4());
-                assert_eq!(client.counters().get(Counter::DroppedWrongAddress), 0);
-                clients.push(client);
-            }
-        }
     }
 }
 

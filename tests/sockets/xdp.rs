@@ -1,12 +1,11 @@
 //! What only XDP has: queues, a program to detach, and datagrams that must take the kernel's way.
 
 use std::net::{SocketAddr, UdpSocket};
-use std::process::Command;
 
 use tickwire::{Config, Counter, Credentials, Error, IoBackend, Mode, Pinning, Server, Swarm};
 
 use crate::support::live::{connect, run};
-use crate::support::veth::{INTERFACE, SERVER_V4, SERVER_V6, Veth};
+use crate::support::veth::{INTERFACE, SERVER_V4, SERVER_V6, Veth, shell};
 use crate::support::{Log, numbered, roomy};
 
 fn config() -> Config {
@@ -15,12 +14,6 @@ fn config() -> Config {
 
 fn bind(veth: &Veth, ip: &str, config: Config) -> Result<Server, Error> {
     veth.on_server(|| Server::bind((ip, 0), config.io(IoBackend::Xdp).interface(INTERFACE)))
-}
-
-fn shell(script: &str) -> String {
-    let output = Command::new("sh").args(["-c", script]).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
 }
 
 /// How many datagrams the kernel's UDP has received and sent in this thread's namespace.

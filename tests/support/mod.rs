@@ -4,6 +4,7 @@
 pub mod live;
 pub mod raknet;
 pub mod raw;
+pub mod sidecar;
 pub mod snapshot;
 pub mod veth;
 pub mod zones;

@@ -1,4 +1,5 @@
 //! Two network namespaces joined by a veth pair, for a server on XDP and its clients.
+#![allow(dead_code, reason = "each suite uses its own part")]
 #![allow(unsafe_code, reason = "a thread changes its namespace")]
 
 use std::fs::File;
@@ -15,6 +16,13 @@ pub const SERVER_V6: &str = "fd00:18::1";
 pub struct Veth {
     server: File,
     client: File,
+}
+
+/// Runs a script in the namespace that this thread is in.
+pub fn shell(script: &str) -> String {
+    let output = Command::new("sh").args(["-ec", script]).output().unwrap();
+    assert!(output.status.success(), "{script}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
 }
 
 fn enter(namespace: &File) {

@@ -1,7 +1,7 @@
 //! The three streams. Bits fill each byte from its lowest, and a number's lowest bit goes first.
 
 use super::stream::sealed::Cursor;
-use super::{Error, Result, Stream, require};
+use super::{Error, Result, Stream, Zero, require};
 
 pub(super) struct Writer<'a> {
     /// The part of the buffer that has not been written.
@@ -10,12 +10,13 @@ pub(super) struct Writer<'a> {
     /// The bits that have not made eight bytes yet.
     pending: u64,
     pending_bits: u32,
+    zero: Zero,
 }
 
 impl<'a> Writer<'a> {
     #[inline]
-    pub fn new(buffer: &'a mut [u8]) -> Self {
-        Self { capacity: buffer.len(), rest: buffer, pending: 0, pending_bits: 0 }
+    pub fn new(buffer: &'a mut [u8], zero: Zero) -> Self {
+        Self { capacity: buffer.len(), rest: buffer, pending: 0, pending_bits: 0, zero }
     }
 
     #[inline(always)]
@@ -37,6 +38,11 @@ impl Cursor for Writer<'_> {
     const READING: bool = false;
 
     #[inline(always)]
+    fn has_exact_zero(&self) -> bool {
+        self.zero == Zero::Exact
+    }
+
+    #[inline(always)]
     fn word(&mut self, value: u64, bits: u32) -> Result<u64> {
         self.pending |= value << self.pending_bits;
         self.pending_bits += bits;
@@ -52,11 +58,12 @@ impl Cursor for Writer<'_> {
 pub(super) struct Reader<'a> {
     bytes: &'a [u8],
     position: usize,
+    zero: Zero,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, position: 0 }
+    pub fn new(bytes: &'a [u8], zero: Zero) -> Self {
+        Self { bytes, position: 0, zero }
     }
 
     pub fn bytes_read(&self) -> usize {
@@ -73,6 +80,11 @@ impl Stream for Reader<'_> {}
 
 impl Cursor for Reader<'_> {
     const READING: bool = true;
+
+    #[inline(always)]
+    fn has_exact_zero(&self) -> bool {
+        self.zero == Zero::Exact
+    }
 
     #[inline(always)]
     fn word(&mut self, _: u64, bits: u32) -> Result<u64> {

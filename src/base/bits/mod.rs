@@ -35,6 +35,7 @@ mod stream;
 mod values;
 
 pub use bounded::{List, Text};
+pub(crate) use quantize::Zero;
 pub use stream::{Integer, Stream};
 
 /// What packing gives.
@@ -78,7 +79,12 @@ pub trait Pack {
 
 /// Writes a value, which is left as it is, and returns how many bytes it took.
 pub fn write(value: &mut impl Pack, buffer: &mut [u8]) -> Result<usize> {
-    let mut writer = cursor::Writer::new(buffer);
+    write_as(value, buffer, Zero::Exact)
+}
+
+#[inline(always)]
+pub(crate) fn write_as(value: &mut impl Pack, buffer: &mut [u8], zero: Zero) -> Result<usize> {
+    let mut writer = cursor::Writer::new(buffer, zero);
     value.pack(&mut writer)?;
     writer.finish()
 }
@@ -97,13 +103,13 @@ pub fn read<T: Pack + Default>(bytes: &[u8]) -> Result<T> {
 
 /// As [`read`], into a value that exists. After an error, only some of its fields have been read.
 pub fn read_into(value: &mut impl Pack, bytes: &[u8]) -> Result {
-    let mut reader = cursor::Reader::new(bytes);
+    let mut reader = cursor::Reader::new(bytes, Zero::Exact);
     value.pack(&mut reader)?;
     reader.finish()
 }
 
 /// As [`read_into`], for a value that more may follow. Returns how many bytes it took.
-pub(crate) fn read_front(value: &mut impl Pack, bytes: &[u8]) -> Result<usize> {
-    let mut reader = cursor::Reader::new(bytes);
+pub(crate) fn read_front(value: &mut impl Pack, bytes: &[u8], zero: Zero) -> Result<usize> {
+    let mut reader = cursor::Reader::new(bytes, zero);
     value.pack(&mut reader).map(|()| reader.bytes_read())
 }

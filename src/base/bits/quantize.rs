@@ -8,33 +8,65 @@ use std::ops::RangeInclusive;
 
 use super::{Error, Result, require};
 
+/// What becomes of zero in a range whose evenly spaced values miss it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Zero {
+    #[default]
+    Exact,
+    /// It is rounded like any other value, as the inputs in a replay of version 1 were.
+    Nearest,
+}
+
 /// Evenly spaced values, from one end of a range to the other.
 pub(super) struct Scale {
     least: f32,
     most: f32,
     span: f64,
     pub steps: u32,
+    /// The index that stands for zero, if its own place is not quite there.
+    moved: Option<u32>,
 }
 
 impl Scale {
     #[inline(always)]
-    pub fn new(range: RangeInclusive<f32>, step: f32) -> Result<Self> {
+    pub fn new(range: RangeInclusive<f32>, step: f32, has_exact_zero: bool) -> Result<Self> {
         let (least, most) = range.into_inner();
         let span = f64::from(most) - f64::from(least);
         // Rounding, so that a step such as 0.01, which a float holds only nearly, divides its range.
         let steps = span / f64::from(step) + 0.5;
         require(span > 0.0 && (1.0..f64::from(u32::MAX)).contains(&steps), Error::BadDescription)?;
-        Ok(Self { least, most, span, steps: steps as u32 })
+        let even = Self { least, most, span, steps: steps as u32, moved: None };
+        let moved = even.nearest(0.0).ok().filter(|&index| even.value(index) != 0.0 && has_exact_zero);
+        Ok(Self { moved, ..even })
+    }
+
+    #[inline(always)]
+    fn nearest(&self, value: f32) -> Result<u32> {
+        require(self.least <= value && value <= self.most, Error::OutOfRange)?;
+        let position = (f64::from(value) - f64::from(self.least)) * (f64::from(self.steps) / self.span) + 0.5;
+        // SAFETY: the value is within a finite range, so this is from 0 to just above `steps`.
+        Ok(unsafe { position.to_int_unchecked() })
+    }
+
+    /// Corrects the nearest index for the value that has been moved to zero.
+    #[inline(always)]
+    fn around_zero(&self, value: f32, nearest: u32, zero: u32) -> u32 {
+        let (below, above) = (zero.saturating_sub(1), self.steps.min(zero + 1));
+        if value < self.value(below) / 2.0 {
+            nearest.min(below)
+        } else if value > self.value(above) / 2.0 {
+            nearest.max(above)
+        } else {
+            zero
+        }
     }
 
     #[inline(always)]
     pub fn indices<const N: usize>(&self, values: &[f32; N]) -> Result<[u32; N]> {
-        let (mut indices, per_unit) = ([0; N], f64::from(self.steps) / self.span);
+        let mut indices = [0; N];
         for (index, &value) in indices.iter_mut().zip(values) {
-            require(self.least <= value && value <= self.most, Error::OutOfRange)?;
-            let position = (f64::from(value) - f64::from(self.least)) * per_unit + 0.5;
-            // SAFETY: the value is within a finite range, so this is from 0 to just above `steps`.
-            *index = unsafe { position.to_int_unchecked() };
+            let nearest = self.nearest(value)?;
+            *index = self.moved.map_or(nearest, |zero| self.around_zero(value, nearest, zero));
         }
         Ok(indices)
     }
@@ -42,7 +74,7 @@ impl Scale {
     #[inline(always)]
     pub fn value(&self, index: u32) -> f32 {
         let value = (f64::from(self.least) + f64::from(index) * (self.span / f64::from(self.steps))) as f32;
-        value.clamp(self.least, self.most)
+        if self.moved == Some(index) { 0.0 } else { value.clamp(self.least, self.most) }
     }
 }
 

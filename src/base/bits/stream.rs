@@ -13,6 +13,10 @@ pub(super) mod sealed {
     pub trait Cursor {
         const READING: bool;
 
+        fn has_exact_zero(&self) -> bool {
+            true
+        }
+
         /// Writes `value`, which fits in `bits` of at most [`WORD`](super::WORD), or reads one. Returns the one on the wire.
         fn word(&mut self, value: u64, bits: u32) -> Result<u64>;
 
@@ -135,7 +139,7 @@ pub trait Stream: sealed::Cursor + Sized {
     }
 
     /// A float in a range, rounded to the nearest of evenly spaced values that are about `step` apart.
-    /// Both ends of the range are among them.
+    /// Both ends of the range are among them. If the range holds zero, the value nearest to that is moved onto it.
     #[inline(always)]
     fn float(&mut self, value: &mut f32, range: RangeInclusive<f32>, step: f32) -> Result {
         self.vector(std::array::from_mut(value), range, step)
@@ -149,7 +153,7 @@ pub trait Stream: sealed::Cursor + Sized {
         range: RangeInclusive<f32>,
         step: f32,
     ) -> Result {
-        let scale = Scale::new(range, step)?;
+        let scale = Scale::new(range, step, self.has_exact_zero())?;
         let own = if Self::READING { [0; N] } else { scale.indices(value)? };
         let indices = self.each_up_to(own, scale.steps)?;
         if Self::READING {

@@ -1,11 +1,13 @@
 //! Follows packets in flight to their ack or loss, and decides when more may be sent.
 
+mod acked;
 mod congestion;
 mod loss;
 mod mtu;
 mod pacer;
 mod rtt;
 
+pub(crate) use acked::Acked;
 use congestion::{Controller, Sample};
 use loss::LossRate;
 pub(crate) use mtu::Mtu;
@@ -249,54 +251,96 @@ impl Recovery {
     /// Returns whether the ack said anything new.
     #[inline]
     pub fn on_ack(&mut self, cx: &mut Context, sender: &mut Sender, ack: &Ack) -> bool {
-        let mut newest: Option<SentPacket> = None;
-        let mut next = self.in_flight.front();
-        while let Some(id) = next.filter(|&id| cx.packets[id].number <= ack.newest) {
-            next = self.in_flight.after(&cx.packets, id);
-            if ack.packets.contains(ack.newest - cx.packets[id].number) {
-                let packet = newest.insert(self.take(cx, id));
-                self.loss.record(false);
-                self.mtu.on_acked(packet, cx.now);
-                self.congestion.on_acked(packet.number, packet.sent_at, packet.weight());
-                sender.on_carried(packet.size);
-                sender.on_acked(cx, std::mem::take(&mut packet.pieces));
-            }
+        let acked = self.take_acked(cx, sender, ack);
+        if let Some(acked) = acked.filter(|acked| self.claim_timing(acked)) {
+            let round_trip =
+                ack.delay.map_or(0, |delay| self.on_round_trip(cx, (acked.sent_at, acked.at), delay));
+            let one_way = ack.arrived_at.map(|at| at + ARRIVAL_PERIOD - acked.sent_at % ARRIVAL_PERIOD);
+            self.on_sample(cx, &acked, one_way.unwrap_or(round_trip));
         }
-        let has_update = ack.newest > self.newest_acked || newest.is_some();
-        if let Some(packet) = newest {
-            (self.unanswered_probes, self.probes_since_ack, self.waiting_since) = (0, 0, cx.now);
-            self.measure(cx, ack, &packet);
-        }
+        let has_update = ack.newest > self.newest_acked || acked.is_some();
         if has_update {
-            self.newest_acked = self.newest_acked.max(ack.newest);
-            if self.loss_at != NEVER
-                || self.in_flight.front().is_some_and(|id| cx.packets[id].number <= ack.newest)
-            {
-                self.detect_losses(cx, sender);
-            }
+            self.look_for_losses(cx, sender, ack);
         }
         has_update
     }
 
-    /// An ack's times are about the newest packet that called for it.
+    /// The same for an ack that has no times in it. Pass what it returns to [`measure_untimed`](Self::measure_untimed).
     #[inline]
-    fn measure(&mut self, cx: &Context, ack: &Ack, packet: &SentPacket) {
-        let SentPacket { number, sent_at, in_flight, flags, .. } = *packet;
-        if number < self.newest_timed || flags.untimed {
-            return;
+    pub fn on_untimed_ack(&mut self, cx: &mut Context, sender: &mut Sender, ack: &Ack) -> Option<Acked> {
+        let acked = self.take_acked(cx, sender, ack);
+        self.look_for_losses(cx, sender, ack);
+        acked
+    }
+
+    pub fn measure_untimed(&mut self, cx: &Context, acked: &Acked) {
+        if self.claim_timing(acked) {
+            let round_trip = self.on_round_trip(cx, (acked.sent_at, acked.at), 0);
+            // The oldest packet has waited longest, and a probe must allow for that.
+            self.rtt.on_ack_delay(acked.at.saturating_sub(acked.oldest_sent_at + self.rtt.smoothed()));
+            self.on_sample(cx, acked, round_trip);
         }
-        self.newest_timed = number;
-        let round_trip = ack.delay.map_or(0, |delay| self.on_round_trip(cx, sent_at, delay));
-        let transit = ack.arrived_at.map_or(round_trip, |at| at + ARRIVAL_PERIOD - sent_at % ARRIVAL_PERIOD);
-        let sample = Sample { number, sent_at, size: packet.weight(), in_flight, transit };
+    }
+
+    #[inline]
+    fn take_acked(&mut self, cx: &mut Context, sender: &mut Sender, ack: &Ack) -> Option<Acked> {
+        let (mut acked, mut next): (Option<Acked>, _) = (None, self.in_flight.front());
+        while let Some(id) = next.filter(|&id| cx.packets[id].number <= ack.newest) {
+            next = self.in_flight.after(&cx.packets, id);
+            if ack.packets.contains(ack.newest - cx.packets[id].number) {
+                let packet = self.take(cx, id);
+                let own = Acked::of(&packet, cx.arrived_at);
+                acked = Some(acked.map_or(own, |older| older.merge(own)));
+                self.loss.record(false);
+                self.mtu.on_acked(&packet, cx.now);
+                self.congestion.on_acked(packet.number, packet.sent_at, packet.weight());
+                sender.on_carried(packet.size);
+                sender.on_acked(cx, packet.pieces);
+            }
+        }
+        if acked.is_some() {
+            (self.unanswered_probes, self.probes_since_ack, self.waiting_since) = (0, 0, cx.now);
+        }
+        acked
+    }
+
+    #[inline]
+    fn look_for_losses(&mut self, cx: &mut Context, sender: &mut Sender, ack: &Ack) {
+        self.newest_acked = self.newest_acked.max(ack.newest);
+        if self.loss_at != NEVER
+            || self.in_flight.front().is_some_and(|id| cx.packets[id].number <= ack.newest)
+        {
+            self.detect_losses(cx, sender);
+        }
+    }
+
+    /// An ack's times are about the newest packet that called for it. Returns whether this is that one.
+    #[inline]
+    fn claim_timing(&mut self, acked: &Acked) -> bool {
+        let is_timed = acked.number >= self.newest_timed && !acked.is_untimed;
+        if is_timed {
+            self.newest_timed = acked.number;
+        }
+        is_timed
+    }
+
+    #[inline]
+    fn on_sample(&mut self, cx: &Context, acked: &Acked, transit: Micros) {
+        let Acked { number, sent_at, size, in_flight, .. } = *acked;
+        let sample = Sample { number, sent_at, size, in_flight, transit };
         self.congestion.on_sample(cx.now, &sample, cx.rules.capabilities.ack_noise);
     }
 
     /// Returns the round trip, without the time for which either end has left the packet or its ack waiting.
     #[inline]
-    fn on_round_trip(&mut self, cx: &Context, sent_at: Micros, ack_delay: Micros) -> Micros {
+    fn on_round_trip(
+        &mut self,
+        cx: &Context,
+        (sent_at, acked_at): (Micros, Micros),
+        ack_delay: Micros,
+    ) -> Micros {
         self.rtt.on_ack_delay(ack_delay);
-        let sample = cx.arrived_at.saturating_sub(sent_at + ack_delay).max(1);
+        let sample = acked_at.saturating_sub(sent_at + ack_delay).max(1);
         if self.rtt.update(sample, sent_at, cx.now) {
             cx.stats.rtt.record(sample);
         }
@@ -306,7 +350,7 @@ impl Recovery {
     /// Learns from the ack of a packet that its protocol tracks by itself, and when that was sent, if it is known.
     pub fn observe_ack(&mut self, cx: &Context, sent_at: Option<Micros>) {
         if let Some(sent_at) = sent_at {
-            self.on_round_trip(cx, sent_at, 0);
+            self.on_round_trip(cx, (sent_at, cx.arrived_at), 0);
         }
         self.loss.record(false);
     }

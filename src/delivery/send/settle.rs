@@ -24,8 +24,12 @@ impl Sender {
         while let Some(id) = pieces.pop_front(&mut cx.outgoing.pieces) {
             let piece = cx.outgoing.pieces[id];
             let message = &mut cx.outgoing.messages[piece.message];
+            // Without offers, a large message's first ack ends its wait for a buffer, as a grant would.
+            let is_granted = message.payload.len() > OFFER_THRESHOLD
+                && message.acked_bytes == 0
+                && !cx.rules.capabilities.has_credit;
             // With little queued, little memory is at stake, and any ack counts as progress.
-            if message.is_reliable() && self.backlog <= OFFER_THRESHOLD as u64 {
+            if message.is_reliable() && (is_granted || self.backlog <= OFFER_THRESHOLD as u64) {
                 self.stall.restart(cx.now);
             } else if message.is_reliable() {
                 // A transfer that shares a slow path with other messages makes what progress it can.

@@ -190,8 +190,11 @@ impl Simulator {
         }
         let (memory, dials) = (&mut Preallocator::on_demand(), matches!(role, Role::Dial(_)));
         let (event_loop, queues) = EventLoop::build(&config, 0, role, self.entropy(), memory)?;
-        let clock =
-            VirtualClock { simulated: self.now.clone(), started: self.now.load(Relaxed), unix_time: 0 };
+        let clock = VirtualClock {
+            simulated: self.now.clone(),
+            started: Arc::new(self.now.load(Relaxed).into()),
+            unix_time: 0,
+        };
         let (outbox, alive) = (config.batching(BATCH).new_outbox(memory)?, Arc::new(()));
         let host = |queues: GameQueues| {
             let driver = SimDriver { clock: clock.clone(), _alive: alive.clone() };
@@ -286,6 +289,18 @@ impl Simulator {
     /// Stops or resumes the whole machine at an address. Datagrams wait in its socket meanwhile.
     pub fn freeze(&mut self, address: SocketAddr, frozen: bool) {
         self.nodes.iter_mut().filter(|node| node.has(address)).for_each(|node| node.frozen = frozen);
+    }
+
+    /// [Advances](Self::advance) by `span` while the machine at an address sleeps. What is sent to it meanwhile is
+    /// lost, and its clock stands still, as a paused virtual machine's does.
+    pub fn suspend(&mut self, address: SocketAddr, span: Duration) {
+        self.freeze(address, true);
+        self.advance(span);
+        for node in self.nodes.iter_mut().filter(|node| node.has(address)) {
+            node.clock.started.fetch_add(micros(span), Relaxed);
+            node.arrived.clear();
+            node.frozen = false;
+        }
     }
 
     /// Makes the host at an address vanish without telling its peers, and frees the address.

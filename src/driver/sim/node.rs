@@ -22,13 +22,14 @@ const SOCKET_BUFFER: usize = 10_000;
 #[derive(Clone)]
 pub(super) struct VirtualClock {
     pub simulated: Arc<AtomicU64>,
-    pub started: Micros,
+    /// The simulator's time at which it read zero. A sleep moves this on.
+    pub started: Arc<AtomicU64>,
     pub unix_time: u64,
 }
 
 impl Clock for VirtualClock {
     fn now(&self) -> Micros {
-        self.simulated.load(Relaxed) - self.started
+        self.simulated.load(Relaxed) - self.started.load(Relaxed)
     }
 
     fn unix_time(&self) -> u64 {
@@ -129,7 +130,7 @@ impl Node {
         } else if !self.arrived.is_empty() || self.event_loop.has_input() {
             0
         } else {
-            self.event_loop.next_deadline().saturating_add(self.clock.started)
+            self.event_loop.next_deadline().saturating_add(self.clock.started.load(Relaxed))
         }
     }
 

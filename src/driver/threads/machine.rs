@@ -36,8 +36,22 @@ fn available_memory() -> Option<usize> {
     system.available_memory().min(limit).try_into().ok()
 }
 
-/// Each shard's core. A server takes them from the last and a swarm from the first, so that the two
-/// keep apart on one machine.
+/// Whether a list such as `2-5,8` has all of these cores.
+fn lists_all(list: &str, cores: &[CoreId]) -> bool {
+    let range = |part: &str| {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        Some(first.parse::<usize>().ok()?..=last.parse().ok()?)
+    };
+    cores.iter().all(|core| list.trim().split(',').filter_map(range).any(|range| range.contains(&core.id)))
+}
+
+/// Whether the cores have been set aside with `isolcpus`. The scheduler spreads no threads over such cores.
+fn are_isolated(cores: &[CoreId]) -> bool {
+    std::fs::read_to_string("/sys/devices/system/cpu/isolated").is_ok_and(|list| lists_all(&list, cores))
+}
+
+/// Each shard's core. On shared cores every process would make the same choice, so the scheduler chooses there.
+/// On isolated ones a server takes them from the last and a swarm from the first, so that the two keep apart.
 pub(super) fn cores(config: &Config, dials: bool) -> Result<Vec<Option<CoreId>>, Error> {
     let mut allowed = core_affinity::get_core_ids().unwrap_or_default();
     match &config.pinning {
@@ -51,12 +65,23 @@ pub(super) fn cores(config: &Config, dials: bool) -> Result<Vec<Option<CoreId>>,
                 None => Ok(chosen.iter().map(|&id| Some(CoreId { id })).collect()),
             }
         }
-        Pinning::Auto if !allowed.is_empty() => {
+        Pinning::Auto if !allowed.is_empty() && are_isolated(&allowed) => {
             if !dials {
                 allowed.reverse();
             }
             Ok(allowed.into_iter().cycle().take(config.shards).map(Some).collect())
         }
         Pinning::Auto | Pinning::Off => Ok(vec![None; config.shards]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cores_are_ours_only_if_every_one_is_isolated() {
+        let cores = [2, 5, 8].map(|id| CoreId { id });
+        assert_eq!(["2-5,8\n", "3-8\n", "\n"].map(|list| lists_all(list, &cores)), [true, false, false]);
     }
 }

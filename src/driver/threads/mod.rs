@@ -24,9 +24,11 @@ use shard_threads::{ShardSetup, ShardThreads};
 use crate::base::Error;
 use crate::base::memory::Preallocator;
 use crate::config::{Config, IoBackend};
-use crate::driver::resolve::{resolve, resolve_server};
+use crate::driver::find_server::narrow;
+use crate::driver::resolve::{resolve, server_addresses};
+use crate::driver::sockets::open_for;
 use crate::host::{Host, Server, Swarm};
-use crate::io::{Sockets, dialling_address};
+use crate::io::Sockets;
 use crate::protocol::{Admission, Instance, Role, Target, shard_offset};
 use crate::queues::GameQueues;
 use crate::security::Entropy;
@@ -128,6 +130,8 @@ fn open_port(address: SocketAddr, config: &Config) -> Result<(Vec<Sockets>, Sock
 impl Swarm {
     /// Allocates everything for `max_connections` clients of one server, and starts the shards.
     ///
+    /// Of a name's addresses it takes the one that [answers](crate::find_server). If none does yet, each client tries them all.
+    ///
     /// For a server in 127.0.0.0/8, each shard has one socket and each client its own loopback
     /// address. For any other, each client has a socket, so the limit on open files must allow that.
     ///
@@ -158,22 +162,22 @@ impl Swarm {
         let mut config = config.workers(1);
         config.interface = None;
         machine::check(&config)?;
-        let server = resolve_server(server)?;
+        config.wire.candidates = narrow(server_addresses(server)?, &config);
+        config.ipv6_only = false;
         let endpoints = (0..config.shards)
-            .map(|shard| open_dialling_sockets(&config, shard, server))
+            .map(|shard| open_dialling_sockets(&mut config, shard))
             .collect::<Result<_, _>>()?;
         let (mut hosts, io) = start(&config, true, endpoints)?;
-        Ok(Self::from_host(hosts.remove(0), server, Some(io)))
+        Ok(Self::from_host(hosts.remove(0), config.wire.candidates[0], Some(io)))
     }
 }
 
-fn open_dialling_sockets(
-    config: &Config,
-    shard: usize,
-    server: SocketAddr,
-) -> Result<(ShardSockets, Role), Error> {
-    let on_loopback =
-        server.is_ipv4() && server.ip().is_loopback() && config.max_connections <= SWARM_ADDRESSES;
+fn open_dialling_sockets(config: &mut Config, shard: usize) -> Result<(ShardSockets, Role), Error> {
+    let (server, is_alone) = (config.wire.candidates[0], config.wire.candidates.len() == 1);
+    let on_loopback = is_alone
+        && server.is_ipv4()
+        && server.ip().is_loopback()
+        && config.max_connections <= SWARM_ADDRESSES;
     // Without connection ids, only the address that a datagram came to tells whose it is.
     let open = || {
         Sockets::dial_from_all_of_loopback(
@@ -185,7 +189,8 @@ fn open_dialling_sockets(
         let first = Ipv4Addr::from(u32::from(FIRST_SWARM_ADDRESS) + config.first_index(shard) as u32);
         return Ok((sockets.into(), Role::Dial(Target::OwnAddresses { server, first })));
     }
-    let sockets = Sockets::dial(dialling_address(&[server]), config.slots(shard), config.socket_options());
-    let sockets = sockets.map_err(|cause| Error::Bind { address: dialling_address(&[server]), cause })?;
+    let sockets = open_for(config, |address, config| {
+        Sockets::dial(address, config.slots(shard), config.socket_options())
+    })?;
     Ok((sockets.into(), Role::Dial(Target::OwnSockets(server))))
 }

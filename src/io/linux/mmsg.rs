@@ -10,7 +10,9 @@ use super::epoll::Epoll;
 use super::event_fd::wait_for;
 use super::headers::Headers;
 use super::msghdr::RecvHeader;
-use super::{Batching, EventFd, Io, IoCounters, RECV_BUFFER_SIZE, Sink, Sleep, Sockets};
+use super::{
+    Batching, EventFd, Io, IoCounters, RECV_BUFFER_SIZE, ReceiveErrors, Sink, Sleep, Sockets, check,
+};
 use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::Preallocator;
 use crate::base::time::{Micros, unix_micros};
@@ -50,6 +52,7 @@ pub(crate) struct Mmsg {
     arrivals: ArrivalClock,
     outbox: Outbox,
     outgoing: Headers,
+    errors: ReceiveErrors,
     counters: IoCounters,
 }
 
@@ -74,12 +77,17 @@ impl Mmsg {
             arrivals: ArrivalClock::default(),
             outbox: batching.new_outbox(memory)?,
             outgoing: Headers::new(datagrams),
+            errors: ReceiveErrors::default(),
             counters: IoCounters::default(),
         })
     }
 
     pub fn event_fd(&self) -> Option<&EventFd> {
         self.event_fd.as_deref()
+    }
+
+    pub(super) fn is_failing(&self) -> bool {
+        self.errors.is_repeating()
     }
 
     pub(super) fn fds(&self) -> impl Iterator<Item = RawFd> {
@@ -119,11 +127,11 @@ impl Mmsg {
         self.counters.system_calls += 1;
         let (fd, flags) = (self.sockets.fd(socket), libc::MSG_DONTWAIT);
         // SAFETY: each header points at its own storage and buffer.
-        let count = unsafe {
+        let count = check(unsafe {
             libc::recvmmsg(fd, headers.as_mut_ptr(), headers.len() as _, flags as _, std::ptr::null_mut())
-        };
-        // An error is an empty socket, or one peer's trouble.
-        self.used_headers = count.max(0) as usize;
+        });
+        self.errors.record(count.as_ref().err(), &mut self.counters);
+        self.used_headers = count.unwrap_or(0) as usize;
         self.unread = (socket, 0..self.used_headers);
         self.used_headers == headers.len()
     }
@@ -205,7 +213,10 @@ impl Sleep for Mmsg {
         let many =
             self.epoll.as_ref().filter(|_| self.sockets.len() > 1).map(|epoll| epoll.as_fd().as_raw_fd());
         self.counters.system_calls += 1;
-        wait_for(self.event_fd.as_deref(), many.or(self.sockets.fds().next()), timeout);
+        match self.errors.pause(timeout) {
+            None => wait_for(self.event_fd.as_deref(), many.or(self.sockets.fds().next()), timeout),
+            pause => wait_for(self.event_fd.as_deref(), None, pause),
+        }
         Ok(())
     }
 

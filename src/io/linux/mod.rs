@@ -1,11 +1,13 @@
 //! The back ends that move many datagrams in one system call.
 #![allow(unsafe_code)]
 
+mod clock;
 mod epoll;
 mod event_fd;
 mod headers;
 mod mmsg;
 mod msghdr;
+pub(super) mod single;
 mod socket;
 #[cfg(test)]
 mod tests;
@@ -14,13 +16,14 @@ mod xdp;
 
 use std::io;
 
+pub(crate) use clock::time_since_boot;
 pub(crate) use event_fd::EventFd;
 pub(crate) use mmsg::Mmsg;
 pub(crate) use socket::Sockets;
 pub(crate) use uring::Uring;
 pub(crate) use xdp::{Xdp, XdpOptions, XdpQueues};
 
-use super::{Batching, Io, IoCounters, RECV_BUFFER_SIZE, Sink, Sleep, SocketOptions};
+use super::{Batching, Io, IoCounters, RECV_BUFFER_SIZE, ReceiveErrors, Sink, Sleep, SocketOptions};
 
 /// Turns a C function's -1 into the error in `errno`.
 fn check<T: Default + PartialOrd>(result: T) -> io::Result<T> {

@@ -11,8 +11,9 @@ use crate::base::time::{Micros, SECOND};
 
 /// Space for either kind of address, rounded up so that control messages can follow it.
 pub(super) const NAME_LEN: usize = 32;
-/// Space for a segment size, and either a packet-info message or a timestamp. No socket asks for both.
-pub(super) const CONTROL_LEN: usize = space(size_of::<in6_pktinfo>()) + space(size_of::<c_int>());
+/// Space for a segment size, and either both kinds of packet info or a timestamp. No socket asks for all.
+pub(super) const CONTROL_LEN: usize =
+    space(size_of::<in6_pktinfo>()) + space(size_of::<in_pktinfo>()) + space(size_of::<c_int>());
 const _: () = assert!(size_of::<timeval>() <= size_of::<in6_pktinfo>());
 const CONTROL_HEADER: usize = size_of::<cmsghdr>();
 
@@ -131,7 +132,7 @@ impl MsghdrStorage {
 
 /// Where a received buffer came from, and into how many datagrams it divides.
 pub(super) struct RecvHeader {
-    path: Path,
+    pub path: Path,
     /// When the kernel got it, in microseconds since 1970, if the socket asks for that.
     pub timestamp: Option<u64>,
     /// The size of the datagrams that the kernel has merged, if it has.
@@ -150,13 +151,17 @@ impl RecvHeader {
             let data = control.get(CONTROL_HEADER..len)?;
             let level = c_int::from_ne_bytes(field(control, offset_of!(cmsghdr, cmsg_level))?);
             match (level, c_int::from_ne_bytes(field(control, offset_of!(cmsghdr, cmsg_type))?)) {
+                // This field has the address that was dialled or, for a broadcast, the interface's own.
                 (libc::IPPROTO_IP, libc::IP_PKTINFO) => {
-                    header.path.local =
-                        Some(Ipv4Addr::from(field(data, offset_of!(in_pktinfo, ipi_addr))?).into());
+                    let ip = Ipv4Addr::from(field(data, offset_of!(in_pktinfo, ipi_spec_dst))?);
+                    header.path.local = Some(ip.into());
                 }
                 (libc::IPPROTO_IPV6, libc::IPV6_PKTINFO) => {
                     let ip = Ipv6Addr::from(field::<16>(data, offset_of!(in6_pktinfo, ipi6_addr))?);
-                    header.path.local = Some(ip.to_canonical());
+                    // An IPv4 datagram has the message above too. For a multicast, the kernel chooses the source.
+                    if ip.to_ipv4_mapped().is_none() && !ip.is_multicast() {
+                        header.path.local = Some(ip.into());
+                    }
                 }
                 (libc::SOL_UDP, libc::UDP_GRO) => {
                     header.stride = Some(c_int::from_ne_bytes(field(data, 0)?) as usize)

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::{AsRawFd, RawFd};
 
 use libc::c_int;
@@ -48,14 +48,30 @@ fn open(address: SocketAddr, options: SocketOptions) -> io::Result<Socket> {
     socket.set_send_buffer_size(options.buffer)?;
     // A kernel that cannot merge datagrams delivers them singly.
     let _ = set_option(&socket, libc::SOL_UDP, libc::UDP_GRO, 1);
-    // Probe mode never fragments and ignores the kernel's idea of the path, which ICMP could forge.
-    set_option(&socket, libc::IPPROTO_IP, libc::IP_MTU_DISCOVER, libc::IP_PMTUDISC_PROBE)?;
     if address.is_ipv6() {
         socket.set_only_v6(options.ipv6_only)?;
-        set_option(&socket, libc::IPPROTO_IPV6, libc::IPV6_MTU_DISCOVER, libc::IPV6_PMTUDISC_PROBE)?;
-        set_option(&socket, libc::IPPROTO_IPV6, libc::IPV6_DONTFRAG, 1)?;
     }
-    Ok(socket)
+    forbid_fragments(&socket, address).map(|()| socket)
+}
+
+/// Probe mode never fragments and ignores the kernel's idea of the path, which ICMP could forge.
+pub(in crate::io) fn forbid_fragments(socket: &Socket, address: SocketAddr) -> io::Result<()> {
+    set_option(socket, libc::IPPROTO_IP, libc::IP_MTU_DISCOVER, libc::IP_PMTUDISC_PROBE)?;
+    if address.is_ipv6() {
+        set_option(socket, libc::IPPROTO_IPV6, libc::IPV6_MTU_DISCOVER, libc::IPV6_PMTUDISC_PROBE)?;
+        set_option(socket, libc::IPPROTO_IPV6, libc::IPV6_DONTFRAG, 1)?;
+    }
+    Ok(())
+}
+
+/// Has a socket on a wildcard `address` say which of the machine's addresses each datagram came to.
+pub(in crate::io) fn report_destinations(socket: &Socket, address: SocketAddr) -> io::Result<()> {
+    if !address.ip().to_canonical().is_unspecified() {
+        return Ok(());
+    } else if address.is_ipv6() {
+        set_option(socket, libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO, 1)?;
+    }
+    set_option(socket, libc::IPPROTO_IP, libc::IP_PKTINFO, 1)
 }
 
 fn address_of(socket: &Socket) -> io::Result<SocketAddr> {
@@ -96,18 +112,10 @@ impl Sockets {
             let socket = open(address, options)?;
             // The first binds alone, so that a port in use is an error and not a group to join.
             socket.set_reuse_port(!group.is_empty())?;
+            report_destinations(&socket, address)?;
             socket.bind(&address.into())?;
             socket.set_reuse_port(shards > 1)?;
             address = address_of(&socket)?;
-            match address.ip() {
-                IpAddr::V4(Ipv4Addr::UNSPECIFIED) => {
-                    set_option(&socket, libc::IPPROTO_IP, libc::IP_PKTINFO, 1)?
-                }
-                IpAddr::V6(Ipv6Addr::UNSPECIFIED) => {
-                    set_option(&socket, libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO, 1)?
-                }
-                _ => {}
-            }
             group.push(socket);
         }
         if let ([first, _, ..], Some(offset)) = (&group[..], shard_offset) {
@@ -196,11 +204,11 @@ impl Sockets {
         })
     }
 
-    /// Deals with a send that failed. A driver that cannot segment shows it only now, so a burst
-    /// gets a second try as single datagrams. Anything else is loss, which the protocol repairs.
+    /// Deals with a send that failed. A burst gets a second try as single datagrams if the driver cannot segment,
+    /// or if only some of them are too large for the link. Anything else is loss, which the protocol repairs.
     pub(super) fn on_send_error(&mut self, burst: &Burst, errno: c_int, counters: &mut IoCounters) {
         let datagrams = burst.bytes.chunks(burst.segment);
-        if datagrams.len() == 1 || !matches!(errno, libc::EIO | libc::EINVAL) {
+        if datagrams.len() == 1 || !matches!(errno, libc::EIO | libc::EINVAL | libc::EMSGSIZE) {
             counters.send_errors += datagrams.len() as u64;
             return;
         }
@@ -215,6 +223,12 @@ impl Sockets {
         }
         // If they fail singly too, the fault was not segmentation's.
         self.segments &= counters.send_errors > errors_before;
+    }
+
+    /// A descriptor that is always readable, and that every receive fails on.
+    #[cfg(test)]
+    pub(super) fn break_receiving(&mut self) {
+        self.sockets[0] = std::os::fd::OwnedFd::from(std::fs::File::open("/dev/null").unwrap()).into();
     }
 
     /// Without UDP checksums the kernel refuses to segment, as some drivers do.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::*;
-use crate::base::datagram::{Outbox, Path, RecvMeta};
+use crate::base::datagram::{Burst, Outbox, Path, RecvMeta};
 use crate::base::memory::Preallocator;
 use crate::base::time::Micros;
 
@@ -18,7 +18,7 @@ macro_rules! on_both {
     ($test:ident, $prepare:expr) => {{
         let open = || {
             let (mut group, address) = Sockets::listen(([127, 0, 0, 1], 0).into(), 1, None, OPTIONS).unwrap();
-            $prepare(&group[0]);
+            $prepare(&mut group[0]);
             (group.remove(0), address, Arc::new(EventFd::new().unwrap()))
         };
         let (sockets, address, event_fd) = open();
@@ -109,19 +109,23 @@ fn a_send_error_loses_one_datagram_and_the_rest_of_the_batch_goes() {
         assert_eq!(io.take_counters().send_errors, 16);
     }
     on_both!(test, |_| {});
+    let portable = crate::io::Portable::bind(([127, 0, 0, 1], 0).into(), OPTIONS, BATCHING).unwrap();
+    let address = portable.local_addr();
+    test(portable, address, &EventFd::new().unwrap());
+}
+
+fn calls_for_a_burst(io: &mut impl Io) -> u64 {
+    let (socket, path) = peer();
+    let burst: [&[u8]; 4] = [&[1; 900], &[2; 900], &[3; 900], &[4; 10]];
+    send(io, &burst.map(|bytes| (path, bytes)));
+    assert!(burst.iter().all(|bytes| read(&socket) == *bytes));
+    let counters = io.take_counters();
+    assert_eq!(counters.send_errors, 0);
+    counters.system_calls
 }
 
 #[test]
 fn a_burst_is_one_send_and_goes_again_unsegmented_if_that_is_refused() {
-    fn calls_for_a_burst(io: &mut impl Io) -> u64 {
-        let (socket, path) = peer();
-        let burst: [&[u8]; 4] = [&[1; 900], &[2; 900], &[3; 900], &[4; 10]];
-        send(io, &burst.map(|bytes| (path, bytes)));
-        assert!(burst.iter().all(|bytes| read(&socket) == *bytes));
-        let counters = io.take_counters();
-        assert_eq!(counters.send_errors, 0);
-        counters.system_calls
-    }
     fn segmented(mut io: impl Io, _: SocketAddr, _: &EventFd) {
         assert_eq!(calls_for_a_burst(&mut io), 1);
     }
@@ -129,7 +133,31 @@ fn a_burst_is_one_send_and_goes_again_unsegmented_if_that_is_refused() {
         assert_eq!([calls_for_a_burst(&mut io), calls_for_a_burst(&mut io)], [5, 1], "it is not tried again");
     }
     on_both!(segmented, |_| {});
-    on_both!(refused, Sockets::break_segmentation);
+    on_both!(refused, |sockets: &mut Sockets| sockets.break_segmentation());
+}
+
+#[test]
+fn each_error_that_is_about_the_burst_has_its_datagrams_sent_singly() {
+    for errno in [libc::EIO, libc::EINVAL, libc::EMSGSIZE] {
+        let (mut group, _) = Sockets::listen(([127, 0, 0, 1], 0).into(), 1, None, OPTIONS).unwrap();
+        let (socket, path) = peer();
+        group[0].on_send_error(
+            &Burst { path: &path, bytes: b"aab", segment: 2 },
+            errno,
+            &mut IoCounters::default(),
+        );
+        assert_eq!([read(&socket), read(&socket)], [&b"aa"[..], b"b"]);
+    }
+}
+
+#[test]
+fn a_burst_that_fails_singly_too_does_not_turn_segmentation_off() {
+    let (mut group, _) = Sockets::listen(([127, 0, 0, 1], 0).into(), 1, None, OPTIONS).unwrap();
+    let (refused, mut counters) = (Path::to(([127, 0, 0, 1], 0).into()), IoCounters::default());
+    let mut outbox = BATCHING.new_outbox(&mut Preallocator::on_demand()).unwrap();
+    (0..2).for_each(|_| outbox.commit(&refused, 1));
+    group[0].on_send_error(&outbox.bursts().next().unwrap(), libc::EINVAL, &mut counters);
+    assert_eq!((counters.send_errors, group[0].sends(&outbox).count()), (2, 1));
 }
 
 #[test]
@@ -167,4 +195,18 @@ fn merged_datagrams_come_apart_again() {
         assert_eq!(receive(&mut io, 30), datagrams);
     }
     on_both!(test, |_| {});
+}
+
+#[test]
+fn an_error_that_repeats_is_counted_and_named_and_lets_the_thread_sleep() {
+    fn test(mut io: impl Io + Sleep, _: SocketAddr, _: &EventFd) {
+        assert!((0..20).map(|_| io.receive(0, &mut Vec::new()).unwrap()).last() == Some(false));
+        let counters = io.take_counters();
+        assert!(matches!(counters.receive_errors, [0, 0, 0, other] if other >= 20), "{counters:?}");
+        assert_eq!(counters.repeating_error, Some(libc::ENOTSOCK));
+        let before = time_since_boot();
+        io.sleep(Some(TIMEOUT)).unwrap();
+        assert!(time_since_boot() >= before + 10_000, "it spins");
+    }
+    on_both!(test, Sockets::break_receiving);
 }

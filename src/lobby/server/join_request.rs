@@ -23,7 +23,7 @@ impl<'a> JoinRequest<'a> {
         self.connection
     }
 
-    /// The room's name in lower case, so that a different letter case cannot bypass a rule.
+    /// The room's name in lower case and in Unicode's form NFKC, so that another way to type it cannot bypass a rule.
     pub fn room(&self) -> &'a str {
         self.room
     }

@@ -115,7 +115,7 @@ impl RoomPlayers {
     }
 
     pub fn index_of_name(&self, name: &Name) -> Option<usize> {
-        self.iter().position(|player| player.identity.name.eq_ignore_case(name))
+        self.iter().position(|player| player.identity.name.looks_like(name))
     }
 
     /// Finds the entry of a returning player. An entry with a user id belongs to that user, whoever

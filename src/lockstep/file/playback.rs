@@ -63,7 +63,7 @@ impl<G: Game> Playback<G> {
     fn load_section(&mut self, section: usize) -> Result<(), FileError> {
         let Section { snapshot, .. } = &self.replay.sections[section];
         self.position = snapshot.restore(&mut self.game).map_err(FileError::Load)?;
-        self.section = section;
+        (self.section, self.position.zero) = (section, self.replay.zero);
         Ok(())
     }
 

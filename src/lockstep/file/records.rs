@@ -122,6 +122,10 @@ impl<'a> RecordReader<'a> {
         Reader::parse_all(body, if self.version == 1 { Seating::read_names } else { Seating::read })
     }
 
+    pub fn version(&self) -> u16 {
+        self.version
+    }
+
     pub fn damaged(&self, problem: &'static str) -> FileError {
         FileError::Damaged { offset: self.offset, problem }
     }

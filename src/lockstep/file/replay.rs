@@ -1,5 +1,6 @@
 //! Parses a replay, and validates everything that can be validated without the game.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
@@ -7,6 +8,7 @@ use super::error::FileError;
 use super::format::{REPLAY, RecordKind};
 use super::records::{RecordReader, read_file};
 use super::save::Save;
+use crate::base::bits::Zero;
 use crate::base::bytes::Reader;
 use crate::lockstep::frame::InputFrame;
 use crate::lockstep::history::FrameHistory;
@@ -18,6 +20,8 @@ use crate::lockstep::snapshot::Snapshot;
 /// Bounds memory, since a section is far larger than its smallest record. A match produces at most one
 /// section a second.
 const MAX_SECTIONS: usize = 1 << 16;
+/// The same for the pairs of a seat and a name.
+const MAX_PLAYERS: usize = 1 << 16;
 
 /// Something that happened in a recorded match.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -111,7 +115,10 @@ impl Section {
 #[derive(Debug, Clone)]
 pub struct Replay {
     pub(super) params: MatchParams,
-    seating: Seating,
+    /// For each seat and name, the number of the last seating record that has it.
+    players: HashMap<(usize, String), usize>,
+    seatings: usize,
+    pub(super) zero: Zero,
     /// Sorted by tick, and never empty.
     pub(super) sections: Vec<Section>,
     desyncs: Vec<(u32, ReplayEvent)>,
@@ -130,11 +137,14 @@ impl Replay {
         let Save { params, seating, snapshot } = Save::read(&mut records)?.ok_or(FileError::Empty)?;
         let mut replay = Self {
             params,
-            seating,
+            players: HashMap::new(),
+            seatings: 0,
+            zero: if records.version() == 1 { Zero::Nearest } else { Zero::Exact },
             sections: vec![Section::new(snapshot)],
             desyncs: Vec::new(),
             is_whole: false,
         };
+        replay.add_seating(&seating);
         while let Some((kind, body)) = records.next()? {
             replay
                 .add(kind, body, &records)
@@ -148,7 +158,10 @@ impl Replay {
         match kind {
             RecordKind::Params => return None,
             RecordKind::Seating => {
-                self.seating = records.seating(body).filter(|seating| seating.fits(&self.params))?
+                let has_room = self.players.len() < MAX_PLAYERS;
+                self.add_seating(
+                    &records.seating(body).filter(|seating| has_room && seating.fits(&self.params))?,
+                )
             }
             RecordKind::Snapshot if self.sections.len() == MAX_SECTIONS => return None,
             RecordKind::Snapshot => self.add_snapshot(Snapshot::from_bytes(body, &self.params)?),
@@ -158,6 +171,11 @@ impl Replay {
             RecordKind::End => self.is_whole = true,
         }
         Some(())
+    }
+
+    fn add_seating(&mut self, seating: &Seating) {
+        self.seatings += 1;
+        self.players.extend(seating.names().map(|(seat, name)| ((seat, name.to_owned()), self.seatings)));
     }
 
     /// A snapshot overrides whatever was recorded from its tick on.
@@ -206,9 +224,12 @@ impl Replay {
         self.params.tick_rate
     }
 
-    /// Each seat that was occupied, with the name of its last player.
+    /// Everybody who played, as a seat and a name, in the order of the seats. A seat that changed hands is there
+    /// for each of its players, the latest last.
     pub fn players(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.seating.names()
+        let mut players: Vec<(&(usize, String), &usize)> = self.players.iter().collect();
+        players.sort_by_key(|&(&(seat, _), last)| (seat, last));
+        players.into_iter().map(|((seat, name), _)| (*seat, name.as_str()))
     }
 
     /// The range from the first tick to the last. Ticks that the recording player missed while

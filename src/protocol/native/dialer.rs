@@ -13,6 +13,7 @@ use crate::base::bytes::Reader;
 use crate::base::datagram::{Outbox, Path};
 use crate::base::time::{MILLISECOND, Micros};
 use crate::base::{Counter, DenyReason, DisconnectReason};
+use crate::config::WireConfig;
 use crate::config::limits::{MAX_HANDSHAKE, MIN_DATAGRAM};
 use crate::protocol::connection::Side;
 use crate::protocol::dialer::DialState;
@@ -56,6 +57,13 @@ pub(crate) struct Dialer {
     attempt: Attempt,
     stage: Stage,
     resend_after: Micros,
+}
+
+/// A bare request, which any server answers with a cookie or a denial.
+pub(crate) fn write_probe(config: &WireConfig, datagram: &mut [u8]) -> usize {
+    let (protocol_id, security) = (config.protocol_id, Some(config.security));
+    Request { version: VERSION, protocol_id, security, cookie: None, offer: None, len: BARE_REQUEST }
+        .write(datagram, Attempt { client_id: WireId::default(), nonce: 0 })
 }
 
 fn initiator<'a>(state: &EndpointState, dial: &DialState, prologue: &'a [u8]) -> Initiator<'a> {

@@ -7,6 +7,7 @@ mod protection;
 mod session;
 mod wire;
 
+pub(crate) use dialer::write_probe;
 pub(crate) use endpoint::Native;
 use protection::KeyCache;
 pub(crate) use wire::SHARD_OFFSET;

@@ -11,6 +11,7 @@ mod window;
 pub(crate) use endpoint::Radon;
 pub(crate) use header::{HEADER, Header};
 pub(crate) use peer_state::{InFlight, PeerState, Resumption};
+pub(crate) use window::WINDOW;
 
 use crate::config::Capabilities;
 

@@ -2,7 +2,7 @@
 
 use crate::delivery::sequence::lead;
 
-pub(super) const WINDOW: u32 = u32::BITS;
+pub(crate) const WINDOW: u32 = u32::BITS;
 /// A number further than this from a window is of another sequence.
 pub(super) const MAX_DISTANCE: u32 = 1 << 20;
 /// How many packets before the first to arrive may still be on their way.

@@ -181,20 +181,29 @@ impl Listener {
         }) {
             return Err(Counter::DroppedBadCookie);
         }
-        let earlier = self.half_open_of(client, now);
-        if let Some(HalfOpen { mtu, .. }) = earlier.filter(|earlier| earlier.guid == guid) {
+        if let Some(HalfOpen { mtu, .. }) =
+            self.half_open_of(client, now).filter(|earlier| earlier.guid == guid)
+        {
             return Ok(ToClient::Reply2 { mtu, is_encrypted: false });
         } else if !self.acceptor.within_rate(client.ip(), now) {
             return Err(Counter::DroppedRateLimited);
         }
-        let entry =
-            live_session(table, self.acceptor.slots.find(client)).map(|session| session.connection.slot);
-        let has_same_guid = self.half_open_table.has_guid(guid, now)
-            || live_session(table, self.by_guid.find(guid).map(|slot| slot as Slot)).is_some();
-        // Only a cookie shows that it is the address's owner who has come back.
-        if has_same_guid || cookie.is_none() && (entry.is_some() || earlier.is_some()) {
+        let owner_of_guid = live_session(table, self.by_guid.find(guid).map(|slot| slot as Slot));
+        if self.half_open_table.has_guid(guid, now)
+            || owner_of_guid.is_some_and(|session| session.connection.path.remote != client)
+        {
             return Ok(ToClient::Refusal(offline::ALREADY_CONNECTED));
         }
+        let mut session = live_session(table, self.acceptor.slots.find(client));
+        // A cookie shows that the address's owner has come back. Without one, or with the same guid, this may be
+        // a late copy. So the client has to go on asking until the connection that is there has stopped answering.
+        if session
+            .as_mut()
+            .is_some_and(|old| (cookie.is_none() || old.client_guid == guid) && !old.is_gone(now, guid))
+        {
+            return Err(Counter::DroppedBusy);
+        }
+        let entry = session.map(|session| session.connection.slot);
         if let Some(slot) = entry.filter(|_| self.acceptor.filter.admitting) {
             table.end(state, slot, DisconnectReason::Replaced);
             self.acceptor.vacate(slot);

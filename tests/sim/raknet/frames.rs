@@ -150,6 +150,22 @@ fn huge_conflicting_and_unfinished_splits_end_their_connection_and_leak_nothing(
 }
 
 #[test]
+fn other_traffic_does_not_keep_an_unfinished_split_alive() {
+    for (mode, reasons) in [(0, &[][..]), (2, &[DisconnectReason::Stalled])] {
+        let mut bench = Bench::connected(config());
+        bench.piece(mode, (500, 0, 0), &[0xFE; 1000]);
+        for _ in 0..3000 {
+            let frame = bench.raw.frame(0).with(&[0xFE; 1000]);
+            let pings = bench.send(&frame).into_iter().filter(|datagram| datagram[0] == 0x84);
+            pings.for_each(|ping| _ = bench.exchange(&[&[0xC0, 0, 1, 1], &ping[1..4]].concat()));
+            bench.take_marks();
+        }
+        assert_eq!(bench.poll().reasons(), reasons);
+        assert_eq!(bench.server.monitor().snapshot().used(tickwire::Resource::LargeReceivePool), 0);
+    }
+}
+
+#[test]
 fn open_splits_are_bounded_and_what_is_not_kept_is_not_acknowledged() {
     let mut bench = Bench::connected(config());
     let acknowledged = (0..40)

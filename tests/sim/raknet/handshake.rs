@@ -21,11 +21,13 @@ fn a_ping_gets_the_applications_own_reply() {
     let ping = |id: u8| [&[id], &[9; 8][..], &MAGIC].concat();
     let pong = |reply: &[u8]| [[&[0x1C], &[9; 8][..], &GUID.to_be_bytes(), &MAGIC, reply].concat()];
     assert_eq!(bench.exchange(&ping(2)), pong(b"first"));
-    for reply in [&[7; 512][..], &[8; 28], &[]] {
+    for reply in [&[7; 512][..], &[8; 28]] {
         bench.server.set_ping_reply(reply).unwrap();
         bench.server.flush();
         assert_eq!(bench.exchange(&ping(1)), pong(reply));
     }
+    let unset = Bench::new(config()).exchange(&ping(1));
+    assert_eq!(unset, pong(&[0, 0]), "go-raknet refuses a pong without a length");
     assert!(bench.server.set_ping_reply(&[0; 513]).is_err());
     RawClient::new(client_address(1), bench.raw.server).connect(&mut bench.sim, 2);
     assert_eq!((bench.exchange(&ping(1)).len(), bench.exchange(&ping(2)).len()), (1, 0), "it is full");
@@ -85,16 +87,91 @@ fn a_message_stands_for_a_confirmation_that_was_lost() {
 }
 
 #[test]
-fn a_clash_of_address_or_guid_is_refused() {
+fn a_guid_that_another_address_has_is_refused() {
     let mut bench = Bench::new(config());
     let other = RawClient::new(client_address(1), bench.raw.server);
     bench.exchange(&request_2(&[], 1400, 5));
     for _ in ["invited", "connected"] {
-        assert_eq!(bench.exchange(&request_2(&[], 1400, 6)), offline(0x12, &[]));
         assert_eq!(other.exchange(&mut bench.sim, &request_2(&[], 1400, 5))[..1], offline(0x12, &[]));
         bench.raw.request(&mut bench.sim, 5, b"");
     }
-    assert_eq!(bench.exchange(&request_2(&[], 1400, 5)), offline(0x12, &[]));
+}
+
+#[test]
+fn without_cookies_a_client_gets_back_in_and_a_replay_evicts_nobody() {
+    for (seed, crash_after) in [30, 50, 70, 1000, 2500].into_iter().enumerate() {
+        let link = delay(10).loss(if crash_after > 2000 { 0.1 } else { 0.0 });
+        let mut pair = Pair::dialling(
+            seed as u64,
+            link,
+            config().max_connections(2),
+            config(),
+            &Credentials::trust_anyone(),
+        );
+        pair.sim.capture();
+        pair.run(ms(crash_after));
+        let (first, crashed_at) = (pair.sim.capture(), pair.sim.now());
+        pair.sim.crash(CLIENT);
+        let _second = pair.join(CLIENT, &Credentials::trust_anyone(), config()).unwrap();
+        assert!(pair.sim.now() < crashed_at + secs(3), "{crash_after}: {:?}", pair.sim.now() - crashed_at);
+        pair.run(secs(1));
+        let ended = pair.at_server.reasons();
+        for _ in 0..50 {
+            let offline = first.iter().filter(|datagram| datagram.bytes[0] == 7);
+            offline.for_each(|datagram| pair.sim.inject(CLIENT, datagram.to, &datagram.bytes));
+            pair.run(ms(100));
+        }
+        assert!(pair.server.connections().len() == 1 && pair.at_server.reasons() == ended);
+        assert!(ended.iter().all(|&reason| reason == DisconnectReason::Replaced));
+    }
+}
+
+#[test]
+fn so_does_one_that_keeps_its_guid() {
+    for cookies in [false, true] {
+        let mut bench = Bench::new(config().raknet_cookies(cookies));
+        for _ in 0..2 {
+            bench.raw = RawClient::new(CLIENT, bench.raw.server);
+            let answer = |bench: &mut Bench, request: &[u8], id: u8| {
+                bench.exchange(request).into_iter().find(|answer| answer[0] == id)
+            };
+            assert!((0..6).any(|_| {
+                bench.sim.advance(ms(500));
+                let reply = answer(&mut bench, &request_1(11, 1400), 6).unwrap();
+                let cookie = if cookies { [&reply[26..30], &[0]].concat() } else { Vec::new() };
+                answer(&mut bench, &request_2(&cookie, 1400, 5), 8).is_some()
+            }));
+            bench.raw.request(&mut bench.sim, 5, b"");
+            bench.raw.confirm(&mut bench.sim);
+        }
+        assert_eq!(
+            (bench.poll().connected.len(), bench.log.reasons()),
+            (2, vec![DisconnectReason::Replaced])
+        );
+    }
+}
+
+#[test]
+fn a_client_that_gives_up_while_it_connects_leaves_no_ghost() {
+    let anyone = Credentials::trust_anyone();
+    for (needs_approval, closes) in [(false, false), (false, true), (true, false), (true, true)] {
+        for after in [10, 110, 210, 260, 290, 310] {
+            let server = config().max_connections(1).require_approval(needs_approval);
+            let mut pair = Pair::dialling(1, delay(50), server, config(), &anyone);
+            pair.step(ms(after));
+            if closes {
+                pair.client.close(0);
+            } else {
+                pair.client = pair.sim.client(client_address(7), CLIENT, &anyone, config()).unwrap();
+            }
+            pair.run(ms(200));
+            let arrivals = |pair: &Pair| pair.at_server.requests.len() + pair.at_server.connected.len();
+            let before = arrivals(&pair);
+            let _next = pair.sim.client(client_address(1), crate::pair::SERVER, &anyone, config()).unwrap();
+            pair.run(ms(50));
+            assert_eq!(arrivals(&pair), before + 1, "after {after} ms, {needs_approval}, {closes}");
+        }
+    }
 }
 
 #[test]
@@ -143,7 +220,6 @@ fn a_client_learns_why_it_is_refused() {
     let (other, neighbour) = (client_address(1), address("198.51.100.1:4001"));
     let cases = [
         (denied(config().max_connections(1), config(), other), DenyReason::Full),
-        (denied(config(), config(), CLIENT), DenyReason::AlreadyConnected),
         (denied(config().max_connections_per_source(1), config(), neighbour), DenyReason::SourceLimit),
         (denied(config().raknet_version(6), config().raknet_version(10), other), DenyReason::WrongVersion),
     ];

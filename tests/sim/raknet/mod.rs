@@ -4,6 +4,7 @@ mod delivery;
 mod frames;
 mod handshake;
 mod receipts;
+mod slow_acks;
 
 use tickwire::sim::Simulator;
 use tickwire::{Config, Protocol, Server};

@@ -104,6 +104,9 @@ impl Common {
             ),
             None => local::serve().map(|(address, key)| (vec![address], Some(key)))?,
         };
+        if server_key.is_none() {
+            eprintln!("warning: trusting any server key; pass --server-key to be sure who answers");
+        }
         Ok(RoomOptions {
             server,
             server_key,

@@ -31,6 +31,12 @@ fn bots_end_a_round_alike_and_so_does_its_replay_in_another_process() {
 }
 
 #[test]
+fn it_warns_before_it_trusts_any_server() {
+    let output = arena(&["bots", "--server", "127.0.0.1:0"]);
+    assert!(String::from_utf8(output.stderr).unwrap().contains("trusting any server key"));
+}
+
+#[test]
 fn bots_record_every_round_and_never_over_a_save() {
     let stem = format!("{}/{}-rounds", env!("CARGO_TARGET_TMPDIR"), std::process::id());
     let path = format!("{stem}.twreplay");

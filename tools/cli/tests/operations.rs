@@ -158,6 +158,22 @@ fn a_clamped_socket_buffer_is_reported_with_its_fix() {
     let findings =
         String::from_utf8(succeed("doctor --max-connections 8 --socket-buffer 1GiB", b"")).unwrap();
     assert!(log.contains(fix) && findings.contains(fix) && findings.contains("MiB"), "{log}{findings}");
+    let limit: usize =
+        std::fs::read_to_string("/proc/sys/net/core/rmem_max").unwrap().trim().parse().unwrap();
+    for (asked, warns) in [(limit, false), (limit + 4096, true)] {
+        let log = Daemon::start(&format!("{SERVE} --socket-buffer {asked}")).terminate().1;
+        assert_eq!(log.contains("rmem_max"), warns, "{asked}: {log}");
+    }
+}
+
+#[test]
+fn the_kernels_drops_are_logged_with_the_settings_to_change() {
+    let mut server = Daemon::start(&format!("{SERVE} --socket-buffer 16KiB"));
+    let socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    server.signal(Signal::STOP);
+    (0..5000).for_each(|_| _ = socket.send_to(&[0; 1000], &server.address));
+    server.signal(Signal::CONT);
+    assert!(server.logged("the kernel dropped ").contains("raise `socket_buffer` and net.core.rmem_max"));
 }
 
 #[test]

@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use support::Daemon;
 use tickwire::{Config, Message, Mode};
-use tickwire_load::{Bot, Context, Group, Operation};
+use tickwire_load::{Bot, Context, Group, LoadTest, Operation};
 
 const AS_PROGRAM: &str = "OWN_BOTS_PROGRAM";
+const AS_LIBRARY: &str = "OWN_BOTS_LIBRARY";
 
 struct Pinger(Option<Operation>);
 
@@ -31,6 +32,13 @@ fn main() -> ExitCode {
             Config::default().protocol_id(7),
             [Group::new("pingers", || Pinger(None))],
         );
+    } else if let Ok(address) = std::env::var(AS_LIBRARY) {
+        let test = LoadTest::new(address)
+            .config(Config::default().protocol_id(7))
+            .group(Group::new("pingers", || Pinger(None)));
+        let test = test.clients(1).stage(Duration::from_millis(10), 1);
+        [&test, &test, &test.clone().trust_anyone()].into_iter().for_each(|test| _ = test.run().unwrap());
+        return ExitCode::SUCCESS;
     } else if std::env::args().any(|argument| argument == "--list") {
         return ExitCode::SUCCESS;
     }
@@ -49,6 +57,12 @@ fn main() -> ExitCode {
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert!(output.status.code() == Some(status) && text.contains(words), "{flags}: {text}");
     }
+    let log = Command::new(std::env::current_exe().unwrap())
+        .env(AS_LIBRARY, &server.address)
+        .output()
+        .unwrap()
+        .stderr;
+    assert_eq!(String::from_utf8(log).unwrap().matches("trusting any server key").count(), 1);
     println!("own_bots: 1 passed, 0 failed");
     ExitCode::SUCCESS
 }

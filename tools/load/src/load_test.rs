@@ -1,6 +1,8 @@
 //! The description of a test: its servers, groups, stages and thresholds.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -50,6 +52,7 @@ pub struct LoadTest {
     pub(crate) generator: usize,
     pub(crate) generators: usize,
     pub(crate) start_at: Option<SystemTime>,
+    pub(crate) owes_warning: Cell<bool>,
     pub(crate) progress: Progress,
     pub(crate) stop: Arc<AtomicBool>,
 }
@@ -61,7 +64,8 @@ impl std::fmt::Debug for LoadTest {
 }
 
 impl LoadTest {
-    /// A test of the server at this address. Its clients trust any server key.
+    /// A test of the server at this address. Its clients trust any server key, with a warning on standard error,
+    /// until [`trust`](Self::trust), [`tokens`](Self::tokens) or [`trust_anyone`](Self::trust_anyone) says whom to trust.
     pub fn new(address: impl ToString) -> Self {
         Self {
             name: "load test".to_owned(),
@@ -79,6 +83,7 @@ impl LoadTest {
             generator: 0,
             generators: 1,
             start_at: None,
+            owes_warning: Cell::new(true),
             progress: Progress::Auto,
             stop: Arc::default(),
         }
@@ -128,6 +133,25 @@ impl LoadTest {
     /// Makes the clients trust only these keys: one for all servers, or one for each in their order.
     pub fn trust(self, server_keys: &[PublicKey]) -> Self {
         Self { login: Login::TrustKeys(server_keys.to_vec()), ..self }
+    }
+
+    /// Makes the clients trust any server key, without a warning. A group that has a key of its own keeps it.
+    pub fn trust_anyone(self) -> Self {
+        Self { login: Login::TrustAnyone, owes_warning: Cell::new(false), ..self }
+    }
+
+    /// Whether any group's clients would encrypt for whoever answers.
+    pub fn trusts_any_key(&self) -> bool {
+        let is_open =
+            |group: &Group| matches!(group.login.as_ref().unwrap_or(&self.login), Login::TrustAnyone);
+        self.config.is_encrypted() && self.groups.iter().any(is_open)
+    }
+
+    pub(crate) fn warn_of_trust_once(&self) {
+        if self.owes_warning.take() && self.trusts_any_key() {
+            let warning = "warning: trusting any server key; call `LoadTest::trust` to be sure who answers";
+            let _ = writeln!(std::io::stderr(), "{warning}");
+        }
     }
 
     /// As [`trust`](Self::trust), and gives each connection a token with its client's number for the user id.

@@ -107,6 +107,7 @@ impl LoadTest {
         limit: usize,
         mut on_run: impl FnMut(usize, Result<&Report, &Error>, bool),
     ) -> Result<Option<Report>, Error> {
+        self.warn_of_trust_once();
         let (test, mut search) = (self.clone().thresholds(thresholds), Search::default());
         let limit = limit.min(MAX_CLIENTS.saturating_sub(self.misbehaving_clients()));
         let mut next = Some(self.schedule.peak().min(limit).max(1));

@@ -17,7 +17,8 @@ use io_uring::{EnterFlags, IoUring, cqueue, opcode, squeue};
 use super::event_fd::wait_for;
 use super::headers::Headers;
 use super::msghdr::{CONTROL_LEN, NAME_LEN, RecvHeader, empty_header};
-use super::{Batching, EventFd, Io, IoCounters, RECV_BUFFER_SIZE, Sink, Sleep, Sockets};
+use super::{Batching, EventFd, Io, IoCounters, RECV_BUFFER_SIZE, ReceiveErrors, Sink, Sleep, Sockets};
+use crate::base::Counter;
 use crate::base::datagram::Outbox;
 use crate::base::memory::{Preallocator, prefetch_bytes};
 use crate::base::time::{MILLISECOND, Micros};
@@ -56,6 +57,7 @@ pub(crate) struct Uring {
     outgoing: Headers,
     /// Whether the kernel can keep a wait in the ring from showing as iowait, which takes Linux 6.15.
     has_no_iowait: bool,
+    errors: ReceiveErrors,
     counters: IoCounters,
 }
 
@@ -95,6 +97,7 @@ impl Uring {
             filled: VecDeque::with_capacity(batching.buffers),
             outgoing: Headers::new(batching.datagrams),
             has_no_iowait: ring.params().is_feature_no_iowait(),
+            errors: ReceiveErrors::default(),
             counters: IoCounters::default(),
             ring,
             buffers,
@@ -138,6 +141,12 @@ impl Uring {
                     let filled =
                         |buffer| Filled { socket: request as u32, buffer, len: result.max(0) as u32 };
                     self.filled.extend(cqueue::buffer_select(flags).map(filled));
+                    if result == -libc::ENOBUFS {
+                        self.counters.count_receive_error(Counter::ReceiveErrorsNoBuffer);
+                    } else if request != WAKE {
+                        let error = (result < 0).then(|| io::Error::from_raw_os_error(-result));
+                        self.errors.record(error.as_ref(), &mut self.counters);
+                    }
                     // It ends when buffers or completion room run out, with nothing lost.
                     if !cqueue::more(flags) {
                         self.armed -= 1;
@@ -263,7 +272,7 @@ impl Io for Uring {
             if delivered >= self.batching.datagrams {
                 return Ok(true);
             } else if !has_run_out {
-                return Ok(!self.unarmed.is_empty());
+                return Ok(!self.unarmed.is_empty() && !self.errors.is_repeating());
             }
         }
     }
@@ -289,7 +298,12 @@ impl Io for Uring {
 
 impl Sleep for Uring {
     fn sleep(&mut self, timeout: Option<Micros>) -> io::Result<()> {
-        if !self.filled.is_empty() || !self.unarmed.is_empty() {
+        if !self.filled.is_empty() {
+            return Ok(());
+        } else if !self.unarmed.is_empty() {
+            if let Some(pause) = self.errors.pause(timeout) {
+                wait_for(Some(&self.event_fd), None, Some(pause));
+            }
             return Ok(());
         } else if self.has_no_iowait || self.sockets.len() > 1 {
             return self.enter(1, timeout);
@@ -303,7 +317,7 @@ impl Sleep for Uring {
     fn gather(&mut self, span: Micros) -> io::Result<()> {
         // What finds no buffer waits in the socket, so only a whole batch ends the wait.
         let wanted = self.batching.datagrams.saturating_sub(self.filled.len());
-        if wanted == 0 || !self.unarmed.is_empty() {
+        if wanted == 0 || !self.unarmed.is_empty() && !self.errors.is_repeating() {
             return Ok(());
         } else if self.has_no_iowait {
             return self.enter(wanted, Some(span));

@@ -166,6 +166,9 @@ impl Io for Xdp {
 
 impl Sleep for Xdp {
     fn sleep(&mut self, timeout: Option<Micros>) -> io::Result<()> {
+        if self.ordinary.is_failing() {
+            return self.ordinary.sleep(timeout);
+        }
         let retry = self.has_unsent().then_some(RETRY_SENDING);
         self.counters.system_calls += 1;
         self.watchlist.wait(self.ordinary.event_fd(), timeout.into_iter().chain(retry).min());

@@ -4,6 +4,7 @@
 //! a cell of the size seen so far, and any gaps are closed at the end. Senders cut evenly, and
 //! then no byte is moved.
 
+use crate::base::time::Micros;
 use crate::queues::{ReceivePool, RecvBuffer};
 
 const LENGTH: usize = size_of::<u16>();
@@ -17,6 +18,7 @@ pub(super) struct Assembly {
     pub stride: usize,
     /// The bytes that have come.
     pub len: usize,
+    pub last_piece_at: Micros,
 }
 
 impl Assembly {
@@ -26,7 +28,7 @@ impl Assembly {
 
     /// The buffer has the size of the [`reservation`](Self::reservation).
     pub fn new(pool: &mut ReceivePool, buffer: RecvBuffer, count: u32, stride: usize) -> Self {
-        let mut assembly = Self { buffer, count, missing: count, stride, len: 0 };
+        let mut assembly = Self { buffer, count, missing: count, stride, len: 0, last_piece_at: 0 };
         assembly.parts(pool).1.fill([0; _]);
         assembly
     }

@@ -34,13 +34,15 @@ pub(super) struct Receiver {
     disconnect_index: Option<u32>,
     /// The messages that are incomplete or early, oldest first, but for those on `partial`.
     waiting: List<Record, ALL>,
-    /// Those of them that are incomplete, and those that are complete and sequenced.
+    /// Those of them that are incomplete, the longest without a piece first, and those that are complete and sequenced.
     splits: List<Record, SIDE>,
     sequenced: List<Record, SIDE>,
     /// The unreliable messages that are incomplete, the longest untouched first.
     partial: List<Record, SIDE>,
     records: u32,
     stall: StallTimer,
+    /// When the next message last had to wait for our memory, which holds up the peer's other messages too.
+    refused_at: Micros,
     channels: [order::Expected; CHANNELS],
     indexes: IndexWindow,
 }
@@ -80,6 +82,7 @@ impl Receiver {
             records: 0,
             splits: List::default(),
             stall: StallTimer::default(),
+            refused_at: 0,
             channels: Default::default(),
             indexes: IndexWindow::default(),
         }
@@ -224,7 +227,16 @@ impl Receiver {
     #[inline]
     pub fn deadline(&self, cx: &Context, store: &Store) -> Micros {
         let stall_at = self.waiting_since(store).map_or(NEVER, |since| self.stall.deadline(cx, since));
-        stall_at.min(self.partial_deadline(store))
+        stall_at.min(self.partial_deadline(store)).min(self.split_deadline(cx, store))
+    }
+
+    /// Other traffic does not excuse a reliable split message that gets no more pieces.
+    fn split_deadline(&self, cx: &Context, store: &Store) -> Micros {
+        let last_piece_at = self.splits.front().and_then(|id| match &store.held.records[id].content {
+            Content::Assembling(assembly) => Some(assembly.last_piece_at),
+            _ => None,
+        });
+        last_piece_at.map_or(NEVER, |at| at.max(self.refused_at) + cx.rules.stall_timeout)
     }
 
     /// A message may wait for longer than the stall timeout only while bytes keep arriving.
@@ -245,6 +257,9 @@ impl Receiver {
     ) -> Option<DisconnectReason> {
         while cx.now >= self.partial_deadline(store) {
             self.evict_partial(cx, store);
+        }
+        if cx.now >= self.split_deadline(cx, store) {
+            return Some(DisconnectReason::Stalled);
         }
         self.stall.verdict(cx, self.waiting_since(store)?, is_in_the_way)
     }

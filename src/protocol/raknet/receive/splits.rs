@@ -49,19 +49,24 @@ impl Receiver {
             let stride = bytes.len().max(2 * assembly.stride).min(largest);
             let size = Assembly::reservation(split.count, stride);
             let Some(wider) = cx.reserve_split(self.slot, size, class, claim) else {
+                self.refused_at = cx.now;
                 return no_room(cx, frame.mode());
             };
             let narrow = assembly.widen(&mut cx.events.pool, wider, stride);
             cx.cancel_transfer(self.slot, narrow);
         }
         let before = assembly.len;
+        assembly.last_piece_at = cx.now;
         assembly.add(&mut cx.events.pool, split.index as usize, bytes);
         cx.incoming.transfers.on_bytes((self.slot, cx.now), assembly.len - before);
         if assembly.len > limit {
             return Err(TOO_LARGE);
         } else if assembly.is_complete() {
             self.finish(cx, store, id);
-        } else if !frame.mode().is_reliable() {
+        } else if frame.mode().is_reliable() {
+            self.splits.remove(&mut store.held.records, id);
+            self.splits.push_back(&mut store.held.records, id);
+        } else {
             store.held.records[id].touched_at = cx.now;
             self.partial.remove(&mut store.held.records, id);
             self.partial.push_back(&mut store.held.records, id);
@@ -100,6 +105,7 @@ impl Receiver {
             // The messages that wait for this one are not stalled while it waits for our memory.
             if is_urgent {
                 self.stall.restart(cx.now);
+                self.refused_at = cx.now;
             }
             return None;
         };

@@ -16,11 +16,14 @@ use super::receive::{Receiver, Store};
 use super::wire::message::Message;
 use super::wire::{FIRST_NUMBER, IP_HEADERS, OVERHEAD};
 use crate::base::datagram::{Outbox, Path};
-use crate::base::time::{MILLISECOND, Micros, NEVER};
+use crate::base::time::{MILLISECOND, Micros, NEVER, SECOND};
 use crate::base::{Mode, Slot, StreamId};
-use crate::delivery::{ClockEstimate, Context, Mtu, ReceivedPackets, Recovery, Sender};
+use crate::delivery::{Acked, ClockEstimate, Context, Mtu, ReceivedPackets, Recovery, Sender};
 use crate::protocol::connection::{Connection, Phase, Side};
 use crate::security::MAX_HELLO;
+
+/// A client at the address of an unfinished handshake waits this long for that one to finish.
+const HANDSHAKE_GRACE: Micros = SECOND;
 
 pub(crate) struct Session {
     pub(super) connection: Connection,
@@ -30,6 +33,10 @@ pub(crate) struct Session {
     /// The oldest and the newest of the datagrams that were skipped and have not been asked for.
     gap: Option<(u64, u64)>,
     ping_due: bool,
+    /// On a client: the server may have a slot for it, which has to be told if it gives up.
+    is_requesting: bool,
+    /// What the acks of this pass have covered.
+    acked: Option<Acked>,
     /// Whether anything has been acknowledged since the oldest open index was last looked for.
     has_new_acks: bool,
     /// The times of the pings that are owed a pong.
@@ -58,6 +65,8 @@ impl Session {
             gap: None,
             // The first ack gives the first round trip.
             ping_due: true,
+            is_requesting: side == Side::Client,
+            acked: None,
             has_new_acks: false,
             pongs_due: ArrayVec::new(),
             pinged_at: 0,
@@ -108,6 +117,18 @@ impl Session {
     /// It goes on being sent for a while after the connection has ended.
     pub(super) fn refuse(&mut self, refusal: Message<'static>) {
         self.queue_control(refusal, Mode::Reliable);
+    }
+
+    /// Whether its peer has made way for a client with this guid at the same address. If it cannot tell yet, it asks the peer.
+    pub(super) fn is_gone(&mut self, now: Micros, guid: u64) -> bool {
+        let connection = &self.connection;
+        if !connection.carries_messages() {
+            let is_abandoned =
+                guid != self.client_guid && now >= connection.last_received_at + HANDSHAKE_GRACE;
+            return connection.is_over() || is_abandoned;
+        }
+        self.ping_due |= connection.recovery.is_idle();
+        connection.recovery.is_peer_silent()
     }
 
     fn queue_control(&mut self, message: Message<'static>, mode: Mode) {

@@ -4,8 +4,8 @@ use super::Session;
 use crate::base::time::{MILLISECOND, Micros};
 use crate::base::{Counter, DenyReason, DisconnectReason, Mode};
 use crate::delivery::sequence::expand;
-use crate::delivery::{Ack, Context, PacketSet, Rejection};
-use crate::protocol::connection::{Connection, Phase, Side};
+use crate::delivery::{Ack, Acked, Context, PacketSet, Rejection};
+use crate::protocol::connection::{Phase, Side};
 use crate::protocol::raknet::EndpointState;
 use crate::protocol::raknet::receive::is_expendable;
 use crate::protocol::raknet::wire::frame::{Frame, Frames};
@@ -32,11 +32,9 @@ impl Session {
         match datagram {
             Datagram::Data { number, frames } => self.on_data(state, number, frames)?,
             Datagram::Ack(ranges) => self.on_ack(&mut state.cx, &ranges),
-            Datagram::Nack(ranges) => {
-                self.for_each_span(&mut state.cx, &ranges, |connection, cx, missing| {
-                    connection.recovery.on_nack(cx, &mut connection.sender, missing)
-                })
-            }
+            Datagram::Nack(ranges) => self.for_each_span(&mut state.cx, &ranges, |session, cx, missing| {
+                session.connection.recovery.on_nack(cx, &mut session.connection.sender, missing)
+            }),
             Datagram::Disconnect => self.on_disconnect(&mut state.cx),
         }
         // A handshake has a fixed time, however many packets arrive in it.
@@ -55,6 +53,7 @@ impl Session {
     ) -> Result<(), Counter> {
         match (answer, self.connection.phase) {
             (ToClient::Refusal(id), Phase::Joining) if id != offline::ALREADY_CONNECTED => {
+                self.is_requesting = false;
                 self.connection.end(cx, DisconnectReason::Denied(offline::denial(id)));
                 Ok(())
             }
@@ -76,9 +75,20 @@ impl Session {
             // A receipt or a close would come too soon. A later ack, or a resend, settles these.
             return;
         }
-        self.for_each_span(cx, ranges, |connection, cx, ack| {
-            _ = connection.recovery.on_ack(cx, &mut connection.sender, ack)
+        self.for_each_span(cx, ranges, |session, cx, ack| {
+            let acked = session.connection.recovery.on_untimed_ack(cx, &mut session.connection.sender, ack);
+            session.acked = session.acked.into_iter().chain(acked).reduce(Acked::merge);
         });
+    }
+
+    /// Takes one sample from all the acks of a pass. Some peers acknowledge only on a timer, go-raknet every
+    /// 100 ms, and for all but the newest packet that wait would look like a queue.
+    #[inline]
+    pub(super) fn measure(&mut self, cx: &Context) {
+        if let Some(acked) = self.acked.take().filter(|_| self.connection.carries_messages()) {
+            self.connection.recovery.measure_untimed(cx, &acked);
+            self.connection.on_measured(cx);
+        }
     }
 
     /// Cuts ranges down to the datagrams in flight, and passes them on in sets, the oldest first.
@@ -87,7 +97,7 @@ impl Session {
         &mut self,
         cx: &mut Context,
         ranges: &Ranges,
-        mut apply: impl FnMut(&mut Connection, &mut Context, &Ack),
+        mut apply: impl FnMut(&mut Self, &mut Context, &Ack),
     ) {
         let Some(oldest) = self.connection.recovery.in_flight(cx).next().map(|packet| packet.number) else {
             return;
@@ -105,16 +115,15 @@ impl Session {
             let mut ack = Ack {
                 newest: after_newest - 1,
                 packets: PacketSet::default(),
-                delay: Some(0),
+                delay: None,
                 arrived_at: None,
             };
             spans.for_each(|span| {
                 ack.packets.insert_range(after_newest - span.end..after_newest - span.start)
             });
-            apply(&mut self.connection, cx, &ack);
+            apply(self, cx, &ack);
         }
         self.has_new_acks = true;
-        self.connection.on_measured(cx);
     }
 
     #[inline]
@@ -192,21 +201,27 @@ impl Session {
         let Some(message) = Message::parse(bytes) else { return cx.count(Counter::DroppedUnknown) };
         match (message, self.connection.phase, self.connection.side) {
             (Message::Ping { time }, ..) => _ = self.pongs_due.try_push(time),
-            (Message::Pong { echo, time }, _, Side::Client) if echo == self.pinged_at / MILLISECOND => {
+            (Message::Pong { echo, time }, _, Side::Client) if echo <= self.pinged_at / MILLISECOND => {
+                // Only the last ping's time is known to the microsecond.
+                let asked_at =
+                    if echo == self.pinged_at / MILLISECOND { self.pinged_at } else { echo * MILLISECOND };
                 let time = time.wrapping_mul(MILLISECOND).wrapping_add(MILLISECOND / 2);
-                if let Some(offset) = self.clock.on_answer(cx.now, self.pinged_at, 0, time) {
+                if let Some(offset) = self.clock.on_answer(cx.now, asked_at, 0, time) {
                     cx.connection_stats(self.connection.slot).set_clock_offset(offset);
                 }
             }
             (Message::Accepted { time, .. }, Phase::Joining, Side::Client) => {
                 self.pending.clear();
+                self.is_requesting = false;
                 self.queue_control(Message::Confirmed { echo: time, time: 0 }, Mode::ReliableOrdered);
                 self.connection.open(cx);
             }
             (Message::Confirmed { .. }, Phase::Joining, Side::Server) => self.connection.open(cx),
-            (Message::WrongPassword { .. }, Phase::Joining, Side::Client) => self
-                .connection
-                .end(cx, DisconnectReason::Denied(DenyReason::Refused(message::WRONG_PASSWORD.into()))),
+            (Message::WrongPassword { .. }, Phase::Joining, Side::Client) => {
+                self.is_requesting = false;
+                self.connection
+                    .end(cx, DisconnectReason::Denied(DenyReason::Refused(message::WRONG_PASSWORD.into())))
+            }
             (Message::Disconnect, ..) if !self.connection.carries_messages() => self.on_disconnect(cx),
             _ => {}
         }
@@ -215,6 +230,7 @@ impl Session {
     fn on_disconnect(&mut self, cx: &mut Context) {
         let is_refusal = matches!(self.connection.phase, Phase::Joining);
         self.pending.clear();
+        self.is_requesting = false;
         self.connection.on_close(
             cx,
             if is_refusal {

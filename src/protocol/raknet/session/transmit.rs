@@ -16,6 +16,7 @@ impl Session {
     /// Returns whether it has sent all that may go now.
     #[inline]
     pub(super) fn write_burst(&mut self, cx: &mut Context, outbox: &mut Outbox) -> bool {
+        self.measure(cx);
         for sent in 0..MAX_BURST {
             let Some(space) = outbox.space() else { break };
             let datagram = &mut space[..self.connection.recovery.mtu.current()];
@@ -64,6 +65,9 @@ impl Session {
             self.pending.retain(|pending| {
                 matches!(pending.message, Message::WrongPassword { .. } | Message::Disconnect)
             });
+            if std::mem::take(&mut self.is_requesting) {
+                self.queue_control(Message::Disconnect, Mode::Reliable);
+            }
         }
         let pending = self.pending.iter_mut().find(|pending| cx.now >= pending.send_at)?;
         let (time, interval) = (cx.now / MILLISECOND, self.connection.recovery.probe_interval());
@@ -133,7 +137,8 @@ impl Session {
         };
         let (time, asks_time) =
             (cx.now / MILLISECOND, self.connection.side == Side::Client && self.clock.wants_sample(cx.now));
-        let wants_ping = must_ping || if packer.has_parts { asks_time } else { probe };
+        let wants_ping =
+            must_ping || if packer.has_parts || !self.pongs_due.is_empty() { asks_time } else { probe };
         let pings = wants_ping
             && packer.message(Message::Ping { time }, Mode::Unreliable, PartNumbers::default(), peer);
         if pings {

@@ -24,6 +24,9 @@ pub(crate) const FULL: u8 = 0x14;
 const BANNED: u8 = 0x17;
 pub(crate) const TOO_RECENT: u8 = 0x1A;
 
+/// The libraries of Minecraft's family refuse a pong without a 16-bit length, so this stands for an empty reply.
+const NO_REPLY: &[u8] = &[0, 0];
+
 fn expect_magic(reader: &mut Reader) -> Option<()> {
     (reader.array()? == MAGIC).then_some(())
 }
@@ -107,7 +110,8 @@ impl<'a> ToClient<'a> {
         let id = reader.u8()?;
         if id == PONG {
             let (time, guid) = (reader.u64()?, reader.u64()?);
-            return expect_magic(&mut reader).map(|()| (Self::Pong { time, reply: reader.rest() }, guid));
+            let reply = expect_magic(&mut reader).map(|()| reader.rest())?;
+            return Some((Self::Pong { time, reply: if reply == NO_REPLY { &[] } else { reply } }, guid));
         }
         let version = if id == WRONG_VERSION { reader.u8()? } else { 0 };
         let guid = expect_magic(&mut reader).and_then(|()| reader.u64())?;
@@ -131,7 +135,12 @@ impl<'a> ToClient<'a> {
     pub fn write(self, datagram: &mut [u8], guid: u64, client: SocketAddr) -> usize {
         let mut writer = Writer::new(datagram);
         match self {
-            Self::Pong { time, reply } => writer.u8(PONG).u64(time).u64(guid).bytes(&MAGIC).bytes(reply),
+            Self::Pong { time, reply } => writer
+                .u8(PONG)
+                .u64(time)
+                .u64(guid)
+                .bytes(&MAGIC)
+                .bytes(if reply.is_empty() { NO_REPLY } else { reply }),
             Self::Reply1 { cookie, mtu } => {
                 writer.u8(REPLY_1).bytes(&MAGIC).u64(guid).u8(cookie.is_some().into());
                 cookie.map(|cookie| writer.u32(cookie));

@@ -179,10 +179,11 @@ impl Args {
         Ok(match &self.token_key {
             Some(file) => test.tokens(read_secret(file)?, &self.server_key),
             None if !self.server_key.is_empty() => test.trust(&self.server_key),
-            None => {
+            None if test.trusts_any_key() => {
                 warn_of_trust(config);
-                test
+                test.trust_anyone()
             }
+            None => test,
         })
     }
 

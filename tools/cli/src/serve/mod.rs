@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicBool;
 use close_code::SHUTTING_DOWN;
 pub use settings::Args;
 use settings::{App, ServeOptions};
-use tickwire::ops::{Agones, MetricsEndpoint};
+use tickwire::ops::{Agones, AgonesOptions, MetricsEndpoint};
 use tickwire::{Counter, Server};
 use tickwire_load::interrupt_flag;
 
@@ -48,7 +48,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     if let Some(metrics) = &metrics {
         tracing::info!("metrics on http://{}/metrics", metrics.local_addr());
     }
-    let _agones = options.agones.then(|| Agones::start(&server)).transpose()?;
+    let agones = AgonesOptions::default().grace(options.agones_grace).stop_flag(stop.clone());
+    let _agones = options.agones.then(|| Agones::start_with(&server, agones)).transpose()?;
     kernel_drops::start_warning(monitor)?;
     // A script that has read `listening on` must find the key and the metrics address in the log.
     crate::log::flush();

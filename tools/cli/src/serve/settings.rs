@@ -7,6 +7,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueEnum};
+use tickwire::ops::AgonesOptions;
 use tickwire::settings::{Description, Settings, parse_duration, quote};
 use tickwire::{Config, IpPrefix, redacted};
 
@@ -71,6 +72,19 @@ impl FromStr for DurationValue {
     }
 }
 
+const FOREVER: &str = "forever";
+
+/// A duration, or no end.
+struct Grace(Option<Duration>);
+
+impl FromStr for Grace {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        (!text.trim().eq_ignore_ascii_case(FOREVER)).then(|| parse_duration(text)).transpose().map(Self)
+    }
+}
+
 /// The path of a key file. `config` prints it, so it must not be the key itself.
 struct KeyFile(PathBuf);
 
@@ -87,13 +101,18 @@ impl FromStr for KeyFile {
 }
 
 /// The command's own settings: each name, what its flag takes, and its help.
-const COMMAND_SETTINGS: [(&str, &str, &str); 11] = [
+const COMMAND_SETTINGS: [(&str, &str, &str); 12] = [
     ("config", "FILE", "A TOML file with any of these settings; the environment and flags win over it"),
     ("listen", "ADDR", "The address to listen on; [::]:PORT takes IPv4 and IPv6 [default: 127.0.0.1:7777]"),
     ("app", "NAME", "What the game thread does: echo, world or lobby [default: echo]"),
     ("metrics", "ADDR", "Serve /metrics and /health here; a port alone is on loopback"),
     ("drain_timeout", "T", "How long to finish reliable messages on SIGTERM or SIGINT [default: 10s]"),
     ("agones", "BOOL", "Report to the Agones sidecar"),
+    (
+        "agones_grace",
+        "T",
+        "How long an allocated server stays after its last player, or forever [default: 1m]",
+    ),
     (
         "follow_link_quality",
         "BOOL",
@@ -164,6 +183,7 @@ pub struct ServeOptions {
     pub metrics: Option<String>,
     pub drain_timeout: Duration,
     pub agones: bool,
+    pub agones_grace: Option<Duration>,
     pub follow_link_quality: bool,
     key: Option<KeyFile>,
     token_keys: Vec<KeyFile>,
@@ -193,6 +213,9 @@ impl Args {
             drain_timeout: settings
                 .take("drain_timeout")?
                 .map_or(Duration::from_secs(10), |DurationValue(span)| span),
+            agones_grace: settings
+                .take("agones_grace")?
+                .map_or(Some(AgonesOptions::DEFAULT_GRACE), |Grace(span)| span),
             key: settings.take("key")?,
             token_keys: settings.take_list("token_key")?,
             public_address: settings.take("public_address")?,
@@ -241,6 +264,7 @@ impl ServeOptions {
             self.metrics.as_ref().map(quote),
             Some(quote(humantime::format_duration(self.drain_timeout))),
             Some(self.agones.to_string()),
+            Some(self.agones_grace.map_or(quote(FOREVER), |span| quote(humantime::format_duration(span)))),
             Some(self.follow_link_quality.to_string()),
             self.key.as_ref().map(|KeyFile(path)| quote(path.display())),
             Some(list(self.token_keys.iter().map(|KeyFile(path)| path.display()))),

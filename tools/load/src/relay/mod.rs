@@ -1,8 +1,10 @@
 //! A UDP proxy that applies the simulator's impairments to real traffic, of any protocol.
 
 mod links;
+mod listener;
 mod socket;
 mod thread;
+mod upstream;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -13,13 +15,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use links::{Direction, Links};
+use listener::ClientPath;
 use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
 use rustix::io::Errno;
 pub(crate) use socket::raise_file_limit;
-use socket::{is_own_address, open, open_towards};
+use socket::{is_own_address, open};
 use thread::RelayStatus;
 pub(crate) use thread::RelayThread;
+use tickwire::server_addresses;
 use tickwire::sim::Link;
+use upstream::Upstream;
 
 use crate::error::{Error, invalid};
 use crate::limits::MAX_RELAYED_CLIENTS;
@@ -37,16 +42,17 @@ const FIRST_ROUTE: u64 = 1 << 63;
 /// A socket that clients send to, and the way from it to a server.
 struct Route {
     listener: UdpSocket,
-    server: SocketAddr,
+    /// The addresses of one server.
+    servers: Vec<SocketAddr>,
     /// By direction.
     links: [Link; 2],
 }
 
 /// A client, and the socket from which its datagrams are forwarded to the server.
 struct Flow {
-    client: SocketAddr,
+    client: ClientPath,
     route: usize,
-    socket: UdpSocket,
+    upstream: Upstream,
     links: Links,
     last_received_at: Duration,
     queued: usize,
@@ -125,15 +131,20 @@ impl Relay {
     ) -> Result<Self, Error> {
         raise_file_limit();
         let unresolved = |text: &str| invalid(format_args!("cannot resolve {text:?}; expected HOST:PORT"));
-        let found = server.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-        let server = found.ok_or_else(|| unresolved(server))?;
+        let mut servers = server_addresses(server).map_err(|error| match error {
+            tickwire::Error::Resolve(_) => unresolved(server),
+            error => invalid(error),
+        })?;
+        servers.sort_by_key(SocketAddr::is_ipv6);
         let addresses: Vec<SocketAddr> = listen.to_socket_addrs().map_err(|_| unresolved(listen))?.collect();
         let mut relay = Self::without_routes(MAX_RELAYED_CLIENTS, seed)?;
         relay
-            .add_route(&addresses[..], server, [to_server, to_clients])
+            .add_route(&addresses[..], &servers, [to_server, to_clients])
             .map_err(|cause| io::Error::other(format!("cannot bind {listen}: {cause}")))?;
-        if is_own_address(&relay.routes[0].listener, server)? {
-            return Err(invalid("the relay would forward to itself; listen on another port"));
+        for server in servers {
+            if is_own_address(&relay.routes[0].listener, server)? {
+                return Err(invalid("the relay would forward to itself; listen on another port"));
+            }
         }
         Ok(relay)
     }
@@ -162,12 +173,13 @@ impl Relay {
     pub(crate) fn add_route(
         &mut self,
         listen: impl ToSocketAddrs,
-        server: SocketAddr,
+        servers: &[SocketAddr],
         links: [Link; 2],
     ) -> io::Result<SocketAddr> {
         let listener = open(listen, &self.epoll, FIRST_ROUTE + self.routes.len() as u64)?;
         let address = listener.local_addr()?;
-        self.routes.push(Route { listener, server, links });
+        listener::report_destinations(&listener)?;
+        self.routes.push(Route { listener, servers: servers.to_vec(), links });
         Ok(address)
     }
 
@@ -237,10 +249,10 @@ impl Relay {
     /// Reads one datagram into its link. `None` if there was none, or no room for a new client.
     fn receive(&mut self, token: u64, buffer: &mut [u8]) -> Option<()> {
         let (len, id, direction) = if let Some(route) = token.checked_sub(FIRST_ROUTE) {
-            let (len, client) = self.routes[route as usize].listener.recv_from(buffer).ok()?;
+            let (len, client) = listener::receive(&self.routes[route as usize].listener, buffer)?;
             (len, self.flow_of(client, route as usize)?, Direction::ToServer)
         } else {
-            (self.flows.get(&token)?.socket.recv(buffer).ok()?, token, Direction::ToClient)
+            (self.flows.get_mut(&token)?.upstream.receive(buffer)?, token, Direction::ToClient)
         };
         let flow = self.flows.get_mut(&id).filter(|flow| !flow.is_retired)?;
         flow.last_received_at = self.started.elapsed();
@@ -262,36 +274,39 @@ impl Relay {
         Some(())
     }
 
-    fn flow_of(&mut self, client: SocketAddr, route: usize) -> Option<u64> {
-        let known = self.by_client.get(&client).and_then(|id| Some((*id, self.flows.get_mut(id)?)));
+    fn flow_of(&mut self, client: ClientPath, route: usize) -> Option<u64> {
+        let known = self.by_client.get(&client.0).and_then(|id| Some((*id, self.flows.get_mut(id)?)));
         match known {
-            Some((id, flow)) if flow.route == route => return Some(id),
+            Some((id, flow)) if flow.route == route => {
+                flow.client = client;
+                return Some(id);
+            }
             Some((id, flow)) if flow.queued == 0 => drop(self.flows.remove(&id)),
             Some((_, flow)) => flow.is_retired = true,
             None if self.by_client.len() >= self.max_clients => return None,
             None => {}
         }
-        self.by_client.remove(&client);
+        self.by_client.remove(&client.0);
         let added = self.add_flow(client, route);
         added
             .map_err(|cause| self.status.failure.get_or_init(|| format!("a link got no socket: {cause}")))
             .ok()
     }
 
-    fn add_flow(&mut self, client: SocketAddr, route: usize) -> io::Result<u64> {
-        let (id, Route { server, links, .. }) = (self.last_flow_id + 1, &self.routes[route]);
-        let (socket, links) = (open_towards(*server, &self.epoll, id)?, Links::new(links, self.seed, id));
+    fn add_flow(&mut self, client: ClientPath, route: usize) -> io::Result<u64> {
+        let (id, Route { servers, links, .. }) = (self.last_flow_id + 1, &self.routes[route]);
+        let (upstream, links) = (Upstream::open(servers, &self.epoll, id)?, Links::new(links, self.seed, id));
         let flow = Flow {
             client,
             route,
-            socket,
+            upstream,
             links,
             last_received_at: Duration::ZERO,
             queued: 0,
             is_retired: false,
         };
         self.flows.insert(id, flow);
-        self.by_client.insert(client, id);
+        self.by_client.insert(client.0, id);
         self.last_flow_id = id;
         Ok(id)
     }
@@ -303,10 +318,10 @@ impl Relay {
             self.queued_bytes -= bytes.len().max(256);
             let Some(flow) = self.flows.get_mut(&id) else { continue };
             let sent = match direction {
-                Direction::ToServer => flow.socket.send(&bytes).is_ok(),
+                Direction::ToServer => flow.upstream.send(&bytes, &self.epoll, now),
                 // The address has passed to another connection.
                 Direction::ToClient if flow.is_retired => false,
-                Direction::ToClient => self.routes[flow.route].listener.send_to(&bytes, flow.client).is_ok(),
+                Direction::ToClient => listener::send(&self.routes[flow.route].listener, &bytes, flow.client),
             };
             self.counts[direction as usize].datagrams_out += u64::from(sent);
             flow.queued -= 1;

@@ -306,6 +306,7 @@ impl LoadTest {
     /// As [`run`](Self::run), and calls `on_start` when the first stage begins and `on_end` when the
     /// last one ends. For example, they can read a server's counters for just the measured time.
     pub fn run_with_hooks(&self, on_start: impl FnOnce(), on_end: impl FnOnce()) -> Result<Report, Error> {
+        self.warn_of_trust_once();
         self.run_on(&mut SocketNetwork::new(), on_start, on_end)
     }
 

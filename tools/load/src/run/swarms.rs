@@ -1,9 +1,9 @@
 //! Opens as few swarms as can run a generator's clients, so that a group or a server costs no pools of its own.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 
-use tickwire::{Config, Pinning};
+use tickwire::{Config, Pinning, find_server, server_addresses};
 
 use super::network::{Network, Route, SwarmKey};
 use super::swarm_runner::SwarmRunner;
@@ -13,21 +13,6 @@ use crate::group::LARGEST_SMALL_MESSAGE;
 use crate::load_test::LoadTest;
 
 const MIB: usize = 1 << 20;
-
-/// As a swarm does it: IPv4 where there is a choice, and a wildcard for this machine.
-fn resolve(address: &str) -> Result<SocketAddr, Error> {
-    let wrong = |problem: &dyn std::fmt::Display| {
-        invalid(format_args!("cannot resolve the address {address}: {problem}"))
-    };
-    let found = address.to_socket_addrs().map_err(|cause| wrong(&cause))?.min_by_key(SocketAddr::is_ipv6);
-    let mut server = found.ok_or_else(|| wrong(&"it has no addresses"))?;
-    server.set_ip(match server.ip().to_canonical() {
-        ip if !ip.is_unspecified() => ip,
-        ip if ip.is_ipv4() => Ipv4Addr::LOCALHOST.into(),
-        _ => Ipv6Addr::LOCALHOST.into(),
-    });
-    if server.port() == 0 { Err(wrong(&"a server's port cannot be 0")) } else { Ok(server) }
-}
 
 /// Sizes the queues and pools for twice the messages that are known to be in flight, so that the generator
 /// is not the bottleneck.
@@ -60,7 +45,15 @@ pub struct SwarmOpener<'a> {
 
 impl<'a> SwarmOpener<'a> {
     pub fn new(test: &'a LoadTest, network: &dyn Network) -> Result<Self, Error> {
-        let servers = test.servers.iter().map(|address| resolve(address)).collect::<Result<_, _>>()?;
+        let resolve = |name: &String| {
+            let found = if network.is_real() {
+                find_server(name, &test.config)
+            } else {
+                server_addresses(name).map(|addresses| addresses[0])
+            };
+            found.map_err(|problem| invalid(format_args!("{name}: {problem}")))
+        };
+        let servers = test.servers.iter().map(resolve).collect::<Result<_, _>>()?;
         Ok(Self { test, servers, seed: test.seed.unwrap_or_else(|| network.seed()) })
     }
 

@@ -59,7 +59,7 @@ fn open_relay(
     let mut relay = Relay::without_routes(clients, seed)?;
     let add = |route: Route| {
         let links = route.links.unwrap_or_default();
-        let mut add_one = || relay.add_route((Ipv4Addr::LOCALHOST, 0), route.server, links.clone());
+        let mut add_one = || relay.add_route((Ipv4Addr::LOCALHOST, 0), &[route.server], links.clone());
         Ok([add_one()?, add_one()?])
     };
     Ok((routes.into_iter().map(add).collect::<io::Result<_>>()?, RelayThread::spawn(relay)?))
