@@ -1,5 +1,11 @@
 # Servers that admit only players with a connect token. First:
 #   kubectl create secret generic tickwire-keys --from-file=token.key
+#
+# The servers share their node's cores. For cores of their own, the node needs the static CPU manager and the pod must
+# be Guaranteed. That takes limits on Agones' sidecar too, which only its installation can set:
+#   helm upgrade agones agones/agones --namespace agones-system --reuse-values \
+#     --set agones.image.sdk.cpuRequest=100m,agones.image.sdk.cpuLimit=100m \
+#     --set agones.image.sdk.memoryRequest=64Mi,agones.image.sdk.memoryLimit=64Mi
 apiVersion: agones.dev/v1
 kind: Fleet
 metadata:
@@ -40,7 +46,6 @@ spec:
               ports:
                 - name: metrics
                   containerPort: 9100
-              # Whole cores, with equal limits, let the static CPU manager give them to this container alone.
               resources:
                 requests: {cpu: "2", memory: 256Mi}
                 limits: {cpu: "2", memory: 256Mi}

@@ -6,8 +6,8 @@ if(NOT TARGET tickwire::shared)
   set_target_properties(tickwire::shared tickwire::static PROPERTIES
     INTERFACE_INCLUDE_DIRECTORIES "${_tickwire_prefix}/include")
   set_target_properties(tickwire::shared PROPERTIES
-    IMPORTED_LOCATION "${_tickwire_prefix}/lib/libtickwire.so"
-    IMPORTED_SONAME libtickwire.so)
+    IMPORTED_LOCATION "${_tickwire_prefix}/lib/libtickwire.so.0"
+    IMPORTED_SONAME libtickwire.so.0)
   set_target_properties(tickwire::static PROPERTIES
     IMPORTED_LOCATION "${_tickwire_prefix}/lib/libtickwire.a"
     INTERFACE_LINK_LIBRARIES "pthread;m;dl")

@@ -6,7 +6,7 @@ use engine::settings::Settings;
 use engine::{Config, TokenKey};
 
 use crate::pointers::{destroy, exclusive, output, parsed, text};
-use crate::status::{Outcome, TICKWIRE_ERROR_CONFIG, failure, guard, tickwire_status};
+use crate::status::{Outcome, TICKWIRE_ERROR_CONFIG, failure, guard, in_c_terms, tickwire_status};
 
 /// The settings of a server or a client. A host copies them as it starts.
 pub struct tickwire_config {
@@ -39,9 +39,8 @@ impl tickwire_config {
         // leave a server unprotected.
         for name in ["key", "token_key", "block"] {
             if !settings.take_list::<String>(name)?.is_empty() {
-                let problem = format_args!(
-                    "`{name}` is a setting of the `tickwire` command only; use the function for it"
-                );
+                let function = in_c_terms(format_args!("`{name}`"));
+                let problem = format_args!("only the tickwire command takes \"{name}\"; call {function}");
                 return Err(failure(TICKWIRE_ERROR_CONFIG, problem));
             }
         }

@@ -45,6 +45,26 @@ pub(crate) fn failure(status: tickwire_status, message: impl Display) -> Failure
     Failure(status)
 }
 
+/// The engine's errors use Rust's names for what C does with these functions.
+const C_NAMES: [(&str, &str); 7] = [
+    ("`require_tokens`", "`tickwire_config_add_token_key`"),
+    ("`token_key`", "`tickwire_config_add_token_key`"),
+    ("`server_key`", "`tickwire_config_set_server_key`"),
+    ("`key`", "`tickwire_config_set_server_key`"),
+    ("`require_approval`", "`tickwire_config_require_approval`"),
+    ("`block`", "`tickwire_server_block`"),
+    ("`Server::polled`", "`tickwire_server_polled`"),
+];
+
+pub(crate) fn in_c_terms(message: impl Display) -> String {
+    let message = message.to_string();
+    // The name of an unknown setting is the caller's own text.
+    let (start, rest) = message.split_at(
+        message.find("there is no setting").and_then(|at| Some(at + message[at..].find(';')?)).unwrap_or(0),
+    );
+    start.to_owned() + &C_NAMES.iter().fold(rest.to_owned(), |text, (rust, c)| text.replace(rust, c))
+}
+
 pub(crate) fn bad_argument(message: impl Display) -> Failure {
     failure(TICKWIRE_ERROR_ARGUMENT, message)
 }
@@ -58,14 +78,14 @@ impl From<Error> for Failure {
             Error::ShardFailed { .. } | Error::Forked => TICKWIRE_ERROR_FAILED,
             _ => TICKWIRE_ERROR_SYSTEM,
         };
-        failure(status, error)
+        failure(status, in_c_terms(error))
     }
 }
 
 impl From<SendError> for Failure {
     fn from(error: SendError) -> Self {
         let status = match error {
-            SendError::Full => TICKWIRE_ERROR_FULL,
+            SendError::Full => return failure(TICKWIRE_ERROR_FULL, "the send queue is full"),
             SendError::NotConnected => TICKWIRE_ERROR_NOT_CONNECTED,
             SendError::TooLarge { .. } => TICKWIRE_ERROR_TOO_LARGE,
             _ => TICKWIRE_ERROR_ARGUMENT,
@@ -76,7 +96,7 @@ impl From<SendError> for Failure {
 
 impl From<engine::settings::SettingsError> for Failure {
     fn from(error: engine::settings::SettingsError) -> Self {
-        failure(TICKWIRE_ERROR_CONFIG, error)
+        failure(TICKWIRE_ERROR_CONFIG, in_c_terms(error))
     }
 }
 

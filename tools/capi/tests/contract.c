@@ -79,6 +79,23 @@ static void blank_keys(void) {
     }
 }
 
+// An error names the function where the C API has no setting.
+static void c_names(void) {
+    char key[TICKWIRE_KEY_CAPACITY];
+    tickwire_config *config;
+    tickwire_host *none;
+    OK(tickwire_generate_token_key(key, sizeof key));
+    OK(tickwire_config_create(&config));
+    OK(tickwire_config_set(config, "io", "std"));
+    EXPECT(tickwire_server_bind("127.0.0.1:0", config, &none) != TICKWIRE_OK && strstr(tickwire_last_error(), "`tickwire_server_polled`"));
+    OK(tickwire_config_set(config, "protocol", "raknet"));
+    OK(tickwire_config_add_token_key(config, key));
+    EXPECT(tickwire_config_check(config) != TICKWIRE_OK && strstr(tickwire_last_error(), "`tickwire_config_add_token_key`"));
+    OK(tickwire_config_set(config, "blok", "192.0.2.1"));
+    EXPECT(tickwire_config_check(config) != TICKWIRE_OK && strstr(tickwire_last_error(), "`tickwire_server_block`"));
+    tickwire_config_destroy(config);
+}
+
 static tickwire_host *start_server(const char *token_key) {
     char key[TICKWIRE_KEY_CAPACITY];
     int warnings = 0;
@@ -122,6 +139,7 @@ int main(void) {
     OK(tickwire_set_user(client, id, address));
     wrong_arguments(client, id);
     blank_keys();
+    c_names();
 
     tickwire_connection recipients[] = {request.connection, 12345}, skipped = 0;
     const tickwire_delivery reliable = {.size = sizeof reliable, .mode = TICKWIRE_RELIABLE};
