@@ -1,6 +1,6 @@
 //! Asks a RakNet server who it is, as a server browser does.
 //!
-//! To serve or dial RakNet, set [`Protocol::RakNet`](crate::Protocol::RakNet) in a [`Config`](crate::Config).
+//! To serve or dial RakNet, set [`Protocol::RakNet`](crate::Protocol::RakNet) in a [`Config`].
 
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
