@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rust_raknet::{RaknetListener, RaknetSocket, Reliability};
@@ -90,11 +90,11 @@ async fn echo(socket: RaknetSocket) {
     }
 }
 
-/// Forwards between one client and a server, and loses this share of the datagrams each way. Its two
+/// Forwards between the latest client and a server, and loses this share of the datagrams each way. Its two
 /// sides have different ports, or the original would take its peer for itself.
-pub fn relay(server: SocketAddr, loss: f64) -> (Arc<OnceLock<SocketAddr>>, SocketAddr) {
+pub fn relay(server: SocketAddr, loss: f64) -> (Arc<Mutex<SocketAddr>>, SocketAddr) {
     let [front, back] = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
-    let (address, client) = (front.local_addr().unwrap(), Arc::new(OnceLock::new()));
+    let (address, client) = (front.local_addr().unwrap(), Arc::new(Mutex::new(server)));
     for (seed, from, to) in [(1, &front, &back), (2, &back, &front)] {
         let (from, to, client) =
             (from.try_clone().unwrap(), to.try_clone().unwrap(), Arc::downgrade(&client));
@@ -106,9 +106,12 @@ pub fn relay(server: SocketAddr, loss: f64) -> (Arc<OnceLock<SocketAddr>>, Socke
                 else {
                     continue;
                 };
-                let client = *client.get_or_init(|| sender);
+                let mut client = client.lock().unwrap();
+                if sender != server {
+                    *client = sender;
+                }
                 if rng.f64() >= loss {
-                    _ = to.send_to(&datagram[..len], if sender == server { client } else { server });
+                    _ = to.send_to(&datagram[..len], if sender == server { *client } else { server });
                 }
             }
         });

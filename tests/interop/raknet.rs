@@ -191,6 +191,24 @@ fn dials_the_original_under_loss() {
     as_client(Library::Original(11), 0.1);
 }
 
+/// The server sees the relay's address both times.
+#[test]
+fn a_client_that_has_crashed_gets_back_in_from_the_same_address() {
+    for library in [Library::RustRaknet, Library::Original(6)] {
+        let mut server = Server::bind("127.0.0.1:0", config().timeout(secs(600))).unwrap();
+        let (_link, address) = relay(server.local_addr(), 0.0);
+        let mut log = Log::default();
+        for visits in 1..=2 {
+            let (_peer, started) = (library.dial(address), Instant::now());
+            while log.connected.len() < visits {
+                assert!(started.elapsed() < secs(60), "{library:?}: {:?}", server.counters());
+                log.take(server.wait(ms(5)).unwrap());
+            }
+        }
+        assert_eq!(log.reasons(), [DisconnectReason::Replaced], "{library:?}");
+    }
+}
+
 #[test]
 fn pings_the_original() {
     let (_peer, server) = Library::Original(6).listen();
