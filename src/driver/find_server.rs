@@ -28,14 +28,15 @@ pub fn find_server(server: impl ToSocketAddrs, config: &Config) -> Result<Socket
 
 /// The one address that answers, or else those that have not refused, or else all.
 pub(super) fn narrow(mut addresses: Vec<SocketAddr>, config: &Config) -> Vec<SocketAddr> {
+    if addresses.len() == 1 {
+        return addresses;
+    }
     // Clients on IPv4 loopback can share a socket.
     if let Some(first_ipv4) = addresses.iter().position(SocketAddr::is_ipv4) {
         addresses[..=first_ipv4].rotate_right(1);
     }
-    let mut open: Vec<(SocketAddr, UdpSocket)> = match addresses[..] {
-        [_] => Vec::new(),
-        _ => addresses.iter().filter_map(|&address| Some((address, dial(address).ok()?))).collect(),
-    };
+    let mut open: Vec<(SocketAddr, UdpSocket)> =
+        addresses.iter().filter_map(|&address| Some((address, dial(address).ok()?))).collect();
     let mut probe = [0; MAX_DATAGRAM];
     let len = write_probe(&config.wire, &mut probe);
     // A Radon server never answers a probe, so only refusals tell its addresses apart.

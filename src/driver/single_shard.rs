@@ -23,7 +23,7 @@ pub(super) fn client_config(server: impl ToSocketAddrs, config: Config) -> Resul
     // Without a handshake, the address must be chosen before the first message leaves.
     #[cfg(feature = "system")]
     if config.wire.protocol == crate::base::Protocol::Radon {
-        config.wire.candidates = vec![super::find_server(&config.wire.candidates[..], &config)?];
+        config.wire.candidates = vec![super::find_server::narrow(config.wire.candidates.clone(), &config)[0]];
     }
     config.validate().map(|()| config)
 }

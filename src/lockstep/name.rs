@@ -59,8 +59,8 @@ impl Name {
         if self.is_ascii() && other.is_ascii() {
             return self.eq_ignore_ascii_case(other);
         }
-        let capitals = |name: &Self| shapes(&name.key().to_uppercase());
-        shapes(&self.key()) == shapes(&other.key()) || capitals(self) == capitals(other)
+        let (own, other) = (self.key(), other.key());
+        shapes(&own) == shapes(&other) || shapes(&own.to_uppercase()) == shapes(&other.to_uppercase())
     }
 
     pub fn write(&self, out: &mut VecWriter) {

@@ -1,7 +1,5 @@
 //! The round-trip time and its variation, smoothed as in RFC 6298.
 
-use std::num::NonZeroU64;
-
 use crate::base::time::{MILLISECOND, Micros};
 use crate::delivery::ack::MAX_ACK_DELAY;
 
@@ -25,8 +23,8 @@ pub(crate) struct Rtt {
     latest: u32,
     /// The longest that the peer has lately held an ack.
     hold: u32,
-    /// When a suspect sample came, unless a later one has settled it.
-    suspect_at: Option<NonZeroU64>,
+    /// When a suspect sample came, or zero once a later one has settled it.
+    suspect_at: Micros,
 }
 
 impl Rtt {
@@ -35,14 +33,14 @@ impl Rtt {
     #[inline]
     pub fn update(&mut self, sample: Micros, sent_at: Micros, now: Micros) -> bool {
         let is_suspect = sample > if self.smoothed == 0 { SUSPECT_FIRST } else { self.timeout() + SUSPECT };
-        if is_suspect
-            && sent_at
-                < self.suspect_at.get_or_insert(NonZeroU64::MIN.saturating_add(now.saturating_sub(1))).get()
-        {
+        if is_suspect && self.suspect_at == 0 {
+            self.suspect_at = now;
+        }
+        if is_suspect && sent_at < self.suspect_at {
             return false;
         }
         // A jump that has been confirmed, either way, makes the old average useless.
-        self.suspect_at = None;
+        self.suspect_at = 0;
         let has_fallen = 2 * sample + 4 * SUSPECT < self.measured();
         let sample = sample.min(MAX_SAMPLE) as u32;
         if self.smoothed == 0 || is_suspect || has_fallen {

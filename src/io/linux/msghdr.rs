@@ -1,11 +1,13 @@
 //! What goes around a datagram in a `msghdr`: the peer's address and the control messages.
 
+use std::io;
 use std::mem::offset_of;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
+use std::os::fd::RawFd;
 
 use libc::{c_int, cmsghdr, in_pktinfo, in6_pktinfo, sockaddr_in, sockaddr_in6, timeval};
 
-use super::Sink;
+use super::{Sink, check};
 use crate::base::datagram::{Burst, Outbox, Path, RecvMeta, canonical};
 use crate::base::time::{Micros, SECOND};
 
@@ -128,6 +130,14 @@ impl MsghdrStorage {
         put(message, CONTROL_HEADER, data);
         space(data.len())
     }
+}
+
+/// Sends a single datagram without waiting.
+pub(super) fn send_one(socket: RawFd, ipv6_socket: bool, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut storage = MsghdrStorage::default();
+    let header = storage.for_sending(&Burst { path, bytes, segment: bytes.len() }, ipv6_socket);
+    // SAFETY: the header points into `storage` and `bytes`, which outlive the call.
+    check(unsafe { libc::sendmsg(socket, &raw const header, libc::MSG_DONTWAIT) }).map(drop)
 }
 
 /// Where a received buffer came from, and into how many datagrams it divides.

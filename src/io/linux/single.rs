@@ -5,9 +5,9 @@ use std::net::{SocketAddr, UdpSocket};
 use std::os::fd::AsRawFd;
 
 use super::check;
-use super::msghdr::{MsghdrStorage, RecvHeader};
+use super::msghdr::{MsghdrStorage, RecvHeader, send_one};
 pub(in crate::io) use super::socket::{forbid_fragments, report_destinations};
-use crate::base::datagram::{Burst, Path};
+use crate::base::datagram::Path;
 
 pub(in crate::io) fn receive(socket: &UdpSocket, buffer: &mut [u8]) -> io::Result<(usize, Path)> {
     let mut storage = MsghdrStorage::default();
@@ -24,8 +24,5 @@ pub(in crate::io) fn send(
     path: &Path,
     bytes: &[u8],
 ) -> io::Result<()> {
-    let mut storage = MsghdrStorage::default();
-    let header = storage.for_sending(&Burst { path, bytes, segment: bytes.len() }, bound.is_ipv6());
-    // SAFETY: the header points into `storage` and `bytes`, which outlive the call.
-    check(unsafe { libc::sendmsg(socket.as_raw_fd(), &raw const header, 0) }).map(drop)
+    send_one(socket.as_raw_fd(), bound.is_ipv6(), path, bytes)
 }

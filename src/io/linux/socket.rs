@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, RawFd};
 use libc::c_int;
 use socket2::{Domain, Protocol, Socket, Type};
 
-use super::msghdr::MsghdrStorage;
+use super::msghdr::send_one;
 use super::{IoCounters, SocketOptions, check};
 use crate::base::datagram::{Burst, Outbox};
 
@@ -212,14 +212,11 @@ impl Sockets {
             counters.send_errors += datagrams.len() as u64;
             return;
         }
-        let (mut storage, errors_before) = (MsghdrStorage::default(), counters.send_errors);
+        let errors_before = counters.send_errors;
         for bytes in datagrams {
-            let header = storage.for_sending(&Burst { bytes, ..*burst }, self.ipv6);
-            // SAFETY: the header points into `storage` and `bytes`, which outlive the call.
-            let sent =
-                unsafe { libc::sendmsg(self.fd(burst.path.socket), &raw const header, libc::MSG_DONTWAIT) };
+            let sent = send_one(self.fd(burst.path.socket), self.ipv6, burst.path, bytes);
             counters.system_calls += 1;
-            counters.send_errors += u64::from(sent < 0);
+            counters.send_errors += u64::from(sent.is_err());
         }
         // If they fail singly too, the fault was not segmentation's.
         self.segments &= counters.send_errors > errors_before;

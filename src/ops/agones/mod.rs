@@ -128,17 +128,16 @@ struct Vacancy {
     since: Option<Instant>,
     /// The server's count of connections made, which shows a player who came and left between two looks.
     connects: u64,
-    has_had_players: bool,
 }
 
 impl Vacancy {
     /// Returns whether the server's time is up.
     fn update(&mut self, now: Instant, is_allocated_and_empty: bool, connects: u64, grace: Duration) -> bool {
         if std::mem::replace(&mut self.connects, connects) != connects {
-            (self.since, self.has_had_players) = (None, true);
+            self.since = None;
         }
         self.since = is_allocated_and_empty.then(|| self.since.unwrap_or(now));
-        let wait = if self.has_had_players { grace } else { grace.max(FIRST_PLAYER_WAIT) };
+        let wait = if connects > 0 { grace } else { grace.max(FIRST_PLAYER_WAIT) };
         self.since.is_some_and(|since| now - since >= wait)
     }
 }

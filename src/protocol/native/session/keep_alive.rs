@@ -36,8 +36,11 @@ impl KeepAlive {
 
     #[inline]
     pub fn deadline(&self, connection: &Connection) -> Micros {
-        let Some(interval) = Some(self.interval).filter(|&interval| interval != NEVER) else { return NEVER };
-        let interval = if connection.is_confirmed() { interval } else { interval.min(WHILE_UNCONFIRMED) };
+        if self.interval == NEVER {
+            return NEVER;
+        }
+        let interval =
+            if connection.is_confirmed() { self.interval } else { self.interval.min(WHILE_UNCONFIRMED) };
         // Early by what a probe and its answer take, so that a restarted server is found out within the interval.
         let lead = (2 * connection.recovery.probe_interval()).min(interval / 4);
         let silent_since = connection.last_received_at.min(self.last_sent_at);
