@@ -48,8 +48,12 @@ fn assert_answers_from(server: &mut Server, ip: &str) {
 #[test]
 fn a_server_on_a_wildcard_replies_from_the_address_that_was_dialled() {
     for protocol in [Protocol::Native, Protocol::RakNet, Protocol::Radon] {
-        for listen in ["0.0.0.0:0", "[::]:0"] {
-            servers(listen, protocol).iter_mut().for_each(|server| assert_answers_from(server, "127.9.8.7"));
+        for (listen, dialled) in
+            [("0.0.0.0:0", &["127.0.0.1", "127.9.8.7"][..]), ("[::]:0", &["::1", "127.0.0.1", "127.9.8.7"])]
+        {
+            for mut server in servers(listen, protocol) {
+                dialled.iter().for_each(|ip| assert_answers_from(&mut server, ip));
+            }
         }
     }
 }

@@ -45,6 +45,7 @@ impl Sidecar {
         let mut socket = BufReader::new(self.listener.accept().unwrap().0);
         let head: Vec<String> =
             (&mut socket).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        assert!(head.iter().any(|line| line == "Content-Type: application/json"));
         let len = head
             .iter()
             .find_map(|line| line.strip_prefix("Content-Length: "))

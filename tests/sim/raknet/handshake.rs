@@ -26,7 +26,10 @@ fn a_ping_gets_the_applications_own_reply() {
         bench.server.flush();
         assert_eq!(bench.exchange(&ping(1)), pong(reply));
     }
+    bench.server.set_ping_reply(&[]).unwrap();
+    bench.server.flush();
     let unset = Bench::new(config()).exchange(&ping(1));
+    assert_eq!(bench.exchange(&ping(1)), unset);
     assert_eq!(unset, pong(&[0, 0]), "go-raknet refuses a pong without a length");
     assert!(bench.server.set_ping_reply(&[0; 513]).is_err());
     RawClient::new(client_address(1), bench.raw.server).connect(&mut bench.sim, 2);

@@ -33,7 +33,8 @@ impl Session {
             Datagram::Data { number, frames } => self.on_data(state, number, frames)?,
             Datagram::Ack(ranges) => self.on_ack(&mut state.cx, &ranges),
             Datagram::Nack(ranges) => self.for_each_span(&mut state.cx, &ranges, |session, cx, missing| {
-                session.connection.recovery.on_nack(cx, &mut session.connection.sender, missing)
+                session.connection.recovery.on_nack(cx, &mut session.connection.sender, missing);
+                session.connection.on_measured(cx);
             }),
             Datagram::Disconnect => self.on_disconnect(&mut state.cx),
         }
