@@ -49,7 +49,8 @@ mod shard;
 pub use base::text::escaped;
 pub use base::{
     ConnectionId, Counter, Counters, Delivery, DenyReason, DisconnectReason, Error, LinkQuality, Mode,
-    ParseModeError, ParseProtocolError, Protocol, QualityPolicy, Resource, SendError, Shortage, bits,
+    ParseModeError, ParseProtocolError, Protocol, QualityPolicy, Resource, SendError, Shortage, Verdict, Way,
+    bits,
 };
 #[cfg(feature = "settings")]
 pub use config::settings;
@@ -60,10 +61,11 @@ pub use driver::{Async, AsyncHost, Transport, server_addresses, sim};
 #[cfg(all(feature = "system", target_os = "linux"))]
 pub use driver::{Handler, HandlerServer};
 pub use host::{
-    Client, ConnectionMap, Event, EventIter, Events, Host, Message, Metrics, Monitor, Peer, Receipt, Server,
-    Swarm, Worker,
+    Client, ConnectionInfo, ConnectionMap, Event, EventIter, Events, FlightRecorder, Host, Message, Metrics,
+    Monitor, Peer, Receipt, Server, Swarm, Worker,
 };
-pub use queues::{Stats, Traffic};
+pub use protocol::{Decrypted, Decryptor, KeyLogError};
+pub use queues::{ChannelStats, Stats, Traffic};
 pub use security::{
     Cipher, ConnectToken, Credentials, IpPrefix, KeyError, ParseIpPrefixError, PublicKey, Security,
     ServerKey, TokenClaims, TokenError, TokenKey, redacted,

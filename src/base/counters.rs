@@ -67,6 +67,8 @@ counters! {
     Resets = "resets",
     /// Connections that moved to a new address.
     Moves = "moves",
+    /// Connections that are missing from the key log, because it could not be written fast enough.
+    UnloggedKeys = "unlogged_keys",
     /// System calls made for sockets and for waiting.
     SystemCalls = "system_calls",
     /// Microseconds that the shard has spent working, and not waiting.

@@ -87,6 +87,9 @@ pub enum Error {
     /// An async client could not connect.
     #[error("cannot connect: {0}")]
     Connect(DisconnectReason),
+    /// The connection that was named is not open.
+    #[error("there is no such connection")]
+    NotConnected,
     /// A table or a queue is full.
     #[error("{0} is full")]
     Full(&'static str),

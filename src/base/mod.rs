@@ -18,6 +18,7 @@ mod resource;
 mod shortage;
 pub(crate) mod text;
 pub(crate) mod time;
+mod verdict;
 
 pub use connection_id::ConnectionId;
 pub(crate) use connection_id::Slot;
@@ -33,3 +34,4 @@ pub use quality::{LinkQuality, QualityPolicy};
 pub use reason::{DenyReason, DisconnectReason};
 pub use resource::Resource;
 pub use shortage::Shortage;
+pub use verdict::{Verdict, Way};

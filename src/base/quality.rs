@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::time::{Micros, micros};
 
-/// A link's state, by its average round trip.
+/// A link's state. It is bad while its average round trip is long, and during an outage.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum LinkQuality {
@@ -17,7 +17,8 @@ pub enum LinkQuality {
 /// When a link turns bad and good again, for [`Config::quality`](crate::Config::quality).
 ///
 /// A bad link must stay below the threshold for a penalty time. Turning bad within the probation
-/// time of turning good doubles the penalty, and each probation time spent good halves it.
+/// time of turning good doubles the penalty, and each probation time spent good halves it. An outage
+/// has no penalty: it ends with the first ack.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct QualityPolicy {

@@ -46,6 +46,54 @@ pub enum DisconnectReason {
     Evicted,
 }
 
+impl DisconnectReason {
+    /// Every reason's [`name`](Self::name).
+    pub const NAMES: &'static [&'static str] = &[
+        "closed",
+        "close_timed_out",
+        "closed_by_peer",
+        "peer_shut_down",
+        "timed_out",
+        "stalled",
+        "replaced",
+        "limit_exceeded",
+        "protocol_violation",
+        "no_answer",
+        "denied",
+        "reset",
+        "evicted",
+    ];
+
+    /// Its place in [`NAMES`](Self::NAMES).
+    pub(crate) const fn index(self) -> usize {
+        match self {
+            Self::Closed(_) => 0,
+            Self::CloseTimedOut => 1,
+            Self::ClosedByPeer(_) => 2,
+            Self::PeerShutDown => 3,
+            Self::TimedOut => 4,
+            Self::Stalled => 5,
+            Self::Replaced => 6,
+            Self::LimitExceeded => 7,
+            Self::ProtocolViolation => 8,
+            Self::NoAnswer => 9,
+            Self::Denied(_) => 10,
+            Self::Reset => 11,
+            Self::Evicted => 12,
+        }
+    }
+
+    /// A stable name in snake case, without any code.
+    pub const fn name(self) -> &'static str {
+        Self::NAMES[self.index()]
+    }
+
+    /// Whether one side's game closed the connection, and all its reliable messages arrived.
+    pub const fn is_clean(self) -> bool {
+        matches!(self, Self::Closed(_) | Self::ClosedByPeer(_))
+    }
+}
+
 /// Why a server turned a connection down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, thiserror::Error)]
 #[non_exhaustive]

@@ -17,6 +17,8 @@ pub(crate) struct DeliveryRules {
     pub window_grows: bool,
     pub tick: Micros,
     pub stall_timeout: Micros,
+    /// How long an idle peer is expected to keep quiet, until it has shown otherwise. A shard sets it from its timeouts.
+    pub idle_gap: Micros,
     pub unreliable_expiry: Micros,
     pub max_send_rate: Option<u64>,
     pub quality: QualityPolicy,

@@ -12,6 +12,7 @@ mod validate;
 mod wire;
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use admission::{AdmissionRules, Limit};
@@ -85,6 +86,7 @@ pub struct Config {
     pub(crate) pinning: Pinning,
     pub(crate) io: IoBackend,
     pub(crate) interface: Option<String>,
+    pub(crate) key_log: Option<PathBuf>,
     pub(crate) busy_poll: bool,
     pub(crate) batch_window: Micros,
     pub(crate) socket_buffer: usize,
@@ -112,6 +114,7 @@ impl Default for Config {
             window_grows: true,
             tick: SECOND / 30,
             stall_timeout: 30 * SECOND,
+            idle_gap: 0,
             unreliable_expiry: SECOND,
             max_send_rate: None,
             quality: QualityPolicy::default(),
@@ -156,6 +159,7 @@ impl Default for Config {
             pinning: Pinning::Auto,
             io: IoBackend::Auto,
             interface: None,
+            key_log: None,
             busy_poll: false,
             batch_window: MILLISECOND,
             socket_buffer: 4 << 20,
@@ -240,6 +244,9 @@ impl Config {
         pin_datagram_size(bytes: u16) { config.wire.pinned_datagram = Some(bytes); }
         /// The cipher that a client asks for. Default: AES-GCM with AES hardware, else ChaCha20.
         cipher(cipher: Cipher) { config.wire.cipher = cipher; }
+        /// Appends every connection's secrets to a file that only its owner can read, for `tickwire decrypt`.
+        /// Whoever has it can read and forge that traffic. Default: none.
+        key_log(path: impl Into<PathBuf>) { config.key_log = Some(path.into()); }
     }
 }
 

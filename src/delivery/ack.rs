@@ -91,8 +91,8 @@ pub(crate) struct ReceivedPackets {
     accepted: PacketSet,
     /// The newest accepted packet that called for an ack, and when it arrived.
     timed: (u64, Micros),
-    /// The oldest packet that the coming ack is the first to cover, and the same for the three acks before it.
-    oldest_news: [u64; 4],
+    /// The low bits of the oldest packet that the coming ack is the first to cover, and the same for the three acks before it.
+    oldest_news: [u16; 4],
     unacked: u8,
     unacked_reliable: u16,
     ack_at: Micros,
@@ -106,7 +106,7 @@ impl ReceivedPackets {
             newest_accepted: first - 1,
             accepted: PacketSet::default(),
             timed: (0, 0),
-            oldest_news: [u64::MAX; 4],
+            oldest_news: [first as u16; 4],
             unacked: 0,
             unacked_reliable: 0,
             ack_at: NEVER,
@@ -148,7 +148,9 @@ impl ReceivedPackets {
 
     /// Schedules the ack of a packet that its sender is tracking.
     pub fn owe_ack(&mut self, number: u64, now: Micros, reliable_bytes: usize, at_once: bool) {
-        self.oldest_news[0] = self.oldest_news[0].min(number);
+        if self.unacked == 0 || ((number as u16).wrapping_sub(self.oldest_news[0]) as i16) < 0 {
+            self.oldest_news[0] = number as u16;
+        }
         self.unacked = self.unacked.saturating_add(1);
         self.unacked_reliable =
             self.unacked_reliable.saturating_add(reliable_bytes.min(usize::from(PROMPT_BYTES) - 1) as u16);
@@ -188,14 +190,13 @@ impl ReceivedPackets {
         if self.unacked == 0 {
             return 0;
         }
-        let oldest = self.oldest_news.into_iter().fold(u64::MAX, u64::min);
-        self.newest_accepted.saturating_sub(oldest).min(PacketSet::SPAN - 1)
+        let ages = self.oldest_news.map(|number| (self.newest_accepted as u16).wrapping_sub(number) as i16);
+        (ages.into_iter().fold(0, i16::max) as u64).min(PacketSet::SPAN - 1)
     }
 
     pub fn on_ack_sent(&mut self) {
         if self.unacked > 0 {
-            let [first, second, third, _] = self.oldest_news;
-            self.oldest_news = [u64::MAX, first, second, third];
+            self.oldest_news.rotate_right(1);
         }
         (self.unacked, self.unacked_reliable, self.ack_at) = (0, 0, NEVER);
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Claim;
+use super::lag::LagMonitor;
 use super::overload::Overload;
 use super::pressure::Pressure;
 use super::records::incoming::ReceiveStore;
@@ -11,10 +12,11 @@ use super::records::packet::SentPacket;
 use super::records::quota::Quota;
 use crate::base::memory::{OutOfMemory, PAGE, Preallocator, Slab, prefetch};
 use crate::base::time::Micros;
-use crate::base::{Counter, Delivery, MessageInfo, Slot, StreamId};
+use crate::base::{ConnectionId, Counter, Delivery, MessageInfo, Slot, StreamId};
 use crate::config::DeliveryRules;
 use crate::queues::{
-    BufferClass, CompletionSender, ConnectionStats, Direction, EventSender, RecvBuffer, SharedStats,
+    BufferClass, CompletionSender, ConnectionStats, Direction, EventSender, Mishap, NO_VALUE, PacketEvent,
+    RecvBuffer, SharedStats,
 };
 
 pub(crate) struct Context {
@@ -31,7 +33,10 @@ pub(crate) struct Context {
     pub packet_quota: Quota,
     pub pressure: Pressure,
     pub overload: Overload,
+    pub lag: LagMonitor,
     pub slots: usize,
+    /// Whether any connection has a flight recorder.
+    pub is_recording: bool,
     /// The game's tick that traffic is counted under.
     game_tick: u32,
 }
@@ -53,7 +58,9 @@ impl Context {
             packet_quota: Quota::new(capacity.packets()),
             pressure: Pressure::default(),
             overload: Overload::default(),
+            lag: LagMonitor::default(),
             slots: capacity.slots,
+            is_recording: false,
             game_tick: 0,
             rules,
             events,
@@ -89,9 +96,41 @@ impl Context {
         self.connection_stats(slot).count_lost_packet();
     }
 
-    pub fn count_resend(&self, slot: Slot) {
+    pub fn count_resend(&self, slot: Slot, channel: u8) {
         self.count(Counter::Resends);
         self.connection_stats(slot).count_resend();
+        self.stats.channels.count(slot, channel, Mishap::Resent, 1);
+    }
+
+    /// Counts a payload that has been taken from the game.
+    #[inline]
+    pub fn count_sent_message(&self, slot: Slot, delivery: &Delivery, len: usize) {
+        self.count_each(Counter::MessagesSent, delivery);
+        let length_bytes = if delivery.is_bundle() { delivery.messages().into() } else { 0 };
+        self.stats.channels.add_bytes(slot, delivery.channel(), Direction::Sent, len - length_bytes);
+    }
+
+    /// Counts an incoming message or fragment that was dropped.
+    pub fn count_dropped(&self, slot: Slot, stream: StreamId, cause: Counter) {
+        self.count(cause);
+        self.stats.channels.count(slot, stream.channel, Mishap::DroppedIncoming, 1);
+    }
+
+    pub fn connection_id(&self, slot: Slot) -> ConnectionId {
+        self.stats.connection_id(slot, self.events.generation(slot))
+    }
+
+    /// Gives an event to the connection's flight recorder, if it has one.
+    #[inline(always)]
+    pub fn record(&self, slot: Slot, event: PacketEvent, values: [u64; 3]) {
+        if self.is_recording {
+            self.record_if_watched(slot, event, values);
+        }
+    }
+
+    #[cold]
+    fn record_if_watched(&self, slot: Slot, event: PacketEvent, values: [u64; 3]) {
+        self.stats.recorders.record(self.connection_id(slot), self.now, event, values);
     }
 
     /// Counts a datagram in its connection's statistics.
@@ -109,6 +148,7 @@ impl Context {
     #[inline]
     pub fn prefetch_send(&self, slot: Slot, stream: StreamId) {
         prefetch(self.connection_stats(slot));
+        self.stats.channels.prefetch(slot, stream.channel);
         if stream.mode.is_reliable() {
             self.outgoing.next_ids.prefetch(slot, stream);
         }
@@ -119,6 +159,8 @@ impl Context {
     pub fn prefetch_receive(&self, slot: Slot) {
         prefetch(self.connection_stats(slot));
         self.events.prefetch(slot);
+        // The channel is not known before the packet is decrypted, and most games' inputs are on the first.
+        self.stats.channels.prefetch(slot, 0);
     }
 
     /// Lets `send` know the largest message that a connection's peer takes on each stream.
@@ -128,15 +170,21 @@ impl Context {
         self.stats.peer_limits.set(slot, lower_limit);
     }
 
-    /// Reads the game's tick once for a batch, since the game's thread writes that cache line.
-    pub fn refresh_game_tick(&mut self) {
-        self.game_tick = self.stats.tick();
+    /// Reads what other threads have set. That is done once for a batch, since they write those cache lines.
+    pub fn refresh(&mut self) {
+        (self.game_tick, self.is_recording) = (self.stats.tick(), self.stats.recorders.any_in_use());
     }
 
     /// Gives the application the first `len` bytes of a buffer.
     #[inline]
     pub fn deliver(&mut self, slot: Slot, info: MessageInfo, buffer: RecvBuffer, len: usize) {
-        self.add(Counter::MessagesReceived, info.members.map_or(1, |members| members.get().into()));
+        let (members, channel) =
+            (info.members.map_or(0, |members| members.get().into()), info.stream.channel);
+        self.add(Counter::MessagesReceived, 1.max(members as u64));
+        self.stats.channels.add_bytes(slot, channel, Direction::Received, len - members);
+        if !info.stream.mode.is_reliable() {
+            self.record(slot, PacketEvent::SnapshotReceived, [channel.into(), len as u64, NO_VALUE]);
+        }
         self.events.send_message(slot, info, buffer, len, self.arrived_at);
     }
 

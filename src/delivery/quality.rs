@@ -1,19 +1,28 @@
 //! Classifies a link as good or bad, with a penalty time that keeps it from flapping.
 
-use crate::base::time::{Micros, NEVER};
+use crate::base::time::{MILLISECOND, Micros, NEVER};
 use crate::base::{LinkQuality, QualityPolicy};
 
 pub(crate) struct QualityMonitor {
     quality: LinkQuality,
     has_been_bad: bool,
-    penalty: Micros,
+    penalty_milliseconds: u32,
     /// While good, since when. While bad, when it turns good if the round trip stays low.
     moment: Micros,
 }
 
+fn milliseconds(span: Micros) -> u32 {
+    (span / MILLISECOND).try_into().unwrap_or(u32::MAX)
+}
+
 impl QualityMonitor {
     pub fn new(policy: &QualityPolicy, now: Micros) -> Self {
-        Self { quality: LinkQuality::Good, has_been_bad: false, penalty: policy.first_penalty, moment: now }
+        let penalty_milliseconds = milliseconds(policy.first_penalty);
+        Self { quality: LinkQuality::Good, has_been_bad: false, penalty_milliseconds, moment: now }
+    }
+
+    fn penalty(&self) -> Micros {
+        Micros::from(self.penalty_milliseconds) * MILLISECOND
     }
 
     pub fn get(&self) -> LinkQuality {
@@ -32,16 +41,16 @@ impl QualityMonitor {
             (LinkQuality::Bad, false) if now >= self.moment => {
                 (self.quality, self.moment) = (LinkQuality::Good, now)
             }
-            (LinkQuality::Bad, false) => self.moment = self.moment.min(now + self.penalty),
+            (LinkQuality::Bad, false) => self.moment = self.moment.min(now + self.penalty()),
         }
     }
 
     fn turn_bad(&mut self, policy: &QualityPolicy, now: Micros) {
         let penalty = match (now - self.moment) / policy.probation {
-            0 if self.has_been_bad => self.penalty * 2,
-            halvings => self.penalty >> halvings.min(63),
+            0 if self.has_been_bad => self.penalty() * 2,
+            halvings => self.penalty() >> halvings.min(63),
         };
-        self.penalty = penalty.clamp(policy.min_penalty, policy.max_penalty);
+        self.penalty_milliseconds = milliseconds(penalty.clamp(policy.min_penalty, policy.max_penalty));
         (self.quality, self.has_been_bad, self.moment) = (LinkQuality::Bad, true, NEVER);
     }
 }

@@ -3,9 +3,12 @@
 mod async_host;
 #[cfg(feature = "system")]
 mod background;
+mod build;
 mod clock;
 #[cfg(feature = "system")]
 mod find_server;
+#[cfg(feature = "system")]
+mod key_log;
 #[cfg(feature = "system")]
 mod polled;
 pub(crate) mod process;

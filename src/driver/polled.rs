@@ -10,7 +10,7 @@ use super::resolve::resolve;
 use super::single_shard::{ClientParts, MAX_PASSES, ServerParts, client_config, server_config};
 use super::sockets::open_for;
 use crate::base::Error;
-use crate::base::time::Micros;
+use crate::base::time::{Micros, SharedClock};
 use crate::config::{Config, IoBackend};
 use crate::host::{Client, Driver, HealthCheck, Server};
 use crate::io::{Io, Portable, Sleep};
@@ -121,6 +121,10 @@ impl<I: Watchable> Polled<I> {
 impl<I: Watchable> Driver for Polled<I> {
     fn now(&self) -> Micros {
         self.clock.now()
+    }
+
+    fn clock(&self) -> SharedClock {
+        self.clock.shared()
     }
 
     fn wake(&mut self, _: usize) {

@@ -11,7 +11,7 @@ use super::process::Process;
 use super::single_shard::MAX_PASSES;
 use crate::base::Error;
 use crate::base::datagram::{Outbox, Path};
-use crate::base::time::{Micros, NEVER};
+use crate::base::time::{Micros, NEVER, SharedClock};
 use crate::host::Driver;
 use crate::io::Io;
 use crate::shard::{Clock, EventLoop};
@@ -117,6 +117,10 @@ impl Drop for RemoteShard {
 impl Driver for RemoteDriver {
     fn now(&self) -> Micros {
         self.shared.clock.now()
+    }
+
+    fn clock(&self) -> SharedClock {
+        self.shared.clock.shared()
     }
 
     fn wake(&mut self, _: usize) {

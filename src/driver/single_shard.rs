@@ -2,6 +2,7 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 
+use super::build::build_shard;
 use super::resolve::server_addresses;
 use crate::base::Error;
 use crate::base::memory::Preallocator;
@@ -44,7 +45,7 @@ impl ClientParts {
     pub fn build(config: Config) -> Result<(EventLoop, Self), Error> {
         let role = Role::Dial(Target::OwnSockets(config.wire.candidates[0]));
         let (event_loop, queues) =
-            EventLoop::build(&config, 0, role, Entropy::System, &mut Preallocator::on_demand())?;
+            build_shard(&config, (0, role), Entropy::System, &mut Preallocator::on_demand())?;
         Ok((event_loop, Self { config, queues }))
     }
 
@@ -71,7 +72,7 @@ impl ServerParts {
             new_admission(&config, Instance::starting_now(address), &mut Entropy::System, memory)?;
         let public_key = admission.key.public_key();
         let (event_loop, queues) =
-            EventLoop::build(&config, 0, Role::Listen(admission), Entropy::System, memory)?;
+            build_shard(&config, (0, Role::Listen(admission)), Entropy::System, memory)?;
         Ok((event_loop, Self { config, queues, address, public_key }))
     }
 

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::Host;
 use super::events::Events;
+use super::{Host, Monitor};
 use crate::base::bits::Pack;
 use crate::base::{ConnectionId, Counters, Delivery, Error, SendError};
-use crate::queues::Stats;
+use crate::queues::{ChannelStats, Stats};
 use crate::security::Credentials;
 
 /// One connection to a server, with the methods of a [`Host`] less the connection argument.
@@ -130,6 +130,16 @@ impl Client {
     /// See [`Host::stats`].
     pub fn stats(&self) -> Option<Stats> {
         self.host.stats(self.connection)
+    }
+
+    /// See [`Host::channel_stats`].
+    pub fn channel_stats(&self, channel: u8) -> Option<ChannelStats> {
+        self.host.channel_stats(self.connection, channel)
+    }
+
+    /// See [`Host::monitor`].
+    pub fn monitor(&self) -> Monitor {
+        self.host.monitor()
     }
 
     /// See [`Host::message_size_limit`].

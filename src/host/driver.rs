@@ -5,11 +5,14 @@ use std::task::Waker;
 
 use super::monitor::HealthCheck;
 use crate::base::Error;
-use crate::base::time::{Micros, NEVER};
+use crate::base::time::{Micros, NEVER, SharedClock};
 
 /// The defaults suit a shard that runs on the game's own thread, between the game's calls.
 pub(crate) trait Driver: Send {
     fn now(&self) -> Micros;
+
+    /// The same clock, for other threads.
+    fn clock(&self) -> SharedClock;
 
     /// A shard has commands or released events waiting. `shard` counts from the host's first.
     fn wake(&mut self, _shard: usize) {}

@@ -5,17 +5,21 @@
 
 mod budget;
 mod client;
+mod connection_info;
 mod connection_map;
 mod connections;
 mod drain;
 mod driver;
 mod event;
 mod events;
+mod flight_recorder;
+mod metrics;
 mod monitor;
 mod poll;
 mod send;
 mod server;
 mod server_clock;
+mod stats;
 mod swarm;
 mod unflushed;
 mod worker;
@@ -25,23 +29,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use client::Client;
+pub use connection_info::ConnectionInfo;
 pub use connection_map::ConnectionMap;
 use connections::ConnectionTable;
 pub(crate) use drain::DRAIN_GRACE;
 pub(crate) use driver::Driver;
 pub use event::{Event, Message, Peer, Receipt};
 pub use events::{EventIter, Events};
+pub use flight_recorder::FlightRecorder;
+pub use metrics::Metrics;
 pub(crate) use monitor::HealthCheck;
-pub use monitor::{Metrics, Monitor};
+pub use monitor::Monitor;
 pub use server::Server;
 use server_clock::ShownClock;
 pub use swarm::Swarm;
 pub use worker::Worker;
 
 use crate::base::memory::{Offset, Preallocator};
-use crate::base::{ConnectionId, Counters, Delivery, Error, Mode, Protocol, SendError, Slot};
+use crate::base::{ConnectionId, Counters, Delivery, Error, Protocol, SendError, Slot};
 use crate::config::Config;
-use crate::queues::{Command, CommandSender, ConnectionStats, EventReceiver, GameQueues, Stats};
+use crate::queues::{Command, CommandSender, EventReceiver, GameQueues};
 
 const QUEUE_FULL: Error = Error::Full("a shard's queue");
 
@@ -119,7 +126,12 @@ impl Host {
         let shards = receivers[0].shard()..receivers[0].shard() + receivers.len();
         Ok(Self {
             table: ConnectionTable::new(&config, shards.clone(), dials, memory)?,
-            monitor: Monitor::new(senders.iter().map(|sender| sender.stats().clone()), driver.health_check()),
+            monitor: Monitor::new(
+                senders.iter().map(|sender| sender.stats().clone()),
+                &config,
+                driver.clock(),
+                driver.health_check(),
+            ),
             senders: Offset::new(shards.start, senders),
             receivers: receivers.into(),
             server_clocks: memory
@@ -188,18 +200,6 @@ impl Host {
         self.table.connected(connection).map(|entry| entry.address.into())
     }
 
-    /// A connection's statistics, as of now.
-    pub fn stats(&self, connection: ConnectionId) -> Option<Stats> {
-        let stats = self.connection_stats(connection)?;
-        let limits = Mode::ALL.iter().filter_map(|&mode| self.message_size_limit(connection, mode));
-        let size_limit = limits.filter(|&limit| limit > 0).min().unwrap_or(0);
-        Some(stats.read(
-            self.senders[connection.shard()].stats().tick(),
-            &self.config.rules.quality,
-            size_limit,
-        ))
-    }
-
     /// The largest message that `send` takes for this connection, in this mode and on this channel: the
     /// lower of this host's limit and the peer's.
     pub fn message_size_limit(
@@ -213,11 +213,6 @@ impl Host {
             0 => 0,
             own => own.min(self.senders[connection.shard()].peer_limit(connection, delivery.stream())),
         })
-    }
-
-    fn connection_stats(&self, connection: ConnectionId) -> Option<&ConnectionStats> {
-        self.table.connected(connection)?;
-        Some(self.senders[connection.shard()].connection_stats(connection))
     }
 
     /// The bytes of the messages that are queued or, if reliable, unacknowledged, as of the last poll.

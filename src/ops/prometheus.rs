@@ -6,11 +6,41 @@ use std::time::Duration;
 use crate::base::{Counter, Resource, Shortage};
 use crate::host::{Metrics, Monitor};
 
-/// Counters whose names start alike are one metric. Each of these has that start, its label and its help.
-const FAMILIES: [(&str, &str, &str); 2] = [
-    ("dropped", "reason", "Datagrams and messages dropped, by reason."),
-    ("receive_errors", "kind", "Receives that failed, by kind."),
+/// Counters that are one metric, with a label to tell them apart.
+struct Family {
+    name: &'static str,
+    label: &'static str,
+    help: &'static str,
+    /// A member's label.
+    label_of: fn(Counter) -> Option<&'static str>,
+}
+
+const FAMILIES: [Family; 3] = [
+    Family {
+        name: "dropped",
+        label: "reason",
+        help: "Datagrams dropped, by reason.",
+        label_of: |counter| counter.name().strip_prefix("dropped_").filter(|_| !drops_messages(counter)),
+    },
+    Family {
+        name: "dropped_messages",
+        label: "reason",
+        help: "Messages and fragments dropped, by reason.",
+        label_of: |counter| counter.name().strip_prefix("dropped_").filter(|_| drops_messages(counter)),
+    },
+    Family {
+        name: "receive_errors",
+        label: "kind",
+        help: "Receives that failed, by kind.",
+        label_of: |counter| counter.name().strip_prefix("receive_errors_"),
+    },
 ];
+
+fn drops_messages(counter: Counter) -> bool {
+    use Counter::*;
+    let incoming = matches!(counter, DroppedNoRoom | DroppedStale | DroppedIncomplete);
+    incoming || matches!(counter, DroppedSuperseded | DroppedExpired | DroppedBacklog | DroppedClosed)
+}
 
 /// Displays a host's current metrics in Prometheus's text format, for a game with an HTTP server
 /// of its own.
@@ -28,28 +58,37 @@ fn write_help(f: &mut Formatter<'_>, name: impl fmt::Display, kind: &str, help: 
     writeln!(f, "# HELP tickwire_{name} {help}\n# TYPE tickwire_{name} {kind}")
 }
 
+/// A metric with one label.
+fn labelled(
+    f: &mut Formatter<'_>,
+    (name, kind, help): (impl fmt::Display, &str, &str),
+    label: &str,
+    mut values: impl Iterator<Item = (impl fmt::Display, impl fmt::Display)>,
+) -> fmt::Result {
+    write_help(f, &name, kind, help)?;
+    values.try_for_each(|(key, value)| writeln!(f, "tickwire_{name}{{{label}=\"{key}\"}} {value}"))
+}
+
 fn counters(f: &mut Formatter<'_>, metrics: &Metrics) -> fmt::Result {
     let is_plain = |counter: Counter| {
-        counter != Counter::BusyMicroseconds
-            && !FAMILIES.iter().any(|(family, ..)| label_in(family, counter).is_some())
+        !matches!(counter, Counter::BusyMicroseconds | Counter::Disconnects)
+            && FAMILIES.iter().all(|family| (family.label_of)(counter).is_none())
     };
     for (counter, value) in metrics.counters().iter().filter(|&(counter, _)| is_plain(counter)) {
         write_help(f, format_args!("{}_total", counter.name()), "counter", counter.summary())?;
         writeln!(f, "tickwire_{}_total {value}", counter.name())?;
     }
-    for (family, label, help) in FAMILIES {
-        write_help(f, format_args!("{family}_total"), "counter", help)?;
-        for (counter, value) in metrics.counters().iter() {
-            if let Some(name) = label_in(family, counter) {
-                writeln!(f, "tickwire_{family}_total{{{label}=\"{name}\"}} {value}")?;
-            }
-        }
+    for Family { name, label, help, label_of } in FAMILIES {
+        let members =
+            metrics.counters().iter().filter_map(|(counter, value)| Some((label_of(counter)?, value)));
+        labelled(f, (format_args!("{name}_total"), "counter", help), label, members)?;
     }
-    Ok(())
-}
-
-fn label_in(family: &str, counter: Counter) -> Option<&'static str> {
-    counter.name().strip_prefix(family)?.strip_prefix('_')
+    labelled(
+        f,
+        ("disconnects_total", "counter", "Connections ended, by reason."),
+        "reason",
+        metrics.disconnects(),
+    )
 }
 
 fn refusals(f: &mut Formatter<'_>, metrics: &Metrics) -> fmt::Result {
@@ -60,29 +99,41 @@ fn refusals(f: &mut Formatter<'_>, metrics: &Metrics) -> fmt::Result {
     })
 }
 
-fn round_trips(f: &mut Formatter<'_>, metrics: &Metrics) -> fmt::Result {
-    write_help(f, "round_trip_seconds", "histogram", "Round trips measured by acknowledged packets.")?;
-    let mut total = 0;
-    for (bound, count) in metrics.round_trips() {
+/// Of one shard, or of all.
+fn histogram(
+    f: &mut Formatter<'_>,
+    (name, shard): (&str, Option<usize>),
+    buckets: impl Iterator<Item = (Duration, u64)>,
+    sum: Duration,
+) -> fmt::Result {
+    let label = fmt::from_fn(|f| shard.map_or(Ok(()), |shard| write!(f, "shard=\"{shard}\"")));
+    let (mut total, (open, comma, close)) = (0, if shard.is_some() { ("{", ",", "}") } else { ("", "", "") });
+    for (bound, count) in buckets {
         total += count;
+        write!(f, "tickwire_{name}_bucket{{{label}{comma}le=")?;
         match bound {
-            Duration::MAX => writeln!(f, "tickwire_round_trip_seconds_bucket{{le=\"+Inf\"}} {total}")?,
-            _ => writeln!(
-                f,
-                "tickwire_round_trip_seconds_bucket{{le=\"{}\"}} {total}",
-                bound.as_millis() as f64 / 1e3
-            )?,
+            Duration::MAX => writeln!(f, "\"+Inf\"}} {total}")?,
+            _ => writeln!(f, "\"{}\"}} {total}", bound.as_millis() as f64 / 1e3)?,
         }
     }
-    writeln!(f, "tickwire_round_trip_seconds_sum {}", metrics.round_trip_sum().as_secs_f64())?;
-    writeln!(f, "tickwire_round_trip_seconds_count {total}")
+    writeln!(f, "tickwire_{name}_sum{open}{label}{close} {}", sum.as_secs_f64())?;
+    writeln!(f, "tickwire_{name}_count{open}{label}{close} {total}")
 }
 
 fn shards(f: &mut Formatter<'_>, monitor: &Monitor) -> fmt::Result {
-    write_help(f, "busy_seconds_total", "counter", "Time that a shard has spent working.")?;
+    let each = |value: fn(Metrics) -> f64| monitor.shards().map(value).enumerate();
+    let busy = each(|metrics| metrics.counters().get(Counter::BusyMicroseconds) as f64 / 1e6);
+    labelled(f, ("busy_seconds_total", "counter", "Time that a shard has spent working."), "shard", busy)?;
+    let help = "The longest that a game thread has lately left a shard's events unread.";
+    labelled(
+        f,
+        ("event_delay_seconds", "gauge", help),
+        "shard",
+        each(|metrics| metrics.event_delay().as_secs_f64()),
+    )?;
+    write_help(f, "loop_delay_seconds", "histogram", "How late the passes of a shard's event loop began.")?;
     for (shard, metrics) in monitor.shards().enumerate() {
-        let seconds = metrics.counters().get(Counter::BusyMicroseconds) as f64 / 1e6;
-        writeln!(f, "tickwire_busy_seconds_total{{shard=\"{shard}\"}} {seconds}")?;
+        histogram(f, ("loop_delay_seconds", Some(shard)), metrics.loop_delays(), metrics.loop_delay_sum())?;
     }
     write_help(f, "fill_ratio", "gauge", "The share of a shard's slots, queue or pool that is in use.")?;
     for (shard, metrics) in monitor.shards().enumerate() {
@@ -106,9 +157,16 @@ impl fmt::Display for Prometheus<'_> {
             "Whether every shard is making progress, and the game reads its events.",
         )?;
         writeln!(f, "tickwire_healthy {}", u8::from(self.0.is_healthy()))?;
+        labelled(
+            f,
+            ("connection_verdicts", "gauge", "Open connections, by verdict."),
+            "verdict",
+            metrics.verdicts(),
+        )?;
         counters(f, &metrics)?;
         refusals(f, &metrics)?;
-        round_trips(f, &metrics)?;
+        write_help(f, "round_trip_seconds", "histogram", "Round trips measured by acknowledged packets.")?;
+        histogram(f, ("round_trip_seconds", None), metrics.round_trips(), metrics.round_trip_sum())?;
         shards(f, self.0)
     }
 }

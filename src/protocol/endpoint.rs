@@ -32,8 +32,8 @@ impl<W: Wire> Endpoint<W> {
         memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
         let store = W::store(&state, hash_secret, memory)?;
-        let EndpointState { cx, config, entropy, unix_time, store: () } = state;
-        let state = EndpointState { store, cx, config, entropy, unix_time };
+        let EndpointState { cx, config, entropy, key_log, unix_time, store: () } = state;
+        let state = EndpointState { store, cx, config, entropy, key_log, unix_time };
         Ok(Self {
             table: TableOf::<W>::new(state.cx.slots, memory)?,
             wire: W::new(&state, shard, role, hash_secret, memory)?,
@@ -119,6 +119,7 @@ impl<W: Wire> Endpoint<W> {
             }
             (Some(session), Command::Pause { paused, .. }) => {
                 if session.connection().carries_messages() {
+                    session.connection().diagnosis.is_paused = paused;
                     session.pause(&mut state.cx, paused);
                 }
             }
@@ -287,12 +288,17 @@ impl<W: Wire> Endpoint<W> {
         self.wire.has_work()
     }
 
+    /// When the first of the connections' timers is due.
+    pub fn next_timer(&self) -> Micros {
+        self.table.scheduler.next_deadline()
+    }
+
     /// When the endpoint next has work, unless a datagram or a command comes first.
     pub fn next_deadline(&self) -> Micros {
         if self.has_output() || self.wire.has_work() {
             0
         } else {
-            self.table.scheduler.next_deadline().min(self.state.cx.incoming.transfers.deadline())
+            self.next_timer().min(self.state.cx.incoming.transfers.deadline())
         }
     }
 }

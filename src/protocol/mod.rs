@@ -23,6 +23,7 @@ mod wire;
 pub(crate) use admission::{Admission, Instance};
 pub(crate) use any::{AnyEndpoint, shard_offset, with_endpoint, write_probe};
 pub(crate) use endpoint::Endpoint;
+pub use native::{Decrypted, Decryptor, KeyLogError};
 pub(crate) use role::Role;
 pub(crate) use state::EndpointState;
 pub(crate) use target::Target;

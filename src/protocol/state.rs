@@ -4,12 +4,13 @@ use crate::base::Counter;
 use crate::base::datagram::{Outbox, Path};
 use crate::config::WireConfig;
 use crate::delivery::Context;
-use crate::security::Entropy;
+use crate::security::{Entropy, KeyLog};
 
 pub(crate) struct EndpointState<S> {
     pub cx: Context,
     pub config: WireConfig,
     pub entropy: Entropy,
+    pub key_log: Option<Box<dyn KeyLog>>,
     /// Seconds since 1970. Only tokens are checked against it; every timer runs on `cx.now`.
     pub unix_time: u64,
     /// The protocol's own.

@@ -217,14 +217,15 @@ impl EventSender {
         self.stats.capacity.receive.messages - self.pool.free_records()
     }
 
-    /// Marks the workers that have left events unread for longer than `timeout`.
-    pub fn check_workers(&mut self, now: Micros, timeout: Micros) {
+    /// Marks the workers that have left events unread for longer than `timeout`. Returns the longest that any has.
+    pub fn check_workers(&mut self, now: Micros, timeout: Micros) -> Micros {
         for (worker, since) in self.unread_since.iter_mut().enumerate() {
             if self.router.has_unreclaimed(worker) {
                 *since = now.min(*since);
             }
             self.stats.workers[worker].set_stalled(now.saturating_sub(*since) > timeout);
         }
+        self.unread_since.iter().map(|&since| now.saturating_sub(since)).fold(0, Micros::max)
     }
 }
 

@@ -18,11 +18,13 @@
 
 mod backlogs;
 mod capacity;
+mod channel_stats;
 mod command;
 mod command_receiver;
 mod command_sender;
 mod completion;
 mod connection_stats;
+mod directory;
 mod event;
 mod event_receiver;
 mod event_sender;
@@ -31,28 +33,35 @@ mod ledger;
 mod peer_limits;
 mod permit;
 mod receive_pool;
+mod recorder;
 mod repeating_error;
 mod router;
 mod shared_stats;
+mod stats;
 mod wake;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, fence};
 
 pub(crate) use capacity::{Capacity, PoolCapacity, Reserve, SlabCapacity};
+pub use channel_stats::ChannelStats;
+pub(crate) use channel_stats::Mishap;
 pub(crate) use command::{Command, OtherServer, Policy};
 pub(crate) use command_receiver::CommandReceiver;
 pub(crate) use command_sender::{Allowance, CommandSender, QueuedSends, Request};
 pub(crate) use completion::{CompletionSender, Payload};
-pub(crate) use connection_stats::{ConnectionStats, Direction, PathStats};
-pub use connection_stats::{Stats, Traffic};
+pub(crate) use connection_stats::{Condition, ConnectionStats, PathStats};
+pub(crate) use directory::Listing;
 pub(crate) use event::{EventKind, EventRecord, PackedAddress, RecvBuffer, Released};
 pub(crate) use event_receiver::EventReceiver;
 pub(crate) use event_sender::EventSender;
-pub(crate) use gauges::{RTT_BUCKETS, SharedCounters};
+pub(crate) use gauges::{Histogram, SharedCounters, SharedHistogram};
 pub(crate) use receive_pool::{BufferClass, ReceivePool};
+pub(crate) use recorder::{Claim as RecorderClaim, NO_VALUE, PacketEvent, RECORDERS, STATE_FIELDS};
 pub(crate) use repeating_error::RepeatingError;
 pub(crate) use shared_stats::SharedStats;
+pub(crate) use stats::Direction;
+pub use stats::{Stats, Traffic};
 pub(crate) use wake::WakeFlag;
 
 use crate::base::memory::{OutOfMemory, Pool, Preallocator, ring};
@@ -78,7 +87,7 @@ pub(crate) fn open(
     first_index: usize,
     memory: &mut Preallocator,
 ) -> Result<(ShardQueues, Vec<GameQueues>), OutOfMemory> {
-    let stats = Arc::new(SharedStats::new(capacity, memory)?);
+    let stats = Arc::new(SharedStats::new(capacity, (shard, first_index), memory)?);
     let mut events = EventSender::new(stats.clone(), memory)?;
     let (mut commands, mut completions, mut workers) = (Vec::new(), CompletionSender::default(), Vec::new());
     for worker in 0..capacity.workers {

@@ -7,11 +7,11 @@ use super::event_loop::EventLoop;
 use crate::base::memory::Preallocator;
 use crate::base::time::{Micros, SECOND};
 use crate::base::{Error, Protocol};
-use crate::config::{Config, WireConfig};
+use crate::config::{Config, DeliveryRules, WireConfig};
 use crate::delivery::Context;
 use crate::protocol::{Admission, AnyEndpoint, EndpointState, Instance, Role};
 use crate::queues::{self, GameQueues, ShardQueues};
-use crate::security::{Entropy, ServerKey};
+use crate::security::{Entropy, KeyLog, ServerKey};
 
 const DEFAULT_KEEP_ALIVE: Micros = 2 * SECOND;
 
@@ -46,16 +46,25 @@ impl EventLoop {
         config: &Config,
         index: usize,
         role: Role,
-        mut entropy: Entropy,
+        (mut entropy, key_log): (Entropy, Option<Box<dyn KeyLog>>),
         memory: &mut Preallocator,
     ) -> Result<(Self, Vec<GameQueues>), Error> {
         let capacity = config.capacity(index);
         let hash_secret = entropy.u64().ok_or_else(Error::no_randomness)?;
         let (ShardQueues { commands, events, completions, stats }, game_queues) =
             queues::open(capacity, index, config.first_index(index), memory)?;
-        let cx = Context::new(config.rules.clone(), (events, completions, stats), hash_secret, memory)?;
-        let state =
-            EndpointState { cx, config: wire_config(&config.wire, &role), entropy, store: (), unix_time: 0 };
+        let idle_gap =
+            WireConfig::keep_alive_for(config.wire.timeout).max(config.wire.keep_alive.unwrap_or(0));
+        let rules = DeliveryRules { idle_gap: idle_gap.max(DEFAULT_KEEP_ALIVE), ..config.rules.clone() };
+        let cx = Context::new(rules, (events, completions, stats), hash_secret, memory)?;
+        let state = EndpointState {
+            cx,
+            config: wire_config(&config.wire, &role),
+            entropy,
+            key_log,
+            store: (),
+            unix_time: 0,
+        };
         let endpoint = AnyEndpoint::new(state, index as u8, role, hash_secret, memory)?;
         let shard = Shard { endpoint, commands, commands_left: memory.filled(capacity.slots, || 0)? };
         Ok((Self::new(shard), game_queues))

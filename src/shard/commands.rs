@@ -47,7 +47,7 @@ impl Shard {
         for commands in &mut self.commands {
             with_endpoint!(&mut self.endpoint, endpoint => {
                 commands.fetch(&mut endpoint.cx_mut().events);
-                endpoint.cx_mut().refresh_game_tick();
+                endpoint.cx_mut().refresh();
                 endpoint.reclaim_events(commands.worker());
                 run_batch(endpoint, commands, &mut self.commands_left, &mut writer);
             });

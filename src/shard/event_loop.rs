@@ -61,6 +61,8 @@ pub(crate) struct EventLoop {
     /// Whether reading comes before sending. It does while the shard is behind, unless that is with logins:
     /// those are sent again if the kernel drops them, and must not make the players wait.
     reads_first: bool,
+    /// When it last did not.
+    caught_up_at: Micros,
     deferrals: u8,
 }
 
@@ -71,7 +73,7 @@ fn send(io: &mut impl Io) -> io::Result<bool> {
 
 impl EventLoop {
     pub(super) fn new(shard: Shard) -> Self {
-        Self { shard, is_behind: false, reads_first: false, deferrals: 0 }
+        Self { shard, is_behind: false, reads_first: false, caught_up_at: 0, deferrals: 0 }
     }
 
     fn cx(&self) -> &Context {
@@ -89,6 +91,7 @@ impl EventLoop {
         if count > 0 {
             let cx = self.shard.endpoint.cx_mut();
             cx.overload.on_kernel_drops(cx.now);
+            cx.lag.on_kernel_drops();
         }
     }
 
@@ -113,7 +116,10 @@ impl EventLoop {
 
     /// Returns how many datagrams it read.
     pub fn pass(&mut self, io: &mut impl Io, clock: &impl Clock, game: &mut impl Game) -> io::Result<usize> {
+        let timer_due = with_endpoint!(&self.shard.endpoint, endpoint => endpoint.next_timer());
+        let due = if self.reads_first { timer_due.min(self.caught_up_at) } else { timer_due };
         self.take_commands(io, clock)?;
+        let loop_delay = self.cx().now.saturating_sub(due);
         // What is written goes first, so that reading neither delays it nor finds the outbox full.
         if send(io)? {
             self.read_clock(clock);
@@ -129,8 +135,10 @@ impl EventLoop {
             self.transmit_while_behind(io, clock)?;
         } else {
             self.transmit(io, clock, BATCHES_PER_PASS)?;
+            self.caught_up_at = self.cx().now;
         }
         self.shard.publish(|worker| game.wake(worker));
+        self.shard.check_lag(loop_delay);
         Ok(received)
     }
 

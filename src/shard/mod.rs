@@ -5,10 +5,12 @@ mod commands;
 mod event_loop;
 mod sizing;
 
+use std::sync::Arc;
+
 pub(crate) use build::new_admission;
 pub(crate) use event_loop::{EventLoop, Game};
 
-use crate::base::time::Micros;
+use crate::base::time::{Micros, SharedClock};
 use crate::protocol::AnyEndpoint;
 use crate::queues::CommandReceiver;
 
@@ -18,6 +20,13 @@ pub(crate) trait Clock {
 
     /// Seconds since 1970.
     fn unix_time(&self) -> u64;
+
+    fn shared(self) -> SharedClock
+    where
+        Self: Sized + Send + Sync + 'static,
+    {
+        Arc::new(move || self.now())
+    }
 }
 
 /// An endpoint, and the commands that come to it.
@@ -45,6 +54,12 @@ impl Shard {
                 wake(worker);
             }
         }
-        cx.events.check_workers(cx.now, cx.rules.stall_timeout);
+    }
+
+    /// Ends a pass that began this late.
+    fn check_lag(&mut self, loop_delay: Micros) {
+        let cx = self.endpoint.cx_mut();
+        let event_delay = cx.events.check_workers(cx.now, cx.rules.stall_timeout);
+        cx.lag.update(&cx.stats, (cx.now, cx.rules.tick), [loop_delay, event_delay]);
     }
 }

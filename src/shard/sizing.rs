@@ -45,7 +45,7 @@ const BATCH: Scaled = Scaled { server: [64, 256, 256], client: 256 };
 // `tests/allocations.rs` compares the sum with what is really allocated.
 
 /// A connection's statistics, timer, ids, admission entries, and one worker's view of it.
-const BYTES_PER_SLOT: usize = 1500;
+const BYTES_PER_SLOT: usize = 2430;
 /// Each further worker's table entry, command cells and event cells for a connection.
 const BYTES_PER_WORKER_SLOT: usize = 730;
 /// An outgoing message's record and lane, and its cells in the three queues.

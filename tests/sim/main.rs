@@ -31,4 +31,5 @@ mod statistics;
 #[path = "../support/mod.rs"]
 mod support;
 mod tokens;
+mod verdicts;
 mod workers;

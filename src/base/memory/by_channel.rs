@@ -20,7 +20,16 @@ pub(crate) struct ByChannel<T> {
 
 impl<T: Zeroable> ByChannel<T> {
     pub fn new(slots: usize, memory: &mut Preallocator) -> Result<Self, OutOfMemory> {
-        Ok(Self { values: memory.zeroed_with_resident(CHANNELS * slots, RESIDENT)?, slots, written: 0 })
+        Self::with_resident(slots, RESIDENT, memory)
+    }
+
+    /// With only this many values resident from the start.
+    pub fn with_resident(
+        slots: usize,
+        resident: usize,
+        memory: &mut Preallocator,
+    ) -> Result<Self, OutOfMemory> {
+        Ok(Self { values: memory.zeroed_with_resident(CHANNELS * slots, resident)?, slots, written: 0 })
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::hints::make_resident;
 
@@ -75,7 +75,7 @@ impl Preallocator {
     }
 
     /// `len` zeros, of which no more than the first `resident` are touched.
-    pub(super) fn zeroed_with_resident<T: Zeroable>(
+    pub fn zeroed_with_resident<T: Zeroable>(
         &mut self,
         len: usize,
         resident: usize,
@@ -114,5 +114,7 @@ unsafe impl Zeroable for u16 {}
 unsafe impl Zeroable for u32 {}
 // SAFETY: it has the representation of a `u32`.
 unsafe impl Zeroable for AtomicU32 {}
+// SAFETY: it has the representation of a `u64`.
+unsafe impl Zeroable for AtomicU64 {}
 // SAFETY: an array is nothing but its items.
 unsafe impl<T: Zeroable, const N: usize> Zeroable for [T; N] {}

@@ -10,17 +10,21 @@ use super::entry::Entry;
 use super::error::SettingsError;
 use super::name::{MAX_NAME, normalise};
 
-const MAX_FILE: u64 = 1 << 20;
 /// The most settings in one file, which is about ten times as many as the engine has.
 const MAX_SETTINGS: usize = 4096;
 
 /// Reads a text file of up to 1 MiB in UTF-8, or in UTF-16 with a byte order mark as PowerShell
 /// writes it. The result has no mark, and `\n` for every kind of line end.
 pub fn read_text(path: &Path) -> Result<String, SettingsError> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes));
-    if read.map_err(|cause| SettingsError::new(path.display(), cause))? as u64 > MAX_FILE {
-        return Err(SettingsError::new(path.display(), "it is larger than 1 MiB"));
+    read_text_up_to(path, 1)
+}
+
+/// As [`read_text`], with another limit in MiB.
+pub fn read_text_up_to(path: &Path, mebibytes: u32) -> Result<String, SettingsError> {
+    let (mut bytes, limit) = (Vec::new(), u64::from(mebibytes) << 20);
+    let read = std::fs::File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
+    if read.map_err(|cause| SettingsError::new(path.display(), cause))? as u64 > limit {
+        return Err(SettingsError::new(path.display(), format!("it is larger than {mebibytes} MiB")));
     }
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {

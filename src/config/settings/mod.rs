@@ -36,7 +36,7 @@ use std::str::FromStr;
 use entry::Entry;
 use environment::{is_about_security, is_service_link, setting_name};
 pub use error::SettingsError;
-pub use file::read_text;
+pub use file::{read_text, read_text_up_to};
 use name::{MAX_NAME, normalise};
 pub use quoting::{escape_controls, quote};
 pub use table::Description;

@@ -45,6 +45,8 @@ const HOST: &[Setting<Config>] = table! { c, v;
         => { (c.security, c.wire.security) = (v, v.unwrap_or_default()); c };
     /// The cipher that a client asks for: aes-gcm or chacha-poly
     cipher: crate::Cipher = c.wire.cipher => c.cipher(v);
+    /// A file to append every connection's secrets to, for `tickwire decrypt`; auto is none
+    key_log: Option<String> = c.key_log.as_ref().map(|path| path.display().to_string()) => { c.key_log = v.map(Into::into); c };
     /// The most connections at a time
     max_connections: usize = c.max_connections => c.max_connections(v);
     /// The number of network threads

@@ -142,7 +142,7 @@ impl Receiver {
                 return Err(Rejection::Withhold);
             }
             _ if self.is_stale(cx, part, packet) => {
-                cx.count(Counter::DroppedStale);
+                cx.count_dropped(self.slot, part.stream, Counter::DroppedStale);
                 if part.receipt {
                     return Err(Rejection::Withhold);
                 }

@@ -29,7 +29,7 @@ impl Receiver {
             _ => return Err(VIOLATION),
         };
         taken.or_else(|cause| {
-            cx.count(cause);
+            cx.count_dropped(self.slot, arrival.part.stream, cause);
             if arrival.part.receipt { Err(Rejection::Withhold) } else { Ok(()) }
         })
     }
@@ -157,7 +157,7 @@ impl Receiver {
         }
         self.release(cx, stream, total);
         self.remove_partial(cx, record);
-        cx.count(Counter::DroppedIncomplete);
+        cx.count_dropped(self.slot, stream, Counter::DroppedIncomplete);
     }
 
     fn remove_partial(&mut self, cx: &mut Context, record: Id<Held>) {

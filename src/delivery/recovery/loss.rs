@@ -34,10 +34,6 @@ impl Default for LossRate {
 }
 
 impl LossRate {
-    pub fn get(&self) -> f32 {
-        self.rate
-    }
-
     #[inline]
     pub fn record(&mut self, lost: bool) {
         self.samples = MEMORY.min(self.samples + 1);
@@ -94,7 +90,7 @@ mod tests {
             (1..4000).for_each(|packet| loss.record(packet % one_in == 0));
             assert_eq!(loss.repeats(), Repeats { copies, spacing: 0 }, "at a loss of one in {one_in}");
         }
-        assert_eq!(loss.get(), 0.0);
+        assert_eq!(loss.rate, 0.0);
     }
 
     #[test]

@@ -2,24 +2,30 @@
 
 mod acked;
 mod congestion;
+mod foreign_queue;
 mod loss;
 mod mtu;
+mod outage;
 mod pacer;
 mod rtt;
 
 pub(crate) use acked::Acked;
 use congestion::{Controller, Sample};
+use foreign_queue::ForeignQueue;
 use loss::LossRate;
 pub(crate) use mtu::Mtu;
+use outage::OutageDetector;
 use pacer::Pacer;
 use rtt::Rtt;
 
+use super::loss_meter::LossMeter;
 use super::records::outgoing::Piece;
 use super::records::packet::{PacketFlags, SentPacket};
 use super::{ARRIVAL_PERIOD, Ack, Context, Lanes, Repeats, Sender};
 use crate::base::Slot;
 use crate::base::memory::{Id, List};
 use crate::base::time::{MILLISECOND, Micros, NEVER};
+use crate::queues::{NO_VALUE, PacketEvent};
 
 /// Probes back off to this interval, which still gives a lossy path many tries before the timeout.
 const MAX_PROBE_INTERVAL: Micros = 500 * MILLISECOND;
@@ -36,6 +42,10 @@ const URGENT_PROBES: u8 = 4;
 pub(crate) struct Recovery {
     pub rtt: Rtt,
     pub mtu: Mtu,
+    pub outage: OutageDetector,
+    /// For the statistics. `loss` has the longer memory that planning repeats needs.
+    pub recent_loss: LossMeter,
+    foreign_queue: ForeignQueue,
     congestion: Controller,
     pacer: Pacer,
     loss: LossRate,
@@ -61,6 +71,9 @@ impl Recovery {
         Self {
             rtt: Rtt::default(),
             mtu,
+            outage: OutageDetector::new(cx.rules.idle_gap),
+            recent_loss: LossMeter::default(),
+            foreign_queue: ForeignQueue::default(),
             congestion: Controller::default(),
             pacer: Pacer::new(cx.rules.max_send_rate, cx.now),
             loss: LossRate::default(),
@@ -80,13 +93,47 @@ impl Recovery {
 
     /// Forgets what was learnt about the old path.
     pub fn on_new_path(&mut self, mtu: Mtu) {
-        (self.rtt, self.loss) = Default::default();
+        (self.rtt, self.loss, self.recent_loss, self.foreign_queue) = Default::default();
         self.congestion.on_new_path();
         self.mtu = mtu;
     }
 
-    pub fn loss(&self) -> f32 {
-        self.loss.get()
+    #[inline]
+    pub fn is_in_outage(&self) -> bool {
+        self.outage.is_on()
+    }
+
+    /// See [`Controller::added_delay`]. On a protocol that gives it no samples, the round trip's growth stands in.
+    fn added_delay(&self) -> [Micros; 2] {
+        let growth = self.rtt.measured().saturating_sub(self.rtt.least() + 2 * self.rtt.jitter());
+        self.congestion.added_delay().unwrap_or([growth, 0])
+    }
+
+    /// How long packets wait on their way to the peer. The round trip bounds what the clocks' drift can add.
+    pub fn path_queue(&self) -> Micros {
+        let [risen, own] = self.added_delay();
+        let growth = self.rtt.measured().max(self.rtt.latest()) - self.rtt.least();
+        (self.foreign_queue.of(risen) + own).min(growth)
+    }
+
+    /// This many of the diagnosis's periods have passed.
+    pub fn advance(&mut self, periods: u32, has_had_outage: bool) {
+        self.recent_loss.advance(periods, has_had_outage);
+        self.foreign_queue.sample(periods, self.added_delay(), self.rtt.jitter());
+    }
+
+    pub fn is_saturated(&self) -> bool {
+        self.congestion.is_saturated()
+    }
+
+    /// Whether the game's own cap is lower than what the path takes.
+    pub fn is_capped(&self) -> bool {
+        self.pacer.cap() == Some(self.bandwidth())
+    }
+
+    /// The congestion window, and the bytes in flight.
+    pub fn window(&self) -> [u32; 2] {
+        [self.congestion.window(), self.bytes_in_flight]
     }
 
     /// Bytes per second.
@@ -206,6 +253,12 @@ impl Recovery {
         (self.unanswered_probes == 0 && self.has_record(cx)).then_some(size)
     }
 
+    /// A packet that calls for an ack has left.
+    #[inline]
+    pub fn on_try(&mut self, now: Micros) {
+        self.outage.on_try(now, &self.rtt);
+    }
+
     /// Accounts for a packet that will not be acknowledged.
     pub fn on_untracked(&mut self, cx: &Context, size: usize) {
         self.pacer.spend_cap(cx.now, size as u64, cx.rules.tick);
@@ -224,6 +277,9 @@ impl Recovery {
             self.waiting_since = cx.now;
         }
         self.probe_due = false;
+        if !packet.flags.mtu_probe {
+            self.on_try(cx.now);
+        }
         let number = packet.number;
         match cx.packets.insert(packet) {
             Ok(id) => self.in_flight.push_back(&mut cx.packets, id),
@@ -291,7 +347,10 @@ impl Recovery {
                 let packet = self.take(cx, id);
                 let own = Acked::of(&packet, cx.arrived_at);
                 acked = Some(acked.map_or(own, |older| older.merge(own)));
+                let held = ack.delay.unwrap_or(0) + cx.now.saturating_sub(cx.arrived_at);
+                cx.record(sender.slot, PacketEvent::Acked, [packet.number, packet.sent_at, held]);
                 self.loss.record(false);
+                self.recent_loss.on_arrived();
                 self.mtu.on_acked(&packet, cx.now);
                 self.congestion.on_acked(packet.number, packet.sent_at, packet.weight());
                 sender.on_carried(packet.size);
@@ -307,6 +366,7 @@ impl Recovery {
     #[inline]
     fn look_for_losses(&mut self, cx: &mut Context, sender: &mut Sender, ack: &Ack) {
         self.newest_acked = self.newest_acked.max(ack.newest);
+        self.outage.on_answer();
         if self.loss_at != NEVER
             || self.in_flight.front().is_some_and(|id| cx.packets[id].number <= ack.newest)
         {
@@ -348,21 +408,26 @@ impl Recovery {
     }
 
     /// Learns from the ack of a packet that its protocol tracks by itself, and when that was sent, if it is known.
-    pub fn observe_ack(&mut self, cx: &Context, sent_at: Option<Micros>) {
+    pub fn observe_ack(&mut self, cx: &Context, (slot, number): (Slot, u64), sent_at: Option<Micros>) {
+        cx.record(slot, PacketEvent::Acked, [number, sent_at.unwrap_or(NO_VALUE), NO_VALUE]);
         if let Some(sent_at) = sent_at {
             self.on_round_trip(cx, (sent_at, cx.arrived_at), 0);
         }
         self.loss.record(false);
+        self.recent_loss.on_arrived();
     }
 
     /// The same for its loss.
-    pub fn observe_loss(&mut self, cx: &Context, slot: Slot) {
+    pub fn observe_loss(&mut self, cx: &Context, (slot, number): (Slot, u64), sent_at: Micros) {
+        cx.record(slot, PacketEvent::Lost, [number, sent_at, NO_VALUE]);
         cx.count_lost_packet(slot);
         self.loss.record(true);
+        self.recent_loss.on_lost(1);
     }
 
     /// The peer says that these packets have not come.
     pub fn on_nack(&mut self, cx: &mut Context, sender: &mut Sender, missing: &Ack) {
+        self.outage.on_answer();
         let was_clean = self.repeats() == Repeats::NONE;
         let mut next = self.in_flight.front();
         while let Some(id) = next.filter(|&id| cx.packets[id].number <= missing.newest) {
@@ -398,7 +463,9 @@ impl Recovery {
     fn lose(&mut self, cx: &mut Context, sender: &mut Sender, id: Id<SentPacket>) {
         let packet = self.take(cx, id);
         if !packet.flags.mtu_probe {
+            cx.record(sender.slot, PacketEvent::Lost, [packet.number, packet.sent_at, packet.size.into()]);
             cx.count_lost_packet(sender.slot);
+            self.recent_loss.on_lost(1);
             self.loss.record_lost(packet.number, packet.sent_at);
             self.congestion.on_lost(packet.number, packet.sent_at);
         }
@@ -453,10 +520,11 @@ impl Recovery {
     /// When [`on_timer`](Self::on_timer) has something to do.
     #[inline]
     pub fn deadline(&self, cx: &Context) -> Micros {
-        self.loss_at.min(self.probe_at(cx))
+        self.loss_at.min(self.probe_at(cx)).min(self.outage.deadline())
     }
 
     pub fn on_timer(&mut self, cx: &mut Context, sender: &mut Sender) {
+        self.outage.on_timer(cx.now);
         if cx.now >= self.loss_at {
             self.detect_losses(cx, sender);
         }

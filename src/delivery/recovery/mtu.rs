@@ -24,7 +24,7 @@ enum SearchState {
     /// The confirmed size is in doubt. Data goes at the base size until a probe settles it.
     Verifying,
     Resting {
-        until: Micros,
+        until_second: u32,
     },
 }
 
@@ -94,8 +94,8 @@ impl Mtu {
     /// The size of the probe to send now, if any. An idle connection does not search again.
     #[inline]
     pub fn wanted_probe(&mut self, now: Micros, has_data: bool) -> Option<usize> {
-        if let SearchState::Resting { until } = self.search {
-            if now < until || !has_data || self.confirmed == self.ceiling {
+        if let SearchState::Resting { until_second } = self.search {
+            if now < Micros::from(until_second) * SECOND || !has_data || self.confirmed == self.ceiling {
                 return None;
             }
             (self.search, self.too_big) = (SearchState::Searching, self.ceiling + 1);
@@ -177,7 +177,7 @@ impl Mtu {
         self.search = if searching {
             SearchState::Searching
         } else {
-            SearchState::Resting { until: now + SEARCH_INTERVAL }
+            SearchState::Resting { until_second: ((now + SEARCH_INTERVAL) / SECOND) as u32 }
         };
         self.failed_probes = 0;
     }

@@ -17,10 +17,11 @@ pub(super) struct Pacer {
     paced_until: Micros,
     urgent_until: Micros,
     /// When the last urgent packet left, and how long it takes at the urgent rate.
-    last_urgent: (Micros, Micros),
+    urgent_sent_at: Micros,
+    urgent_time: u32,
     capped_until: Micros,
     /// Bytes per second; zero for no cap.
-    cap: u64,
+    cap: u32,
 }
 
 impl Pacer {
@@ -28,14 +29,15 @@ impl Pacer {
         Self {
             paced_until: 0,
             urgent_until: 0,
-            last_urgent: (0, 0),
+            urgent_sent_at: 0,
+            urgent_time: 0,
             capped_until: now,
-            cap: cap.map_or(0, |cap| cap.max(1)),
+            cap: cap.map_or(0, |cap| cap.max(1).try_into().unwrap_or(u32::MAX)),
         }
     }
 
     pub fn cap(&self) -> Option<u64> {
-        (self.cap > 0).then_some(self.cap)
+        (self.cap > 0).then_some(self.cap.into())
     }
 
     pub fn set_cap(&mut self, cap: Option<u64>) {
@@ -49,7 +51,7 @@ impl Pacer {
 
     /// At the urgent rate, halved this many times.
     pub fn next_urgent_time(&self, halvings: u8) -> Micros {
-        let (sent_at, time) = self.last_urgent;
+        let (sent_at, time) = (self.urgent_sent_at, Micros::from(self.urgent_time));
         let slowed_until = if halvings == 0 { 0 } else { sent_at + (time << halvings) };
         self.urgent_until.max(self.capped_until).max(slowed_until)
     }
@@ -64,8 +66,9 @@ impl Pacer {
     }
 
     pub fn spend_urgent(&mut self, now: Micros, bytes: u64) {
-        self.last_urgent = (now, bytes * SECOND / URGENT_RATE);
-        self.urgent_until = self.urgent_until.max(now.saturating_sub(URGENT_BURST)) + self.last_urgent.1;
+        let time = bytes * SECOND / URGENT_RATE;
+        (self.urgent_sent_at, self.urgent_time) = (now, time as u32);
+        self.urgent_until = self.urgent_until.max(now.saturating_sub(URGENT_BURST)) + time;
     }
 
     /// The cap lets a tick's worth leave together.
@@ -73,7 +76,7 @@ impl Pacer {
     pub fn spend_cap(&mut self, now: Micros, bytes: u64, tick: Micros) {
         if self.cap > 0 {
             self.capped_until =
-                self.capped_until.max(now.saturating_sub(tick)) + (bytes * SECOND).div_ceil(self.cap);
+                self.capped_until.max(now.saturating_sub(tick)) + (bytes * SECOND).div_ceil(self.cap.into());
         }
     }
 }

@@ -21,6 +21,7 @@ pub(crate) struct Rtt {
     smoothed: u32,
     variation: u32,
     latest: u32,
+    least: u32,
     /// The longest that the peer has lately held an ack.
     hold: u32,
     /// When a suspect sample came, or zero once a later one has settled it.
@@ -49,7 +50,7 @@ impl Rtt {
             self.variation = (3 * self.variation + self.smoothed.abs_diff(sample)) / 4;
             self.smoothed = (7 * self.smoothed + sample).div_ceil(8);
         }
-        self.latest = sample;
+        (self.latest, self.least) = (sample, if self.least == 0 { sample } else { self.least.min(sample) });
         true
     }
 
@@ -69,6 +70,14 @@ impl Rtt {
 
     pub fn smoothed(&self) -> Micros {
         if self.smoothed == 0 { INITIAL } else { self.measured() }
+    }
+
+    pub fn latest(&self) -> Micros {
+        self.latest.into()
+    }
+
+    pub fn least(&self) -> Micros {
+        self.least.into()
     }
 
     pub fn jitter(&self) -> Micros {

@@ -8,6 +8,7 @@ use crate::base::{Counter, Slot};
 use crate::config::limits::{FRAGMENT_UNIT, credit_cost};
 use crate::delivery::records::outgoing::{Lane, LaneList, Outgoing, Piece, PieceKind, SendState};
 use crate::delivery::{Body, Context, Fit, PacketWriter, Part, PartNumbers};
+use crate::queues::{NO_VALUE, PacketEvent};
 
 /// A message is not cut just to fill a smaller gap than this.
 const MIN_FRAGMENT: usize = 4 * FRAGMENT_UNIT;
@@ -45,6 +46,19 @@ impl<W: PacketWriter> PacketBuilder<'_, W> {
         let numbers = self.packet.numbers(part, cx.outgoing.messages[piece.message].numbers);
         cx.outgoing.messages[piece.message].numbers = numbers;
         self.put(cx, part, piece);
+        if cx.is_recording {
+            self.record_snapshot(cx, piece);
+        }
+    }
+
+    #[cold]
+    fn record_snapshot(&self, cx: &Context, piece: Piece) {
+        let message = &cx.outgoing.messages[piece.message];
+        if !message.is_reliable() && piece.offset + piece.len == message.len() {
+            let waited = if piece.kind == PieceKind::Whole { cx.now - message.sent } else { NO_VALUE };
+            let values = [self.packet.number(), message.delivery.channel().into(), waited];
+            cx.record(self.slot, PacketEvent::SnapshotSent, values);
+        }
     }
 
     /// Writes a new piece, and tracks it if its message needs that.
@@ -410,13 +424,13 @@ fn write_skip<W: PacketWriter>(
 
 /// Moves a lost piece into this packet. It needs no new record, so it can always make progress.
 fn resend<W: PacketWriter>(cx: &mut Context, builder: &mut PacketBuilder<W>, id: Id<Piece>) {
-    cx.count_resend(builder.slot);
     let store = &mut cx.outgoing;
     builder.pieces.push_back(&mut store.pieces, id);
     let piece = &mut store.pieces[id];
     piece.resends = piece.resends.saturating_add(1);
     let piece = *piece;
     let message = &cx.outgoing.messages[piece.message];
+    cx.count_resend(builder.slot, message.delivery.channel());
     builder.write(cx, &message.part(piece.body(message)), piece);
     if piece.kind == PieceKind::Whole {
         let message = &mut cx.outgoing.messages[piece.message];
@@ -445,6 +459,6 @@ fn recut<W: PacketWriter>(
     let len = builder.fragment_len(&part, piece.len)?;
     store.pieces[id] = Piece { offset: piece.offset + len, len: piece.len - len, ..piece };
     builder.put(cx, &part, Piece { len, resends: piece.resends.saturating_add(1), ..piece });
-    cx.count_resend(builder.slot);
+    cx.count_resend(builder.slot, part.stream.channel);
     None
 }

@@ -9,6 +9,7 @@ mod offers;
 mod repeat;
 mod settle;
 mod shed;
+mod waiting;
 
 use super::records::outgoing::{Lane, LaneList, Outgoing, Piece, SendState};
 use super::sequence::lead;
@@ -62,6 +63,8 @@ pub(crate) struct Sender {
     /// Bytes that have not been sent for the first time.
     backlog: u64,
     has_published_backlog: bool,
+    /// See [`waiting`].
+    has_dropped: bool,
     unsettled_reliable: u32,
     /// The weight of its payloads, and the number of its pieces.
     held: u32,
@@ -85,6 +88,7 @@ impl Sender {
             virtual_time: 0,
             backlog: 0,
             has_published_backlog: false,
+            has_dropped: false,
             unsettled_reliable: 0,
             held: 0,
             pieces: 0,
@@ -137,7 +141,7 @@ impl Sender {
             Ok(id) => id,
             Err(message) => return Self::discard(cx, self.slot, delivery, message.payload),
         };
-        cx.count_each(Counter::MessagesSent, &delivery);
+        cx.count_sent_message(self.slot, &delivery, len);
         cx.outgoing.lanes[lane].messages += 1;
         cx.outgoing.lanes[lane].backlog += len as u32;
         (self.backlog, self.held) = (self.backlog + len as u64, self.held.wrapping_add(weight_of(len)));

@@ -8,6 +8,7 @@ use crate::config::GiveUp;
 use crate::config::limits::OFFER_THRESHOLD;
 use crate::delivery::Context;
 use crate::delivery::records::outgoing::{Lane, LaneList, Outgoing, Piece, PieceKind, SendState};
+use crate::queues::Mishap;
 
 /// Deadlines are found by looking at every message, so the look is not taken more often than this.
 const EXPIRY_INTERVAL: Micros = 10 * MILLISECOND;
@@ -145,8 +146,10 @@ impl Sender {
 
     /// Stops trying to deliver a live message, and counts why.
     pub(super) fn give_up(&mut self, cx: &mut Context, id: Id<Outgoing>, cause: Counter) {
-        let delivery = cx.outgoing.messages[id].delivery;
+        let Outgoing { delivery, state, .. } = cx.outgoing.messages[id];
+        self.has_dropped |= state == SendState::Queued;
         cx.count_each(cause, &delivery);
+        cx.stats.channels.count(self.slot, delivery.channel(), Mishap::DroppedOutgoing, delivery.messages());
         let tell =
             delivery.receipt().is_some() || (cause == Counter::DroppedExpired && delivery.is_reportable());
         self.abandon(cx, id, tell);

@@ -58,11 +58,12 @@ use crate::base::Error;
 use crate::base::memory::Preallocator;
 use crate::base::time::{Micros, SECOND, micros};
 use crate::config::{Config, Pinning};
+use crate::driver::build::build_shard;
 use crate::host::{Client, Host, Server, Swarm};
 use crate::protocol::{Instance, Role, Target};
 use crate::queues::GameQueues;
 use crate::security::{ConnectToken, Credentials, Entropy, PublicKey, TokenClaims, TokenError, TokenKey};
-use crate::shard::{EventLoop, new_admission};
+use crate::shard::new_admission;
 use network::SimNetwork;
 use node::{BATCH, Node, SimDriver, VirtualClock};
 
@@ -189,7 +190,7 @@ impl Simulator {
             return Err(Error::Bind { address, cause: io::ErrorKind::AddrInUse.into() });
         }
         let (memory, dials) = (&mut Preallocator::on_demand(), matches!(role, Role::Dial(_)));
-        let (event_loop, queues) = EventLoop::build(&config, 0, role, self.entropy(), memory)?;
+        let (event_loop, queues) = build_shard(&config, (0, role), self.entropy(), memory)?;
         let clock = VirtualClock {
             simulated: self.now.clone(),
             started: Arc::new(self.now.load(Relaxed).into()),

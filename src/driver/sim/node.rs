@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::network::{Datagram, SimNetwork};
 use crate::base::datagram::{Outbox, Path, RecvMeta};
-use crate::base::time::{Micros, NEVER};
+use crate::base::time::{Micros, NEVER, SharedClock};
 use crate::host::Driver;
 use crate::io::{Io, IoCounters, Sink};
 use crate::shard::{Clock, EventLoop};
@@ -47,6 +47,10 @@ pub(super) struct SimDriver {
 impl Driver for SimDriver {
     fn now(&self) -> Micros {
         self.clock.now()
+    }
+
+    fn clock(&self) -> SharedClock {
+        self.clock.clone().shared()
     }
 
     fn can_wait(&self) -> bool {

@@ -12,7 +12,7 @@ use super::shard_loop::InlineGame;
 use super::shard_threads::{ShardSetup, ShardThreads};
 use super::{BoundPort, machine};
 use crate::base::memory::Preallocator;
-use crate::base::time::{Micros, micros};
+use crate::base::time::{Micros, SharedClock, micros};
 use crate::base::{Counter, Error};
 use crate::config::{Config, IoBackend};
 use crate::host::{DRAIN_GRACE, Driver, Event, Host, Monitor, Server};
@@ -103,7 +103,8 @@ impl HandlerServer {
         let (shard_threads, shards) =
             ShardThreads::start(&config, sockets.into_iter().enumerate().map(setup).collect())?;
         let (stats, handles): (Vec<_>, _) = shards.into_iter().unzip();
-        let monitor = Monitor::new(stats, Some(shard_threads.control.clone()));
+        let control = &shard_threads.control;
+        let monitor = Monitor::new(stats, &config, control.clock.shared(), Some(control.clone()));
         Ok(Self { shard_threads, address, public_key, monitor, handles })
     }
 
@@ -235,6 +236,10 @@ struct InlineDriver(Arc<ThreadControl>);
 impl Driver for InlineDriver {
     fn now(&self) -> Micros {
         self.0.clock.now()
+    }
+
+    fn clock(&self) -> SharedClock {
+        self.0.clock.shared()
     }
 
     fn can_wait(&self) -> bool {

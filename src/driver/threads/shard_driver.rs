@@ -8,7 +8,7 @@ use super::control::{HEARTBEAT, ThreadControl};
 use super::notifier::Notifier;
 use super::shard_threads::ShardThreads;
 use crate::base::Error;
-use crate::base::time::Micros;
+use crate::base::time::{Micros, SharedClock};
 use crate::driver::thread::spawn;
 use crate::host::{Driver, HealthCheck};
 use crate::shard::Clock;
@@ -43,6 +43,10 @@ impl ShardDriver {
 impl Driver for ShardDriver {
     fn now(&self) -> Micros {
         self.control.clock.now()
+    }
+
+    fn clock(&self) -> SharedClock {
+        self.control.clock.shared()
     }
 
     fn wake(&mut self, shard: usize) {

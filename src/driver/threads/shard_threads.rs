@@ -15,11 +15,11 @@ use super::shard_loop::{InlineGame, ShardLoop};
 use crate::base::Error;
 use crate::base::memory::Preallocator;
 use crate::config::{Config, IoBackend};
+use crate::driver::build::build_shard;
 use crate::driver::thread::Thread;
 use crate::protocol::Role;
 use crate::queues::GameQueues;
 use crate::security::Entropy;
-use crate::shard::EventLoop;
 
 /// The threads. Dropping this stops them.
 pub(super) struct ShardThreads {
@@ -55,7 +55,7 @@ impl<S> ShardSetup<S> {
         }
         let build = || {
             let memory = &mut Preallocator::resident();
-            let (event_loop, queues) = EventLoop::build(config, index, self.role, Entropy::System, memory)?;
+            let (event_loop, queues) = build_shard(config, (index, self.role), Entropy::System, memory)?;
             let backend = Backend::open(config, self.sockets, &control.shard_notifiers[index].fd)?;
             let (game, outcome) = (self.attach)(queues, &control)?;
             Ok((ShardLoop::new(index, event_loop, config.batch_window, control, game), backend, outcome))

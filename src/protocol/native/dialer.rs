@@ -157,7 +157,7 @@ impl Dialer {
                 Outcome::Connected(Handshake {
                     side: Side::Client,
                     path: self.dial.path,
-                    client_id: self.attempt.client_id,
+                    attempt: self.attempt,
                     server_id,
                     reset_token,
                     peer,

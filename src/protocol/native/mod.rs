@@ -1,5 +1,6 @@
 //! Tickwire's own protocol. `docs/protocol.md` specifies its wire.
 
+mod decryptor;
 mod dialer;
 mod endpoint;
 mod listener;
@@ -7,6 +8,7 @@ mod protection;
 mod session;
 mod wire;
 
+pub use decryptor::{Decrypted, Decryptor, KeyLogError};
 pub(crate) use dialer::write_probe;
 pub(crate) use endpoint::Native;
 use protection::KeyCache;

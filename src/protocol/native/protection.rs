@@ -54,8 +54,8 @@ impl Salt {
 }
 
 /// Keys change by packet number, so no packet needs to announce it.
-fn epoch_of(number: u64) -> u64 {
-    number.max(FIRST_PACKET) >> EPOCH_BITS
+pub(super) fn epoch_of(number: u64) -> u32 {
+    (number.max(FIRST_PACKET) >> EPOCH_BITS) as u32
 }
 
 type Secret = Zeroizing<[u8; 32]>;
@@ -110,10 +110,10 @@ impl KeyCache {
 pub(super) struct Keys {
     cipher: Cipher,
     seal: Secret,
-    seal_epoch: u64,
+    seal_epoch: u32,
     /// The peer's secret, and the one before it, which late packets still need.
     open: [Secret; 2],
-    open_epoch: u64,
+    open_epoch: u32,
     /// How many more packets may fail to open.
     failures_left: u64,
 }
@@ -181,6 +181,12 @@ impl Protection {
             open_epoch: epoch_of(0),
             failures_left: integrity_limit(secrets.cipher),
         })
+    }
+
+    /// Those of the packets to the client and to the server. They are the first until a data packet has passed.
+    pub fn first_secrets(&self, side: Side) -> Option<(Cipher, [[u8; 32]; 2])> {
+        let Self::Encrypted(Keys { cipher, seal, open, .. }) = self else { return None };
+        Some((*cipher, if side == Side::Server { [**seal, *open[0]] } else { [*open[0], **seal] }))
     }
 
     /// The bytes that sealing adds.

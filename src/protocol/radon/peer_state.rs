@@ -173,6 +173,11 @@ impl<T> PeerState<T> {
         is_new
     }
 
+    /// How many numbers a new packet has passed over. `None` if it is not the newest, or the first of its sequence.
+    pub fn skipped_by(&self, number: u32) -> Option<u32> {
+        lead(number, self.received.end()?).try_into().ok()
+    }
+
     /// Marks a new packet, and schedules its ack.
     #[inline]
     pub fn accept(&mut self, header: &Header, payload: &[u8], now: Micros, resend_timeout: Micros) {

@@ -30,6 +30,11 @@ impl Received {
         self.windows.first().copied().filter(|window| !window.is_from_zero)
     }
 
+    /// One more than the newest number of the current sequence, if any has arrived.
+    pub fn end(&self) -> Option<u32> {
+        self.windows.first().filter(|window| window.history != 0).map(Window::end)
+    }
+
     /// A header's `ack` and `history`.
     #[inline]
     pub fn acks(&self) -> (u32, u32) {

@@ -82,10 +82,17 @@ impl Session {
         let (cx, connection) = (&mut state.cx, &mut self.connection);
         connection.admit_packet(cx, &state.config, HEADER + payload.len())?;
         if connection.carries_messages() {
-            connection.last_received_at = cx.now;
-            self.peer_state.on_header(header, |InFlight { payload, sent_at, resends, .. }| {
+            let number = (!payload.is_empty()).then_some(header.number.into());
+            connection.on_heard(cx, number, HEADER + payload.len());
+            // Nothing acknowledges a lone header, so an idle peer can only show that it is there.
+            connection.recovery.outage.on_answer();
+            self.peer_state.on_header(header, |InFlight { number, payload, sent_at, resends }| {
                 // After a resend there is no telling which copy was acknowledged.
-                connection.recovery.observe_ack(cx, (resends == 0).then_some(sent_at));
+                connection.recovery.observe_ack(
+                    cx,
+                    (connection.slot, number.into()),
+                    (resends == 0).then_some(sent_at),
+                );
                 connection.sender.on_acked(cx, payload);
             });
             connection.on_measured(cx);
@@ -93,6 +100,10 @@ impl Session {
         if payload.is_empty() {
             Ok(())
         } else if self.peer_state.on_packet(header, payload, cx.now) {
+            // A resend has its old number, so it makes up for no gap.
+            if let Some(skipped) = self.peer_state.skipped_by(header.number) {
+                self.connection.diagnosis.inbound.on_number(skipped.into(), 0);
+            }
             self.deliver(cx, header.stream, payload)?;
             self.peer_state.accept(header, payload, cx.now, state.config.radon.timeout);
             Ok(())
@@ -128,7 +139,7 @@ impl Session {
     }
 
     #[inline]
-    fn next_datagram(&mut self, state: &mut EndpointState, datagram: &mut [u8]) -> Option<usize> {
+    fn next_datagram(&mut self, state: &mut EndpointState, datagram: &mut [u8]) -> Option<(Header, usize)> {
         let (now, mut packer) = (state.cx.now, Packer { room: &mut datagram[HEADER..], written: None });
         let flight = self
             .connection
@@ -136,6 +147,7 @@ impl Session {
             .then(|| self.resend(state, &mut packer).or_else(|| self.send(&mut state.cx, &mut packer)));
         let (header, len) = match (flight.flatten(), packer.written) {
             (Some(flight), Some((channel, len))) => {
+                self.connection.recovery.on_try(now);
                 (self.peer_state.on_sent(flight, channel.into(), now), len)
             }
             _ if now >= self.peer_state.ack_deadline().min(self.keep_alive_at(state)) => {
@@ -145,7 +157,7 @@ impl Session {
         };
         header.write(datagram);
         self.connection.recovery.on_untracked(&state.cx, HEADER + len);
-        Some(HEADER + len)
+        Some((header, HEADER + len))
     }
 
     /// Writes the oldest packet that has timed out, and gives up those before it that may not go again.
@@ -153,7 +165,11 @@ impl Session {
         let (cx, timeout) = (&mut state.cx, state.config.radon.timeout);
         loop {
             let lost = self.peer_state.take_if(|flight| cx.now >= flight.sent_at + timeout)?;
-            self.connection.recovery.observe_loss(cx, self.connection.slot);
+            self.connection.recovery.observe_loss(
+                cx,
+                (self.connection.slot, lost.number.into()),
+                lost.sent_at,
+            );
             self.connection.on_measured(cx);
             let payload = self.connection.sender.refill(cx, packer, lost.payload);
             if !payload.is_empty() {
@@ -183,6 +199,14 @@ impl Session {
         silence.map_or(NEVER, |silence| self.peer_state.last_sent_at + silence)
     }
 
+    /// There is no ping either, so a keep-alive that does not come stands for an unanswered one.
+    fn quiet_deadline(&self, state: &EndpointState) -> Micros {
+        let Connection { recovery, last_received_at, .. } = &self.connection;
+        let interval =
+            state.config.keep_alive.filter(|_| self.is_known && self.connection.carries_messages());
+        interval.map_or(NEVER, |interval| recovery.outage.ping_at(*last_received_at, interval))
+    }
+
     /// There is no close: the peer finds out by its timeout.
     fn deadline(&mut self, state: &mut EndpointState) -> Micros {
         self.connection.close_if_flushed(&mut state.cx);
@@ -195,7 +219,13 @@ impl Session {
             NEVER
         };
         let common = self.connection.deadline(&mut state.cx, &state.config);
-        common.min(resend_at).min(self.peer_state.ack_deadline()).min(self.keep_alive_at(state))
+        let own = [
+            resend_at,
+            self.peer_state.ack_deadline(),
+            self.keep_alive_at(state),
+            self.quiet_deadline(state),
+        ];
+        own.into_iter().fold(common, Micros::min)
     }
 }
 
@@ -220,15 +250,18 @@ impl crate::protocol::session::Session for Session {
         if !self.is_known {
             self.connection.last_received_at = state.cx.now;
         }
+        if state.cx.now >= self.quiet_deadline(state) {
+            self.connection.recovery.on_try(state.cx.now);
+        }
         self.connection.on_timer(&mut state.cx, &state.config);
     }
 
     fn transmit(&mut self, state: &mut EndpointState, outbox: &mut Outbox) -> Option<Micros> {
         for _ in 0..MAX_BURST {
-            let Some(len) = self.next_datagram(state, outbox.space()?) else {
+            let Some((header, len)) = self.next_datagram(state, outbox.space()?) else {
                 return Some(self.deadline(state));
             };
-            self.connection.count_sent(&state.cx, len);
+            self.connection.count_sent(&state.cx, (len > HEADER).then_some(header.number.into()), len);
             outbox.commit(&self.connection.path, len);
         }
         None

@@ -130,11 +130,35 @@
 
 #define TICKWIRE_TOKEN_CAPACITY 512
 
+// The likeliest cause of a connection's lag. Later versions may add others.
+#define TICKWIRE_VERDICT_HEALTHY 0
+
+#define TICKWIRE_VERDICT_SILENT 1
+
+#define TICKWIRE_VERDICT_LOSING 2
+
+#define TICKWIRE_VERDICT_LINK_FULL 3
+
+#define TICKWIRE_VERDICT_OVER_BUDGET 4
+
+#define TICKWIRE_VERDICT_NOT_READING 5
+
+#define TICKWIRE_VERDICT_OVERLOADED 6
+
+// Towards the peer, and from it.
+#define TICKWIRE_WAY_OUTBOUND 1
+
+#define TICKWIRE_WAY_INBOUND 2
+
 // The settings of a server or a client. A host copies them as it starts.
 typedef struct tickwire_config tickwire_config;
 
 // A server or a client.
 typedef struct tickwire_host tickwire_host;
+
+// Keeps the last few minutes of one connection's packets and congestion control, for `tickwire trace`.
+// Any thread may use it, and it may outlive its connection and its host.
+typedef struct tickwire_recorder tickwire_recorder;
 
 // `TICKWIRE_OK`, or one of the `TICKWIRE_ERROR` constants. Later versions may add errors.
 typedef int32_t tickwire_status;
@@ -232,12 +256,41 @@ typedef struct tickwire_stats {
   uint32_t unsplit_size;
   // In Hz.
   uint32_t suggested_send_rate;
-  // The share of recent packets that were lost, from 0 to 1.
+  // The share of the packets to the peer that were lost in the last few seconds, from 0 to 1.
   float loss;
   bool link_is_bad;
-  // Zero. It fills what would be padding, so that any later field changes the size.
   uint8_t reserved[3];
+  // One of the `TICKWIRE_VERDICT` constants, and the `TICKWIRE_WAY` bits of the directions that it is about.
+  uint32_t verdict;
+  uint32_t verdict_ways;
+  // As `loss`, for the packets from the peer.
+  float inbound_loss;
+  // The largest UDP payload that the path is known to carry.
+  uint32_t datagram_size;
+  // How long ago the peer's last packet came.
+  uint64_t since_heard_us;
+  uint64_t min_rtt_us;
+  uint64_t latest_rtt_us;
+  // How long packets wait on the path in each direction, and messages in this host.
+  uint64_t path_queue_us;
+  uint64_t inbound_path_queue_us;
+  uint64_t send_queue_delay_us;
+  uint64_t packets_lost;
+  uint64_t resends;
 } tickwire_stats;
+
+// The figures of one channel of a connection. Bytes are those of the game's messages.
+typedef struct tickwire_channel_stats {
+  size_t size;
+  uint64_t sent_bytes;
+  uint64_t received_bytes;
+  uint64_t resends;
+  // The messages that this host gave up, and those that it received and dropped.
+  uint64_t dropped_outgoing;
+  uint64_t dropped_incoming;
+  // The flushed bytes that have yet to leave for the first time.
+  uint64_t queued_bytes;
+} tickwire_channel_stats;
 
 // The contents of a connect token, which a matchmaker seals.
 typedef struct tickwire_claims {
@@ -410,6 +463,18 @@ tickwire_status tickwire_next_timeout(struct tickwire_host *host, uint64_t *out_
 // Describes a disconnected event's reason. 128 bytes are enough.
 tickwire_status tickwire_reason_text(uint32_t reason, char *buffer, size_t capacity);
 
+// Starts to record a connection. If that ends other than by either game's close, the trace is written to `failure_path`.
+tickwire_status tickwire_recorder_start(struct tickwire_host *host,
+                                        tickwire_connection connection,
+                                        const char *failure_path,
+                                        struct tickwire_recorder **out);
+
+// Writes the trace as it is now.
+tickwire_status tickwire_recorder_write(const struct tickwire_recorder *recorder, const char *path);
+
+// Stops and frees a recorder. Null is allowed.
+void tickwire_recorder_destroy(struct tickwire_recorder *recorder);
+
 // Copies a message into the queue, until the next flush or poll. It never blocks.
 tickwire_status tickwire_send(struct tickwire_host *host,
                               tickwire_connection connection,
@@ -459,6 +524,12 @@ tickwire_status tickwire_get_stats(struct tickwire_host *host,
                                    tickwire_connection connection,
                                    struct tickwire_stats *stats);
 
+// Fills `stats`, whose `size` must be set, for one of the channels 0 to 31.
+tickwire_status tickwire_get_channel_stats(struct tickwire_host *host,
+                                           tickwire_connection connection,
+                                           uint8_t channel,
+                                           struct tickwire_channel_stats *stats);
+
 // Reads one of the host's counters by its name, such as "datagrams_sent" or "dropped_by_kernel".
 tickwire_status tickwire_get_counter(struct tickwire_host *host, const char *name, uint64_t *out);
 
@@ -485,6 +556,9 @@ tickwire_status tickwire_seal_token(const char *token_key,
                                     const struct tickwire_claims *claims,
                                     char *buffer,
                                     size_t capacity);
+
+// A verdict's name as the metrics have it, such as "link_full", or "unknown". The text is the library's.
+const char *tickwire_verdict_name(uint32_t verdict);
 
 #ifdef __cplusplus
 }  // extern "C"

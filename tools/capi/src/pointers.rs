@@ -54,18 +54,17 @@ pub unsafe fn write_text(buffer: *mut c_char, capacity: usize, value: impl Displ
         .map_err(|_| bad_argument(format_args!("{capacity} bytes are too few for the text")))
 }
 
-/// Reads and checks the `size` field at the start of a growable struct. No struct has grown yet, so the
-/// least valid size is that of `T`.
-unsafe fn stated_size<T>(pointer: *const T, name: &str) -> Outcome<usize> {
+/// Reads and checks the `size` field at the start of a growable struct, which was `least` in its first release.
+unsafe fn stated_size<T>(pointer: *const T, name: &str, least: usize) -> Outcome<usize> {
     match *shared(pointer.cast::<usize>(), name)? {
-        size if (size_of::<T>()..=4096).contains(&size) => Ok(size),
+        size if (least..=4096).contains(&size) => Ok(size),
         _ => Err(bad_argument(format_args!("`{name}->size` is not the struct's sizeof"))),
     }
 }
 
 /// Reads a growable struct. Fields that a later header has must be zero.
 pub unsafe fn read_sized<T>(pointer: *const T, name: &str) -> Outcome<T> {
-    let later = stated_size(pointer, name)? - size_of::<T>();
+    let later = stated_size(pointer, name, size_of::<T>())? - size_of::<T>();
     require_zeros(items(pointer.add(1).cast::<u8>(), later, name)?, name)?;
     Ok(pointer.read())
 }
@@ -79,8 +78,21 @@ pub fn require_zeros(unknown_fields: &[u8], name: &str) -> Outcome {
 
 /// Fills a growable struct, and zeroes fields that a later header has.
 pub unsafe fn write_sized<T>(pointer: *mut T, name: &str, make: impl FnOnce(usize) -> Outcome<T>) -> Outcome {
-    let size = stated_size(pointer, name)?;
-    write_padded(pointer, size, make(size)?);
+    write_grown(pointer, name, size_of::<T>(), make)
+}
+
+/// The same for one that had only `first_size` bytes in its first release. It gets the fields that it has room for.
+pub unsafe fn write_grown<T>(
+    pointer: *mut T,
+    name: &str,
+    first_size: usize,
+    make: impl FnOnce(usize) -> Outcome<T>,
+) -> Outcome {
+    let size = stated_size(pointer, name, first_size)?;
+    match make(size)? {
+        value if size < size_of::<T>() => pointer.cast::<u8>().copy_from((&raw const value).cast(), size),
+        value => write_padded(pointer, size, value),
+    }
     Ok(())
 }
 

@@ -1,13 +1,15 @@
 //! Statistics, counters and clocks.
 
 use std::ffi::c_char;
+use std::mem::offset_of;
 
 use engine::{ConnectionId, LinkQuality, SendError};
 
 use crate::connection::tickwire_connection;
 use crate::host::tickwire_host;
-use crate::pointers::{exclusive, output, text, write_sized};
+use crate::pointers::{exclusive, output, text, write_grown, write_sized};
 use crate::status::{bad_argument, guard, tickwire_status};
+use crate::verdicts::{verdict_code, way_bits};
 
 /// Packets, and their bytes without UDP and IP headers.
 #[repr(C)]
@@ -37,11 +39,41 @@ pub struct tickwire_stats {
     pub unsplit_size: u32,
     /// In Hz.
     pub suggested_send_rate: u32,
-    /// The share of recent packets that were lost, from 0 to 1.
+    /// The share of the packets to the peer that were lost in the last few seconds, from 0 to 1.
     pub loss: f32,
     pub link_is_bad: bool,
-    /// Zero. It fills what would be padding, so that any later field changes the size.
     pub reserved: [u8; 3],
+    /// One of the `TICKWIRE_VERDICT` constants, and the `TICKWIRE_WAY` bits of the directions that it is about.
+    pub verdict: u32,
+    pub verdict_ways: u32,
+    /// As `loss`, for the packets from the peer.
+    pub inbound_loss: f32,
+    /// The largest UDP payload that the path is known to carry.
+    pub datagram_size: u32,
+    /// How long ago the peer's last packet came.
+    pub since_heard_us: u64,
+    pub min_rtt_us: u64,
+    pub latest_rtt_us: u64,
+    /// How long packets wait on the path in each direction, and messages in this host.
+    pub path_queue_us: u64,
+    pub inbound_path_queue_us: u64,
+    pub send_queue_delay_us: u64,
+    pub packets_lost: u64,
+    pub resends: u64,
+}
+
+/// The figures of one channel of a connection. Bytes are those of the game's messages.
+#[repr(C)]
+pub struct tickwire_channel_stats {
+    pub size: usize,
+    pub sent_bytes: u64,
+    pub received_bytes: u64,
+    pub resends: u64,
+    /// The messages that this host gave up, and those that it received and dropped.
+    pub dropped_outgoing: u64,
+    pub dropped_incoming: u64,
+    /// The flushed bytes that have yet to leave for the first time.
+    pub queued_bytes: u64,
 }
 
 fn traffic(traffic: engine::Traffic) -> tickwire_traffic {
@@ -57,7 +89,7 @@ pub unsafe extern "C" fn tickwire_get_stats(
 ) -> tickwire_status {
     guard(|| {
         let (host, id) = (exclusive(host, "host")?.role.host(), ConnectionId::from_bits(connection));
-        write_sized(stats, "stats", |size| {
+        write_grown(stats, "stats", offset_of!(tickwire_stats, verdict), |size| {
             let stats = host.stats(id).ok_or(SendError::NotConnected)?;
             Ok(tickwire_stats {
                 size,
@@ -76,6 +108,44 @@ pub unsafe extern "C" fn tickwire_get_stats(
                 loss: stats.loss(),
                 link_is_bad: stats.quality() == LinkQuality::Bad,
                 reserved: [0; _],
+                verdict: verdict_code(stats.verdict()),
+                verdict_ways: way_bits(stats.verdict()),
+                inbound_loss: stats.inbound_loss(),
+                datagram_size: stats.datagram_size() as u32,
+                since_heard_us: stats.since_heard().as_micros() as u64,
+                min_rtt_us: stats.min_rtt().as_micros() as u64,
+                latest_rtt_us: stats.latest_rtt().as_micros() as u64,
+                path_queue_us: stats.path_queue().as_micros() as u64,
+                inbound_path_queue_us: stats.inbound_path_queue().as_micros() as u64,
+                send_queue_delay_us: stats.send_queue_delay().as_micros() as u64,
+                packets_lost: stats.packets_lost(),
+                resends: stats.resends(),
+            })
+        })
+    })
+}
+
+/// Fills `stats`, whose `size` must be set, for one of the channels 0 to 31.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickwire_get_channel_stats(
+    host: *mut tickwire_host,
+    connection: tickwire_connection,
+    channel: u8,
+    stats: *mut tickwire_channel_stats,
+) -> tickwire_status {
+    guard(|| {
+        let (host, id) = (exclusive(host, "host")?.role.host(), ConnectionId::from_bits(connection));
+        write_sized(stats, "stats", |size| {
+            host.peer_address(id).ok_or(SendError::NotConnected)?;
+            let stats = host.channel_stats(id, channel).ok_or(SendError::NoSuchChannel(channel))?;
+            Ok(tickwire_channel_stats {
+                size,
+                sent_bytes: stats.sent_bytes(),
+                received_bytes: stats.received_bytes(),
+                resends: stats.resends(),
+                dropped_outgoing: stats.dropped_outgoing(),
+                dropped_incoming: stats.dropped_incoming(),
+                queued_bytes: stats.queued_bytes(),
             })
         })
     })

@@ -74,6 +74,7 @@ impl From<Error> for Failure {
         let status = match error {
             Error::Config { .. } => TICKWIRE_ERROR_CONFIG,
             Error::Resolve(_) => TICKWIRE_ERROR_ARGUMENT,
+            Error::NotConnected => TICKWIRE_ERROR_NOT_CONNECTED,
             Error::Full(_) => TICKWIRE_ERROR_FULL,
             Error::ShardFailed { .. } | Error::Forked => TICKWIRE_ERROR_FAILED,
             _ => TICKWIRE_ERROR_SYSTEM,

@@ -119,6 +119,30 @@ static tickwire_host *start_server(const char *token_key) {
     return server;
 }
 
+static void check_figures(tickwire_host *client, tickwire_connection id) {
+    // A program that was built on the first header has a shorter struct, and nothing after that is written.
+    tickwire_stats stats = {.size = offsetof(tickwire_stats, verdict), .verdict = 99};
+    OK(tickwire_get_stats(client, id, &stats));
+    EXPECT(stats.verdict == 99 && stats.received.packets > 0);
+    stats.size = sizeof stats;
+    OK(tickwire_get_stats(client, id, &stats));
+    EXPECT(stats.verdict <= TICKWIRE_VERDICT_OVERLOADED && stats.datagram_size >= 548 && stats.min_rtt_us <= stats.latest_rtt_us);
+    EXPECT(strcmp(tickwire_verdict_name(TICKWIRE_VERDICT_LINK_FULL), "link_full") == 0);
+    EXPECT(strcmp(tickwire_verdict_name(99), "unknown") == 0);
+
+    tickwire_channel_stats channel = {.size = sizeof channel};
+    OK(tickwire_get_channel_stats(client, id, 0, &channel));
+    EXPECT(channel.received_bytes == 3 && channel.dropped_incoming == 0);
+    EXPECT(tickwire_get_channel_stats(client, id, 32, &channel) == TICKWIRE_ERROR_ARGUMENT);
+
+    tickwire_recorder *recorder;
+    EXPECT(tickwire_recorder_start(client, id + 1, "/dev/null", &recorder) == TICKWIRE_ERROR_NOT_CONNECTED && !recorder);
+    OK(tickwire_recorder_start(client, id, "/dev/null", &recorder));
+    OK(tickwire_recorder_write(recorder, "/dev/null"));
+    EXPECT(tickwire_recorder_write(recorder, "/dev/full") == TICKWIRE_ERROR_SYSTEM);
+    tickwire_recorder_destroy(recorder);
+}
+
 int main(void) {
     char token_key[TICKWIRE_KEY_CAPACITY], public_key[TICKWIRE_KEY_CAPACITY];
     char token[TICKWIRE_TOKEN_CAPACITY], address[64];
@@ -151,6 +175,7 @@ int main(void) {
     OK(tickwire_get_stats(client, id, &stats));
     OK(tickwire_get_counter(client, "messages_received", &messages));
     EXPECT(stats.received.packets > 0 && stats.suggested_send_rate > 0 && messages == 1);
+    check_figures(client, id);
 
     OK(tickwire_server_begin_drain(server, 7, 10000));
     const tickwire_event end = await(client, TICKWIRE_EVENT_DISCONNECTED);

@@ -4,14 +4,20 @@ mod cat;
 mod demo;
 mod doctor;
 mod error;
+mod inspect;
 mod keys;
 mod load;
 mod log;
 mod options;
+mod page;
+mod record;
 mod relay;
 mod replay;
 mod serve;
 mod stdout;
+mod top;
+mod trace;
+mod wireshark;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -59,6 +65,16 @@ enum Command {
     Cat(cat::Args),
     /// Forward UDP through a bad network
     Relay(Box<relay::Args>),
+    /// List a server's worst connections with their verdicts, and open one
+    Top(top::Args),
+    /// Turn a server's flight recorder on for one connection, and fetch its trace
+    Record(record::Args),
+    /// Draw a flight recorder's trace as one HTML page
+    Trace(trace::Args),
+    /// Decrypt a packet capture with a key log, for Wireshark
+    Decrypt(wireshark::Args),
+    /// Print the Wireshark dissector, a Lua script
+    Dissector,
     /// Describe a recorded match, and check its records
     Replay(replay::Args),
     /// Write a new server key or token key to a file that only its owner can read
@@ -145,6 +161,11 @@ fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Doctor(args) => doctor::run(&args),
         Command::Cat(args) => cat::run(&args),
         Command::Relay(args) => relay::run(&args),
+        Command::Top(args) => top::run(&args),
+        Command::Record(args) => record::run(&args),
+        Command::Trace(args) => trace::run(&args),
+        Command::Decrypt(args) => wireshark::decrypt(&args),
+        Command::Dissector => wireshark::print_dissector(),
         Command::Replay(args) => replay::run(&args),
         Command::Keygen(args) => keys::keygen(&args),
         Command::Token(args) => keys::token(&args),

@@ -86,6 +86,24 @@ impl ConnectionArgs {
     }
 }
 
+/// A host and a port.
+#[derive(Clone)]
+pub struct Address(pub String);
+
+impl FromStr for Address {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.rsplit_once(':').map_or((None, text), |(host, port)| (Some(host), port)) {
+            (_, port) if port.parse::<u16>().is_err() => {
+                Err("cannot resolve it; expected HOST:PORT, or a port on loopback")
+            }
+            (None | Some(""), port) => Ok(Self(format!("127.0.0.1:{port}"))),
+            _ => Ok(Self(text.to_owned())),
+        }
+    }
+}
+
 /// For clients that have no server key.
 pub fn warn_of_trust(config: &Config) {
     if config.is_encrypted() {

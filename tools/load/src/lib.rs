@@ -66,5 +66,8 @@ pub use link::LinkBuilder;
 pub use load_test::{LoadTest, Progress};
 pub use misbehavior::Misbehavior;
 pub use relay::{Relay, RelayCounts};
+/// The command draws its other pages with these.
+#[doc(hidden)]
+pub use report::html::{chart, page};
 pub use report::{Counts, Margin, MisbehavingCounts, OperationStats, Report, Threshold, Verdict};
 pub use scenario::{Preset, Scenario};

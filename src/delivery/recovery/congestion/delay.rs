@@ -23,12 +23,18 @@ pub(super) struct QueueDelay {
     least: f32,
     /// How far the base has moved since that was last asked.
     moved: f32,
+    /// How far it is above the lowest that it has been.
+    risen: f32,
 }
 
 impl QueueDelay {
     #[inline]
     pub fn queue(&self) -> f32 {
         self.average.max(0.0)
+    }
+
+    pub fn risen(&self) -> f32 {
+        self.risen
     }
 
     pub fn noise(&self) -> f32 {
@@ -63,6 +69,7 @@ impl QueueDelay {
     fn move_base(&mut self, by: f32) {
         let moved = |base: u32| (i64::from(base) + by as i64).rem_euclid(ARRIVAL_PERIOD as i64) as u32;
         (self.base, self.moved) = (self.base.map(moved), self.moved + by);
+        self.risen = (self.risen + by).max(0.0);
         (self.average, self.latest) = (self.average - by, self.latest - by);
         (self.steady, self.least) = ((self.steady - by).max(0.0), 0.0);
     }

@@ -145,6 +145,17 @@ impl Controller {
         self.delay.queue() > self.target + self.whole_target() && !self.is_light()
     }
 
+    /// How far the delay to the peer is above the lowest that it has been: the part that is taken for the
+    /// path's own, and our queue. `None` before the first sample.
+    pub fn added_delay(&self) -> Option<[Micros; 2]> {
+        (self.cycle > 0.0).then(|| [self.delay.risen() as Micros, self.delay.queue() as Micros])
+    }
+
+    /// Whether our own packets keep a queue on the path, so that it would carry no more.
+    pub fn is_saturated(&self) -> bool {
+        self.delay.queue() > self.target / 2.0 && self.in_flight > MODEST * self.window
+    }
+
     /// Whether too little is in flight for any delay to be our own queue.
     #[inline]
     fn is_light(&self) -> bool {

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use super::exchanges::Progress;
 use super::request::UNPROVED_PER_SECOND;
 use super::{Listener, Responder, cookies};
+use crate::base::bytes::Reader;
 use crate::base::datagram::{Outbox, Path};
 use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
 use crate::protocol::admission::{Ownership, PeerInfos, ValidToken};
@@ -41,6 +42,7 @@ struct Admitted {
     slot: Slot,
     peer_infos: PeerInfos,
     token: Option<[u8; 12]>,
+    user_id: Option<u64>,
 }
 
 /// Why an authenticated Join gets no slot.
@@ -86,12 +88,13 @@ impl Listener {
         let tail = state.entropy.u64().ok_or(Counter::DroppedBusy)?;
         let applicant = Applicant { body, parameters, is_counted, earlier };
         match self.admit(state, table, responder, &applicant) {
-            Ok(Admitted { slot, peer_infos: [peer_info, request_info], token }) => {
+            Ok(Admitted { slot, peer_infos: [peer_info, request_info], token, user_id }) => {
                 self.assign_slot(state, responder, (slot, cookie), token, is_counted);
                 let server_id = FullId { id: self.id_for(state, slot), tail };
                 let handshake = self.handshake(responder, server_id, &applicant.parameters, protection);
                 let session = table.install(state, slot, |state| Session::new(state, slot, handshake));
                 state.cx.set_peer_limits(slot, |stream| applicant.parameters.size_limit(stream));
+                state.cx.stats.directory.set_user(slot, user_id);
                 session.connection.peer_info = peer_info;
                 if self.acceptor.admission.rules.needs_approval {
                     session.connection.request(&mut state.cx, &state.config, request_info);
@@ -126,7 +129,7 @@ impl Listener {
         Handshake {
             side: Side::Server,
             path: *responder.path,
-            client_id: responder.attempt.client_id,
+            attempt: responder.attempt,
             server_id,
             reset_token: self.reset_token(responder.path, server_id),
             peer: peer.session,
@@ -257,7 +260,12 @@ impl Listener {
             peer_infos.into_iter().flatten().for_each(|buffer| state.cx.events.pool.free(slot, buffer));
             return Err(reason.into());
         }
-        Ok(Admitted { slot, peer_infos, token: unspent.map(|token| token.nonce) })
+        Ok(Admitted {
+            slot,
+            peer_infos,
+            token: unspent.map(|token| token.nonce),
+            user_id: Reader(contents).u64(),
+        })
     }
 
     /// A token is good only on the server that its address leads to.

@@ -9,12 +9,14 @@ use crate::protocol::connection::{Connection, Side};
 const WHILE_UNCONFIRMED: Micros = 150 * MILLISECOND;
 
 pub(super) struct KeepAlive {
-    /// How much silence in either direction leads to a ping, or `NEVER`.
-    interval: Micros,
+    /// How much silence in either direction leads to a ping, in microseconds. Zero is none.
+    interval: u32,
     pub last_sent_at: Micros,
     /// Zero before the first ping.
     pinged_at: Micros,
     pub ping_due: bool,
+    /// The same for a ping that is not followed to its ack.
+    pub lone_ping_due: bool,
     pub reset_probe_due: bool,
 }
 
@@ -25,26 +27,36 @@ impl KeepAlive {
         let follows_peer = side == Side::Client && peer_timeout < config.timeout;
         let for_peer = if follows_peer { WireConfig::keep_alive_for(peer_timeout) } else { NEVER };
         Self {
-            interval: config.keep_alive.map_or(NEVER, |own| own.min(for_peer)),
+            interval: config.keep_alive.map_or(0, |own| own.min(for_peer).clamp(1, u32::MAX.into()) as u32),
             last_sent_at: now,
             pinged_at: 0,
             // The first ack gives the first round trip.
             ping_due: true,
+            lone_ping_due: false,
             reset_probe_due: false,
         }
     }
 
     #[inline]
     pub fn deadline(&self, connection: &Connection) -> Micros {
-        if self.interval == NEVER {
-            return NEVER;
-        }
-        let interval =
-            if connection.is_confirmed() { self.interval } else { self.interval.min(WHILE_UNCONFIRMED) };
+        let interval = match Micros::from(self.interval) {
+            0 => return NEVER,
+            usual if connection.is_confirmed() => usual,
+            usual => usual.min(WHILE_UNCONFIRMED),
+        };
         // Early by what a probe and its answer take, so that a restarted server is found out within the interval.
         let lead = (2 * connection.recovery.probe_interval()).min(interval / 4);
         let silent_since = connection.last_received_at.min(self.last_sent_at);
         silent_since.max(self.pinged_at) + interval - lead
+    }
+
+    /// A ping for a quiet peer is not followed, so that a crowd of idle clients that vanish costs their server
+    /// three packets each, and not probes until the timeout. With packets in flight it must be, or its ack's
+    /// times would be taken for theirs.
+    pub fn on_timer(&mut self, connection: &Connection, now: Micros) {
+        let is_quiet = now >= connection.quiet_deadline();
+        self.ping_due |= now >= self.deadline(connection) || is_quiet && !connection.recovery.is_idle();
+        self.lone_ping_due = is_quiet && !self.ping_due;
     }
 
     pub fn on_ping(&mut self, connection: &Connection, now: Micros) {

@@ -6,12 +6,15 @@ mod receive;
 mod roaming;
 mod transmit;
 
+use std::num::NonZeroU64;
+
 use keep_alive::KeepAlive;
 use numbering::Numbering;
 use roaming::Roaming;
 
 use super::protection::Protection;
 use super::wire::frame::{MAX_WHOLE_HEADER, OptionalFrames};
+use super::wire::handshake::Attempt;
 use super::wire::header::HEADER;
 use super::wire::parameters::SessionParameters;
 use super::wire::sealed::Verdict;
@@ -19,14 +22,14 @@ use super::wire::{FullId, WireId};
 use super::{EndpointState, Store};
 use crate::base::datagram::{Outbox, Path};
 use crate::base::time::{MILLISECOND, Micros, NEVER};
-use crate::base::{Slot, StreamId};
+use crate::base::{Counter, Slot, StreamId};
 use crate::config::limits::OFFER_THRESHOLD;
 use crate::delivery::{
     ClockEstimate, Context, FIRST_PACKET, Mtu, ReceivedPackets, Receiver, Recovery, Sender,
 };
 use crate::protocol::connection::{Connection, Side};
 use crate::queues::RecvBuffer;
-use crate::security::ResetToken;
+use crate::security::{KeyLogEntry, ResetToken};
 
 /// How long a server keeps a client that has not yet sent a data packet, and has stopped repeating its Join.
 pub(super) const CONFIRM_TIMEOUT: Micros = 2500 * MILLISECOND;
@@ -35,11 +38,23 @@ pub(super) const CONFIRM_TIMEOUT: Micros = 2500 * MILLISECOND;
 pub(super) struct Handshake {
     pub side: Side,
     pub path: Path,
-    pub client_id: WireId,
+    pub attempt: Attempt,
     pub server_id: FullId,
     pub reset_token: ResetToken,
     pub peer: SessionParameters,
     pub protection: Protection,
+}
+
+impl Handshake {
+    fn log_keys(&self, state: &mut EndpointState) {
+        if let Some(log) = &mut state.key_log
+            && let Some((cipher, secrets)) = self.protection.first_secrets(self.side)
+        {
+            let (nonce, ids) = (self.attempt.nonce, [self.attempt.client_id, self.server_id.id]);
+            let is_logged = log.push(KeyLogEntry { nonce, ids, secrets, cipher });
+            state.cx.add(Counter::UnloggedKeys, (!is_logged).into());
+        }
+    }
 }
 
 /// A client's request for the time, to be answered in the next packet.
@@ -68,6 +83,8 @@ pub(crate) struct Session {
     received: ReceivedPackets,
     receiver: Receiver,
     roaming: Roaming,
+    /// The challenge that the server wants back, as bytes so that it needs no padding.
+    path_response: Option<[u8; 8]>,
     clock: ClockEstimate,
     time_request: Option<TimeRequest>,
     pub(super) protection: Protection,
@@ -75,7 +92,16 @@ pub(crate) struct Session {
 
 impl Session {
     pub(super) fn new(state: &mut EndpointState, slot: Slot, handshake: Handshake) -> Self {
-        let Handshake { side, path, client_id, server_id, reset_token, peer, protection } = handshake;
+        handshake.log_keys(state);
+        let Handshake {
+            side,
+            path,
+            attempt: Attempt { client_id, .. },
+            server_id,
+            reset_token,
+            peer,
+            protection,
+        } = handshake;
         let (cx, config) = (&mut state.cx, &state.config);
         let recovery = Recovery::new(cx, Mtu::for_peer(config, path.remote, peer.largest_datagram()));
         let (sender, overhead) =
@@ -86,7 +112,7 @@ impl Session {
             Side::Client => (client_id, server_id.id, CONFIRM_TIMEOUT.max(config.timeout)),
             Side::Server => (server_id.id, client_id, CONFIRM_TIMEOUT),
         };
-        connection.confirm_timeout = Some(confirm_timeout);
+        connection.confirm_timeout = NonZeroU64::new(confirm_timeout);
         Self {
             connection,
             local_id,
@@ -101,6 +127,7 @@ impl Session {
             received: ReceivedPackets::starting_at(FIRST_PACKET),
             receiver: Receiver::new(cx, slot),
             roaming: Roaming::default(),
+            path_response: None,
             clock: ClockEstimate::default(),
             time_request: None,
             protection,
@@ -146,6 +173,7 @@ impl Session {
             self.received.ack_deadline(),
             self.receiver.deadline(cx),
             self.keep_alive.deadline(&self.connection),
+            self.connection.quiet_deadline(),
         ]
         .into_iter()
         .fold(common, Micros::min)
@@ -182,7 +210,7 @@ impl crate::protocol::session::Session for Session {
     fn on_timer(&mut self, state: &mut EndpointState) {
         if self.connection.on_timer(&mut state.cx, &state.config) {
             self.resend_lost_control(&mut state.cx);
-            self.keep_alive.ping_due |= state.cx.now >= self.keep_alive.deadline(&self.connection);
+            self.keep_alive.on_timer(&self.connection, state.cx.now);
             let is_in_the_way = self.connection.is_in_the_way(&state.cx);
             if let Some(reason) = self.receiver.on_timer(&mut state.cx, is_in_the_way) {
                 self.connection.fail(&mut state.cx, reason);

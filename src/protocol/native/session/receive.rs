@@ -72,6 +72,9 @@ impl Session {
             return Err(Counter::DroppedWrongAddress);
         }
         self.connection.path.next_hop = path.next_hop;
+        if !self.peer_frames.has(frame::REPORT) {
+            self.connection.diagnosis.inbound.on_number(number, self.received.newest_seen() + 1);
+        }
         let in_order = self.received.mark_seen(number);
         self.connection.admit_packet(&state.cx, &state.config, len)?;
         let newest_acked = self.on_packet(&mut state.cx, header, number, in_order, frames)?;
@@ -127,7 +130,7 @@ impl Session {
         let contents =
             self.read_frames(cx, number, frames, &mut ack.packets).ok_or(Counter::DroppedMalformed)?;
         self.check_ack(cx, &ack)?;
-        self.connection.last_received_at = cx.now;
+        self.connection.on_heard(cx, Some(number), frames.len() + self.framing());
         if !contents.withheld {
             self.received.accept(number);
             if contents.elicits_ack {
@@ -207,12 +210,13 @@ impl Session {
         contents.elicits_ack |= control.elicits_ack();
         match (control, self.connection.side) {
             (Control::Close(close), _) => contents.close = Some(close.reason()),
+            (Control::Report(report), _) => self.connection.diagnosis.on_report(report),
             (Control::Credit(limit), _) => self.connection.sender.on_credit(limit),
             (Control::Answer(stream, id, answer), _) => {
                 self.connection.sender.on_answer(cx, stream, id, answer)
             }
             (Control::PathChallenge(token), Side::Client) if self.peer_frames.has(frame::PATH_RESPONSE) => {
-                self.roaming.response = Some(token)
+                self.path_response = Some(token.to_ne_bytes())
             }
             (Control::TimeRequest(asked_at), Side::Server) if self.peer_frames.has(frame::TIME_REPLY) => {
                 contents.time_asked_at = Some(asked_at)

@@ -27,8 +27,6 @@ pub(super) struct Roaming {
     next_challenge_at: Micros,
     /// The newest packet that has caused a challenge. A replay of it causes no other.
     newest_challenged: u64,
-    /// The challenge that the server wants back.
-    pub response: Option<u64>,
 }
 
 impl Roaming {
@@ -79,6 +77,7 @@ impl Session {
         }
         self.connection.has_moved |= path.remote != self.connection.path.remote;
         (self.connection.path, self.roaming.secret, self.keep_alive.ping_due) = (*path, None, true);
+        state.cx.stats.directory.set_address(self.connection.slot, path.remote);
         state.cx.count(Counter::Moves);
     }
 }

@@ -31,7 +31,7 @@ impl Session {
             let Some(len) = sealed else {
                 return !self.keep_alive.reset_probe_due || self.send_reset_probe(state, outbox);
             };
-            self.connection.count_sent(cx, len);
+            self.connection.count_sent(cx, Some(number), len);
             outbox.commit(&self.connection.path, len);
         }
         false
@@ -44,7 +44,8 @@ impl Session {
         matches!(phase, Phase::Open)
             && cx.now < self.received.ack_deadline()
             && !(recovery.probe_due() || recovery.mtu.is_searching())
-            && !(self.roaming.response.is_some() || self.keep_alive.reset_probe_due || self.has_control(cx))
+            && !(self.keep_alive.lone_ping_due || self.keep_alive.reset_probe_due)
+            && !(self.path_response.is_some() || self.has_control(cx))
             && (sender.is_idle() || !sender.has_data(cx) && cx.now < sender.repeat_deadline(cx))
     }
 
@@ -60,7 +61,7 @@ impl Session {
         let len = self.write_lone(&state.cx, datagram, Some(Control::PathChallenge(token)));
         let memo = state.store.keys.memo(self.connection.slot, Direction::Sent);
         if self.protection.seal(memo, number, &mut datagram[..len], HEADER).is_some() {
-            self.connection.count_sent(&state.cx, len);
+            self.connection.count_sent(&state.cx, Some(number), len);
             outbox.commit(to, len);
         }
     }
@@ -84,6 +85,9 @@ impl Session {
             }
             let acks_close = self.connection.has_ended() && cx.now >= self.received.ack_deadline();
             (close.is_some() || acks_close).then(|| self.write_lone(cx, datagram, close))
+        } else if std::mem::take(&mut self.keep_alive.lone_ping_due) {
+            self.connection.recovery.on_try(cx.now);
+            Some(self.write_lone(cx, datagram, Some(Control::Ping)))
         } else {
             let has_data = self.connection.sender.has_data(cx);
             match self.connection.recovery.wanted_mtu_probe(cx, has_data) {
@@ -121,7 +125,7 @@ impl Session {
         if !matches!(frame, Some(Control::PathChallenge(_))) {
             self.received.on_ack_sent();
         }
-        self.finish(cx, &mut datagram[..len], false)
+        self.finish(cx, &mut datagram[..len], frame == Some(Control::Ping))
     }
 
     /// It is likely to be lost, so the acks in its header do not count as sent.
@@ -142,7 +146,7 @@ impl Session {
         let may_track = probe || self.connection.recovery.has_record(cx);
         let must_go = probe
             || cx.now >= self.received.ack_deadline()
-            || self.roaming.response.is_some()
+            || self.path_response.is_some()
             || (may_track && self.has_control(cx));
         if !(must_go || has_data || cx.now >= self.connection.sender.repeat_deadline(cx)) {
             return None;
@@ -203,13 +207,19 @@ impl Session {
         if self.received.reach() > HISTORY {
             frame::write_ack_ranges(&mut packer.writer, self.received.accepted(), self.received.reach());
         }
-        if let Some(token) = self.roaming.response.take() {
-            packer.control(Control::PathResponse(token));
+        if let Some(token) = self.path_response.take() {
+            packer.control(Control::PathResponse(u64::from_ne_bytes(token)));
         }
         if let Some(question) = self.time_request.take() {
             let held = (cx.now - question.arrived_at) as u32;
             packer.control(Control::TimeReply { asked_at: question.asked_at, held, time: cx.now });
             ping |= may_track && question.active;
+        }
+        let Connection { diagnosis, recovery, .. } = &mut self.connection;
+        if let Some(report) =
+            diagnosis.take_report(cx, recovery).filter(|_| self.peer_frames.has(frame::REPORT))
+        {
+            packer.control(Control::Report(report));
         }
         let mut flags = PacketFlags::default();
         if !may_track {

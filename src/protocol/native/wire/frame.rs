@@ -5,10 +5,11 @@
 //! message in each mode, and kind 6 has a second byte for everything else.
 
 use super::header::HISTORY;
+use super::report;
 use crate::base::bytes::{Reader, Writer, varint_len};
 use crate::base::{DisconnectReason, Mode, StreamId};
 use crate::config::limits::FRAGMENT_UNIT;
-use crate::delivery::{Answer, Body, PacketSet, Part};
+use crate::delivery::{Answer, Body, PacketSet, Part, Report};
 
 const PADDING: u8 = 0;
 const PING: u8 = 1;
@@ -22,6 +23,7 @@ pub(crate) const TIME_REQUEST: u8 = 8;
 pub(crate) const TIME_REPLY: u8 = 9;
 pub(crate) const SUCCESSOR: u8 = 10;
 const RECALL: u8 = 11;
+pub(crate) const REPORT: u8 = 12;
 
 const EXTENDED: u8 = 6;
 const RECEIPT: u8 = 1;
@@ -38,7 +40,7 @@ pub(crate) struct OptionalFrames(u32);
 
 impl OptionalFrames {
     pub const NONE: Self = Self(0);
-    pub const OURS: [u8; 5] = [PATH_CHALLENGE, PATH_RESPONSE, TIME_REQUEST, TIME_REPLY, SUCCESSOR];
+    pub const OURS: [u8; 6] = [PATH_CHALLENGE, PATH_RESPONSE, TIME_REQUEST, TIME_REPLY, SUCCESSOR, REPORT];
 
     /// Frames that this release does not know are left out.
     pub fn from_list(first_bytes: &[u8]) -> Self {
@@ -119,6 +121,7 @@ pub(crate) enum Control {
         held: u32,
         time: u64,
     },
+    Report(Report),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -273,6 +276,7 @@ fn parse_control<'a>(kind: u8, reader: &mut Reader<'a>, acked: &mut PacketSet) -
         TIME_REPLY => {
             Control::TimeReply { asked_at: reader.u32()?, held: reader.u32()?, time: reader.u64()? }
         }
+        REPORT => Control::Report(report::read(reader)?),
         _ => return None,
     }))
 }
@@ -324,6 +328,7 @@ impl Control {
             Self::TimeReply { asked_at, held, time } => {
                 writer.u8(TIME_REPLY).u32(asked_at).u32(held).u64(time)
             }
+            Self::Report(report) => report::write(writer.u8(REPORT), &report),
         };
     }
 

@@ -7,6 +7,7 @@ pub(super) mod handshake;
 pub(super) mod header;
 pub(super) mod packer;
 pub(super) mod parameters;
+mod report;
 pub(super) mod sealed;
 #[cfg(test)]
 mod tests;

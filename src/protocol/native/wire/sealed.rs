@@ -8,7 +8,7 @@ use super::denial::Denial;
 use super::frame::Close;
 use super::handshake::{Attempt, Cookie, PREFIX, Unreadable, begin};
 use super::parameters::MAX_PARAMETERS;
-use super::{FullId, kind};
+use super::{FullId, VERSION, kind};
 use crate::base::bytes::{Reader, Writer};
 use crate::config::limits::MAX_HANDSHAKE;
 use crate::protocol::native::protection::{KeyMemo, Protection};
@@ -24,6 +24,16 @@ const VERDICT_HEADER: usize = PREFIX + 1;
 const MAX_VERDICT: usize = VERDICT_HEADER + 4 + 8 + size_of::<ResetToken>() + TAG;
 
 const _: () = assert!(JOIN_HEADER + 4 + MAX_HELLO + MAX_TOKEN + MAX_PARAMETERS + TAG <= MAX_HANDSHAKE);
+
+/// Of a sealed handshake packet: its header's length, its packet number, and whether it goes to the server.
+pub(crate) fn layout_of(datagram: &[u8]) -> Option<(usize, u64, bool)> {
+    match datagram.first()?.checked_sub(VERSION << 4)? {
+        kind::JOIN => Some((JOIN_HEADER, JOIN_NUMBER, true)),
+        kind::WITHDRAW => Some((WITHDRAW_HEADER, WITHDRAW_NUMBER, true)),
+        kind::VERDICT => Some((VERDICT_HEADER, (*datagram.get(PREFIX)?).into(), false)),
+        _ => None,
+    }
+}
 
 pub(crate) type VerdictPacket = ArrayVec<u8, MAX_VERDICT>;
 

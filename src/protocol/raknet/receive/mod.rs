@@ -19,7 +19,7 @@ use super::wire::frame::{Frame, Position, has_order};
 use super::wire::message::{self, Message};
 use crate::base::memory::{Id, List};
 use crate::base::time::{Micros, NEVER};
-use crate::base::{CHANNELS, Counter, DisconnectReason, MessageInfo, Mode, Slot};
+use crate::base::{CHANNELS, Counter, DisconnectReason, MessageInfo, Mode, Slot, StreamId};
 use crate::delivery::{ALL, Backlog, Context, PARTIAL_TIMEOUT, Rejection, SIDE, StallTimer};
 use crate::queues::BufferClass;
 
@@ -54,9 +54,12 @@ pub(super) fn is_expendable(mode: Mode) -> bool {
 }
 
 /// What becomes of a frame for which there is no buffer.
-fn no_room(cx: &Context, mode: Mode) -> Result<(), Rejection> {
-    cx.count(if mode.is_reliable() { Counter::Deferred } else { Counter::DroppedNoRoom });
-    if is_expendable(mode) { Ok(()) } else { Err(Rejection::Withhold) }
+fn no_room(cx: &Context, slot: Slot, stream: StreamId) -> Result<(), Rejection> {
+    match stream.mode.is_reliable() {
+        true => cx.count(Counter::Deferred),
+        false => cx.count_dropped(slot, stream, Counter::DroppedNoRoom),
+    }
+    if is_expendable(stream.mode) { Ok(()) } else { Err(Rejection::Withhold) }
 }
 
 /// Senders change the mode of what they split, so a channel's highest limit holds for all its modes.
@@ -105,7 +108,7 @@ impl Receiver {
     pub fn on_frame(&mut self, cx: &mut Context, store: &mut Store, frame: &Frame) -> Result<(), Rejection> {
         let is_reliable = frame.mode().is_reliable();
         if is_reliable && self.indexes.state_of(frame.reliable_index) == IndexState::TooEarly {
-            return no_room(cx, frame.mode());
+            return no_room(cx, self.slot, frame.position.stream);
         }
         match frame.split {
             Some(split) => self.on_piece(cx, store, frame, split),
@@ -125,13 +128,13 @@ impl Receiver {
         let (&Frame { position, bytes, .. }, mode) = (frame, frame.mode());
         let class = match self.order_state(position) {
             OrderState::Stale => {
-                cx.count(Counter::DroppedStale);
+                cx.count_dropped(self.slot, position.stream, Counter::DroppedStale);
                 return Ok(());
             }
             OrderState::Next if mode.is_reliable() => BufferClass::Urgent,
             OrderState::Next => BufferClass::Normal,
             OrderState::Early if self.may_wait(store, position) => BufferClass::Waiting,
-            OrderState::Early => return no_room(cx, mode),
+            OrderState::Early => return no_room(cx, self.slot, position.stream),
         };
         let content = if !message::is_for_application(bytes) {
             if Message::parse(bytes) == Some(Message::Disconnect) {
@@ -152,7 +155,7 @@ impl Receiver {
         {
             Content::Message(buffer, bytes.len())
         } else {
-            return no_room(cx, mode);
+            return no_room(cx, self.slot, position.stream);
         };
         self.deliver_or_hold(cx, store, position, content);
         Ok(())

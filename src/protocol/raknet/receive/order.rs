@@ -80,7 +80,7 @@ impl Receiver {
     #[inline]
     fn deliver_if_next(&mut self, cx: &mut Context, position: Position, content: Content) {
         if self.order_state(position) != OrderState::Next {
-            cx.count(Counter::DroppedStale);
+            cx.count_dropped(self.slot, position.stream, Counter::DroppedStale);
             return content.release(cx, self.slot);
         }
         let channel = position.stream.channel;

@@ -32,7 +32,7 @@ impl Receiver {
         }
         let known = store.find(self.slot, RecordKey::Split(split.id));
         let Some(id) = known.or_else(|| self.begin(cx, store, frame, split)) else {
-            return no_room(cx, frame.mode());
+            return no_room(cx, self.slot, frame.position.stream);
         };
         let (class, claim) = self.standing(position);
         let assembly = match &mut store.held.records[id] {
@@ -50,7 +50,7 @@ impl Receiver {
             let size = Assembly::reservation(split.count, stride);
             let Some(wider) = cx.reserve_split(self.slot, size, class, claim) else {
                 self.refused_at = cx.now;
-                return no_room(cx, frame.mode());
+                return no_room(cx, self.slot, frame.position.stream);
             };
             let narrow = assembly.widen(&mut cx.events.pool, wider, stride);
             cx.cancel_transfer(self.slot, narrow);
@@ -145,8 +145,9 @@ impl Receiver {
 
     pub(super) fn evict_partial(&mut self, cx: &mut Context, store: &mut Store) {
         if let Some(id) = self.partial.front() {
-            self.take(store, id).1.release(cx, self.slot);
-            cx.count(Counter::DroppedIncomplete);
+            let (position, content) = self.take(store, id);
+            content.release(cx, self.slot);
+            cx.count_dropped(self.slot, position.stream, Counter::DroppedIncomplete);
         }
     }
 }

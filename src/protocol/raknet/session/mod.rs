@@ -154,7 +154,7 @@ impl Session {
             Some(waiting_since) => waiting_since.max(self.pinged_at),
             None => self.connection.last_received_at.min(self.last_sent_at),
         };
-        state.config.keep_alive.map_or(NEVER, |silence| since + silence)
+        state.config.keep_alive.map_or(NEVER, |silence| since + silence).min(self.connection.quiet_deadline())
     }
 
     #[inline]

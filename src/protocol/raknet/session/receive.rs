@@ -29,6 +29,7 @@ impl Session {
         len: usize,
     ) -> Result<(), Counter> {
         self.connection.admit_packet(&state.cx, &state.config, len)?;
+        let is_data = matches!(datagram, Datagram::Data { .. });
         match datagram {
             Datagram::Data { number, frames } => self.on_data(state, number, frames)?,
             Datagram::Ack(ranges) => self.on_ack(&mut state.cx, &ranges),
@@ -40,7 +41,7 @@ impl Session {
         }
         // A handshake has a fixed time, however many packets arrive in it.
         if self.connection.carries_messages() {
-            self.connection.last_received_at = state.cx.now;
+            self.connection.on_heard(&state.cx, is_data.then(|| self.received.newest_seen()), len);
             self.connection.recovery.on_packet_received();
         }
         Ok(())
@@ -135,6 +136,9 @@ impl Session {
             return Err(Counter::DroppedUnknown);
         }
         let is_fresh = self.received.is_fresh(number);
+        if is_fresh {
+            self.connection.diagnosis.inbound.on_number(number, expected);
+        }
         self.received.mark_seen(number);
         if number > expected {
             self.gap = Some((self.gap.map_or(expected, |(oldest, _)| oldest), number - 1));

@@ -24,6 +24,7 @@ impl Session {
             // Holding it for longer makes rust-raknet's clients cost more CPU time.
             let ack_at = self.received.ack_deadline();
             let is_ack_due = ack_at <= cx.now || sent > 0 && ack_at != NEVER;
+            let number = self.next_number;
             let len = self
                 .write_pending(cx, datagram)
                 .or_else(|| self.write_data(cx, datagram))
@@ -31,7 +32,7 @@ impl Session {
                 .or_else(|| self.write_nack(datagram));
             let Some(len) = len else { return true };
             self.last_sent_at = cx.now;
-            self.connection.count_sent(cx, len);
+            self.connection.count_sent(cx, (self.next_number > number).then_some(number), len);
             outbox.commit(&self.connection.path, len);
         }
         false

@@ -1,7 +1,6 @@
 //! `tickwire load` and `tickwire report`.
 
 mod output;
-mod page;
 mod report;
 mod results;
 

@@ -7,9 +7,9 @@ use tickwire::escaped;
 use tickwire::settings::parse_duration;
 use tickwire_load::{Margin, Report, Threshold, Verdict};
 
-use super::page::Destination;
 use super::results::read_results;
 use crate::error::{Missed, usage};
+use crate::page::Destination;
 use crate::stdout::say;
 
 /// Reads `10%`, `2ms`, or both with a comma between.

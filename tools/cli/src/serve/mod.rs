@@ -13,8 +13,8 @@ use std::sync::atomic::AtomicBool;
 use close_code::SHUTTING_DOWN;
 pub use settings::Args;
 use settings::{App, ServeOptions};
-use tickwire::ops::{Agones, AgonesOptions, MetricsEndpoint};
-use tickwire::{Counter, Server};
+use tickwire::ops::{Agones, AgonesOptions, InspectEndpoint, MetricsEndpoint};
+use tickwire::{Counter, Monitor, Server};
 use tickwire_load::interrupt_flag;
 
 use crate::options::backend_name;
@@ -22,6 +22,30 @@ use crate::stdout::say;
 
 pub fn print_config(args: &Args) -> anyhow::Result<()> {
     Ok(say(args.resolve()?.to_toml())?)
+}
+
+/// They serve until they are dropped.
+fn start_endpoints(
+    options: &ServeOptions,
+    monitor: &Monitor,
+) -> anyhow::Result<(Option<MetricsEndpoint>, Option<InspectEndpoint>)> {
+    let metrics = options
+        .metrics
+        .as_ref()
+        .map(|address| MetricsEndpoint::bind(address, monitor.clone()))
+        .transpose()?;
+    if let Some(metrics) = &metrics {
+        tracing::info!("metrics on http://{}/metrics", metrics.local_addr());
+    }
+    let inspect = |address: &String| InspectEndpoint::bind(address, monitor.clone(), &options.trace_dir);
+    let inspect = options.inspect.as_ref().map(inspect).transpose()?;
+    if let Some(address) = inspect.as_ref().map(InspectEndpoint::local_addr) {
+        tracing::info!("see the connections with: tickwire top {address}");
+        if !address.ip().is_loopback() {
+            tracing::warn!("whoever can reach {address} sees every player's address and user id");
+        }
+    }
+    Ok((metrics, inspect))
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
@@ -40,14 +64,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     if is_encrypted {
         tracing::info!("server key {}", server.public_key());
     }
-    let metrics = options
-        .metrics
-        .as_ref()
-        .map(|address| MetricsEndpoint::bind(address, monitor.clone()))
-        .transpose()?;
-    if let Some(metrics) = &metrics {
-        tracing::info!("metrics on http://{}/metrics", metrics.local_addr());
-    }
+    let _endpoints = start_endpoints(&options, &monitor)?;
     let agones = AgonesOptions::default().grace(options.agones_grace).stop_flag(stop.clone());
     let _agones = options.agones.then(|| Agones::start_with(&server, agones)).transpose()?;
     kernel_drops::start_warning(monitor)?;

@@ -11,7 +11,7 @@ use tickwire::ops::AgonesOptions;
 use tickwire::settings::{Description, Settings, parse_duration, quote};
 use tickwire::{Config, IpPrefix, redacted};
 
-use crate::options::read_secret;
+use crate::options::{Address, read_secret};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum App {
@@ -42,23 +42,6 @@ enum Switch {
     True,
     #[value(alias = "no", alias = "off", alias = "0")]
     False,
-}
-
-/// A host and a port.
-struct Address(String);
-
-impl FromStr for Address {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.rsplit_once(':').map_or((None, text), |(host, port)| (Some(host), port)) {
-            (_, port) if port.parse::<u16>().is_err() => {
-                Err("cannot resolve it; expected HOST:PORT, or a port on loopback")
-            }
-            (None | Some(""), port) => Ok(Self(format!("127.0.0.1:{port}"))),
-            _ => Ok(Self(text.to_owned())),
-        }
-    }
 }
 
 /// A duration, read as the library reads its own.
@@ -101,11 +84,17 @@ impl FromStr for KeyFile {
 }
 
 /// The command's own settings: each name, what its flag takes, and its help.
-const COMMAND_SETTINGS: [(&str, &str, &str); 12] = [
+const COMMAND_SETTINGS: [(&str, &str, &str); 14] = [
     ("config", "FILE", "A TOML file with any of these settings; the environment and flags win over it"),
     ("listen", "ADDR", "The address to listen on; [::]:PORT takes IPv4 and IPv6 [default: 127.0.0.1:7777]"),
     ("app", "NAME", "What the game thread does: echo, world or lobby [default: echo]"),
     ("metrics", "ADDR", "Serve /metrics and /health here; a port alone is on loopback"),
+    (
+        "inspect",
+        "ADDR",
+        "Serve each connection's figures here, for `top` and `record`; a port alone is on loopback",
+    ),
+    ("trace_dir", "FOLDER", "Where a recorded connection that fails leaves its trace [default: .]"),
     ("drain_timeout", "T", "How long to finish reliable messages on SIGTERM or SIGINT [default: 10s]"),
     ("agones", "BOOL", "Report to the Agones sidecar"),
     (
@@ -181,6 +170,8 @@ pub struct ServeOptions {
     pub listen: String,
     pub app: App,
     pub metrics: Option<String>,
+    pub inspect: Option<String>,
+    pub trace_dir: PathBuf,
     pub drain_timeout: Duration,
     pub agones: bool,
     pub agones_grace: Option<Duration>,
@@ -210,6 +201,8 @@ impl Args {
         let options = ServeOptions {
             listen: settings.take("listen")?.map_or("127.0.0.1:7777".to_owned(), |Address(address)| address),
             metrics: settings.take("metrics")?.map(|Address(address)| address),
+            inspect: settings.take("inspect")?.map(|Address(address)| address),
+            trace_dir: settings.take("trace_dir")?.unwrap_or(".".into()),
             drain_timeout: settings
                 .take("drain_timeout")?
                 .map_or(Duration::from_secs(10), |DurationValue(span)| span),
@@ -262,6 +255,8 @@ impl ServeOptions {
             Some(quote(&self.listen)),
             Some(quote(name_of(&self.app))),
             self.metrics.as_ref().map(quote),
+            self.inspect.as_ref().map(quote),
+            Some(quote(self.trace_dir.display())),
             Some(quote(humantime::format_duration(self.drain_timeout))),
             Some(self.agones.to_string()),
             Some(self.agones_grace.map_or(quote(FOREVER), |span| quote(humantime::format_duration(span)))),

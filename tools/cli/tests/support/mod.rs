@@ -15,6 +15,42 @@ pub fn scratch(name: &str, content: impl AsRef<[u8]>) -> String {
     path
 }
 
+/// An empty folder that only this test uses.
+pub fn scratch_folder(name: &str) -> String {
+    let path = format!("{}/{}-{name}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let _ = std::fs::remove_dir_all(&path);
+    std::fs::create_dir(&path).unwrap();
+    path
+}
+
+/// Runs another program, and returns its output. `None` if the machine lacks it, which CI does not allow.
+#[track_caller]
+pub fn run_tool(program: &str, arguments: &[&str]) -> Option<String> {
+    match Command::new(program).args(arguments).output() {
+        Err(error) if std::env::var_os("CI").is_none() => eprintln!("skipped: {program}: {error}"),
+        outcome => {
+            let Output { status, stdout, stderr } = outcome.unwrap();
+            let output = String::from_utf8(stdout).unwrap();
+            assert!(status.success(), "{program}: {output}{}", String::from_utf8_lossy(&stderr));
+            return Some(output);
+        }
+    }
+    None
+}
+
+/// Tries until `attempt` gives something, for up to two minutes.
+#[track_caller]
+pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
+    let started = std::time::Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(last) => assert!(started.elapsed().as_secs() < 120, "{last}"),
+        }
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+}
+
 pub fn scrape(address: &str) -> String {
     let mut stream = std::net::TcpStream::connect(address.trim_end_matches("/metrics")).unwrap();
     stream.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();

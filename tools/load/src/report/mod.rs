@@ -9,7 +9,7 @@ mod description;
 mod generator_load;
 mod group_results;
 mod histogram;
-mod html;
+pub mod html;
 mod json;
 mod margin;
 mod merge;

@@ -22,6 +22,8 @@ pub struct ServerSample {
     pub datagrams_received: f64,
     pub datagrams_sent: f64,
     pub dropped: f64,
+    #[serde(default)]
+    pub dropped_messages: f64,
     pub refused: f64,
     pub is_healthy: bool,
 }

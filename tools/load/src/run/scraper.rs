@@ -78,6 +78,7 @@ impl Scrape {
             datagrams_received: rate("datagrams_received_total"),
             datagrams_sent: rate("datagrams_sent_total"),
             dropped: rate("dropped_total"),
+            dropped_messages: rate("dropped_messages_total"),
             refused: rate("refused_total"),
             is_healthy: self.of("healthy").all(|(_, value)| value > 0.0),
         }
@@ -109,6 +110,7 @@ fn scrape_until(address: String, interval: Duration, stopped: &Receiver<()>) -> 
                     figures.samples.push(scrape.sample_since(before, start));
                 }
                 scrape.add_growth(before, "dropped_total", &mut figures.dropped);
+                scrape.add_growth(before, "dropped_messages_total", &mut figures.dropped);
                 scrape.add_growth(before, "refused_total", &mut figures.refused);
                 earlier = Some(scrape);
             }
@@ -167,7 +169,7 @@ mod tests {
                  tickwire_busy_seconds_total{{shard=\"0\"}} 1\ntickwire_busy_seconds_total{{shard=\"1\"}} {busy}\n\
                  tickwire_fill_ratio{{shard=\"0\",resource=\"connections\"}} 1\n\
                  tickwire_fill_ratio{{shard=\"0\",resource=\"send_queue\"}} 0.25\n\
-                 tickwire_dropped_total{{reason=\"no_room\"}} {dropped}\ntickwire_datagrams_sent_total {sent}\n"
+                 tickwire_dropped_total{{reason=\"corrupt\"}} {dropped}\ntickwire_datagrams_sent_total {sent}\n"
             )
         };
         let (start, mut dropped) = (Instant::now(), BTreeMap::new());
@@ -180,6 +182,6 @@ mod tests {
             ServerSample { dropped: 3.0, datagrams_sent: 50.0, ..expected }
         );
         after.add_growth(&before, "dropped_total", &mut dropped);
-        assert_eq!(dropped, [("no_room".to_owned(), 6)].into());
+        assert_eq!(dropped, [("corrupt".to_owned(), 6)].into());
     }
 }

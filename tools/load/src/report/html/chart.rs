@@ -1,14 +1,14 @@
 //! Line charts in SVG.
 
-use super::escape;
+use super::page::escape;
 
 /// The style sheet has this many colours.
 pub const MAX_LINES: usize = 6;
 const WIDTH: f64 = 400.0;
 const HEIGHT: f64 = 190.0;
-/// The plot's left, right, top and bottom edges.
-const LEFT: f64 = 44.0;
-const RIGHT: f64 = WIDTH - 24.0;
+/// The plot's left edge, its margin on the right, and its top and bottom edges.
+pub const LEFT: f64 = 44.0;
+pub const RIGHT_MARGIN: f64 = 24.0;
 const TOP: f64 = 10.0;
 const BOTTOM: f64 = HEIGHT - 26.0;
 
@@ -53,17 +53,28 @@ fn short(value: f64) -> String {
 /// `x_labels` are the labelled places on the horizontal axis, which runs from 0 to `end`. Nothing is
 /// drawn if no line has a point.
 pub fn figure(title: &str, lines: &[Line], end: f64, x_labels: &[(f64, String)]) -> String {
+    figure_of_width(WIDTH, title, lines, end, x_labels)
+}
+
+pub fn figure_of_width(
+    width: f64,
+    title: &str,
+    lines: &[Line],
+    end: f64,
+    x_labels: &[(f64, String)],
+) -> String {
+    let right = width - RIGHT_MARGIN;
     let values = lines.iter().flat_map(|line| line.points.iter().flatten()).map(|point| point.1);
     let Some(most) = values.filter(|value| value.is_finite()).reduce(f64::max) else { return String::new() };
     let step = round_step(if most > 0.0 { most } else { 5.0 });
     let steps = (most / step).ceil().max(1.0);
-    let x = |value: f64| LEFT + (RIGHT - LEFT) * value / end;
+    let x = |value: f64| LEFT + (right - LEFT) * value / end;
     let y = |value: f64| BOTTOM - (BOTTOM - TOP) * value / (step * steps);
     let mut svg = String::new();
     for value in (0..=steps as u32).map(|index| f64::from(index) * step) {
         let (y, label, end) = (y(value), short(value), LEFT - 6.0);
         svg += &format!(
-            r#"<path class="grid" d="M{LEFT} {y:.1}H{RIGHT}"/><text x="{end}" y="{:.1}" text-anchor="end">{label}</text>"#,
+            r#"<path class="grid" d="M{LEFT} {y:.1}H{right}"/><text x="{end}" y="{:.1}" text-anchor="end">{label}</text>"#,
             y + 4.0
         );
     }
@@ -84,6 +95,6 @@ pub fn figure(title: &str, lines: &[Line], end: f64, x_labels: &[(f64, String)])
     }
     let title = escape(title);
     format!(
-        r#"<figure><figcaption><b>{title}</b>{legend}</figcaption><svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{title}">{svg}</svg></figure>"#
+        r#"<figure><figcaption><b>{title}</b>{legend}</figcaption><svg viewBox="0 0 {width} {HEIGHT}" role="img" aria-label="{title}">{svg}</svg></figure>"#
     )
 }

@@ -102,7 +102,11 @@ impl TimeAxis {
             self.figure("Datagrams per second", &datagrams),
             self.figure(
                 "Trouble per second",
-                &[line("drops", |all| all.dropped), line("refused sends", |all| all.refused)],
+                &[
+                    line("dropped datagrams", |all| all.dropped),
+                    line("dropped messages", |all| all.dropped_messages),
+                    line("refused sends", |all| all.refused),
+                ],
             ),
         ]
     }

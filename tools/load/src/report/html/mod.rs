@@ -1,8 +1,12 @@
 //! A report as one page that needs no script and no other file.
+#![allow(missing_docs, reason = "what is public here is only for the command")]
 
-mod chart;
+pub mod chart;
 mod charts;
+pub mod page;
 mod tables;
+
+use page::{document, escape, section};
 
 use super::counts::Counts;
 use super::histogram::DurationHistogram;
@@ -10,15 +14,6 @@ use super::operation::CONNECT;
 use super::results::Report;
 use super::threshold::Threshold;
 use super::verdict::Verdict;
-
-fn escape(text: &str) -> String {
-    tickwire::escaped(text)
-        .to_string()
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
-}
 
 fn percent(share: f64) -> String {
     format!("{:.2}%", 100.0 * share)
@@ -34,11 +29,6 @@ fn latency(histogram: &DurationHistogram, share: f64, unit: &str) -> String {
     histogram.milliseconds(share).map_or("none".to_owned(), |ms| format!("{ms:.1}{unit}"))
 }
 
-/// Nothing, if there is no content.
-fn section(title: &str, content: &str) -> String {
-    if content.is_empty() { String::new() } else { format!("<h2>{}</h2>{content}", escape(title)) }
-}
-
 impl Report {
     /// One self-contained HTML page, with charts and the verdict. The verdict uses these thresholds in
     /// addition to the report's own.
@@ -48,7 +38,6 @@ impl Report {
             report.add_thresholds(thresholds);
             return report.to_html(&[]);
         }
-        let (title, style) = (escape(&self.name), include_str!("page.css"));
         let body = [
             self.subtitle(),
             self.tiles(),
@@ -71,15 +60,7 @@ impl Report {
             section("Misbehaving clients, not counted above", &self.misbehaving_table()),
             section("Settings", &self.settings_table()),
         ];
-        format!(
-            r#"<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{title}</title><style>{style}</style>
-<h1>{title}</h1>{}</html>
-"#,
-            body.concat()
-        )
+        document(&self.name, "", &body.concat())
     }
 
     fn subtitle(&self) -> String {
@@ -119,11 +100,6 @@ impl Report {
             Some((latency(&round_trips, 0.99, " ms"), "99th percentile")),
             Some((format!("{:.1} s", self.stalls.longest), "longest stall")),
         ];
-        let tiles: String = tiles
-            .into_iter()
-            .flatten()
-            .map(|(value, label)| format!("<div><b>{value}</b>{label}</div>"))
-            .collect();
-        format!(r#"<div class="tiles">{tiles}</div>"#)
+        page::tiles(tiles.into_iter().flatten())
     }
 }

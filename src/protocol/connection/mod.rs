@@ -1,22 +1,22 @@
 //! What a connection is on every protocol: its life from the handshake to the last ack, and its
 //! sending half.
 
+mod ending;
+mod figures;
+
 use std::net::IpAddr;
+use std::num::NonZeroU64;
 
 use super::rate_limiter::RateLimiter;
 use crate::base::datagram::Path;
-use crate::base::time::{MILLISECOND, Micros, NEVER, SECOND};
+use crate::base::time::{MILLISECOND, Micros, NEVER};
 use crate::base::{Counter, Delivery, DisconnectReason, LinkQuality, Slot};
 use crate::config::WireConfig;
-use crate::delivery::{Context, QualityMonitor, Recovery, Sender};
-use crate::queues::{Direction, PathStats, Payload, RecvBuffer};
+use crate::delivery::{Context, Diagnosis, QualityMonitor, Recovery, Sender};
+use crate::queues::{Direction, NO_VALUE, PacketEvent, Payload, RecvBuffer};
 
 /// At 30% loss, all of this many close packets are lost once in 170,000 times.
 const CLOSE_TRIES: u8 = 10;
-/// A peer can make its round trip seem as long as it likes.
-const MAX_CLOSE_INTERVAL: Micros = SECOND;
-/// How long an ended connection goes on acknowledging its peer's close, unless its slot is needed.
-const LINGER: Micros = 3 * SECOND;
 /// How soon to try again to tell the application of a change, when its queue was full.
 const ANNOUNCE_RETRY: Micros = 50 * MILLISECOND;
 /// How far a connection may run ahead of its packet rate.
@@ -71,9 +71,10 @@ pub(crate) struct Connection {
     pub path: Path,
     pub last_received_at: Micros,
     /// What stands in for the timeout until the peer has shown that it knows of the connection.
-    pub confirm_timeout: Option<Micros>,
+    pub confirm_timeout: Option<NonZeroU64>,
     pub recovery: Recovery,
     pub sender: Sender,
+    pub diagnosis: Diagnosis,
     /// What the connected event will show of the client.
     pub peer_info: Option<RecvBuffer>,
     /// The application does not know the path's new address yet.
@@ -103,6 +104,7 @@ impl Connection {
             confirm_timeout: None,
             recovery,
             sender,
+            diagnosis: Diagnosis::default(),
             peer_info: None,
             has_moved: false,
             overhead: overhead as u8,
@@ -110,8 +112,7 @@ impl Connection {
             quality: QualityMonitor::new(&cx.rules.quality, cx.now),
             announced_quality: LinkQuality::Good,
         };
-        cx.connection_stats(slot).reset();
-        connection.publish_path_stats(cx);
+        connection.reset_figures(cx);
         connection
     }
 
@@ -144,7 +145,7 @@ impl Connection {
     pub fn open(&mut self, cx: &mut Context) {
         (self.phase, self.last_received_at) = (Phase::Open, cx.now);
         cx.incoming.transfers.reset(self.slot, source_bits(self.path.remote.ip()));
-        cx.count(Counter::Connects);
+        self.publish_opened(cx);
         cx.events.send_connected(self.slot, self.path.remote, self.peer_info.take());
     }
 
@@ -177,8 +178,24 @@ impl Connection {
         Ok(())
     }
 
+    /// A valid packet has come. `number` is its own, if it has one.
     #[inline]
-    pub fn count_sent(&self, cx: &Context, len: usize) {
+    pub fn on_heard(&mut self, cx: &Context, number: Option<u64>, len: usize) {
+        let gap = cx.now - std::mem::replace(&mut self.last_received_at, cx.now);
+        self.recovery.outage.on_heard(gap, cx.rules.idle_gap);
+        cx.connection_stats(self.slot).set_heard(cx.now);
+        cx.record(self.slot, PacketEvent::Received, [number.unwrap_or(NO_VALUE), len as u64, NO_VALUE]);
+    }
+
+    /// When to ping a peer that has gone quiet, to find out whether that is an outage.
+    #[inline]
+    pub fn quiet_deadline(&self) -> Micros {
+        self.recovery.outage.ping_at(self.last_received_at, 0)
+    }
+
+    #[inline]
+    pub fn count_sent(&self, cx: &Context, number: Option<u64>, len: usize) {
+        cx.record(self.slot, PacketEvent::Sent, [number.unwrap_or(NO_VALUE), len as u64, NO_VALUE]);
         cx.count_packet(self.slot, Direction::Sent, len);
         cx.count_datagram_sent(len);
     }
@@ -188,29 +205,10 @@ impl Connection {
         self.publish_path_stats(cx);
     }
 
-    /// Updates the statistics after an ack or a timer.
-    pub fn on_measured(&mut self, cx: &Context) {
-        self.quality.update(&cx.rules.quality, cx.now, self.recovery.rtt.measured());
-        self.publish_path_stats(cx);
-    }
-
-    fn publish_path_stats(&self, cx: &Context) {
-        let Recovery { rtt, mtu, .. } = &self.recovery;
-        cx.connection_stats(self.slot).set_path(PathStats {
-            rtt: rtt.measured(),
-            jitter: rtt.jitter(),
-            loss: self.recovery.loss(),
-            bandwidth: self.recovery.bandwidth(),
-            datagram_size: mtu.confirmed(),
-            unsplit_size: mtu.confirmed() - usize::from(self.overhead),
-            quality: self.quality.get(),
-        });
-    }
-
     /// Tells the application of changes. Returns whether it knows them all.
     #[inline]
     fn announce(&mut self, cx: &mut Context) -> bool {
-        let quality = self.quality.get();
+        let quality = self.quality();
         if quality != self.announced_quality && cx.events.try_send_quality(self.slot, quality) {
             self.announced_quality = quality;
         }
@@ -259,6 +257,7 @@ impl Connection {
         if !self.carries_messages() {
             return self.phase_deadline(config).min(self.silence_deadline(config));
         }
+        let diagnose_at = self.diagnose(cx);
         let announce_at = if self.announce(cx) { NEVER } else { cx.now + ANNOUNCE_RETRY };
         let deadlines = [
             self.recovery.data_deadline(cx, &self.sender),
@@ -268,15 +267,17 @@ impl Connection {
             self.quality.deadline(),
             self.phase_deadline(config),
             announce_at,
+            diagnose_at,
         ];
         deadlines.into_iter().fold(NEVER, Micros::min)
     }
 
     #[inline]
     fn silence_deadline(&self, config: &WireConfig) -> Micros {
+        let confirm_timeout = self.confirm_timeout.map(NonZeroU64::get);
         let timeout = match self.phase {
-            Phase::Open | Phase::Flushing { .. } => self.confirm_timeout.or(Some(config.timeout)),
-            Phase::Requested { .. } => self.confirm_timeout,
+            Phase::Open | Phase::Flushing { .. } => confirm_timeout.or(Some(config.timeout)),
+            Phase::Requested { .. } => confirm_timeout,
             _ => None,
         };
         timeout.map_or(NEVER, |timeout| self.last_received_at + timeout)
@@ -290,103 +291,5 @@ impl Connection {
             Phase::Requested { until } | Phase::Flushing { until, .. } | Phase::Ended { until } => until,
             Phase::Closing { send_at, .. } => send_at,
         }
-    }
-}
-
-/// The ways to end.
-impl Connection {
-    /// Closes once the messages already accepted have been acknowledged.
-    pub fn close(&mut self, cx: &mut Context, code: u32, timeout: Micros) {
-        match &mut self.phase {
-            Phase::Joining => self.end(cx, DisconnectReason::Closed(code)),
-            Phase::Open => {
-                self.phase = Phase::Flushing { code, until: cx.now + timeout, awaits_worker: false }
-            }
-            Phase::Flushing { awaits_worker: awaits @ true, .. } => *awaits = false,
-            Phase::Flushing { until, .. } => *until = (cx.now + timeout).min(*until),
-            _ => {}
-        }
-    }
-
-    /// Starts a close that also waits for what the connection's worker sends before it hears of it.
-    pub fn close_after_worker(&mut self, cx: &mut Context, code: u32, timeout: Micros) {
-        match &mut self.phase {
-            Phase::Open => {
-                self.phase = Phase::Flushing { code, until: cx.now + timeout, awaits_worker: true };
-                cx.events.send_draining(self.slot, code);
-            }
-            Phase::Flushing { until, .. } => *until = (cx.now + timeout).min(*until),
-            _ => {}
-        }
-    }
-
-    /// Goes on to the close packets if a close has nothing left to wait for.
-    #[inline]
-    pub fn close_if_flushed(&mut self, cx: &mut Context) {
-        if let Phase::Flushing { code, awaits_worker: false, .. } = self.phase
-            && self.sender.is_idle()
-        {
-            self.fail(cx, DisconnectReason::Closed(code));
-        }
-    }
-
-    /// Closes at once because the host is going away.
-    pub fn shut_down(&mut self, cx: &mut Context) {
-        self.close_if_flushed(cx);
-        self.fail(cx, DisconnectReason::PeerShutDown);
-    }
-
-    /// Drops what is unsent, and tells the peer why.
-    pub fn fail(&mut self, cx: &mut Context, reason: DisconnectReason) {
-        if self.carries_messages() {
-            self.clear(cx);
-            self.phase = Phase::Closing { reason, tries: 0, send_at: cx.now };
-        } else if !self.is_over() {
-            self.end(cx, reason);
-        }
-    }
-
-    /// The reason to send now, if a close packet is due.
-    pub fn due_close(&mut self, now: Micros) -> Option<DisconnectReason> {
-        let Phase::Closing { reason, tries, send_at } = &mut self.phase else { return None };
-        (now >= *send_at && *tries < CLOSE_TRIES).then(|| {
-            (*tries, *send_at) = (*tries + 1, now + self.recovery.probe_interval().min(MAX_CLOSE_INTERVAL));
-            *reason
-        })
-    }
-
-    /// The peer has closed. When both close at once, each gets its own reason if it had nothing left to send.
-    pub fn on_close(&mut self, cx: &mut Context, reason: DisconnectReason) {
-        self.close_if_flushed(cx);
-        self.end(cx, reason);
-    }
-
-    /// Ends the connection without sending anything more. A reason of our own comes first.
-    pub fn end(&mut self, cx: &mut Context, reason: DisconnectReason) {
-        let reason = match self.phase {
-            Phase::Ended { .. } => return,
-            Phase::Closing { reason, .. } => reason,
-            _ => reason,
-        };
-        let was_open = !matches!(self.phase, Phase::Joining | Phase::Requested { .. });
-        let is_clean = matches!(reason, DisconnectReason::Closed(_) | DisconnectReason::ClosedByPeer(_));
-        cx.add(Counter::UncleanDisconnects, (was_open && !is_clean).into());
-        cx.add(Counter::Disconnects, was_open.into());
-        cx.add(Counter::Evictions, (reason == DisconnectReason::Evicted && self.side == Side::Server).into());
-        self.clear(cx);
-        self.phase = Phase::Ended { until: cx.now + LINGER };
-        if was_open || self.side == Side::Client {
-            cx.events.send_disconnected(self.slot, reason);
-        } else {
-            cx.events.send_withdrawn(self.slot);
-        }
-    }
-
-    pub(super) fn clear(&mut self, cx: &mut Context) {
-        if let Some(buffer) = self.peer_info.take() {
-            cx.events.pool.free(self.slot, buffer);
-        }
-        self.recovery.clear(cx, &mut self.sender);
-        self.sender.clear(cx);
     }
 }

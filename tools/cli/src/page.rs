@@ -1,4 +1,4 @@
-//! Where `--report` writes. It replaces an old page atomically, and never replaces any other kind of
+//! Where a page is written. It replaces an old page atomically, and never replaces any other kind of
 //! file.
 
 use std::fs::{self, File, Metadata, Permissions};
@@ -54,7 +54,7 @@ fn check_replaceable(path: &Path, exists: bool) -> io::Result<()> {
     if is_page && !has_extension(path, &["json"]) {
         return Ok(());
     }
-    Err(io::Error::other("it is not a page; give --report a name that ends in .html"))
+    Err(io::Error::other("it is not a page; give the page a name that ends in .html"))
 }
 
 fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {

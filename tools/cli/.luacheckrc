@@ -1,0 +1,2 @@
+-- What Wireshark gives to a script.
+read_globals = { "DissectorTable", "Pref", "Proto", "ProtoExpert", "ProtoField", "base", "expert" }
