@@ -49,8 +49,8 @@ mod shard;
 pub use base::text::escaped;
 pub use base::{
     ConnectionId, Counter, Counters, Delivery, DenyReason, DisconnectReason, Error, LinkQuality, Mode,
-    ParseModeError, ParseProtocolError, Protocol, QualityPolicy, Resource, SendError, Shortage, Verdict, Way,
-    bits,
+    ParseModeError, ParseProtocolError, Protocol, QualityPolicy, RedirectError, Resource, SendError,
+    Shortage, Verdict, Way, bits,
 };
 #[cfg(feature = "settings")]
 pub use config::settings;
@@ -62,7 +62,7 @@ pub use driver::{Async, AsyncHost, Transport, server_addresses, sim};
 pub use driver::{Handler, HandlerServer};
 pub use host::{
     Client, ConnectionInfo, ConnectionMap, Event, EventIter, Events, FlightRecorder, Host, Message, Metrics,
-    Monitor, Peer, Receipt, Server, Swarm, Worker,
+    Monitor, Peer, Receipt, Redirect, Server, Swarm, Worker,
 };
 pub use protocol::{Decrypted, Decryptor, KeyLogError};
 pub use queues::{ChannelStats, Stats, Traffic};

@@ -67,6 +67,8 @@ counters! {
     Resets = "resets",
     /// Connections that moved to a new address.
     Moves = "moves",
+    /// Redirects that a client has followed to the end.
+    Redirects = "redirects",
     /// Connections that are missing from the key log, because it could not be written fast enough.
     UnloggedKeys = "unlogged_keys",
     /// System calls made for sockets and for waiting.

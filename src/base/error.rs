@@ -146,6 +146,9 @@ pub enum SendError {
         /// The largest size that would be taken.
         limit: usize,
     },
+    /// The connection is already being redirected or handed over.
+    #[error("the connection is already being redirected or handed over")]
+    Moving,
     /// There is no worker with this number.
     #[error("there is no worker {0}")]
     NoSuchWorker(usize),

@@ -31,7 +31,7 @@ pub(crate) use mode::StreamId;
 pub use mode::{Mode, ParseModeError};
 pub use protocol::{ParseProtocolError, Protocol};
 pub use quality::{LinkQuality, QualityPolicy};
-pub use reason::{DenyReason, DisconnectReason};
+pub use reason::{DenyReason, DisconnectReason, RedirectError};
 pub use resource::Resource;
 pub use shortage::Shortage;
 pub use verdict::{Verdict, Way};

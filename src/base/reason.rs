@@ -44,6 +44,10 @@ pub enum DisconnectReason {
     /// The server ran short of memory while this connection held more than its reserve and made no progress.
     #[error("evicted for holding memory that other connections needed, without making progress")]
     Evicted,
+    /// On a server: the client has gone where it was [redirected](crate::Host::redirect), and each side has all the
+    /// other's reliable messages.
+    #[error("redirected to another server")]
+    Redirected,
 }
 
 impl DisconnectReason {
@@ -62,6 +66,7 @@ impl DisconnectReason {
         "denied",
         "reset",
         "evicted",
+        "redirected",
     ];
 
     /// Its place in [`NAMES`](Self::NAMES).
@@ -80,6 +85,7 @@ impl DisconnectReason {
             Self::Denied(_) => 10,
             Self::Reset => 11,
             Self::Evicted => 12,
+            Self::Redirected => 13,
         }
     }
 
@@ -88,10 +94,31 @@ impl DisconnectReason {
         Self::NAMES[self.index()]
     }
 
-    /// Whether one side's game closed the connection, and all its reliable messages arrived.
+    /// Whether one side's game closed or redirected the connection, and all its reliable messages arrived.
     pub const fn is_clean(self) -> bool {
-        matches!(self, Self::Closed(_) | Self::ClosedByPeer(_))
+        matches!(self, Self::Closed(_) | Self::ClosedByPeer(_) | Self::Redirected)
     }
+}
+
+/// Why a client that was [redirected](crate::Host::redirect) has stayed where it was.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
+pub enum RedirectError {
+    /// The new server turned it down.
+    #[error("denied: {0}")]
+    Denied(DenyReason),
+    /// The new server did not admit it within its connect timeout, or 10 s if that is less.
+    #[error("no answer from the new server")]
+    NoAnswer,
+    /// The client will not or cannot dial that address. `docs/redirects.md` has the rules.
+    #[error("the client cannot dial that address")]
+    Unreachable,
+    /// The client's implementation of the protocol has no redirects.
+    #[error("the client does not follow redirects")]
+    Unsupported,
+    /// The shard has 16,384 redirects under way.
+    #[error("too many redirects are under way")]
+    Busy,
 }
 
 /// Why a server turned a connection down.

@@ -5,8 +5,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Range;
 
 use super::unflushed::Unflushed;
-use crate::base::ConnectionId;
 use crate::base::memory::{Offset, OutOfMemory, Preallocator};
+use crate::base::{ConnectionId, SendError};
 use crate::config::Config;
 use crate::queues::{CommandSender, EventKind, PackedAddress, QueuedSends};
 
@@ -18,6 +18,8 @@ pub(super) enum ConnectionState {
     /// It waits for the network.
     Connecting,
     Open,
+    /// Its client is about to leave for another server, and takes only unreliable messages.
+    Redirected,
     Closing,
 }
 
@@ -26,6 +28,8 @@ pub(super) enum Presence {
     /// Its connected event has not been polled.
     Unannounced,
     Here,
+    /// It has been redirected, and the outcome is not known.
+    Redirecting,
     /// It has been handed over.
     Leaving,
 }
@@ -126,6 +130,19 @@ impl ConnectionTable {
         })
     }
 
+    pub fn dials(&self) -> bool {
+        self.unused.is_some()
+    }
+
+    pub fn open(&mut self, id: ConnectionId) -> Result<&mut Entry, SendError> {
+        self.get_mut(id).filter(|entry| entry.state == ConnectionState::Open).ok_or(SendError::NotConnected)
+    }
+
+    /// An open connection that is not on its way to another worker or server.
+    pub fn movable(&mut self, id: ConnectionId) -> Result<&mut Entry, SendError> {
+        Some(self.open(id)?).filter(|entry| entry.presence == Presence::Here).ok_or(SendError::Moving)
+    }
+
     pub fn next_unused(&self) -> Option<ConnectionId> {
         self.unused.as_ref()?.front().copied()
     }
@@ -154,7 +171,8 @@ impl ConnectionTable {
                     (Presence::Here, *peer, self.connections.len() as u32);
                 self.connections.push(id);
             }
-            EventKind::Moved(address) => entry.address = *address,
+            EventKind::Moved(peer) | EventKind::Redirected { peer, .. } => entry.address = *peer,
+            EventKind::RedirectFailed { .. } => entry.presence = Presence::Here,
             EventKind::Disconnected(_) | EventKind::Withdrawn | EventKind::Left { .. } => {
                 self.ended.push(id);
                 if entry.presence != Presence::Unannounced {
@@ -168,7 +186,8 @@ impl ConnectionTable {
             EventKind::Message { .. }
             | EventKind::Receipt { .. }
             | EventKind::Quality(_)
-            | EventKind::Draining { .. } => {}
+            | EventKind::Draining { .. }
+            | EventKind::RedirectAccepted => {}
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::base::bits::{self, Pack};
 use crate::base::bytes::Reader;
 use crate::base::time::Micros;
-use crate::base::{ConnectionId, Delivery, DisconnectReason, LinkQuality, Mode, StreamId};
+use crate::base::{ConnectionId, Delivery, DisconnectReason, LinkQuality, Mode, RedirectError, StreamId};
 
 /// Something that happened to a connection.
 ///
@@ -37,6 +37,11 @@ pub enum Event<'a> {
     Left(ConnectionId, usize),
     /// Another worker has handed the connection over to this one.
     Arrived(ConnectionId),
+    /// On a client: its server has [redirected](crate::Host::redirect) it. The connection keeps its id, and every
+    /// later message is from the new server.
+    Redirected(Redirect<'a>),
+    /// On both ends: a redirect has failed, and the connection goes on as before.
+    RedirectFailed(ConnectionId, RedirectError),
     /// The connection is over. Messages that were not acknowledged get no further event.
     Disconnected(ConnectionId, DisconnectReason),
 }
@@ -48,7 +53,9 @@ impl Event<'_> {
             Self::Request(peer) | Self::Connected(peer) => peer.connection,
             Self::Message(message) => message.connection,
             Self::Delivered(receipt) | Self::Lost(receipt) => receipt.connection,
+            Self::Redirected(redirect) => redirect.connection,
             Self::QualityChanged(connection, _)
+            | Self::RedirectFailed(connection, _)
             | Self::Moved(connection, _)
             | Self::Left(connection, _)
             | Self::Arrived(connection)
@@ -102,6 +109,40 @@ impl<'a> Peer<'a> {
 impl fmt::Debug for Peer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Peer")
+            .field("connection", &self.connection)
+            .field("address", &self.address)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Where a client has been redirected to.
+#[derive(Clone, Copy)]
+pub struct Redirect<'a> {
+    pub(super) connection: ConnectionId,
+    pub(super) address: SocketAddr,
+    pub(super) data: &'a [u8],
+}
+
+impl<'a> Redirect<'a> {
+    /// The connection.
+    pub fn connection(&self) -> ConnectionId {
+        self.connection
+    }
+
+    /// The new server's address.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// What the old server passed to [`redirect`](crate::Host::redirect).
+    pub fn data(&self) -> &'a [u8] {
+        self.data
+    }
+}
+
+impl fmt::Debug for Redirect<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redirect")
             .field("connection", &self.connection)
             .field("address", &self.address)
             .finish_non_exhaustive()

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::event::{Event, Message, Peer, Receipt};
+use super::event::{Event, Message, Peer, Receipt, Redirect};
 use crate::base::Delivery;
 use crate::base::bundle::Members;
 use crate::base::memory::ring::Batch;
 use crate::queues::{EventKind, EventReceiver, EventRecord, PackedAddress, RecvBuffer};
+use crate::security::DecodedCredentials;
 
 /// `None` for a record that the game is not shown.
 #[inline]
@@ -37,7 +38,13 @@ fn event_of<'a>(receiver: &'a EventReceiver, record: &'a EventRecord) -> Option<
         EventKind::Disconnected(reason) => Event::Disconnected(connection, reason),
         EventKind::Left { to, .. } => Event::Left(connection, to.into()),
         EventKind::Arrived { .. } => Event::Arrived(connection),
-        EventKind::Withdrawn | EventKind::Draining { .. } => return None,
+        EventKind::Redirected { peer, ref credentials } => Event::Redirected(Redirect {
+            connection,
+            address: peer.into(),
+            data: DecodedCredentials::decode(receiver.bytes(credentials)).unwrap_or_default().hello,
+        }),
+        EventKind::RedirectFailed { error, .. } => Event::RedirectFailed(connection, error),
+        EventKind::Withdrawn | EventKind::Draining { .. } | EventKind::RedirectAccepted => return None,
     })
 }
 

@@ -16,6 +16,7 @@ mod flight_recorder;
 mod metrics;
 mod monitor;
 mod poll;
+mod redirect;
 mod send;
 mod server;
 mod server_clock;
@@ -34,7 +35,7 @@ pub use connection_map::ConnectionMap;
 use connections::ConnectionTable;
 pub(crate) use drain::DRAIN_GRACE;
 pub(crate) use driver::Driver;
-pub use event::{Event, Message, Peer, Receipt};
+pub use event::{Event, Message, Peer, Receipt, Redirect};
 pub use events::{EventIter, Events};
 pub use flight_recorder::FlightRecorder;
 pub use metrics::Metrics;
@@ -68,6 +69,8 @@ pub struct Host {
     server_clocks: Box<[ShownClock]>,
     /// Whether the receivers have a batch that has not been released.
     has_batch: bool,
+    /// Whether that batch has a redirected client that is ready to leave.
+    has_redirected: bool,
     /// Whether the next poll is to return that batch again.
     repeats_batch: bool,
     /// Whether room for sending has come back since the async side last looked.
@@ -137,6 +140,7 @@ impl Host {
             server_clocks: memory
                 .filled(if dials { config.max_connections } else { 0 }, ShownClock::default)?,
             has_batch: false,
+            has_redirected: false,
             repeats_batch: false,
             got_room: false,
             flushes: false,

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::Host;
 use super::events::Events;
+use super::server_clock::ShownClock;
 use crate::base::Error;
 use crate::base::time::{NEVER, micros};
 use crate::queues::{CommandSender, EventKind, EventReceiver};
@@ -106,6 +107,10 @@ impl Host {
     /// Publishes the commands, and then releases the events. In that order, a shard has every command for a
     /// connection by the time that it learns that its slot is free.
     pub(super) fn publish(&mut self, ends_tick: bool) {
+        if self.has_redirected && Arc::get_mut(&mut self.receivers).is_some() {
+            self.has_redirected = false;
+            self.release_redirected();
+        }
         if ends_tick || self.senders.iter().any(CommandSender::has_unflushed) {
             self.tick = self.tick.wrapping_add(1);
             self.senders.iter().for_each(|sender| sender.publish_tick(self.tick));
@@ -152,6 +157,11 @@ impl Host {
                     EventKind::Draining { code } => {
                         self.table.start_closing(receiver.connection(record));
                         sender.close(receiver.connection(record), code);
+                    }
+                    EventKind::RedirectAccepted => self.has_redirected = true,
+                    EventKind::Redirected { .. } => {
+                        self.server_clocks[receiver.connection(record).index()] = ShownClock::default();
+                        self.table.on_event(receiver.connection(record), &record.kind);
                     }
                     _ => self.table.on_event(receiver.connection(record), &record.kind),
                 }

@@ -180,10 +180,11 @@ impl Host {
         (len, is_shared): (usize, bool),
         mut store: impl FnMut(&mut CommandSender, Allowance) -> Option<Buffer>,
     ) -> Result<(), SendError> {
-        self.table
-            .get_mut(to)
-            .filter(|entry| entry.state == ConnectionState::Open)
-            .ok_or(SendError::NotConnected)?;
+        match self.table.get_mut(to).map(|entry| entry.state) {
+            Some(ConnectionState::Open) => {}
+            Some(ConnectionState::Redirected) if !delivery.mode().is_reliable() => {}
+            _ => return Err(SendError::NotConnected),
+        }
         let (sender, channel) = (&mut self.senders[to.shard()], self.config.rules.channel(delivery.stream()));
         check_split(&self.config.rules, &delivery, len, || sender.connection_stats(to).unsplit_size())?;
         // A channel of raised priority gets a quarter more, so that a download cannot block it.

@@ -38,7 +38,7 @@ impl Host {
     /// On the dialling side, an estimate of what the server's [`clock`](Self::clock) reads now, or `None` until
     /// the first answer. It settles within half a round trip of the truth.
     ///
-    /// It never runs backwards. When the estimate improves it runs 5% fast or slow until it has caught up.
+    /// It starts anew with a redirect, and otherwise never runs backwards. When the estimate improves it runs 5% fast or slow until it has caught up.
     /// If it is over 100 ms out, as after a machine has slept, it jumps forwards or runs at half speed.
     pub fn server_clock(&self, connection: ConnectionId) -> Option<Duration> {
         let (now, offset) = (self.driver.now(), self.connection_stats(connection)?.clock_offset()?);

@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 
 use super::{Host, QUEUE_FULL, wrap_host};
 use crate::base::datagram::canonical;
-use crate::base::{ConnectionId, Error, Protocol};
+use crate::base::{ConnectionId, Error, Protocol, Slot};
 use crate::config::IoBackend;
-use crate::queues::OtherServer;
+use crate::queues::{Command, OtherServer, Payload};
 use crate::security::Credentials;
 
 /// Makes many connections to one server or several, each from an address and port of its own, on the
@@ -72,10 +72,11 @@ impl Host {
     ) -> Result<ConnectionId, Error> {
         let protocol = self.protocol();
         let encoded = credentials.encode(self.config.is_encrypted(), protocol != Protocol::Radon);
-        let encoded = encoded.map_err(|problem| Error::config("credentials", problem))?;
+        let encoded = encoded.map_err(|problem| Error::config("credentials", problem.to_string()))?;
         let id = self.table.next_unused().ok_or(Error::Full("the swarm"))?;
+        let command = |slot: Slot, credentials: Payload| Command::Connect { slot, server, credentials };
         self.senders[id.shard()]
-            .connect(id, server, self.table.queued_at(id.index()), &encoded)
+            .send_credentials((id, self.table.queued_at(id.index())), (&encoded, false), command)
             .ok_or(QUEUE_FULL)?;
         self.table.start_dialling();
         Ok(id)

@@ -1,6 +1,6 @@
 //! Several game threads on one server, each with connections of its own.
 
-use super::connections::{ConnectionState, Presence};
+use super::connections::Presence;
 use super::{Host, wrap_host};
 use crate::base::{ConnectionId, SendError};
 use crate::queues::{Command, CommandSender};
@@ -33,11 +33,7 @@ impl Host {
         if worker >= self.config.workers || worker == self.worker_index() {
             return Err(SendError::NoSuchWorker(worker));
         }
-        let entry = self
-            .table
-            .get_mut(connection)
-            .filter(|entry| entry.state == ConnectionState::Open && entry.presence == Presence::Here);
-        let (entry, sender) = (entry.ok_or(SendError::NotConnected)?, &mut self.senders[connection.shard()]);
+        let (entry, sender) = (self.table.movable(connection)?, &mut self.senders[connection.shard()]);
         sender.try_send(Command::HandOver { slot: sender.slot(connection), to: worker as u8 })?;
         entry.presence = Presence::Leaving;
         Ok(())

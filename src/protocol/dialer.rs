@@ -3,14 +3,21 @@
 use super::state::EndpointState;
 use crate::base::datagram::{Outbox, Path};
 use crate::base::time::Micros;
-use crate::base::{Counter, DisconnectReason};
+use crate::base::{Counter, DisconnectReason, RedirectError, Slot};
 use crate::delivery::Context;
-use crate::queues::Payload;
+use crate::queues::{Payload, RecvBuffer};
 use crate::security::DecodedCredentials;
 
+/// Where a dialer's encoded credentials lie.
+pub(crate) enum StoredCredentials {
+    /// In the game's pool.
+    Own(Payload),
+    /// In the shard's, since they came with a redirect.
+    Received(RecvBuffer),
+}
+
 pub(crate) struct DialState {
-    /// Encoded credentials, in the game's pool.
-    pub credentials: Payload,
+    credentials: Option<StoredCredentials>,
     pub path: Path,
     pub send_at: Micros,
     pub give_up_at: Micros,
@@ -19,9 +26,9 @@ pub(crate) struct DialState {
 }
 
 impl DialState {
-    pub fn new<S>(state: &EndpointState<S>, path: Path, credentials: Payload) -> Self {
+    pub fn new<S>(state: &EndpointState<S>, path: Path, credentials: StoredCredentials) -> Self {
         Self {
-            credentials,
+            credentials: Some(credentials),
             path,
             send_at: state.cx.now,
             give_up_at: state.cx.now + state.config.connect_timeout,
@@ -30,7 +37,30 @@ impl DialState {
     }
 
     pub fn decoded_credentials<'a>(&'a self, cx: &'a Context) -> DecodedCredentials<'a> {
-        DecodedCredentials::decode(cx.completions.bytes(&self.credentials)).unwrap_or_default()
+        let bytes = self.credentials.as_ref().map(|stored| match stored {
+            StoredCredentials::Own(payload) => cx.completions.bytes(payload),
+            StoredCredentials::Received(buffer) => cx.events.pool.bytes(buffer),
+        });
+        bytes.and_then(DecodedCredentials::decode).unwrap_or_default()
+    }
+
+    pub fn free_credentials(&mut self, cx: &mut Context, slot: Slot) {
+        match self.credentials.take() {
+            Some(StoredCredentials::Own(payload)) => cx.completions.complete(slot, payload, 1),
+            Some(StoredCredentials::Received(buffer)) => cx.events.pool.free(slot, buffer),
+            None => {}
+        }
+    }
+
+    pub fn is_redirect(&self) -> bool {
+        matches!(self.credentials, Some(StoredCredentials::Received(_)))
+    }
+
+    /// Tells the game how a redirect has ended. The credentials go with the event.
+    pub fn report_redirect(&mut self, cx: &mut Context, slot: Slot, outcome: Result<(), RedirectError>) {
+        if let Some(StoredCredentials::Received(buffer)) = self.credentials.take() {
+            cx.events.send_redirected(slot, buffer, outcome.map(|()| self.path.remote));
+        }
     }
 
     /// The first answer may come from any of the server's addresses, and the others only from that one.

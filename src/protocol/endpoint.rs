@@ -31,7 +31,7 @@ impl<W: Wire> Endpoint<W> {
         hash_secret: u64,
         memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
-        let store = W::store(&state, hash_secret, memory)?;
+        let store = W::store(&state, &role, hash_secret, memory)?;
         let EndpointState { cx, config, entropy, key_log, unix_time, store: () } = state;
         let state = EndpointState { store, cx, config, entropy, key_log, unix_time };
         Ok(Self {
@@ -104,6 +104,12 @@ impl<W: Wire> Endpoint<W> {
         match (command.slot().and_then(|slot| table.session(slot)), command) {
             (_, Command::Connect { slot, server, credentials }) => {
                 self.wire.dial(state, table, slot, server, credentials)
+            }
+            (Some(session), Command::Redirect { server, credentials, .. }) => {
+                session.redirect(state, server, credentials)
+            }
+            (None, Command::Redirect { slot, credentials, .. }) => {
+                state.cx.completions.complete(slot, credentials, 1)
             }
             (Some(session), Command::Accept { .. }) => {
                 if matches!(session.connection().phase, Phase::Requested { .. }) {

@@ -6,7 +6,7 @@ use crate::base::StreamId;
 use crate::base::datagram::Outbox;
 use crate::base::time::Micros;
 use crate::delivery::Context;
-use crate::queues::RecvBuffer;
+use crate::queues::{OtherServer, Payload, RecvBuffer};
 
 /// The most datagrams that one connection sends before the others get a turn: one segmented send.
 pub(super) const MAX_BURST: usize = 44;
@@ -22,6 +22,16 @@ pub(crate) trait Session {
     fn on_consumed(&mut self, cx: &mut Context, stream: StreamId, len: usize) -> bool;
 
     fn pause(&mut self, cx: &mut Context, paused: bool);
+
+    /// Asks its client to go to another server. The game asks only where the protocol can.
+    fn redirect(
+        &mut self,
+        state: &mut EndpointState<Self::Store>,
+        _server: OtherServer,
+        credentials: Payload,
+    ) {
+        state.cx.completions.complete(self.connection().slot, credentials, 1);
+    }
 
     /// It gets the buffer that it has waited for.
     fn on_buffer(&mut self, cx: &mut Context, buffer: RecvBuffer) {

@@ -71,7 +71,10 @@ impl<S: Session, D: Dialer<S::Store>> Table<D, S> {
         let entry = &mut self.entries[slot as usize];
         *entry = SlotState::Session(make(state));
         match entry {
-            SlotState::Session(session) => session,
+            SlotState::Session(session) => {
+                session.connection().reset_figures(&state.cx);
+                session
+            }
             _ => unreachable!("it was just put there"),
         }
     }
@@ -81,7 +84,7 @@ impl<S: Session, D: Dialer<S::Store>> Table<D, S> {
         match &mut self.entries[slot as usize] {
             SlotState::Empty => return,
             SlotState::Dialer(dialer) => {
-                state.cx.completions.complete(slot, std::mem::take(&mut dialer.dial().credentials), 1);
+                dialer.dial().free_credentials(&mut state.cx, slot);
             }
             SlotState::Session(session) => {
                 session.connection().clear(&mut state.cx);

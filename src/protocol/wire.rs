@@ -24,6 +24,7 @@ pub(crate) trait Wire: Sized {
 
     fn store(
         state: &EndpointState<()>,
+        role: &Role,
         hash_secret: u64,
         memory: &mut Preallocator,
     ) -> Result<Self::Store, OutOfMemory>;

@@ -21,6 +21,12 @@ pub(crate) enum Command {
         server: Option<OtherServer>,
         credentials: Payload,
     },
+    /// Asks a client to go to `server`. The payload holds the credentials that it is to use there, and has a receipt's permit.
+    Redirect {
+        slot: Slot,
+        server: OtherServer,
+        credentials: Payload,
+    },
     /// Admits a connection that is waiting for approval.
     Accept {
         slot: Slot,
@@ -57,6 +63,7 @@ impl Command {
         match *self {
             Self::Send { slot, .. }
             | Self::Connect { slot, .. }
+            | Self::Redirect { slot, .. }
             | Self::Accept { slot }
             | Self::Close { slot, .. }
             | Self::Pause { slot, .. }
@@ -67,8 +74,8 @@ impl Command {
     }
 }
 
-/// A server of the same address family as the endpoint's target. A `SocketAddr` would make every command larger.
-#[derive(Debug, Clone, Copy)]
+/// A server's address without an IPv6 scope. A `SocketAddr` would make every command larger.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct OtherServer {
     ip: Ipv6Addr,
     port: NonZeroU16,
@@ -82,6 +89,10 @@ impl OtherServer {
             SocketAddr::V6(address) => *address.ip(),
         };
         Some(Self { ip, port: NonZeroU16::new(address.port())? })
+    }
+
+    pub fn parts(self) -> (Ipv6Addr, u16) {
+        (self.ip, self.port.get())
     }
 
     /// Its address, in the IPv6 scope of `target`.

@@ -75,7 +75,7 @@ impl ConnectionStats {
         let flows = self.tick_traffic.as_flattened();
         self.packets.iter().chain(&self.bytes).chain(flows).for_each(|value| value.store(0, Relaxed));
         [&self.packets_lost, &self.resends].into_iter().for_each(|count| count.store(0, Relaxed));
-        self.set_clock_offset(UNKNOWN_OFFSET);
+        self.forget_clock_offset();
         self.set_condition(&Condition::NEW);
     }
 
@@ -133,6 +133,10 @@ impl ConnectionStats {
 
     pub fn set_clock_offset(&self, offset: i64) {
         self.clock_offset.store(offset, Relaxed);
+    }
+
+    pub fn forget_clock_offset(&self) {
+        self.set_clock_offset(UNKNOWN_OFFSET);
     }
 
     /// The peer's clock minus ours.

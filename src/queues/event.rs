@@ -6,7 +6,7 @@ use super::permit::Permit;
 use crate::base::datagram::canonical;
 use crate::base::memory::Buffer;
 use crate::base::time::Micros;
-use crate::base::{DisconnectReason, LinkQuality, MessageInfo, Slot, StreamId};
+use crate::base::{DisconnectReason, LinkQuality, MessageInfo, RedirectError, Slot, StreamId};
 
 /// Bytes in a shard's receive pool, with the permit for the event that will deliver them.
 #[derive(Debug)]
@@ -28,7 +28,7 @@ pub(crate) struct EventRecord {
     pub kind: EventKind,
 }
 
-/// Each but the last two becomes an [`Event`](crate::Event).
+/// Each but the last three becomes an [`Event`](crate::Event).
 #[derive(Debug)]
 pub(crate) enum EventKind {
     Request {
@@ -61,6 +61,16 @@ pub(crate) enum EventKind {
     Arrived {
         peer: PackedAddress,
     },
+    /// A client is now at the server `peer`. The event has the permit of the credentials' buffer.
+    Redirected {
+        peer: PackedAddress,
+        credentials: Buffer,
+    },
+    /// So it has on a client. On a server it has that of the command's receipt.
+    RedirectFailed {
+        error: RedirectError,
+        credentials: Option<Buffer>,
+    },
     Disconnected(DisconnectReason),
     /// A request ended without a connection.
     Withdrawn,
@@ -68,6 +78,9 @@ pub(crate) enum EventKind {
     Draining {
         code: u32,
     },
+    /// The new server has admitted a redirected client, which has sent its last reliable message here. The worker
+    /// answers with a close when it releases this, so that the game's replies to those messages come first.
+    RedirectAccepted,
 }
 
 /// What a shard needs to know of an event that a worker has released.

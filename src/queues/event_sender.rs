@@ -14,7 +14,7 @@ use super::router::Router;
 use super::shared_stats::SharedStats;
 use crate::base::memory::{OutOfMemory, Preallocator, prefetch};
 use crate::base::time::{Micros, NEVER};
-use crate::base::{Delivery, DisconnectReason, LinkQuality, MessageInfo, Slot};
+use crate::base::{Delivery, DisconnectReason, LinkQuality, MessageInfo, RedirectError, Slot};
 
 /// The events that a connection has at most one of in a queue at a time.
 #[derive(Clone, Copy)]
@@ -147,6 +147,34 @@ impl EventSender {
         }
     }
 
+    /// Tells the worker that asked for a redirect how it has ended.
+    pub fn send_redirect_answer(
+        &mut self,
+        slot: Slot,
+        payload: &mut Payload,
+        answer: Result<(), RedirectError>,
+    ) {
+        let failed = |error: RedirectError| EventKind::RedirectFailed { error, credentials: None };
+        if let Some(permit) = payload.receipt.take() {
+            let kind = answer.map_or_else(failed, |()| EventKind::RedirectAccepted);
+            self.router.send_to(payload.worker.into(), permit, self.record(slot, kind));
+        }
+    }
+
+    /// Tells a client's game where a redirect has taken it, or why nowhere.
+    pub fn send_redirected(
+        &mut self,
+        slot: Slot,
+        RecvBuffer { buffer, permit }: RecvBuffer,
+        outcome: Result<SocketAddr, RedirectError>,
+    ) {
+        let kind = match outcome {
+            Ok(server) => EventKind::Redirected { peer: server.into(), credentials: buffer },
+            Err(error) => EventKind::RedirectFailed { error, credentials: Some(buffer) },
+        };
+        self.router.send_to_owner(slot, permit, self.record(slot, kind));
+    }
+
     pub fn send_request(&mut self, slot: Slot, peer: SocketAddr, peer_info: Option<RecvBuffer>) {
         self.send_lifecycle(slot, EventKind::Request { peer: peer.into(), peer_info });
     }
@@ -250,13 +278,18 @@ impl EventSender {
                 self.pool.free(slot, RecvBuffer { buffer, permit });
                 Released::Message { stream: info.stream, len: len as usize }
             }
+            EventKind::Redirected { credentials: buffer, .. }
+            | EventKind::RedirectFailed { credentials: Some(buffer), .. } => {
+                self.pool.free(slot, RecvBuffer { buffer, permit });
+                Released::Other
+            }
             other => self.reclaim_other(slot, permit, other),
         };
         Some((slot, released))
     }
 
     fn reclaim_other(&mut self, slot: Slot, permit: Permit<EventRecord>, kind: EventKind) -> Released {
-        // Any other is a receipt, whose permit the worker issued again when it released the event.
+        // Any other has the permit of a receipt, which the worker issued again when it released the event.
         if let Some(event) = Lifecycle::of(&kind) {
             *self.lifecycle_permit(slot, event) = Some(permit);
         } else if matches!(kind, EventKind::Quality(_) | EventKind::Moved(_)) {

@@ -49,22 +49,39 @@ impl Credentials {
         &self,
         is_encrypted: bool,
         takes_hello: bool,
-    ) -> Result<ArrayVec<u8, { 34 + MAX_HELLO + MAX_TOKEN }>, String> {
-        let hello = self
-            .hello
-            .as_ref()
-            .map_err(|len| format!("a hello of {len} bytes is over the limit of {MAX_HELLO}"))?;
+    ) -> Result<EncodedCredentials, CredentialsError> {
+        let hello = self.hello.as_ref().map_err(|&len| CredentialsError::LongHello(len))?;
         if !is_encrypted && self.server_key.is_some() {
-            return Err("a pinned key or a token needs the native protocol, with encryption".to_owned());
+            return Err(CredentialsError::NeedsEncryption);
         } else if !takes_hello && !hello.is_empty() {
-            return Err("this protocol has no handshake to carry a hello".to_owned());
+            return Err(CredentialsError::NoHandshake);
         }
-        let mut bytes = ArrayVec::new();
-        bytes.push(self.server_key.is_some().into());
-        bytes.extend(self.server_key.map_or([0; 32], |key| key.to_bytes()));
-        bytes.push(hello.len() as u8);
-        bytes.extend(hello.iter().chain(self.token.iter().flat_map(ConnectToken::as_bytes)).copied());
-        Ok(bytes)
+        let token = self.token.as_ref().map_or(&[][..], ConnectToken::as_bytes);
+        Ok(DecodedCredentials { server_key: self.server_key, hello, token }.encode())
+    }
+}
+
+#[derive(Debug, Clone, Copy, thiserror::Error)]
+pub(crate) enum CredentialsError {
+    #[error("a hello of {0} bytes is over the limit of {MAX_HELLO}")]
+    LongHello(usize),
+    #[error("a pinned key or a token needs the native protocol, with encryption")]
+    NeedsEncryption,
+    #[error("this protocol has no handshake to carry a hello")]
+    NoHandshake,
+}
+
+pub(crate) type EncodedCredentials = ArrayVec<u8, { 34 + MAX_HELLO + MAX_TOKEN }>;
+
+impl From<ConnectToken> for Credentials {
+    fn from(token: ConnectToken) -> Self {
+        Self::token(token)
+    }
+}
+
+impl From<PublicKey> for Credentials {
+    fn from(key: PublicKey) -> Self {
+        Self::trust_key(key)
     }
 }
 
@@ -78,7 +95,7 @@ impl fmt::Debug for Credentials {
 }
 
 /// Encoded [`Credentials`], as a shard reads them.
-#[derive(Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct DecodedCredentials<'a> {
     pub server_key: Option<PublicKey>,
     pub hello: &'a [u8],
@@ -86,6 +103,16 @@ pub(crate) struct DecodedCredentials<'a> {
 }
 
 impl<'a> DecodedCredentials<'a> {
+    /// The hello and the token are within their limits.
+    pub fn encode(&self) -> EncodedCredentials {
+        let mut bytes = EncodedCredentials::new();
+        bytes.push(self.server_key.is_some().into());
+        bytes.extend(self.server_key.map_or([0; 32], |key| key.to_bytes()));
+        bytes.push(self.hello.len() as u8);
+        bytes.extend(self.hello.iter().chain(self.token).copied());
+        bytes
+    }
+
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
         let mut reader = Reader(bytes);
         let (pinned, key, hello_len) = (reader.u8()? == 1, reader.array()?, reader.u8()?);

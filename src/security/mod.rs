@@ -22,7 +22,7 @@ pub use redact::redacted;
 pub use token::{ConnectToken, TokenClaims, TokenError};
 
 pub(crate) use cipher::{Key, TAG};
-pub(crate) use credentials::{DecodedCredentials, MAX_HELLO};
+pub(crate) use credentials::{CredentialsError, DecodedCredentials, MAX_HELLO};
 pub(crate) use entropy::Entropy;
 pub(crate) use ip_prefix::to_ipv6;
 pub(crate) use reset::{ResetKey, ResetToken};

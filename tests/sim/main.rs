@@ -26,6 +26,7 @@ mod paths;
 mod radon;
 mod raknet;
 mod recorded;
+mod redirects;
 mod reset;
 mod statistics;
 #[path = "../support/mod.rs"]

@@ -13,6 +13,7 @@ pub(crate) mod ring;
 #[cfg(test)]
 mod ring_tests;
 mod slab;
+mod sparse;
 mod sync;
 mod wheel;
 
@@ -25,6 +26,7 @@ pub(crate) use offset::Offset;
 pub(crate) use pool::{Buffer, Pool, PoolReader, PoolSize};
 pub(crate) use preallocator::{OutOfMemory, Preallocator};
 pub(crate) use slab::{Id, Slab};
+pub(crate) use sparse::SparseMap;
 pub(crate) use wheel::TimerWheel;
 
 /// The unit in which pools are divided. Messages up to this size live in blocks.

@@ -112,6 +112,14 @@ impl Receiver {
         }
     }
 
+    /// Takes on the messages of an earlier peer that the application has yet to release. That receiver has been cleared.
+    pub fn take_unread(&mut self, earlier: &Self) {
+        let unread_credit = earlier.credit_seen.wrapping_sub(earlier.credit_released);
+        self.credit_released = self.credit_released.wrapping_sub(unread_credit);
+        (self.unreliable_bytes, self.offered_bytes) = (earlier.unreliable_bytes, earlier.offered_bytes);
+        self.window.restart_at(self.credit_released);
+    }
+
     #[inline]
     pub fn on_part(
         &mut self,

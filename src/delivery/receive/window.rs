@@ -18,6 +18,10 @@ impl Window {
         Self { size: cx.rules.receive_window, released: FIRST_CREDIT, since: cx.now }
     }
 
+    pub fn restart_at(&mut self, released: u32) {
+        self.released = released;
+    }
+
     #[inline]
     pub fn size(&self) -> u32 {
         self.size

@@ -9,6 +9,7 @@ use crate::base::time::Micros;
 pub(crate) struct PacketFlags {
     pub credit: bool,
     pub grants: bool,
+    pub redirect: bool,
     pub mtu_probe: bool,
     /// The peer may hold its ack for long without saying so.
     pub untimed: bool,

@@ -141,6 +141,10 @@ impl Recovery {
         self.congestion.rate(self.rtt.smoothed()).min(self.pacer.cap().unwrap_or(u64::MAX))
     }
 
+    pub fn rate_cap(&self) -> Option<u64> {
+        self.pacer.cap()
+    }
+
     pub fn set_rate_cap(&mut self, bytes_per_second: Option<u64>) {
         self.pacer.set_cap(bytes_per_second);
     }
@@ -488,6 +492,7 @@ impl Recovery {
     fn note_lost(&mut self, packet: SentPacket) -> List<Piece> {
         self.lost_flags.credit |= packet.flags.credit;
         self.lost_flags.grants |= packet.flags.grants;
+        self.lost_flags.redirect |= packet.flags.redirect;
         packet.pieces
     }
 
@@ -566,6 +571,14 @@ impl Recovery {
             if found && !self.probe_is_minimal() {
                 return;
             }
+        }
+    }
+
+    /// Takes every packet in flight for lost, because no ack will come.
+    pub fn abandon(&mut self, cx: &mut Context, sender: &mut Sender) {
+        while let Some(id) = self.in_flight.front() {
+            let packet = self.take(cx, id);
+            self.undo(cx, sender, packet);
         }
     }
 

@@ -58,6 +58,8 @@ pub(crate) struct Sender {
     credit_limit: u32,
     /// The protocol's send window has no sequence numbers left for new reliable parts.
     pub held_back: bool,
+    /// No further reliable message may start, because the connection is about to change its peer.
+    pub is_on_hold: bool,
     /// The clock of weighted fair queueing. See [`Lane::virtual_time`].
     virtual_time: u64,
     /// Bytes that have not been sent for the first time.
@@ -85,6 +87,7 @@ impl Sender {
             credit_used: FIRST_CREDIT,
             credit_limit: FIRST_CREDIT.wrapping_add(peer_window),
             held_back: false,
+            is_on_hold: false,
             virtual_time: 0,
             backlog: 0,
             has_published_backlog: false,
@@ -101,6 +104,15 @@ impl Sender {
 
     pub fn is_idle(&self) -> bool {
         self.lanes.is_empty()
+    }
+
+    pub fn has_reliable(&self) -> bool {
+        self.unsettled_reliable > 0
+    }
+
+    /// Whether an unsettled message has an id.
+    pub fn has_started_reliable(&self, cx: &Context) -> bool {
+        self.lanes.iter(&cx.outgoing.lanes).any(|lane| !cx.outgoing.lanes[lane].window.is_empty())
     }
 
     pub fn backlog(&self) -> u64 {
@@ -272,7 +284,9 @@ impl Sender {
         let lane = &cx.outgoing.lanes[message.lane];
         let next = cx.outgoing.next_ids.get(self.slot, lane.stream);
         let oldest = lane.window.front().map_or(next, |oldest| cx.outgoing.messages[oldest].id);
-        lead(self.credit_limit, self.credit_used) > 0 && next.wrapping_sub(oldest) < ID_WINDOW
+        !self.is_on_hold
+            && lead(self.credit_limit, self.credit_used) > 0
+            && next.wrapping_sub(oldest) < ID_WINDOW
     }
 
     /// The sequence numbers of the unsettled reliable pieces, among these and those waiting to go again.

@@ -267,6 +267,23 @@ impl Sender {
         self.next_expiry = earliest.max(cx.now + EXPIRY_INTERVAL);
     }
 
+    /// Takes on what waited for an earlier peer, which has acknowledged every reliable message that had begun.
+    pub fn take_queue(&mut self, cx: &mut Context, earlier: Self) {
+        *self = Self {
+            credit_used: self.credit_used,
+            credit_limit: self.credit_limit,
+            is_on_hold: false,
+            ..earlier
+        };
+        cx.outgoing.next_ids.reset(self.slot);
+        self.stall.restart(cx.now);
+        self.for_each_message(cx, |sender, cx, id| {
+            if cx.outgoing.messages[id].state == SendState::Sending {
+                sender.give_up(cx, id, Counter::DroppedBacklog);
+            }
+        });
+    }
+
     /// Drops the pieces of a packet whose connection is ending.
     pub fn forget(&mut self, cx: &mut Context, mut pieces: List<Piece>) {
         while let Some(id) = pieces.pop_front(&mut cx.outgoing.pieces) {

@@ -18,8 +18,11 @@ impl Connection {
             Phase::Open => {
                 self.phase = Phase::Flushing { code, until: cx.now + timeout, awaits_worker: false }
             }
-            Phase::Flushing { awaits_worker: awaits @ true, .. } => *awaits = false,
-            Phase::Flushing { until, .. } => *until = (cx.now + timeout).min(*until),
+            Phase::Flushing { awaits_worker: awaits @ true, .. }
+            | Phase::Redirected { awaits_worker: awaits @ true, .. } => *awaits = false,
+            Phase::Flushing { until, .. } | Phase::Redirected { until, .. } => {
+                *until = (cx.now + timeout).min(*until)
+            }
             _ => {}
         }
     }
@@ -31,7 +34,9 @@ impl Connection {
                 self.phase = Phase::Flushing { code, until: cx.now + timeout, awaits_worker: true };
                 cx.events.send_draining(self.slot, code);
             }
-            Phase::Flushing { until, .. } => *until = (cx.now + timeout).min(*until),
+            Phase::Flushing { until, .. } | Phase::Redirected { until, .. } => {
+                *until = (cx.now + timeout).min(*until)
+            }
             _ => {}
         }
     }
@@ -46,9 +51,18 @@ impl Connection {
         }
     }
 
+    /// The same for a client that is leaving. It is asked after the packets are written, so that the last snapshot goes too.
+    pub fn close_if_redirected(&mut self, cx: &mut Context) {
+        if matches!(self.phase, Phase::Redirected { awaits_worker: false, .. }) && !self.sender.has_reliable()
+        {
+            self.fail(cx, DisconnectReason::Redirected);
+        }
+    }
+
     /// Closes at once because the host is going away.
     pub fn shut_down(&mut self, cx: &mut Context) {
         self.close_if_flushed(cx);
+        self.close_if_redirected(cx);
         self.fail(cx, DisconnectReason::PeerShutDown);
     }
 

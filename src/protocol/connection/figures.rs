@@ -7,7 +7,7 @@ use crate::delivery::{Context, Diagnosis, Recovery};
 use crate::queues::{PathStats, STATE_FIELDS};
 
 impl Connection {
-    pub(super) fn reset_figures(&self, cx: &Context) {
+    pub(in crate::protocol) fn reset_figures(&self, cx: &Context) {
         cx.connection_stats(self.slot).reset();
         cx.stats.channels.reset(self.slot);
         cx.stats.directory.set_user(self.slot, None);
@@ -39,9 +39,14 @@ impl Connection {
         self.publish_path_stats(cx);
     }
 
+    /// A redirected client is silent at its new server until it has finished with the old.
     #[inline]
     pub(super) fn quality(&self) -> LinkQuality {
-        if self.recovery.is_in_outage() { LinkQuality::Bad } else { self.quality.get() }
+        if self.recovery.is_in_outage() && self.is_confirmed() {
+            LinkQuality::Bad
+        } else {
+            self.quality.get()
+        }
     }
 
     pub(super) fn publish_path_stats(&self, cx: &Context) {

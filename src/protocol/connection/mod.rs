@@ -44,6 +44,12 @@ pub(crate) enum Phase {
         /// A drain closed it, and its worker may go on sending until it answers the `Draining` event with a close.
         awaits_worker: bool,
     },
+    /// Its client has been admitted elsewhere, and gets its last reliable messages. Unreliable ones go on meanwhile.
+    Redirected {
+        until: Micros,
+        /// Its worker may go on sending those until it answers the `RedirectAccepted` event with a close.
+        awaits_worker: bool,
+    },
     /// Only close packets are sent. `PeerShutDown` stands for this host's going away.
     Closing {
         reason: DisconnectReason,
@@ -95,7 +101,7 @@ impl Connection {
         sender: Sender,
         overhead: usize,
     ) -> Self {
-        let connection = Self {
+        Self {
             slot,
             side,
             phase: Phase::Joining,
@@ -111,14 +117,23 @@ impl Connection {
             packet_rate: RateLimiter::default(),
             quality: QualityMonitor::new(&cx.rules.quality, cx.now),
             announced_quality: LinkQuality::Good,
-        };
-        connection.reset_figures(cx);
-        connection
+        }
+    }
+
+    /// Carries on for a client's connection to the server that has redirected it.
+    pub fn continue_from(&mut self, cx: &mut Context, earlier: Self) {
+        (self.phase, self.announced_quality) = (earlier.phase, earlier.announced_quality);
+        self.diagnosis.is_paused = earlier.diagnosis.is_paused;
+        self.sender.take_queue(cx, earlier.sender);
+        self.cap_rate(cx, earlier.recovery.rate_cap());
+        cx.connection_stats(self.slot).forget_clock_offset();
+        cx.stats.directory.set_address(self.slot, self.path.remote);
+        cx.count(Counter::Redirects);
     }
 
     #[inline]
     pub fn carries_messages(&self) -> bool {
-        matches!(self.phase, Phase::Open | Phase::Flushing { .. })
+        matches!(self.phase, Phase::Open | Phase::Flushing { .. } | Phase::Redirected { .. })
     }
 
     /// Whether it will carry no more.
@@ -152,7 +167,7 @@ impl Connection {
     #[inline]
     pub fn send(&mut self, cx: &mut Context, delivery: Delivery, payload: Payload) {
         match self.phase {
-            Phase::Open | Phase::Flushing { awaits_worker: true, .. } => {
+            Phase::Open | Phase::Flushing { awaits_worker: true, .. } | Phase::Redirected { .. } => {
                 self.sender.enqueue(cx, delivery, payload)
             }
             _ => Sender::discard(cx, self.slot, delivery, payload),
@@ -232,7 +247,7 @@ impl Connection {
                 Phase::Joining | Phase::Requested { .. } | Phase::Closing { tries: CLOSE_TRIES, .. } => {
                     self.end(cx, DisconnectReason::NoAnswer)
                 }
-                Phase::Flushing { .. } => {
+                Phase::Flushing { .. } | Phase::Redirected { .. } => {
                     self.close_if_flushed(cx);
                     self.fail(cx, DisconnectReason::CloseTimedOut);
                 }
@@ -276,7 +291,9 @@ impl Connection {
     fn silence_deadline(&self, config: &WireConfig) -> Micros {
         let confirm_timeout = self.confirm_timeout.map(NonZeroU64::get);
         let timeout = match self.phase {
-            Phase::Open | Phase::Flushing { .. } => confirm_timeout.or(Some(config.timeout)),
+            Phase::Open | Phase::Flushing { .. } | Phase::Redirected { .. } => {
+                confirm_timeout.or(Some(config.timeout))
+            }
             Phase::Requested { .. } => confirm_timeout,
             _ => None,
         };
@@ -288,7 +305,10 @@ impl Connection {
         match self.phase {
             Phase::Joining => self.last_received_at + config.connect_timeout,
             Phase::Open => NEVER,
-            Phase::Requested { until } | Phase::Flushing { until, .. } | Phase::Ended { until } => until,
+            Phase::Requested { until }
+            | Phase::Flushing { until, .. }
+            | Phase::Redirected { until, .. }
+            | Phase::Ended { until } => until,
             Phase::Closing { send_at, .. } => send_at,
         }
     }

@@ -1,13 +1,13 @@
 //! The client's half of the handshake.
 
+use super::handshake::{CONFIRM_TIMEOUT, Handshake};
 use super::protection::{Protection, Salt};
-use super::session::{CONFIRM_TIMEOUT, Handshake};
 use super::wire::denial::Denial;
 use super::wire::frame::Close;
 use super::wire::handshake::{Attempt, BARE_REQUEST, Cookie, Request, ToClient};
-use super::wire::parameters::{Parameters, SessionParameters};
+use super::wire::parameters::Parameters;
 use super::wire::sealed::{JoinBody, Verdict, write_withdraw};
-use super::wire::{VERSION, WireId, slot_of};
+use super::wire::{FullId, VERSION, WireId, slot_of};
 use super::{EndpointState, Store};
 use crate::base::bytes::Reader;
 use crate::base::datagram::{Outbox, Path};
@@ -15,11 +15,11 @@ use crate::base::time::{MILLISECOND, Micros};
 use crate::base::{Counter, DenyReason, DisconnectReason};
 use crate::config::WireConfig;
 use crate::config::limits::{MAX_HANDSHAKE, MIN_DATAGRAM};
+use crate::delivery::Context;
 use crate::protocol::connection::Side;
-use crate::protocol::dialer::DialState;
-use crate::queues::Payload;
+use crate::protocol::dialer::{DialState, StoredCredentials};
 use crate::security::noise::{self, Ephemeral, Initiator};
-use crate::security::{DecodedCredentials, Security};
+use crate::security::{DecodedCredentials, ResetToken, Security};
 
 const FIRST_RESEND: Micros = 100 * MILLISECOND;
 const LAST_RESEND: Micros = 250 * MILLISECOND;
@@ -36,24 +36,34 @@ const BARE_EVERY: u8 = 5;
 /// dials thousands at once spreads that work over passes.
 type Offer = (Ephemeral, noise::Offer);
 
+#[expect(clippy::large_enum_variant, reason = "a shard cannot box it")]
 enum Stage {
-    Requesting { cookie: Option<Cookie>, offer: Option<Offer>, tries: u8 },
-    Joining { cookie: Cookie, protection: Protection, peer: SessionParameters },
+    Requesting {
+        cookie: Option<Cookie>,
+        offer: Option<Offer>,
+        tries: u8,
+    },
+    Joining {
+        cookie: Cookie,
+        protection: Protection,
+        peer: Parameters,
+        accepted: Option<(FullId, ResetToken)>,
+    },
 }
 
 impl Stage {
     const FIRST: Self = Self::Requesting { cookie: None, offer: None, tries: 0 };
 }
 
-#[expect(clippy::large_enum_variant, reason = "a shard cannot box it")]
 pub(super) enum Outcome {
     Pending,
-    Connected(Handshake),
+    /// It goes on repeating its Join, which keeps its place at the server, until it is [finished](Dialer::finish).
+    Accepted,
     Denied(DenyReason),
 }
 
 pub(crate) struct Dialer {
-    dial: DialState,
+    pub(super) dial: DialState,
     attempt: Attempt,
     stage: Stage,
     resend_after: Micros,
@@ -75,7 +85,12 @@ fn initiator<'a>(state: &EndpointState, dial: &DialState, prologue: &'a [u8]) ->
 }
 
 impl Dialer {
-    pub fn new(state: &mut EndpointState, client_id: WireId, path: Path, credentials: Payload) -> Self {
+    pub fn new(
+        state: &mut EndpointState,
+        client_id: WireId,
+        path: Path,
+        credentials: StoredCredentials,
+    ) -> Self {
         Self {
             dial: DialState::new(state, path, credentials),
             // Without randomness the key exchange fails too, so a weak nonce protects nothing less.
@@ -146,26 +161,37 @@ impl Dialer {
         let mut reader = Reader(payload);
         let (cookie, peer) =
             Cookie::read(&mut reader).zip(Parameters::decode(reader.0)).ok_or(Counter::DroppedMalformed)?;
-        state.cx.set_peer_limits(slot_of(self.attempt.client_id), |stream| peer.size_limit(stream));
-        Ok(Stage::Joining { cookie, protection, peer: peer.session })
+        Ok(Stage::Joining { cookie, protection, peer, accepted: None })
     }
 
     fn on_verdict(&mut self, state: &mut EndpointState, verdict: Verdict) -> Outcome {
-        match (verdict, std::mem::replace(&mut self.stage, Stage::FIRST)) {
-            (Verdict::Deny(denial), _) => self.on_denial(state, denial),
-            (Verdict::Accept(server_id, reset_token), Stage::Joining { protection, peer, .. }) => {
-                Outcome::Connected(Handshake {
-                    side: Side::Client,
-                    path: self.dial.path,
-                    attempt: self.attempt,
-                    server_id,
-                    reset_token,
-                    peer,
-                    protection,
-                })
+        match (verdict, &mut self.stage) {
+            (Verdict::Deny(denial), _) => {
+                self.stage = Stage::FIRST;
+                self.on_denial(state, denial)
+            }
+            (Verdict::Accept(server_id, reset_token), Stage::Joining { accepted, .. }) => {
+                *accepted = Some((server_id, reset_token));
+                Outcome::Accepted
             }
             (Verdict::Accept(..), Stage::Requesting { .. }) => Outcome::Pending,
         }
+    }
+
+    pub(super) fn is_accepted(&self) -> bool {
+        matches!(self.stage, Stage::Joining { accepted: Some(_), .. })
+    }
+
+    /// What a session needs, if the server has accepted it.
+    pub(super) fn finish(&mut self, cx: &Context) -> Option<Handshake> {
+        let Stage::Joining { protection, peer, accepted: Some((server_id, reset_token)), .. } =
+            std::mem::replace(&mut self.stage, Stage::FIRST)
+        else {
+            return None;
+        };
+        cx.set_peer_limits(slot_of(self.attempt.client_id), |stream| peer.size_limit(stream));
+        let (path, attempt, peer) = (self.dial.path, self.attempt, peer.session);
+        Some(Handshake { side: Side::Client, path, attempt, server_id, reset_token, peer, protection })
     }
 
     fn on_denial(&mut self, state: &mut EndpointState, denial: Denial) -> Outcome {
@@ -233,7 +259,7 @@ impl crate::protocol::dialer::Dialer<Store> for Dialer {
                 state.cx.count_datagram_sent(len);
                 outbox.commit(&self.dial.path, len);
             }
-            if matches!(self.stage, Stage::Requesting { cookie: None, .. }) {
+            if matches!(self.stage, Stage::Requesting { cookie: None, .. }) && !self.dial.is_redirect() {
                 self.dial.path.remote = state.config.candidate_after(self.dial.path.remote);
             }
             self.dial.resend_after(state.cx.now, self.resend_after, self.attempt.nonce);

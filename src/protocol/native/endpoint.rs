@@ -3,7 +3,7 @@
 use super::dialer::{Dialer, Outcome};
 use super::listener::Listener;
 use super::protection::Salt;
-use super::session::Session;
+use super::session::{Redirects, Session};
 use super::wire::handshake::ToClient;
 use super::wire::header::Header;
 use super::wire::parameters::Parameters;
@@ -13,6 +13,7 @@ use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::{OutOfMemory, Preallocator};
 use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
 use crate::protocol::admission::Acceptor;
+use crate::protocol::dialer::StoredCredentials;
 use crate::protocol::role::{Role, RoleState};
 use crate::protocol::wire::Wire;
 use crate::queues::{Capacity, Direction, OtherServer, Payload};
@@ -35,6 +36,9 @@ impl Native {
         let slot = slot_of(header.destination);
         let session = table.session(slot).filter(|session| session.local_id == header.destination);
         let session = session.ok_or(Counter::DroppedUnknown)?;
+        if session.redirect.is_active() && session.keep_early(state, path, datagram) {
+            return Ok(());
+        }
         let acceptor = self
             .acceptor()
             .filter(|acceptor| session.connection.path != *path && !acceptor.blocks(path.remote.ip()));
@@ -61,18 +65,25 @@ impl Native {
     ) -> Result<(), Counter> {
         let slot = slot_of(ToClient::addressee(datagram).ok_or(Counter::DroppedMalformed)?.client_id);
         if let Some(session) = table.session(slot) {
+            if let Some(taken) = session.on_new_servers_answer(state, path, datagram) {
+                return taken;
+            }
             return match ToClient::parse(datagram, Salt::of(state.config.protocol_id))? {
                 ToClient::Reset(token) => session.on_reset(&mut state.cx, token),
                 _ => Err(Counter::DroppedDuplicate),
             };
         }
-        match table.dialer(slot).ok_or(Counter::DroppedUnknown)?.receive(state, path, datagram)? {
+        let dialer = table.dialer(slot).ok_or(Counter::DroppedUnknown)?;
+        match dialer.receive(state, path, datagram)? {
             Outcome::Pending => {}
             Outcome::Denied(reason) => table.end(state, slot, DisconnectReason::Denied(reason)),
-            Outcome::Connected(handshake) => table
-                .install(state, slot, |state| Session::new(state, slot, handshake))
-                .connection
-                .open(&mut state.cx),
+            Outcome::Accepted => {
+                let handshake = dialer.finish(&state.cx).ok_or(Counter::DroppedUnknown)?;
+                table
+                    .install(state, slot, |state| Session::new(state, slot, handshake))
+                    .connection
+                    .open(&mut state.cx)
+            }
         }
         Ok(())
     }
@@ -88,15 +99,22 @@ impl Wire for Native {
         capacity.slots * PER_SLOT
             + KeyCache::memory_needed(capacity.slots)
             + Listener::memory_needed(capacity.slots)
+            + Redirects::memory_needed(capacity.slots)
     }
 
     fn store(
         state: &crate::protocol::EndpointState<()>,
-        _: u64,
+        role: &Role,
+        hash_secret: u64,
         memory: &mut Preallocator,
     ) -> Result<Store, OutOfMemory> {
         let parameters = Parameters::of(&state.config, &state.cx.rules).encode();
-        Ok(Store { keys: KeyCache::new(state.cx.slots, memory)?, parameters, upcoming: None })
+        Ok(Store {
+            keys: KeyCache::new(state.cx.slots, memory)?,
+            redirects: Redirects::new(state.cx.slots, role, hash_secret, memory)?,
+            parameters,
+            upcoming: None,
+        })
     }
 
     fn new(
@@ -156,7 +174,7 @@ impl Wire for Native {
             state,
             wire_id(self.shard, slot, state.cx.events.generation(slot)),
             target.path(slot, server),
-            credentials,
+            StoredCredentials::Own(credentials),
         );
         table.start_dialling(state, slot, dialer);
     }

@@ -3,6 +3,7 @@
 mod decryptor;
 mod dialer;
 mod endpoint;
+mod handshake;
 mod listener;
 mod protection;
 mod session;
@@ -21,6 +22,7 @@ type Table = super::wire::TableOf<Native>;
 /// What the connections of one shard share.
 pub(crate) struct Store {
     keys: KeyCache,
+    redirects: session::Redirects,
     /// This host's own, as they go into every handshake.
     parameters: EncodedParameters,
     /// The slot of the datagram after the one in hand, until all that it needs is being fetched.

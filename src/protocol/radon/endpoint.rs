@@ -46,6 +46,7 @@ impl Wire for Radon {
 
     fn store(
         state: &crate::protocol::EndpointState<()>,
+        _: &Role,
         _: u64,
         memory: &mut Preallocator,
     ) -> Result<Store, OutOfMemory> {

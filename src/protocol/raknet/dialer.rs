@@ -8,7 +8,7 @@ use crate::base::datagram::{Outbox, Path};
 use crate::base::time::{MILLISECOND, Micros};
 use crate::base::{Counter, DenyReason, Slot};
 use crate::config::RakNetConfig;
-use crate::protocol::dialer::DialState;
+use crate::protocol::dialer::{DialState, StoredCredentials};
 use crate::queues::Payload;
 
 const RESEND: Micros = 200 * MILLISECOND;
@@ -43,7 +43,7 @@ pub(crate) struct Dialer {
 impl Dialer {
     pub fn new(state: &mut EndpointState, path: Path, credentials: Payload) -> Self {
         Self {
-            dial: DialState::new(state, path, credentials),
+            dial: DialState::new(state, path, StoredCredentials::Own(credentials)),
             guid: state.entropy.u64().unwrap_or(state.cx.now),
             version: state.config.raknet.preferred_version(),
             stage: Stage::Probing,

@@ -61,6 +61,7 @@ impl Wire for RakNet {
 
     fn store(
         state: &crate::protocol::EndpointState<()>,
+        _: &Role,
         hash_secret: u64,
         memory: &mut Preallocator,
     ) -> Result<Store, OutOfMemory> {

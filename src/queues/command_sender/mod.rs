@@ -12,7 +12,7 @@ pub(crate) use funding::{Allowance, Request};
 use lifecycle::SlotPermits;
 pub(crate) use queued::QueuedSends;
 
-use super::command::{Command, OtherServer};
+use super::command::Command;
 use super::completion::{Completion, Payload};
 use super::connection_stats::ConnectionStats;
 use super::event::{EventKind, EventRecord};
@@ -252,23 +252,18 @@ impl CommandSender {
         });
     }
 
-    /// The credentials travel to the shard as a message's payload does, and come back the same way.
-    pub fn connect(
+    /// Queues a command that has credentials. They travel to the shard as a message's payload does, and come back the same way.
+    pub fn send_credentials(
         &mut self,
-        to: ConnectionId,
-        server: Option<OtherServer>,
-        queued: &mut QueuedSends,
-        credentials: &[u8],
+        (to, queued): (ConnectionId, &mut QueuedSends),
+        (credentials, needs_receipt): (&[u8], bool),
+        command: impl FnOnce(Slot, Payload) -> Command,
     ) -> Option<()> {
         let request =
-            Request { to, len: credentials.len(), limit: usize::MAX, needs_receipt: false, is_shared: false };
+            Request { to, len: credentials.len(), limit: usize::MAX, needs_receipt, is_shared: false };
         let allowance = self.renew_slot_permits().then(|| self.may_send(queued, &request).ok())??;
         let (buffer, slot) = (self.store(credentials)?, self.slot(to));
-        self.push_payload(queued, (buffer, allowance), false, |credentials| Command::Connect {
-            slot,
-            server,
-            credentials,
-        });
+        self.push_payload(queued, (buffer, allowance), needs_receipt, |payload| command(slot, payload));
         Some(())
     }
 
@@ -351,7 +346,9 @@ impl CommandSender {
                 if len as usize > OFFER_THRESHOLD { WAKE_AT_ONCE } else { credit_cost(len as usize) as usize }
             }
             EventKind::Left { .. } => WAKE_AT_ONCE,
-            EventKind::Receipt { .. } => return self.held_receipts += 1,
+            EventKind::Receipt { .. }
+            | EventKind::RedirectAccepted
+            | EventKind::RedirectFailed { credentials: None, .. } => return self.held_receipts += 1,
             _ => 0,
         };
         self.held_credit = self.held_credit.saturating_add(credit);

@@ -3,6 +3,7 @@
 mod keep_alive;
 mod numbering;
 mod receive;
+mod redirect;
 mod roaming;
 mod transmit;
 
@@ -10,52 +11,28 @@ use std::num::NonZeroU64;
 
 use keep_alive::KeepAlive;
 use numbering::Numbering;
+use redirect::RedirectState;
+pub(super) use redirect::Redirects;
 use roaming::Roaming;
 
+use super::handshake::{CONFIRM_TIMEOUT, Handshake};
 use super::protection::Protection;
 use super::wire::frame::{MAX_WHOLE_HEADER, OptionalFrames};
 use super::wire::handshake::Attempt;
 use super::wire::header::HEADER;
-use super::wire::parameters::SessionParameters;
 use super::wire::sealed::Verdict;
 use super::wire::{FullId, WireId};
 use super::{EndpointState, Store};
-use crate::base::datagram::{Outbox, Path};
-use crate::base::time::{MILLISECOND, Micros, NEVER};
-use crate::base::{Counter, Slot, StreamId};
+use crate::base::datagram::Outbox;
+use crate::base::time::{Micros, NEVER};
+use crate::base::{Slot, StreamId};
 use crate::config::limits::OFFER_THRESHOLD;
 use crate::delivery::{
     ClockEstimate, Context, FIRST_PACKET, Mtu, ReceivedPackets, Receiver, Recovery, Sender,
 };
 use crate::protocol::connection::{Connection, Side};
-use crate::queues::RecvBuffer;
-use crate::security::{KeyLogEntry, ResetToken};
-
-/// How long a server keeps a client that has not yet sent a data packet, and has stopped repeating its Join.
-pub(super) const CONFIRM_TIMEOUT: Micros = 2500 * MILLISECOND;
-
-/// What a handshake has agreed.
-pub(super) struct Handshake {
-    pub side: Side,
-    pub path: Path,
-    pub attempt: Attempt,
-    pub server_id: FullId,
-    pub reset_token: ResetToken,
-    pub peer: SessionParameters,
-    pub protection: Protection,
-}
-
-impl Handshake {
-    fn log_keys(&self, state: &mut EndpointState) {
-        if let Some(log) = &mut state.key_log
-            && let Some((cipher, secrets)) = self.protection.first_secrets(self.side)
-        {
-            let (nonce, ids) = (self.attempt.nonce, [self.attempt.client_id, self.server_id.id]);
-            let is_logged = log.push(KeyLogEntry { nonce, ids, secrets, cipher });
-            state.cx.add(Counter::UnloggedKeys, (!is_logged).into());
-        }
-    }
-}
+use crate::queues::{OtherServer, Payload, RecvBuffer};
+use crate::security::ResetToken;
 
 /// A client's request for the time, to be answered in the next packet.
 #[derive(Clone, Copy)]
@@ -83,6 +60,7 @@ pub(crate) struct Session {
     received: ReceivedPackets,
     receiver: Receiver,
     roaming: Roaming,
+    pub(super) redirect: RedirectState,
     /// The challenge that the server wants back, as bytes so that it needs no padding.
     path_response: Option<[u8; 8]>,
     clock: ClockEstimate,
@@ -93,6 +71,10 @@ pub(crate) struct Session {
 impl Session {
     pub(super) fn new(state: &mut EndpointState, slot: Slot, handshake: Handshake) -> Self {
         handshake.log_keys(state);
+        Self::unlogged(state, slot, handshake)
+    }
+
+    fn unlogged(state: &mut EndpointState, slot: Slot, handshake: Handshake) -> Self {
         let Handshake {
             side,
             path,
@@ -127,6 +109,7 @@ impl Session {
             received: ReceivedPackets::starting_at(FIRST_PACKET),
             receiver: Receiver::new(cx, slot),
             roaming: Roaming::default(),
+            redirect: RedirectState::default(),
             path_response: None,
             clock: ClockEstimate::default(),
             time_request: None,
@@ -149,9 +132,10 @@ impl Session {
         HEADER + self.protection.trailer()
     }
 
-    /// Has the credit and grants that were in lost packets sent again.
+    /// Has the credit, grants and redirects that were in lost packets sent again.
     fn resend_lost_control(&mut self, cx: &mut Context) {
         let lost = self.connection.recovery.take_lost_flags();
+        self.redirect.is_due |= lost.redirect;
         if lost.credit {
             self.receiver.on_credit_lost();
         }
@@ -199,6 +183,10 @@ impl crate::protocol::session::Session for Session {
         self.receiver.set_paused(cx, paused);
     }
 
+    fn redirect(&mut self, state: &mut EndpointState, server: OtherServer, credentials: Payload) {
+        self.request_redirect(state, server, credentials);
+    }
+
     fn on_buffer(&mut self, cx: &mut Context, buffer: RecvBuffer) {
         self.receiver.on_buffer(cx, buffer);
     }
@@ -220,6 +208,9 @@ impl crate::protocol::session::Session for Session {
 
     #[inline]
     fn transmit(&mut self, state: &mut EndpointState, outbox: &mut Outbox) -> Option<Micros> {
+        if self.redirect.is_active() {
+            return self.transmit_in_redirect(state, outbox);
+        }
         self.write_burst(state, outbox).then(|| self.deadline(state))
     }
 
@@ -228,6 +219,7 @@ impl crate::protocol::session::Session for Session {
     }
 
     fn forget(&mut self, state: &mut EndpointState) {
+        self.end_redirect(state);
         state.store.keys.forget(self.connection.slot);
         state.cx.stats.peer_limits.clear(self.connection.slot);
     }

@@ -10,12 +10,13 @@ use crate::protocol::connection::{Phase, Side};
 use crate::protocol::native::EndpointState;
 use crate::protocol::native::wire::frame::{self, Control, Frame, Parser};
 use crate::protocol::native::wire::header::{HEADER, Header, NUMBER_BITS};
+use crate::protocol::native::wire::redirect::RedirectFrame;
 use crate::queues::Direction;
 use crate::security::ResetToken;
 
 /// What the frames of one packet amount to.
 #[derive(Default)]
-struct Contents {
+struct Contents<'a> {
     parts: usize,
     elicits_ack: bool,
     has_reliable: bool,
@@ -25,6 +26,7 @@ struct Contents {
     time_asked_at: Option<u32>,
     /// The peer has closed the connection.
     close: Option<DisconnectReason>,
+    redirect: Option<RedirectFrame<'a>>,
 }
 
 impl Session {
@@ -77,7 +79,7 @@ impl Session {
         }
         let in_order = self.received.mark_seen(number);
         self.connection.admit_packet(&state.cx, &state.config, len)?;
-        let newest_acked = self.on_packet(&mut state.cx, header, number, in_order, frames)?;
+        let newest_acked = self.on_packet(state, header, number, in_order, frames)?;
         if self.numbering.needs_skip(newest_acked) {
             self.numbering.plan_skip(state.entropy.u64().unwrap_or(state.cx.now));
         }
@@ -110,7 +112,7 @@ impl Session {
     #[inline]
     fn on_packet(
         &mut self,
-        cx: &mut Context,
+        state: &mut EndpointState,
         header: &Header,
         number: u64,
         in_order: bool,
@@ -127,9 +129,14 @@ impl Session {
             delay: header.ack_delay,
             arrived_at: Some(header.arrived_at),
         };
-        let contents =
-            self.read_frames(cx, number, frames, &mut ack.packets).ok_or(Counter::DroppedMalformed)?;
-        self.check_ack(cx, &ack)?;
+        let mut contents = self
+            .read_frames(&mut state.cx, number, frames, &mut ack.packets)
+            .ok_or(Counter::DroppedMalformed)?;
+        self.check_ack(&mut state.cx, &ack)?;
+        if let Some(frame) = &contents.redirect {
+            contents.withheld |= !self.on_redirect_frame(state, frame);
+        }
+        let cx = &mut state.cx;
         self.connection.on_heard(cx, Some(number), frames.len() + self.framing());
         if !contents.withheld {
             self.received.accept(number);
@@ -148,8 +155,10 @@ impl Session {
                 Some(TimeRequest { asked_at, arrived_at: cx.arrived_at, active: contents.parts > 0 });
         }
         self.on_ack(cx, &ack);
-        if let Some(reason) = contents.close {
-            self.connection.on_close(cx, reason);
+        match contents.close {
+            Some(DisconnectReason::Redirected) => self.on_released(state),
+            Some(reason) => self.connection.on_close(cx, reason),
+            None => {}
         }
         Ok(newest)
     }
@@ -160,7 +169,7 @@ impl Session {
             Phase::Closing { reason, .. } if ack.newest >= self.first_close => {
                 self.connection.end(cx, reason)
             }
-            Phase::Open | Phase::Flushing { .. } => {
+            Phase::Open | Phase::Flushing { .. } | Phase::Redirected { .. } => {
                 self.connection.recovery.on_packet_received();
                 if self.connection.recovery.on_ack(cx, &mut self.connection.sender, ack) {
                     self.resend_lost_control(cx);
@@ -173,13 +182,13 @@ impl Session {
 
     /// `None` if a frame is malformed. Those before it stand, but the packet is not acknowledged.
     #[inline]
-    fn read_frames(
+    fn read_frames<'a>(
         &mut self,
         cx: &mut Context,
         number: u64,
-        frames: &[u8],
+        frames: &'a [u8],
         acked: &mut PacketSet,
-    ) -> Option<Contents> {
+    ) -> Option<Contents<'a>> {
         let (mut parser, mut contents) = (Parser::new(frames), Contents::default());
         while !parser.is_done() {
             match parser.frame(acked)? {
@@ -200,6 +209,7 @@ impl Session {
                     }
                 }
                 Frame::Control(control) => self.on_control(cx, control, &mut contents),
+                Frame::Redirect(frame) => (contents.redirect, contents.elicits_ack) = (Some(frame), true),
                 Frame::Handled => {}
             }
         }

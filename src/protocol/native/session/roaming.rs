@@ -60,7 +60,10 @@ impl Session {
             (roaming.newest_challenged, roaming.next_challenge_at) =
                 (number, state.cx.now + CHALLENGE_INTERVAL);
             if let Some(token) = roaming.challenge_for(path) {
-                self.send_challenge(state, outbox, path, token);
+                // If the outbox is full, the next packet from that path causes another.
+                self.send_one(state, (outbox, path), |session, cx, datagram| {
+                    session.write_lone(cx, datagram, Some(Control::PathChallenge(token)))
+                });
             }
         }
         false

@@ -1,6 +1,7 @@
 //! Decides whether a packet is to go, and writes it.
 
 use super::Session;
+use crate::base::bytes::Writer;
 use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::List;
 use crate::delivery::{Context, PacketFlags, PacketWriter, SentPacket};
@@ -49,21 +50,21 @@ impl Session {
             && (sender.is_idle() || !sender.has_data(cx) && cx.now < sender.repeat_deadline(cx))
     }
 
-    /// If the outbox is full, the next packet from that path causes another.
-    pub(super) fn send_challenge(
+    /// Sends a packet outside of a burst. Returns whether the outbox had room.
+    pub(super) fn send_one(
         &mut self,
         state: &mut EndpointState,
-        outbox: &mut Outbox,
-        to: &Path,
-        token: u64,
-    ) {
-        let (Some(datagram), number) = (outbox.space(), self.numbering.peek()) else { return };
-        let len = self.write_lone(&state.cx, datagram, Some(Control::PathChallenge(token)));
+        (outbox, to): (&mut Outbox, &Path),
+        write: impl FnOnce(&mut Self, &mut Context, &mut [u8]) -> usize,
+    ) -> bool {
+        let (Some(datagram), number) = (outbox.space(), self.numbering.peek()) else { return false };
+        let len = write(self, &mut state.cx, datagram);
         let memo = state.store.keys.memo(self.connection.slot, Direction::Sent);
         if self.protection.seal(memo, number, &mut datagram[..len], HEADER).is_some() {
             self.connection.count_sent(&state.cx, Some(number), len);
             outbox.commit(to, len);
         }
+        true
     }
 
     /// Returns whether the outbox had room.
@@ -115,7 +116,7 @@ impl Session {
     }
 
     /// A packet with at most one frame, which is not followed to its ack.
-    fn write_lone(&mut self, cx: &Context, datagram: &mut [u8], frame: Option<Control>) -> usize {
+    pub(super) fn write_lone(&mut self, cx: &Context, datagram: &mut [u8], frame: Option<Control>) -> usize {
         let mut packer = self.packer(datagram);
         if let Some(frame) = frame {
             packer.control(frame);
@@ -126,6 +127,22 @@ impl Session {
             self.received.on_ack_sent();
         }
         self.finish(cx, &mut datagram[..len], frame == Some(Control::Ping))
+    }
+
+    /// A redirect's frame has a packet to itself, since it may fill the smallest. `write` writes it.
+    pub(super) fn write_redirect(
+        &mut self,
+        cx: &mut Context,
+        datagram: &mut [u8],
+        write: impl FnOnce(&Context, &mut Writer),
+    ) -> usize {
+        let mut packer = self.packer(datagram);
+        write(cx, &mut packer.writer);
+        let (len, flags) =
+            (packer.writer.len() + self.framing(), PacketFlags { redirect: true, ..PacketFlags::default() });
+        let packet = SentPacket::new(self.numbering.peek(), cx.now, len, flags, List::default());
+        self.connection.recovery.on_sent(cx, &mut self.connection.sender, packet);
+        self.finish(cx, &mut datagram[..len], true)
     }
 
     /// It is likely to be lost, so the acks in its header do not count as sent.
@@ -186,8 +203,8 @@ impl Session {
             self.connection.recovery.on_untracked(cx, len);
         }
         self.received.on_ack_sent();
-        let closing =
-            matches!(self.connection.phase, Phase::Flushing { .. }) && self.connection.sender.backlog() == 0;
+        let closing = matches!(self.connection.phase, Phase::Flushing { .. } | Phase::Redirected { .. })
+            && self.connection.sender.backlog() == 0;
         Some(self.finish(
             cx,
             &mut datagram[..len],

@@ -5,6 +5,7 @@
 //! message in each mode, and kind 6 has a second byte for everything else.
 
 use super::header::HISTORY;
+use super::redirect::RedirectFrame;
 use super::report;
 use crate::base::bytes::{Reader, Writer, varint_len};
 use crate::base::{DisconnectReason, Mode, StreamId};
@@ -24,6 +25,8 @@ pub(crate) const TIME_REPLY: u8 = 9;
 pub(crate) const SUCCESSOR: u8 = 10;
 const RECALL: u8 = 11;
 pub(crate) const REPORT: u8 = 12;
+pub(crate) const REDIRECT: u8 = 13;
+pub(crate) const REDIRECT_ANSWER: u8 = 14;
 
 const EXTENDED: u8 = 6;
 const RECEIPT: u8 = 1;
@@ -40,7 +43,16 @@ pub(crate) struct OptionalFrames(u32);
 
 impl OptionalFrames {
     pub const NONE: Self = Self(0);
-    pub const OURS: [u8; 6] = [PATH_CHALLENGE, PATH_RESPONSE, TIME_REQUEST, TIME_REPLY, SUCCESSOR, REPORT];
+    pub const OURS: [u8; 8] = [
+        PATH_CHALLENGE,
+        PATH_RESPONSE,
+        TIME_REQUEST,
+        TIME_REPLY,
+        SUCCESSOR,
+        REPORT,
+        REDIRECT,
+        REDIRECT_ANSWER,
+    ];
 
     /// Frames that this release does not know are left out.
     pub fn from_list(first_bytes: &[u8]) -> Self {
@@ -78,6 +90,7 @@ impl Close {
             DisconnectReason::LimitExceeded => 3,
             DisconnectReason::CloseTimedOut => 5,
             DisconnectReason::Evicted => 6,
+            DisconnectReason::Redirected => 7,
             _ => 4,
         };
         Self { cause, code: 0 }
@@ -100,6 +113,7 @@ impl Close {
             3 => DisconnectReason::LimitExceeded,
             5 => DisconnectReason::CloseTimedOut,
             6 => DisconnectReason::Evicted,
+            7 => DisconnectReason::Redirected,
             _ => DisconnectReason::ProtocolViolation,
         }
     }
@@ -128,6 +142,7 @@ pub(crate) enum Control {
 pub(crate) enum Frame<'a> {
     Part(Part, &'a [u8]),
     Control(Control),
+    Redirect(RedirectFrame<'a>),
     /// Ack ranges or padding, which the parser has dealt with.
     Handled,
 }
@@ -262,6 +277,8 @@ fn parse_control<'a>(kind: u8, reader: &mut Reader<'a>, acked: &mut PacketSet) -
             return Some(Frame::Handled);
         }
         ACK_RANGES => return parse_ack_ranges(reader, acked).map(|()| Frame::Handled),
+        REDIRECT => return RedirectFrame::read_request(reader).map(Frame::Redirect),
+        REDIRECT_ANSWER => return RedirectFrame::read_answer(reader).map(Frame::Redirect),
         PING => Control::Ping,
         CREDIT => Control::Credit(reader.u32()?),
         GRANT | RECALL => {
@@ -399,4 +416,9 @@ pub(crate) fn write_part(writer: &mut Writer, part: &Part, bytes: &[u8]) {
     if carries_bytes(part.body) {
         writer.varint(bytes.len() as u32).bytes(bytes);
     }
+}
+
+pub(crate) fn write_redirect(writer: &mut Writer, frame: &RedirectFrame) {
+    let is_request = matches!(frame, RedirectFrame::Request { .. });
+    frame.write(writer.u8(if is_request { REDIRECT } else { REDIRECT_ANSWER }));
 }

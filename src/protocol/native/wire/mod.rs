@@ -7,6 +7,7 @@ pub(super) mod handshake;
 pub(super) mod header;
 pub(super) mod packer;
 pub(super) mod parameters;
+pub(super) mod redirect;
 mod report;
 pub(super) mod sealed;
 #[cfg(test)]
