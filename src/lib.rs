@@ -23,8 +23,11 @@
 //! # Ok::<(), tickwire::Error>(())
 //! ```
 
-// The layers that every system builds hold some code that only sockets, matches or Linux's shards use.
-#![cfg_attr(not(all(feature = "matches", target_os = "linux")), allow(dead_code, unused_imports))]
+// The layers that every system builds hold some code that only sockets, matches, hot restarts or Linux's shards use.
+#![cfg_attr(
+    not(all(feature = "hot-restart", feature = "matches", target_os = "linux")),
+    allow(dead_code, unused_imports)
+)]
 
 mod base;
 mod config;
@@ -55,14 +58,16 @@ pub use base::{
 #[cfg(feature = "settings")]
 pub use config::settings;
 pub use config::{Channel, Config, IoBackend, Pinning, Resend};
+#[cfg(all(feature = "hot-restart", target_os = "linux"))]
+pub use driver::HotRestart;
 #[cfg(feature = "system")]
 pub use driver::find_server;
 pub use driver::{Async, AsyncHost, Transport, server_addresses, sim};
 #[cfg(all(feature = "system", target_os = "linux"))]
 pub use driver::{Handler, HandlerServer};
 pub use host::{
-    Client, ConnectionInfo, ConnectionMap, Event, EventIter, Events, FlightRecorder, Host, Message, Metrics,
-    Monitor, Peer, Receipt, Redirect, Server, Swarm, Worker,
+    Client, ConnectionInfo, ConnectionMap, Event, EventIter, Events, FlightRecorder, GameState, Host,
+    Message, Metrics, Monitor, Peer, Receipt, Redirect, Restartable, Server, Swarm, Worker,
 };
 pub use protocol::{Decrypted, Decryptor, KeyLogError};
 pub use queues::{ChannelStats, Stats, Traffic};

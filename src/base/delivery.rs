@@ -4,6 +4,7 @@ use std::fmt;
 use std::num::NonZeroU16;
 use std::time::Duration;
 
+use super::saved::{self, Restored, StateReader, StateWriter, require};
 use super::time::{MILLISECOND, Micros, micros};
 use super::{Mode, StreamId};
 
@@ -210,6 +211,25 @@ impl Delivery {
     #[inline]
     const fn add(self, option: u64) -> Self {
         self.set(OPTIONS, self.get(OPTIONS) | option)
+    }
+}
+
+impl saved::Field for Delivery {
+    fn save(&self, out: &mut StateWriter) {
+        let option = |option: u64, field: Field| self.has(option).then(|| self.get(field));
+        out.put((self.stream(), self.key(), self.receipt(), self.messages()));
+        out.put((option(DEADLINE, DEADLINE_MS), option(RESEND_LIMIT, MAX_RESENDS)));
+    }
+
+    fn restore(input: &mut StateReader) -> Restored<Self> {
+        let (stream, key, receipt, messages): (StreamId, Option<u16>, Option<u64>, u16) = input.get()?;
+        let (deadline, resends): (Option<u64>, Option<u8>) = input.get()?;
+        let mut delivery = Self::of(stream, key);
+        delivery = receipt.map_or(delivery, |tag| delivery.with_receipt(tag));
+        delivery = deadline.map_or(delivery, |span| delivery.with_deadline(Duration::from_millis(span)));
+        delivery = resends.map_or(delivery, |resends| delivery.with_max_resends(resends));
+        require(messages == 1 || messages > 1 && delivery.get(OPTIONS) == 0)?;
+        Ok(if messages > 1 { delivery.bundle_of(messages) } else { delivery })
     }
 }
 

@@ -90,6 +90,9 @@ pub enum Error {
     /// The connection that was named is not open.
     #[error("there is no such connection")]
     NotConnected,
+    /// A hot restart did not happen, for this reason. The old server serves on, if it is still there.
+    #[error("the hot restart has failed: {0}")]
+    Restart(String),
     /// A table or a queue is full.
     #[error("{0} is full")]
     Full(&'static str),

@@ -15,6 +15,7 @@ mod protocol;
 mod quality;
 mod reason;
 mod resource;
+pub(crate) mod saved;
 mod shortage;
 pub(crate) mod text;
 pub(crate) mod time;

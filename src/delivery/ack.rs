@@ -1,5 +1,7 @@
 //! Which packets have arrived, and when to say so.
 
+use super::is_packet_number;
+use crate::base::saved::{Field, Restored, StateReader, StateWriter, require};
 use crate::base::time::{MILLISECOND, Micros, NEVER};
 
 /// The longest that an ack waits for an outgoing packet to carry it.
@@ -199,6 +201,44 @@ impl ReceivedPackets {
             self.oldest_news.rotate_right(1);
         }
         (self.unacked, self.unacked_reliable, self.ack_at) = (0, 0, NEVER);
+    }
+}
+
+impl Field for PacketSet {
+    fn save(&self, out: &mut StateWriter) {
+        self.0.iter().for_each(|word| _ = out.raw(&word.to_le_bytes()));
+    }
+
+    fn restore(input: &mut StateReader) -> Restored<Self> {
+        let bytes: [u8; 8 * WORDS] = input.raw()?;
+        Ok(Self(std::array::from_fn(|word| u64::from_le_bytes(bytes.as_chunks().0[word]))))
+    }
+}
+
+impl ReceivedPackets {
+    pub fn save(&self, out: &mut StateWriter) {
+        let [a, b, c, d] = self.oldest_news;
+        out.put((self.newest_seen, self.seen, self.newest_accepted, self.accepted));
+        out.put(self.timed).put((a, b, c, d)).put(self.unacked);
+    }
+
+    /// An ack that was owed is due at once.
+    pub fn restore(input: &mut StateReader, now: Micros) -> Restored<Self> {
+        let (newest_seen, seen, newest_accepted, accepted) = input.get()?;
+        require(is_packet_number(newest_seen) && is_packet_number(newest_accepted))?;
+        let (timed, (a, b, c, d), unacked) = ((input.get()?, input.past(now)?), input.get()?, input.get()?);
+        let (oldest_news, ack_at) = ([a, b, c, d], if unacked > 0 { now } else { NEVER });
+        Ok(Self {
+            newest_seen,
+            seen,
+            newest_accepted,
+            accepted,
+            timed,
+            oldest_news,
+            unacked,
+            unacked_reliable: 0,
+            ack_at,
+        })
     }
 }
 

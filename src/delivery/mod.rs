@@ -46,6 +46,11 @@ pub(crate) const ID_WINDOW: u16 = 4096;
 /// remembers, it keeps a late packet's ids from being mistaken for ones that have wrapped.
 pub(crate) const MAX_PARTS: usize = 96;
 
+/// Whether a restored packet number is one that a connection can have got to.
+pub(crate) fn is_packet_number(number: u64) -> bool {
+    (FIRST_PACKET - 1..1 << 52).contains(&number)
+}
+
 /// The round of a message after a recall. Only one that has never been recalled is in round 0.
 fn next_round(round: u8) -> u8 {
     round % u8::MAX + 1

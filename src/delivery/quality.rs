@@ -21,6 +21,11 @@ impl QualityMonitor {
         Self { quality: LinkQuality::Good, has_been_bad: false, penalty_milliseconds, moment: now }
     }
 
+    /// It stays so for one penalty from the next good round trip.
+    pub fn start_bad(&mut self) {
+        (self.quality, self.has_been_bad, self.moment) = (LinkQuality::Bad, true, NEVER);
+    }
+
     fn penalty(&self) -> Micros {
         Micros::from(self.penalty_milliseconds) * MILLISECOND
     }
@@ -51,7 +56,7 @@ impl QualityMonitor {
             halvings => self.penalty() >> halvings.min(63),
         };
         self.penalty_milliseconds = milliseconds(penalty.clamp(policy.min_penalty, policy.max_penalty));
-        (self.quality, self.has_been_bad, self.moment) = (LinkQuality::Bad, true, NEVER);
+        self.start_bad();
     }
 }
 

@@ -22,7 +22,8 @@ fn monotonic_time() -> Micros {
 
 #[derive(Clone, Copy)]
 pub(crate) struct SystemClock {
-    started: Micros,
+    /// What the system's clock read at its start.
+    pub started: Micros,
 }
 
 impl SystemClock {

@@ -14,6 +14,7 @@ mod polled;
 pub(crate) mod process;
 mod remote;
 pub(crate) mod resolve;
+mod restart;
 pub mod sim;
 mod single_shard;
 #[cfg(feature = "system")]
@@ -31,6 +32,8 @@ pub use async_host::{Async, AsyncHost};
 #[cfg(feature = "system")]
 pub use find_server::find_server;
 pub use resolve::server_addresses;
+#[cfg(all(feature = "hot-restart", target_os = "linux"))]
+pub use threads::HotRestart;
 #[cfg(all(feature = "system", target_os = "linux"))]
 pub use threads::{Handler, HandlerServer};
 pub use transport::Transport;

@@ -56,6 +56,11 @@ impl Server {
         std::mem::take(&mut self.workers)
     }
 
+    /// Its own, and those of the workers that have not been taken.
+    pub(super) fn hosts(&mut self) -> impl Iterator<Item = &mut Host> {
+        std::iter::once(&mut self.host).chain(self.workers.iter_mut().map(|worker| &mut worker.host))
+    }
+
     /// The address that it listens on, with the real port.
     pub fn local_addr(&self) -> SocketAddr {
         self.address

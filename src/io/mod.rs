@@ -13,6 +13,8 @@ mod receive_errors;
 use std::io;
 
 pub(crate) use address::{address_of_self, dialling_address};
+#[cfg(all(feature = "hot-restart", target_os = "linux"))]
+pub(crate) use linux::SocketGroup;
 #[cfg(all(feature = "system", target_os = "linux"))]
 pub(crate) use linux::{EventFd, Mmsg, Sockets, Uring, Xdp, XdpOptions, XdpQueues, time_since_boot};
 #[cfg(feature = "system")]
@@ -130,6 +132,12 @@ pub(crate) trait Io {
     fn send(&mut self) -> io::Result<()>;
 
     fn take_counters(&mut self) -> IoCounters;
+
+    /// While it is off, `receive` passes on only what has already left the socket, and leaves the rest there.
+    #[cfg(target_os = "linux")]
+    fn set_reading(&mut self, _is_reading: bool) -> io::Result<()> {
+        Ok(())
+    }
 
     /// How many datagrams the kernel has dropped since the last call.
     #[cfg(target_os = "linux")]

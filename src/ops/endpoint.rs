@@ -1,10 +1,10 @@
 //! Serves `/metrics` and `/health`.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 
 use hyper::{Method, Request, Response, StatusCode};
 
-use super::http::{HttpServer, response};
+use super::http::{HttpServer, listen, response};
 use super::prometheus::Prometheus;
 use crate::base::Error;
 use crate::host::Monitor;
@@ -20,7 +20,12 @@ pub struct MetricsEndpoint(HttpServer);
 impl MetricsEndpoint {
     /// Listens on an address. There is no authentication, so use loopback or a private network.
     pub fn bind(address: impl ToSocketAddrs, monitor: Monitor) -> Result<Self, Error> {
-        HttpServer::bind(address, move |request| respond(request, &monitor)).map(Self)
+        Self::from_listener(listen(address)?, monitor)
+    }
+
+    /// Serves on a listener that is open already, such as one that came through a hot restart.
+    pub fn from_listener(listener: TcpListener, monitor: Monitor) -> Result<Self, Error> {
+        HttpServer::start(listener, move |request| respond(request, &monitor)).map(Self)
     }
 
     /// The address that it listens on, with the real port.

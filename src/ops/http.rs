@@ -51,12 +51,12 @@ pub(super) struct HttpServer {
 }
 
 impl HttpServer {
-    pub fn bind(
-        address: impl ToSocketAddrs,
+    pub fn start(
+        listener: std::net::TcpListener,
         respond: impl Fn(&Request<Incoming>) -> Response<String> + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        let address = resolve(address)?;
-        let (address, listener) = listen(address).map_err(|cause| Error::Bind { address, cause })?;
+        let address = listener.set_nonblocking(true).and_then(|()| listener.local_addr());
+        let address = address.map_err(Error::system("use the TCP listener"))?;
         let (stop, stopped) = oneshot::channel();
         let (started, start_result) = crossbeam_channel::bounded(1);
         // The runtime lives and dies on its own thread, because tokio panics if one is dropped inside
@@ -85,10 +85,9 @@ impl Drop for HttpServer {
     }
 }
 
-fn listen(address: SocketAddr) -> io::Result<(SocketAddr, std::net::TcpListener)> {
-    let listener = std::net::TcpListener::bind(address)?;
-    listener.set_nonblocking(true)?;
-    Ok((listener.local_addr()?, listener))
+pub(super) fn listen(address: impl ToSocketAddrs) -> Result<std::net::TcpListener, Error> {
+    let address = resolve(address)?;
+    std::net::TcpListener::bind(address).map_err(|cause| Error::Bind { address, cause })
 }
 
 fn start_runtime(listener: std::net::TcpListener) -> io::Result<(Runtime, TcpListener)> {

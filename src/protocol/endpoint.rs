@@ -1,5 +1,8 @@
 //! One shard's share of a protocol: routes datagrams, commands and timers to connections.
 
+use std::sync::Arc;
+
+use super::admission::Admission;
 use super::connection::Phase;
 use super::dialer::Dialer;
 use super::role::Role;
@@ -9,10 +12,11 @@ use super::table::SlotState;
 use super::wire::{TableOf, Wire};
 use crate::base::datagram::{Outbox, RecvMeta};
 use crate::base::memory::{OutOfMemory, Preallocator, prefetch_bytes};
+use crate::base::saved::{Restored, StateReader, StateWriter};
 use crate::base::time::{Micros, NEVER};
 use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
 use crate::delivery::{Context, Decision, Sender};
-use crate::queues::{Command, Policy, Released};
+use crate::queues::{Command, PayloadReader, Policy, Released, RestoredConnection};
 
 /// The most timers that fire in one pass, so that many connections timing out together make no long pass.
 const TIMERS_PER_PASS: usize = 512;
@@ -306,5 +310,37 @@ impl<W: Wire> Endpoint<W> {
         } else {
             self.next_timer().min(self.state.cx.incoming.transfers.deadline())
         }
+    }
+}
+
+/// A hot restart.
+impl<W: Wire> Endpoint<W> {
+    pub fn admission(&mut self) -> Option<Arc<Admission>> {
+        self.wire.acceptor().map(|acceptor| acceptor.admission.clone())
+    }
+
+    /// Has the clients that wait for the game's verdict start again, with whichever process serves next.
+    pub fn withdraw_requests(&mut self) {
+        let has_requests = self.state.cx.stats.capacity.has_requests;
+        let connections = self.table.sessions_mut().take_while(|_| has_requests).map(Session::connection);
+        let waiting = connections.filter(|connection| matches!(connection.phase, Phase::Requested { .. }));
+        for slot in waiting.map(|connection| connection.slot).collect::<Vec<Slot>>() {
+            self.wire.on_request_withdrawn(slot);
+            self.table.end(&mut self.state, slot, DisconnectReason::NoAnswer);
+        }
+    }
+
+    pub fn save(&mut self, out: &mut StateWriter) {
+        self.wire.save(out, &self.state, &self.table);
+    }
+
+    pub fn restore(
+        &mut self,
+        input: &mut StateReader,
+        payloads: &mut PayloadReader,
+    ) -> Restored<Vec<RestoredConnection>> {
+        // It brings the timers' wheel to the old server's time.
+        self.fire_timers();
+        self.wire.restore(input, (&mut self.state, &mut self.table), payloads)
     }
 }

@@ -39,7 +39,20 @@ impl<S: Session, D: Dialer<S::Store>> Table<D, S> {
         Some(session)
     }
 
-    /// The same for a dialer.
+    pub fn sessions(&self) -> impl Iterator<Item = &S> {
+        self.entries
+            .iter()
+            .filter_map(|entry| if let SlotState::Session(session) = entry { Some(session) } else { None })
+    }
+
+    /// They are not scheduled.
+    pub fn sessions_mut(&mut self) -> impl Iterator<Item = &mut S> {
+        self.entries
+            .iter_mut()
+            .filter_map(|entry| if let SlotState::Session(session) = entry { Some(session) } else { None })
+    }
+
+    /// The slot's dialer, which is scheduled to transmit.
     pub fn dialer(&mut self, slot: Slot) -> Option<&mut D> {
         let SlotState::Dialer(dialer) = self.entries.get_mut(slot as usize)? else { return None };
         self.scheduler.touch(slot);

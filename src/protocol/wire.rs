@@ -8,8 +8,9 @@ use super::state::EndpointState;
 use super::table::Table;
 use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::{OutOfMemory, Preallocator};
+use crate::base::saved::{Restored, StateReader, StateWriter};
 use crate::base::{Counter, DenyReason, Slot};
-use crate::queues::{Capacity, OtherServer, Payload};
+use crate::queues::{Capacity, OtherServer, Payload, PayloadReader, RestoredConnection};
 
 pub(super) type TableOf<W> = Table<<W as Wire>::Dialer, <W as Wire>::Session>;
 
@@ -74,6 +75,22 @@ pub(crate) trait Wire: Sized {
         verdict: Result<(), DenyReason>,
         outbox: &mut Outbox,
     );
+
+    /// A client that was waiting for the game's verdict must start again.
+    fn on_request_withdrawn(&mut self, _slot: Slot) {}
+
+    /// Writes a server's connections for a hot restart, if the protocol carries them.
+    fn save(&mut self, _out: &mut StateWriter, _state: &EndpointState<Self::Store>, _table: &TableOf<Self>) {}
+
+    /// Reads them into a shard that has not run yet.
+    fn restore(
+        &mut self,
+        _input: &mut StateReader,
+        _shard: (&mut EndpointState<Self::Store>, &mut TableOf<Self>),
+        _payloads: &mut PayloadReader,
+    ) -> Restored<Vec<RestoredConnection>> {
+        Ok(Vec::new())
+    }
 
     fn has_work(&self) -> bool {
         false

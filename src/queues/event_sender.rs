@@ -104,6 +104,12 @@ impl EventSender {
         self.slots[slot as usize].generation
     }
 
+    /// The slot's connection is one that an earlier process had.
+    pub fn restore(&mut self, slot: Slot, generation: u32, worker: usize) {
+        self.slots[slot as usize].generation = generation;
+        self.router.set_owner(slot, worker as u8);
+    }
+
     #[inline]
     pub fn prefetch(&self, slot: Slot) {
         prefetch(&self.slots[slot as usize]);
@@ -299,7 +305,7 @@ impl EventSender {
         match kind {
             EventKind::Disconnected(_) | EventKind::Withdrawn => {
                 self.slots[slot as usize].generation = self.generation(slot).wrapping_add(1);
-                self.router.reset_owner(slot);
+                self.router.set_owner(slot, 0);
                 return Released::LastEvent;
             }
             // An earlier `Arrived` came before this `Left` in the same queue, so its permit is back.

@@ -6,6 +6,7 @@
 
 use super::capacity::PoolCapacity;
 use crate::base::memory::{Buffer, PAGE, Pool, SMALLEST_BLOCK, block_size};
+use crate::base::saved::{RestoreError, Restored};
 use crate::config::limits::may_borrow;
 
 /// The parts of the surplus, in the order of [`Amounts`].
@@ -23,6 +24,12 @@ impl PoolPart {
     #[inline]
     pub fn for_size(size: usize) -> Self {
         if size > PAGE { Self::Large } else { Self::Small }
+    }
+
+    pub fn no_room(self) -> RestoreError {
+        RestoreError::NoRoom(
+            ["max_queued_messages", "small_message_pool", "large_message_pool"][self as usize],
+        )
     }
 }
 
@@ -138,6 +145,30 @@ impl Ledger {
             account.borrowed[PoolPart::for_size(size) as usize] += footprint(size) as u32;
             self.free_records -= 1;
         }
+    }
+
+    /// Enters a buffer that an earlier process had allowed, as it was funded there if that can be. It has been
+    /// allocated already, so if it is borrowed, the reserves must still be whole.
+    pub fn charge_restored(
+        &mut self,
+        (pool, account): (&Pool, &mut Account),
+        buffer: &mut Buffer,
+        was_borrowed: bool,
+    ) -> Restored {
+        let fits_reserve =
+            self.reserve_after(account, buffer.len()).is_some() && buffer.shared_place().is_none();
+        let shortage =
+            (self.free_records == 0)
+                .then_some(PoolPart::Records)
+                .or((buffer.len() <= PAGE && pool.free_bytes().small < self.unclaimed)
+                    .then_some(PoolPart::Small));
+        let funding = match shortage {
+            None if was_borrowed || !fits_reserve => Funding::Surplus,
+            Some(part) if !fits_reserve => return Err(part.no_room()),
+            _ => Funding::Reserve,
+        };
+        self.charge(account, buffer, funding);
+        Ok(())
     }
 
     /// The reverse of [`charge`](Self::charge).

@@ -83,6 +83,17 @@ impl PeerLimits {
         }
     }
 
+    /// The streams on which the peer takes less than this host.
+    pub fn lower(&self, slot: Slot) -> impl Iterator<Item = (StreamId, usize)> {
+        let has_any = self.entries[slot as usize].least.load(Relaxed) != NONE;
+        let limits = has_any
+            .then(StreamId::all)
+            .into_iter()
+            .flatten()
+            .map(move |stream| (stream, self.get(slot, stream)));
+        limits.filter(|&(_, limit)| limit != NONE as usize)
+    }
+
     /// The largest message that the peer takes, or more if the host's own limit is the lower.
     #[inline]
     pub fn get(&self, slot: Slot, stream: StreamId) -> usize {

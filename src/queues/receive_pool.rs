@@ -9,6 +9,7 @@ use super::ledger::{Account, Funding, Ledger, PoolPart};
 use super::permit::Permits;
 use crate::base::Slot;
 use crate::base::memory::{Buffer, OutOfMemory, PAGE, Pool, PoolReader, Preallocator, block_size, prefetch};
+use crate::base::saved::Restored;
 use crate::config::limits::{LARGE_POOL_RESERVE, OFFER_THRESHOLD, reassembly_size};
 
 /// The short-term part of the arena holds at least a message of this size, if the game allows one.
@@ -97,6 +98,17 @@ impl ReceivePool {
         let has_record = self.lends(slot, PoolPart::Records, 0) || self.is_owed_one(slot, 0);
         let buffer = has_record.then(|| self.pool.allocate_within(len, place))??;
         self.enter(slot, buffer, Funding::Surplus)
+    }
+
+    /// A copy of what an earlier process held. It is held to what the pool has, and not to its share.
+    pub fn restore(&mut self, slot: Slot, bytes: &[u8]) -> Restored<RecvBuffer> {
+        let mut buffer = self.pool.allocate(bytes.len()).ok_or(PoolPart::for_size(bytes.len()).no_room())?;
+        self.pool.bytes_mut(&mut buffer).copy_from_slice(bytes);
+        let account = &mut self.holders[slot as usize].account;
+        // It waits for something, so it leaves half of the reserve.
+        let is_borrowed = self.ledger.reserve_after(account, bytes.len()) < Some(self.ledger.reserve() / 2);
+        self.ledger.charge_restored((&self.pool, account), &mut buffer, is_borrowed)?;
+        Ok(RecvBuffer { buffer, permit: self.permits.take().ok_or(PoolPart::Records.no_room())? })
     }
 
     #[inline]

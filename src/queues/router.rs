@@ -53,10 +53,10 @@ impl<T> Router<T> {
         permit.push(&mut self.queues[worker], event);
     }
 
-    /// The slot's next connection starts with the first worker.
-    pub fn reset_owner(&mut self, slot: Slot) {
+    /// Gives a new connection its first worker.
+    pub fn set_owner(&mut self, slot: Slot, worker: u8) {
         if let Some(owner) = self.owners.get_mut(slot as usize) {
-            *owner = 0;
+            *owner = worker;
         }
     }
 

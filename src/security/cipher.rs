@@ -3,6 +3,8 @@
 use ring::aead::{self, Aad, LessSafeKey, Nonce, UnboundKey};
 use zeroize::Zeroizing;
 
+use crate::base::saved::enum_field;
+
 pub(crate) const TAG: usize = 16;
 
 /// The cipher of a connection. The client chooses, and a server takes either.
@@ -14,6 +16,8 @@ pub enum Cipher {
     /// ChaCha20-Poly1305, which is faster and safer without AES hardware.
     ChaChaPoly,
 }
+
+enum_field!(Cipher, [Cipher::AesGcm, Cipher::ChaChaPoly]);
 
 impl Cipher {
     pub(crate) fn for_this_machine() -> Self {

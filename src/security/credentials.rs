@@ -117,6 +117,7 @@ impl<'a> DecodedCredentials<'a> {
         let mut reader = Reader(bytes);
         let (pinned, key, hello_len) = (reader.u8()? == 1, reader.array()?, reader.u8()?);
         let server_key = pinned.then(|| PublicKey::from_bytes(key));
-        Some(Self { server_key, hello: reader.bytes(hello_len.into())?, token: reader.rest() })
+        let (hello, token) = (reader.bytes(hello_len.into())?, reader.rest());
+        (hello.len() <= MAX_HELLO && token.len() <= MAX_TOKEN).then_some(Self { server_key, hello, token })
     }
 }

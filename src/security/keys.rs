@@ -95,7 +95,7 @@ impl ServerKey {
         format!("{SERVER_LABEL}{}", HEX.encode(&*self.secret))
     }
 
-    pub(super) fn secret(&self) -> &[u8; 32] {
+    pub(crate) fn secret(&self) -> &[u8; 32] {
         &self.secret
     }
 }

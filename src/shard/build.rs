@@ -15,6 +15,13 @@ use crate::security::{Entropy, KeyLog, ServerKey};
 
 const DEFAULT_KEEP_ALIVE: Micros = 2 * SECOND;
 
+/// What a server takes from the one that it replaces in a hot restart.
+pub(crate) struct Identity {
+    pub key: ServerKey,
+    pub instance: Option<Instance>,
+    pub hash_secret: [u8; 16],
+}
+
 /// What the shards of a server share.
 pub(crate) fn new_admission(
     config: &Config,
@@ -26,9 +33,19 @@ pub(crate) fn new_admission(
     let (Some(key), Some(cookies), Some(hashes)) = (key, entropy.bytes(), entropy.bytes()) else {
         return Err(Error::no_randomness());
     };
+    let instance = config.server_key.is_some().then_some(instance);
+    admission_of(config, Identity { key, instance, hash_secret: hashes }, cookies, memory)
+}
+
+pub(crate) fn admission_of(
+    config: &Config,
+    Identity { key, instance, hash_secret }: Identity,
+    cookie_secret: [u8; 16],
+    memory: &mut Preallocator,
+) -> Result<Arc<Admission>, Error> {
     let slots: Vec<usize> = (0..config.shards).map(|shard| config.slots(shard)).collect();
-    let identity = (key, config.server_key.is_some().then_some(instance));
-    Ok(Arc::new(Admission::new(config.admission_rules(), identity, [cookies, hashes], &slots, memory)?))
+    let (rules, secrets) = (config.admission_rules(), [cookie_secret, hash_secret]);
+    Ok(Arc::new(Admission::new(rules, (key, instance), secrets, &slots, memory)?))
 }
 
 /// Adds the default keep-alive. A native server has none, because it can count on its clients to ping.

@@ -7,7 +7,7 @@ mod sizing;
 
 use std::sync::Arc;
 
-pub(crate) use build::new_admission;
+pub(crate) use build::{Identity, admission_of, new_admission};
 pub(crate) use event_loop::{EventLoop, Game};
 
 use crate::base::time::{Micros, SharedClock};

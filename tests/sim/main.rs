@@ -28,6 +28,7 @@ mod raknet;
 mod recorded;
 mod redirects;
 mod reset;
+mod restarts;
 mod statistics;
 #[path = "../support/mod.rs"]
 mod support;

@@ -299,6 +299,7 @@ fn a_close_at_any_moment_of_a_redirect_leaves_nothing_behind() {
         let mut world = World::new(1, delay(50), small());
         let player = world.zones[0].player();
         world.request_size = None;
+        world.run(ms(200));
         world.redirect(b"");
         world.run(TICK * ticks);
         if closer == "client" {

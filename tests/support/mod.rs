@@ -1,6 +1,7 @@
 //! What the test suites share.
 #![allow(dead_code, reason = "each suite uses its own part")]
 
+pub mod echo;
 pub mod live;
 pub mod raknet;
 pub mod raw;

@@ -43,6 +43,15 @@ impl<T: Zeroable> ByChannel<T> {
         &mut self.values[usize::from(channel) * self.slots + slot]
     }
 
+    /// A connection's values that are not zero.
+    pub fn in_use(&self, slot: usize) -> impl Iterator<Item = (u8, T)>
+    where
+        T: Copy + Default + PartialEq,
+    {
+        let values = channels_in(self.written).map(move |channel| (channel, *self.get(slot, channel)));
+        values.filter(|(_, value)| *value != T::default())
+    }
+
     /// Zeroes a connection's values.
     pub fn reset(&mut self, slot: usize)
     where

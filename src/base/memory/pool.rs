@@ -52,6 +52,11 @@ impl Buffer {
         self.len = self.len & !BORROWED | if is_borrowed { BORROWED } else { 0 };
     }
 
+    /// What all references to shared bytes have in common.
+    pub fn shared_place(&self) -> Option<(u32, u32)> {
+        self.is_shared().then_some((self.region, self.line))
+    }
+
     fn offset(&self) -> usize {
         self.line as usize * SMALLEST_BLOCK
     }

@@ -5,6 +5,7 @@
 
 mod offers;
 mod reliable;
+mod saved;
 mod unreliable;
 mod window;
 

@@ -57,7 +57,7 @@ impl Receiver {
         Ok(())
     }
 
-    fn list_offer(&mut self, cx: &mut Context, record: Id<Held>) {
+    pub(super) fn list_offer(&mut self, cx: &mut Context, record: Id<Held>) {
         if !self.offers.holds(&cx.incoming.held.records, record) {
             self.offers.push_back(&mut cx.incoming.held.records, record);
             self.offer_count += 1;

@@ -25,6 +25,14 @@ impl Assembly {
         Self { buffer, missing_units: total.div_ceil(FRAGMENT_UNIT) as u32 }
     }
 
+    /// A buffer of that size with bytes and bits in it. `None` if nothing is missing.
+    pub fn resume(pool: &ReceivePool, buffer: RecvBuffer, total: usize) -> Option<Self> {
+        let arrived = pool.bytes(&buffer).get(total..)?;
+        let is_missing = |unit: &usize| arrived[unit / 8] >> (unit % 8) & 1 == 0;
+        let missing_units = (0..total.div_ceil(FRAGMENT_UNIT)).filter(is_missing).count() as u32;
+        (missing_units > 0).then_some(Self { buffer, missing_units })
+    }
+
     /// Whether its buffer is in the arena.
     pub fn is_transfer(&self) -> bool {
         self.buffer.len() > PAGE

@@ -3,7 +3,8 @@
 //! These lie apart from the sessions, which are fetched whole for each packet, since a game uses few of its streams.
 
 use crate::base::memory::{ByChannel, OutOfMemory, Preallocator, prefetch};
-use crate::base::{Mode, Slot, StreamId};
+use crate::base::saved::{Restored, StateReader, StateWriter, require};
+use crate::base::{CHANNELS, Mode, Slot, StreamId};
 use crate::delivery::FIRST_ID;
 
 /// How many ids each reliable mode of a channel has used.
@@ -33,6 +34,18 @@ impl NextIds {
     pub fn take(&mut self, slot: Slot, stream: StreamId) -> u16 {
         let used = &mut self.0.get_mut(slot as usize, stream.channel)[index_of(stream.mode)];
         FIRST_ID.wrapping_add(std::mem::replace(used, used.wrapping_add(1)))
+    }
+
+    pub fn save(&self, out: &mut StateWriter, slot: Slot) {
+        out.fields(self.0.in_use(slot as usize).map(|(channel, [a, b, c])| (channel, a, b, c)));
+    }
+
+    pub fn restore(&mut self, input: &mut StateReader, slot: Slot) -> Restored {
+        while let Some((channel, a, b, c)) = input.next::<(u8, u16, u16, u16)>()? {
+            require(usize::from(channel) < CHANNELS)?;
+            *self.0.get_mut(slot as usize, channel) = [a, b, c];
+        }
+        Ok(())
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use super::outgoing::Piece;
 use crate::base::memory::List;
+use crate::base::saved::{Field, Restored, StateReader, StateWriter};
 use crate::base::time::Micros;
 
 /// What a packet carried beside messages.
@@ -13,6 +14,17 @@ pub(crate) struct PacketFlags {
     pub mtu_probe: bool,
     /// The peer may hold its ack for long without saying so.
     pub untimed: bool,
+}
+
+/// Only what must be sent again if the packet is lost.
+impl Field for PacketFlags {
+    fn save(&self, out: &mut StateWriter) {
+        out.put((self.credit, self.grants, self.redirect));
+    }
+
+    fn restore(input: &mut StateReader) -> Restored<Self> {
+        input.get().map(|(credit, grants, redirect)| Self { credit, grants, redirect, ..Self::default() })
+    }
 }
 
 pub(crate) struct SentPacket {

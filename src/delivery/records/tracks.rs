@@ -4,6 +4,7 @@
 //! the era before this one, so the high half can be recovered however long a track has been unused.
 
 use crate::base::memory::{ByChannel, OutOfMemory, Preallocator};
+use crate::base::saved::{RestoreError, Restored, StateReader, StateWriter, require};
 use crate::base::{CHANNELS, Slot, StreamId};
 use crate::config::DeliveryRules;
 use crate::delivery::sequence::expand;
@@ -55,6 +56,28 @@ impl Tracks {
             }
         };
         *newest = packet as u32;
+    }
+
+    pub fn save(&self, out: &mut StateWriter, rules: &DeliveryRules, slot: Slot) {
+        out.fields(self.plain.in_use(slot as usize).map(|(channel, [a, b])| (channel, a, b)));
+        out.fields(
+            self.keyed[rules.keyed_tracks_of(slot)]
+                .iter()
+                .copied()
+                .enumerate()
+                .filter(|&(_, newest)| newest > 0),
+        );
+    }
+
+    pub fn restore(&mut self, input: &mut StateReader, rules: &DeliveryRules, slot: Slot) -> Restored {
+        while let Some((channel, a, b)) = input.next::<(u8, u32, u32)>()? {
+            require(usize::from(channel) < CHANNELS)?;
+            *self.plain.get_mut(slot as usize, channel) = [a, b];
+        }
+        while let Some((place, newest)) = input.next::<(usize, u32)>()? {
+            *self.keyed[rules.keyed_tracks_of(slot)].get_mut(place).ok_or(RestoreError::Damaged)? = newest;
+        }
+        Ok(())
     }
 
     pub fn enter_era(&mut self, rules: &DeliveryRules, slot: Slot, old: u32, new: u32) {

@@ -1,5 +1,6 @@
 //! The path's loss, and the repeats that it calls for: how many, and how far apart.
 
+use crate::base::saved::{Restored, StateReader, StateWriter};
 use crate::base::time::{MILLISECOND, Micros};
 use crate::delivery::Repeats;
 
@@ -42,6 +43,17 @@ impl LossRate {
         } else {
             self.rate = 0.0;
         }
+    }
+
+    /// In parts of `u16::MAX`.
+    pub fn save(&self, out: &mut StateWriter) {
+        out.put((self.rate * f32::from(u16::MAX)).round() as u16);
+    }
+
+    pub fn restore(&mut self, input: &mut StateReader) -> Restored {
+        self.rate = f32::from(input.get::<u16>()?) / f32::from(u16::MAX);
+        self.samples = if self.rate > 0.0 { MEMORY } else { PRIOR };
+        Ok(())
     }
 
     pub fn record_lost(&mut self, number: u64, sent_at: Micros) {

@@ -8,6 +8,7 @@ mod mtu;
 mod outage;
 mod pacer;
 mod rtt;
+mod saved;
 
 pub(crate) use acked::Acked;
 use congestion::{Controller, Sample};

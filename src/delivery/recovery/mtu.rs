@@ -4,6 +4,7 @@
 
 use std::net::SocketAddr;
 
+use crate::base::saved::{Restored, StateReader, StateWriter};
 use crate::base::time::{Micros, SECOND};
 use crate::config::WireConfig;
 use crate::config::limits::{MIN_DATAGRAM, MIN_DATAGRAM_V6};
@@ -70,6 +71,21 @@ impl Mtu {
             Some(size) => Self::new(size.min(peer_limit), size.min(peer_limit)),
             None => Self::new(base.min(peer_limit), base.max(config.link_datagram(peer)).min(peer_limit)),
         }
+    }
+
+    pub fn save(&self, out: &mut StateWriter) {
+        out.put((self.confirmed, self.is_searching()));
+    }
+
+    /// A search that was under way starts again from the confirmed size.
+    pub fn restore(&mut self, input: &mut StateReader, now: Micros) -> Restored {
+        let (confirmed, is_searching): (u16, bool) = input.get()?;
+        self.confirmed = confirmed.clamp(self.base, self.ceiling);
+        self.search_on(now);
+        if !is_searching {
+            self.rest(now);
+        }
+        Ok(())
     }
 
     pub fn base(&self) -> usize {
@@ -173,12 +189,13 @@ impl Mtu {
 
     fn search_on(&mut self, now: Micros) {
         let untried = self.too_big > self.ceiling && self.confirmed < self.ceiling;
-        let searching = untried || self.too_big - self.confirmed > PRECISION;
-        self.search = if searching {
-            SearchState::Searching
-        } else {
-            SearchState::Resting { until_second: ((now + SEARCH_INTERVAL) / SECOND) as u32 }
-        };
-        self.failed_probes = 0;
+        (self.search, self.failed_probes) = (SearchState::Searching, 0);
+        if !untried && self.too_big - self.confirmed <= PRECISION {
+            self.rest(now);
+        }
+    }
+
+    fn rest(&mut self, now: Micros) {
+        self.search = SearchState::Resting { until_second: ((now + SEARCH_INTERVAL) / SECOND) as u32 };
     }
 }

@@ -1,5 +1,6 @@
 //! The round-trip time and its variation, smoothed as in RFC 6298.
 
+use crate::base::saved::{Restored, StateReader, StateWriter, require};
 use crate::base::time::{MILLISECOND, Micros};
 use crate::delivery::ack::MAX_ACK_DELAY;
 
@@ -52,6 +53,16 @@ impl Rtt {
         }
         (self.latest, self.least) = (sample, if self.least == 0 { sample } else { self.least.min(sample) });
         true
+    }
+
+    pub fn save(&self, out: &mut StateWriter) {
+        out.put((self.smoothed, self.variation, self.latest, self.least, self.hold));
+    }
+
+    pub fn restore(&mut self, input: &mut StateReader) -> Restored {
+        (self.smoothed, self.variation, self.latest, self.least, self.hold) = input.get()?;
+        let longest = self.smoothed.max(self.variation).max(self.latest).max(self.hold);
+        require(Micros::from(longest) <= MAX_SAMPLE && self.least <= self.latest)
     }
 
     #[inline]

@@ -7,6 +7,7 @@
 mod fill;
 mod offers;
 mod repeat;
+mod saved;
 mod settle;
 mod shed;
 mod waiting;

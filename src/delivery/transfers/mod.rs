@@ -171,7 +171,8 @@ impl Transfers {
         }
     }
 
-    fn open(&mut self, pool: &ReceivePool, (slot, now): (Slot, Micros), buffer: &RecvBuffer) {
+    /// An unfinished message has this buffer.
+    pub fn open(&mut self, pool: &ReceivePool, (slot, now): (Slot, Micros), buffer: &RecvBuffer) {
         self.list(slot);
         let uploader = &mut self.uploaders[slot as usize];
         uploader.open(now, buffer.len(), pool.is_short_term(buffer));

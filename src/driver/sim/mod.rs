@@ -36,8 +36,10 @@ mod impairment;
 mod link;
 mod network;
 mod node;
+mod pipe;
 mod policer;
 mod queue;
+mod restart;
 mod tcp;
 mod trace;
 
@@ -51,6 +53,7 @@ use std::time::{Duration, SystemTime};
 pub use impairment::Impairment;
 pub use link::{Buffer, Link};
 pub use network::Datagram;
+pub use restart::{RestartFault, RestartStep};
 pub use tcp::Tcp;
 pub use trace::{Trace, TraceError};
 
@@ -84,6 +87,7 @@ pub struct Simulator {
     /// The servers that have been started with a stored key.
     started: HashSet<(SocketAddr, PublicKey)>,
     tokens_sealed: u64,
+    restart_fault: Option<RestartFault>,
     nodes: Vec<Node>,
     network: SimNetwork,
 }
@@ -99,6 +103,7 @@ impl Simulator {
             unix_offset: FIRST_UNIX_TIME,
             started: HashSet::new(),
             tokens_sealed: 0,
+            restart_fault: None,
             nodes: Vec::new(),
             network: SimNetwork::default(),
         }
@@ -189,30 +194,29 @@ impl Simulator {
         if self.nodes.iter().any(|node| node.has(address)) {
             return Err(Error::Bind { address, cause: io::ErrorKind::AddrInUse.into() });
         }
+        let started = Arc::new(self.now.load(Relaxed).into());
+        let clock = VirtualClock { simulated: self.now.clone(), started, unix_time: 0 };
+        let (node, hosts) = self.build((address, sockets, clock), role, &config)?;
+        self.nodes.push(node);
+        Ok(hosts)
+    }
+
+    fn build(
+        &mut self,
+        (address, sockets, clock): (SocketAddr, u16, VirtualClock),
+        role: Role,
+        config: &Config,
+    ) -> Result<(Node, Vec<Host>), Error> {
         let (memory, dials) = (&mut Preallocator::on_demand(), matches!(role, Role::Dial(_)));
-        let (event_loop, queues) = build_shard(&config, (0, role), self.entropy(), memory)?;
-        let clock = VirtualClock {
-            simulated: self.now.clone(),
-            started: Arc::new(self.now.load(Relaxed).into()),
-            unix_time: 0,
-        };
+        let (event_loop, queues) = build_shard(config, (0, role), self.entropy(), memory)?;
         let (outbox, alive) = (config.batching(BATCH).new_outbox(memory)?, Arc::new(()));
         let host = |queues: GameQueues| {
             let driver = SimDriver { clock: clock.clone(), _alive: alive.clone() };
             Host::new(config.clone(), dials, vec![queues], Box::new(driver), memory)
         };
-        let hosts = queues.into_iter().map(host).collect();
-        self.nodes.push(Node {
-            address,
-            sockets,
-            event_loop,
-            outbox,
-            clock,
-            alive,
-            frozen: false,
-            arrived: Default::default(),
-        });
-        hosts
+        let hosts = queues.into_iter().map(host).collect::<Result<_, _>>()?;
+        let arrived = Default::default();
+        Ok((Node { address, sockets, event_loop, outbox, clock, alive, frozen: false, arrived }, hosts))
     }
 
     /// Sets both directions of the link between an address and the rest of the network.

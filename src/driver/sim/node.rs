@@ -139,8 +139,15 @@ impl Node {
     }
 
     pub fn run(&mut self, network: &mut SimNetwork) {
+        self.work(network, self.is_dropped());
+    }
+
+    pub fn shut_down(&mut self, network: &mut SimNetwork) {
+        self.work(network, true);
+    }
+
+    fn work(&mut self, network: &mut SimNetwork, shuts_down: bool) {
         let now = Duration::from_micros(self.clock.simulated.load(Relaxed));
-        let dropped = self.is_dropped();
         let io = &mut SimIo {
             address: self.address,
             now,
@@ -150,7 +157,7 @@ impl Node {
             counters: IoCounters::default(),
         };
         // The simulated back end never fails.
-        let _ = if dropped {
+        let _ = if shuts_down {
             self.event_loop.shut_down(io, &self.clock)
         } else {
             self.event_loop.pass(io, &self.clock, &mut |_: usize| {}).map(drop)

@@ -17,23 +17,25 @@ const COMPLETIONS: u32 = 2048;
 
 /// What is opened for a shard before its thread starts.
 pub(super) struct ShardSockets {
-    ordinary: Sockets,
-    xdp: Option<XdpQueues>,
+    pub ordinary: Sockets,
+    pub xdp: Option<XdpQueues>,
+    /// It gets its queues later, once the process that it replaces has let go of them.
+    pub awaits_xdp: bool,
 }
 
 impl From<Sockets> for ShardSockets {
     fn from(ordinary: Sockets) -> Self {
-        Self { ordinary, xdp: None }
+        Self { ordinary, xdp: None, awaits_xdp: false }
     }
 }
 
-/// Adds XDP to the sockets of a server that is bound to `address`, if its settings ask for that.
-pub(super) fn add_xdp(
-    sockets: &mut [ShardSockets],
+/// Calls `action` if the settings of a server that is bound to `address` ask for XDP. With `auto`, its error is only a warning.
+pub(super) fn with_xdp<T>(
     address: SocketAddr,
     config: &Config,
-) -> Result<(), Error> {
-    let Some(interface) = config.xdp_interface() else { return Ok(()) };
+    action: impl FnOnce(&XdpOptions) -> Result<T, String>,
+) -> Result<Option<T>, Error> {
+    let Some(interface) = config.xdp_interface() else { return Ok(None) };
     let options = XdpOptions {
         interface,
         address,
@@ -43,12 +45,13 @@ pub(super) fn add_xdp(
         frames: config.xdp_frames(),
         checks_payload: config.wire.protocol != Protocol::Native,
     };
-    match options.open().map_err(|problem| Error::Xdp { interface: interface.to_owned(), problem }) {
-        Ok(queues) => sockets.iter_mut().zip(queues).for_each(|(sockets, queues)| sockets.xdp = Some(queues)),
-        Err(error) if config.io == IoBackend::Auto => tracing::warn!("{error}; using the kernel's sockets"),
-        Err(error) => return Err(error),
+    match action(&options).map_err(|problem| Error::Xdp { interface: interface.to_owned(), problem }) {
+        Err(error) if config.io == IoBackend::Auto => {
+            tracing::warn!("{error}; using the kernel's sockets");
+            Ok(None)
+        }
+        outcome => outcome.map(Some),
     }
-    Ok(())
 }
 
 pub(super) enum Backend {
@@ -68,21 +71,27 @@ impl Backend {
         event_fd: &Arc<EventFd>,
     ) -> Result<(Self, Choice), Error> {
         let (batching, memory) = (config.batching(BATCH), &mut Preallocator::resident());
+        let has_xdp = sockets.xdp.is_some() || sockets.awaits_xdp;
         let (ordinary, uring_error) = match config.io {
-            _ if config.io == IoBackend::Mmsg || sockets.xdp.is_some() => (sockets.ordinary, None),
+            _ if config.io == IoBackend::Mmsg || has_xdp => (sockets.ordinary, None),
             wanted => match Uring::new(sockets.ordinary, event_fd.clone(), batching, COMPLETIONS) {
                 Ok(io) => return Ok((Self::Uring(io), (IoBackend::Uring, None))),
                 Err((_, cause)) if wanted == IoBackend::Uring => return Err(Error::Uring(cause)),
                 Err((sockets, cause)) => (sockets, Some(cause)),
             },
         };
-        let opened =
-            Mmsg::new(ordinary, Some(event_fd.clone()), batching, memory).and_then(|io| match sockets.xdp {
-                Some(queues) => {
-                    Ok((Self::Xdp(Xdp::new(queues, io, batching, memory)?), (IoBackend::Xdp, None)))
-                }
-                None => Ok((Self::Mmsg(io), (IoBackend::Mmsg, uring_error))),
-            });
-        opened.map_err(Error::system("set up the sockets"))
+        let opened = Mmsg::new(ordinary, Some(event_fd.clone()), batching, memory);
+        let backend = opened.and_then(|io| Self::Mmsg(io).with_xdp(sockets.xdp, config));
+        let choice = (if has_xdp { IoBackend::Xdp } else { IoBackend::Mmsg }, uring_error);
+        Ok((backend.map_err(Error::system("set up the sockets"))?, choice))
+    }
+
+    pub fn with_xdp(self, queues: Option<XdpQueues>, config: &Config) -> io::Result<Self> {
+        match (self, queues) {
+            (Self::Mmsg(io), Some(queues)) => {
+                Xdp::new(queues, io, config.batching(BATCH), &mut Preallocator::resident()).map(Self::Xdp)
+            }
+            (backend, _) => Ok(backend),
+        }
     }
 }

@@ -22,6 +22,8 @@ pub(super) struct ThreadControl {
     pub shard_notifiers: Box<[Notifier]>,
     pub game_notifiers: Box<[Notifier]>,
     pub stop: AtomicBool,
+    /// Whether the shards are to lend their state for a hot restart.
+    pub pause: AtomicBool,
     /// Whether the threads spin instead of sleeping.
     pub spins: bool,
     /// The first shard that failed, and why.
@@ -38,6 +40,7 @@ impl ThreadControl {
             shard_notifiers: (0..shards).map(|_| Notifier::new()).collect::<Result<_, _>>()?,
             game_notifiers: (0..workers).map(|_| Notifier::new()).collect::<Result<_, _>>()?,
             stop: AtomicBool::new(false),
+            pause: AtomicBool::new(false),
             spins: false,
             failure: OnceLock::new(),
             heartbeats: (0..shards).map(|_| Padded::default()).collect(),
@@ -46,6 +49,14 @@ impl ThreadControl {
 
     pub fn is_stopping(&self) -> bool {
         self.stop.load(Ordering::Acquire)
+    }
+
+    pub fn is_pausing(&self) -> bool {
+        self.pause.load(Ordering::Acquire)
+    }
+
+    pub fn should_run(&self) -> bool {
+        !self.is_stopping() && !self.is_pausing()
     }
 
     pub fn fail(&self, shard: usize, reason: String) {

@@ -10,7 +10,7 @@ use crossbeam_channel::{Receiver, Sender};
 use super::control::ThreadControl;
 use super::shard_loop::InlineGame;
 use super::shard_threads::{ShardSetup, ShardThreads};
-use super::{BoundPort, machine};
+use super::{machine, port::BoundPort};
 use crate::base::memory::Preallocator;
 use crate::base::time::{Micros, SharedClock, micros};
 use crate::base::{Counter, Error};
@@ -101,7 +101,7 @@ impl HandlerServer {
             ShardSetup { sockets, role: Role::Listen(admission.clone()), attach }
         };
         let (shard_threads, shards) =
-            ShardThreads::start(&config, sockets.into_iter().enumerate().map(setup).collect())?;
+            ShardThreads::start(&config, sockets.into_iter().enumerate().map(setup).collect(), None)?;
         let (stats, handles): (Vec<_>, _) = shards.into_iter().unzip();
         let control = &shard_threads.control;
         let monitor = Monitor::new(stats, &config, control.clock.shared(), Some(control.clone()));

@@ -4,35 +4,32 @@ mod backend;
 mod batcher;
 mod control;
 mod handler;
+#[cfg(feature = "hot-restart")]
+mod hot_restart;
 mod machine;
 mod notifier;
+mod pause;
+mod port;
 mod shard_driver;
 mod shard_loop;
 mod shard_threads;
 
-use std::io;
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
-use std::sync::Arc;
-use std::time::Duration;
+use std::net::{Ipv4Addr, ToSocketAddrs};
 
-use backend::{ShardSockets, add_xdp};
-use control::ThreadControl;
+use backend::ShardSockets;
 pub use handler::{Handler, HandlerServer};
-use shard_driver::ShardDriver;
-use shard_threads::{ShardSetup, ShardThreads};
+#[cfg(feature = "hot-restart")]
+pub use hot_restart::HotRestart;
+use port::{BoundPort, start};
 
 use crate::base::Error;
-use crate::base::memory::Preallocator;
 use crate::config::{Config, IoBackend};
 use crate::driver::find_server::narrow;
-use crate::driver::resolve::{resolve, server_addresses};
+use crate::driver::resolve::server_addresses;
 use crate::driver::sockets::open_for;
-use crate::host::{Host, Server, Swarm};
+use crate::host::{Server, Swarm};
 use crate::io::Sockets;
-use crate::protocol::{Admission, Instance, Role, Target, shard_offset};
-use crate::queues::GameQueues;
-use crate::security::Entropy;
-use crate::shard::new_admission;
+use crate::protocol::{Role, Target, shard_offset};
 
 /// A swarm's loopback addresses start here, clear of those that programs commonly use.
 const FIRST_SWARM_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 1);
@@ -44,86 +41,7 @@ impl Server {
     /// `[::]` takes IPv4 and IPv6 clients, and port 0 picks a free port.
     pub fn bind(address: impl ToSocketAddrs, config: Config) -> Result<Self, Error> {
         machine::check(&config)?;
-        let BoundPort { sockets, address, admission } = BoundPort::open(address, &config)?;
-        let endpoints = sockets.into_iter().map(|sockets| (sockets, Role::Listen(admission.clone())));
-        let (hosts, io) = start(&config, false, endpoints.collect())?;
-        Ok(Self::new(hosts, address, admission.key.public_key(), Some(io)))
-    }
-}
-
-/// Starts shards for a game that has threads of its own. Returns a host for each of those.
-fn start(
-    config: &Config,
-    dials: bool,
-    endpoints: Vec<(ShardSockets, Role)>,
-) -> Result<(Vec<Host>, IoBackend), Error> {
-    let attach = |queues: Vec<GameQueues>, _: &Arc<ThreadControl>| Ok(((), queues.into_iter()));
-    let (shard_threads, mut shards) = ShardThreads::start(
-        config,
-        endpoints.into_iter().map(|(sockets, role)| ShardSetup { sockets, role, attach }).collect(),
-    )?;
-    let (control, io, mut shard_threads) =
-        (shard_threads.control.clone(), shard_threads.io, Some(shard_threads));
-    let host = |worker: usize| {
-        let driver = Box::new(ShardDriver::new(control.clone(), worker, shard_threads.take()));
-        Host::new(
-            config.clone(),
-            dials,
-            shards.iter_mut().filter_map(Iterator::next).collect(),
-            driver,
-            &mut Preallocator::resident(),
-        )
-    };
-    Ok(((0..config.workers).map(host).collect::<Result<_, _>>()?, io))
-}
-
-/// A server's port, and what its shards share.
-struct BoundPort {
-    sockets: Vec<ShardSockets>,
-    address: SocketAddr,
-    admission: Arc<Admission>,
-}
-
-impl BoundPort {
-    fn open(address: impl ToSocketAddrs, config: &Config) -> Result<Self, Error> {
-        let (sockets, address) = open_port(resolve(address)?, config)?;
-        let asked = config.socket_buffer;
-        if let Some(granted) = sockets.first().map(Sockets::receive_buffer).filter(|&granted| granted < asked)
-        {
-            tracing::warn!(
-                "the kernel gave a {granted}-byte receive buffer; run `sysctl -w net.core.rmem_max={asked}` to ride out bursts"
-            );
-        }
-        let mut sockets: Vec<ShardSockets> = sockets.into_iter().map(ShardSockets::from).collect();
-        add_xdp(&mut sockets, address, config)?;
-        Ok(Self {
-            sockets,
-            address,
-            admission: new_admission(
-                config,
-                Instance::starting_now(address),
-                &mut Entropy::System,
-                &mut Preallocator::resident(),
-            )?,
-        })
-    }
-}
-
-/// The kernel takes a moment to free the port of a killed process that had an io_uring.
-fn open_port(address: SocketAddr, config: &Config) -> Result<(Vec<Sockets>, SocketAddr), Error> {
-    let mut retries = 0..25;
-    loop {
-        match Sockets::listen(
-            address,
-            config.shards,
-            shard_offset(config.wire.protocol),
-            config.socket_options(),
-        ) {
-            Err(cause) if cause.kind() == io::ErrorKind::AddrInUse && retries.next().is_some() => {
-                std::thread::sleep(Duration::from_millis(10))
-            }
-            outcome => return outcome.map_err(|cause| Error::Bind { address, cause }),
-        }
+        BoundPort::open(address, &config)?.start(&config, None).map(|(server, _)| server)
     }
 }
 
@@ -167,7 +85,7 @@ impl Swarm {
         let endpoints = (0..config.shards)
             .map(|shard| open_dialling_sockets(&mut config, shard))
             .collect::<Result<_, _>>()?;
-        let (mut hosts, io) = start(&config, true, endpoints)?;
+        let (mut hosts, io, _) = start(&config, true, endpoints, None)?;
         Ok(Self::from_host(hosts.remove(0), config.wire.candidates[0], Some(io)))
     }
 }

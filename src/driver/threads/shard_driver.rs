@@ -124,7 +124,7 @@ mod tests {
 
     #[test]
     fn a_panic_on_a_shard_reaches_a_waiting_game_as_an_error() {
-        let mut shard_threads = ShardThreads::new(&crate::Config::default().shards(2)).unwrap();
+        let mut shard_threads = ShardThreads::new(&crate::Config::default().shards(2), None).unwrap();
         shard_threads.spawn(|_| Ok(())).unwrap();
         shard_threads.spawn(|_| panic!("planted {}", 7)).unwrap();
         let mut driver = ShardDriver::new(shard_threads.control.clone(), 0, Some(shard_threads));

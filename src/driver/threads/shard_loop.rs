@@ -4,15 +4,20 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use super::backend::Backend;
 use super::batcher::Batcher;
 use super::control::{HEARTBEAT, ThreadControl};
+use super::pause::Lender;
 use crate::base::Counter;
 use crate::base::time::{MILLISECOND, Micros, NEVER};
+use crate::config::Config;
 use crate::io::{Io, Sleep};
 use crate::shard::{Clock, EventLoop, Game};
 
 /// How soon after a datagram the kernel is asked what it has dropped.
 const DROP_CHECK: Micros = 100 * MILLISECOND;
+/// The most passes that a shard makes once it has been asked to pause.
+const LAST_PASSES: usize = 4;
 
 /// What of the game lives on a shard's thread.
 pub(super) trait InlineGame {
@@ -66,9 +71,40 @@ impl<R: InlineGame> ShardLoop<R> {
         Self { index, event_loop, batcher: Batcher::new(batch_window), control, game }
     }
 
-    pub fn run(&mut self, mut io: impl Io + Sleep) -> io::Result<()> {
+    /// Runs until it is stopped, or has lent its state and does not get it back.
+    pub fn serve(mut self, mut backend: Backend, lender: &Lender, config: &Config) -> io::Result<()> {
+        loop {
+            if self.control.is_pausing() {
+                let Some((event_loop, xdp)) = lender.lend(self.event_loop) else { return Ok(()) };
+                (self.event_loop, backend) = (event_loop, backend.with_xdp(xdp, config)?);
+            }
+            let has_stopped = match &mut backend {
+                Backend::Xdp(io) => self.run_and_finish(io),
+                Backend::Uring(io) => self.run_and_finish(io),
+                Backend::Mmsg(io) => self.run_and_finish(io),
+            };
+            if has_stopped? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns whether it has stopped for good. Before a pause, it leaves in the socket all that it has not yet read.
+    fn run_and_finish(&mut self, io: &mut (impl Io + Sleep)) -> io::Result<bool> {
+        io.set_reading(true)?;
+        self.run(io)?;
+        if self.control.is_stopping() {
+            return self.event_loop.shut_down(io, &self.control.clock).map(|()| true);
+        }
+        io.set_reading(false)?;
+        let mut game =
+            GameWaker { control: &self.control, game: &mut self.game, has_events: false, wake_calls: 0 };
+        self.event_loop.run_until_idle(io, &self.control.clock, LAST_PASSES, &mut game).map(|()| false)
+    }
+
+    fn run(&mut self, io: &mut (impl Io + Sleep)) -> io::Result<()> {
         let (clock, mut check_drops_at) = (self.control.clock, NEVER);
-        while !self.control.is_stopping() {
+        while self.control.should_run() {
             let started = clock.now();
             if started >= check_drops_at {
                 self.event_loop.on_kernel_drops(io.take_kernel_drops());
@@ -78,7 +114,7 @@ impl<R: InlineGame> ShardLoop<R> {
                 GameWaker { control: &self.control, game: &mut self.game, has_events: false, wake_calls: 0 };
             // A pass that only spins is not work.
             let is_idle = self.control.spins && !self.event_loop.has_input();
-            let datagrams = self.event_loop.pass(&mut io, &clock, &mut game)?;
+            let datagrams = self.event_loop.pass(io, &clock, &mut game)?;
             // Sending may have brought events too.
             game.run_inline();
             let wake_calls = game.wake_calls;
@@ -113,16 +149,16 @@ impl<R: InlineGame> ShardLoop<R> {
                         span => io.gather(span)?,
                     }
                 }
-                None => self.sleep(&mut io, deadline.saturating_sub(finished))?,
+                None => self.sleep(io, deadline.saturating_sub(finished))?,
             }
         }
-        self.event_loop.shut_down(&mut io, &clock)
+        Ok(())
     }
 
     fn sleep(&mut self, io: &mut impl Sleep, timeout: Micros) -> io::Result<()> {
         let notifier = &self.control.shard_notifiers[self.index];
         notifier.flag.arm();
-        if timeout > 0 && !self.event_loop.has_input() && !self.control.is_stopping() {
+        if timeout > 0 && !self.event_loop.has_input() && self.control.should_run() {
             io.sleep(Some(timeout))?;
         }
         notifier.flag.disarm();

@@ -11,11 +11,13 @@ use crossbeam_channel::Sender;
 use super::backend::{Backend, Choice, ShardSockets};
 use super::control::ThreadControl;
 use super::machine;
+use super::pause::{Lender, Pauser};
 use super::shard_loop::{InlineGame, ShardLoop};
 use crate::base::Error;
 use crate::base::memory::Preallocator;
 use crate::config::{Config, IoBackend};
 use crate::driver::build::build_shard;
+use crate::driver::clock::SystemClock;
 use crate::driver::thread::Thread;
 use crate::protocol::Role;
 use crate::queues::GameQueues;
@@ -25,6 +27,7 @@ use crate::security::Entropy;
 pub(super) struct ShardThreads {
     pub control: Arc<ThreadControl>,
     pub io: IoBackend,
+    pub pauser: Pauser,
     threads: Vec<Thread>,
 }
 
@@ -44,7 +47,7 @@ impl<S> ShardSetup<S> {
         self,
         config: &Config,
         (index, core): (usize, Option<CoreId>),
-        control: Arc<ThreadControl>,
+        (control, lender): (Arc<ThreadControl>, Lender),
         report: &Sender<Started<T>>,
     ) -> io::Result<()>
     where
@@ -63,13 +66,9 @@ impl<S> ShardSetup<S> {
         // The receiver is gone only if another shard has failed, and then this one is told to stop.
         let report = |message: Started<T>| drop(report.send(message));
         match build() {
-            Ok((mut shard, (backend, choice), outcome)) => {
+            Ok((shard, (backend, choice), outcome)) => {
                 report(Ok((outcome, choice)));
-                match backend {
-                    Backend::Xdp(io) => shard.run(io),
-                    Backend::Uring(io) => shard.run(io),
-                    Backend::Mmsg(io) => shard.run(io),
-                }
+                shard.serve(backend, &lender, config)
             }
             Err(error) => {
                 report(Err(error));
@@ -80,19 +79,25 @@ impl<S> ShardSetup<S> {
 }
 
 impl ShardThreads {
-    /// Starts a shard for each setup, and returns what each `attach` has passed back.
-    pub fn start<S, R, T>(config: &Config, setups: Vec<ShardSetup<S>>) -> Result<(Self, Vec<T>), Error>
+    /// Starts a shard for each setup, and returns what each `attach` has passed back. With the clock of a server
+    /// that this one replaces, the shards start paused.
+    pub fn start<S, R, T>(
+        config: &Config,
+        setups: Vec<ShardSetup<S>>,
+        inherited: Option<SystemClock>,
+    ) -> Result<(Self, Vec<T>), Error>
     where
         S: FnOnce(Vec<GameQueues>, &Arc<ThreadControl>) -> Result<(R, T), Error> + Send + 'static,
         R: InlineGame,
         T: Send + 'static,
     {
-        let mut shard_threads = Self::new(config)?;
+        let mut shard_threads = Self::new(config, inherited)?;
         let cores = machine::cores(config, setups.iter().any(|setup| matches!(setup.role, Role::Dial(_))))?;
         let mut reports = Vec::new();
         for (setup, placement) in setups.into_iter().zip(cores.into_iter().enumerate()) {
             let ((report, receiver), config) = (crossbeam_channel::bounded(1), config.clone());
-            shard_threads.spawn(move |control| setup.work(&config, placement, control, &report))?;
+            let lender = shard_threads.pauser.add_shard();
+            shard_threads.spawn(move |control| setup.work(&config, placement, (control, lender), &report))?;
             reports.push(receiver);
         }
         let (mut outcomes, mut uring_error) = (Vec::new(), None);
@@ -109,15 +114,14 @@ impl ShardThreads {
         Ok((shard_threads, outcomes))
     }
 
-    pub(super) fn new(config: &Config) -> Result<Self, Error> {
-        Ok(Self {
-            control: Arc::new(ThreadControl {
-                spins: config.busy_poll,
-                ..ThreadControl::new(config.shards, config.workers)?
-            }),
-            io: config.io,
-            threads: Vec::new(),
-        })
+    pub(super) fn new(config: &Config, inherited: Option<SystemClock>) -> Result<Self, Error> {
+        let control = Arc::new(ThreadControl {
+            spins: config.busy_poll,
+            pause: inherited.is_some().into(),
+            clock: inherited.unwrap_or_else(SystemClock::start),
+            ..ThreadControl::new(config.shards, config.workers)?
+        });
+        Ok(Self { pauser: Pauser::new(control.clone()), control, io: config.io, threads: Vec::new() })
     }
 
     /// Runs `work` on a new thread, and turns its error or panic into one for the game.
@@ -153,6 +157,7 @@ impl ShardThreads {
     fn stop(&mut self) {
         self.control.stop.store(true, Ordering::Release);
         self.control.shard_notifiers.iter().for_each(|notifier| _ = notifier.notify());
+        self.pauser.dismiss();
         self.threads.clear();
     }
 }

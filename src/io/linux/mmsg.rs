@@ -49,6 +49,7 @@ pub(crate) struct Mmsg {
     used_headers: usize,
     /// The socket that was read last, and the buffers of it that have not been passed on.
     unread: (u32, Range<usize>),
+    is_reading: bool,
     arrivals: ArrivalClock,
     outbox: Outbox,
     outgoing: Headers,
@@ -74,6 +75,7 @@ impl Mmsg {
             incoming: Headers::new(buffers),
             used_headers: buffers,
             unread: (0, 0..0),
+            is_reading: true,
             arrivals: ArrivalClock::default(),
             outbox: batching.new_outbox(memory)?,
             outgoing: Headers::new(datagrams),
@@ -179,6 +181,9 @@ impl Io for Mmsg {
         (self.arrivals.now, self.arrivals.wall_now) = (now, None);
         let mut room = self.batch;
         self.deliver(&mut room, sink);
+        if !self.is_reading {
+            return Ok(room == 0);
+        }
         let Some(mut epoll) = self.epoll.take_if(|_| self.sockets.len() > 1) else {
             self.drain(0, &mut room, sink);
             return Ok(room == 0);
@@ -196,6 +201,11 @@ impl Io for Mmsg {
 
     fn send(&mut self) -> io::Result<()> {
         self.outgoing.send(&mut self.sockets, &mut self.outbox, &mut self.counters);
+        Ok(())
+    }
+
+    fn set_reading(&mut self, is_reading: bool) -> io::Result<()> {
+        self.is_reading = is_reading;
         Ok(())
     }
 

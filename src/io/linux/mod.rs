@@ -20,6 +20,8 @@ pub(crate) use clock::time_since_boot;
 pub(crate) use event_fd::EventFd;
 pub(crate) use mmsg::Mmsg;
 pub(crate) use socket::Sockets;
+#[cfg(feature = "hot-restart")]
+pub(crate) use socket::group::SocketGroup;
 pub(crate) use uring::Uring;
 pub(crate) use xdp::{Xdp, XdpOptions, XdpQueues};
 

@@ -4,7 +4,7 @@ mod json;
 mod query;
 mod recordings;
 
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
@@ -14,7 +14,7 @@ use hyper::{Method, Request, Response, StatusCode};
 use query::Query;
 use recordings::Recordings;
 
-use super::http::{HttpServer, response};
+use super::http::{HttpServer, listen, response};
 use crate::base::Error;
 use crate::base::text::escaped;
 use crate::host::{ConnectionInfo, Monitor};
@@ -39,6 +39,15 @@ impl InspectEndpoint {
         monitor: Monitor,
         trace_folder: impl Into<PathBuf>,
     ) -> Result<Self, Error> {
+        Self::from_listener(listen(address)?, monitor, trace_folder)
+    }
+
+    /// Serves on a listener that is open already, such as one that came through a hot restart.
+    pub fn from_listener(
+        listener: TcpListener,
+        monitor: Monitor,
+        trace_folder: impl Into<PathBuf>,
+    ) -> Result<Self, Error> {
         let folder: PathBuf = trace_folder.into();
         if !folder.is_dir() {
             return Err(Error::config("trace_dir", format!("{} is not a folder", escaped(folder.display()))));
@@ -47,7 +56,7 @@ impl InspectEndpoint {
         let respond = move |request: &Request<_>| {
             respond(request, &monitor, &mut recordings.lock().unwrap_or_else(PoisonError::into_inner))
         };
-        HttpServer::bind(address, respond).map(Self)
+        HttpServer::start(listener, respond).map(Self)
     }
 
     /// The address that it listens on, with the real port.

@@ -4,6 +4,7 @@ mod filter;
 mod own_addresses;
 mod shared;
 mod slots;
+mod spent_tokens;
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -25,7 +26,7 @@ use crate::security::{MAX_HELLO, MAX_TOKEN};
 
 /// One listening shard's checks and slots.
 pub(crate) struct Acceptor {
-    pub(super) admission: Arc<Admission>,
+    pub admission: Arc<Admission>,
     pub(super) filter: AdmissionFilter,
     pub(super) slots: SlotAllocator,
 }

@@ -2,17 +2,15 @@
 
 use std::hash::{Hash, Hasher};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use siphasher::sip::{SipHasher13, SipHasher24};
 
-use crate::base::DenyReason;
+use super::spent_tokens::SpentTokens;
 use crate::base::memory::{OutOfMemory, Padded, Preallocator};
 use crate::config::AdmissionRules;
 use crate::security::{IpPrefix, ResetKey, ResetToken, ServerKey, to_ipv6};
 
-const TOKEN_BUCKET: usize = 32;
 const HINT_BUCKET: usize = 4;
 
 /// What tells a server from others that have, or have had, the same key.
@@ -35,13 +33,12 @@ pub(crate) struct Admission {
     pub instance: Option<Instance>,
     reset_key: ResetKey,
     cookie_secret: [u8; 16],
-    hash_secret: [u8; 16],
+    pub hash_secret: [u8; 16],
     /// For each shard, how many more connections it takes.
     free_slots: Box<[Padded<AtomicU32>]>,
     /// Connections by the hash of their source. Sources that collide share a limit.
     sources: Box<[AtomicU32]>,
-    /// A token's fingerprint in the high half of each entry, and its expiry in the low.
-    spent_tokens: Box<[AtomicU64]>,
+    pub spent_tokens: SpentTokens,
     /// An address's fingerprint in the high three bytes of each entry, and its shard in the low.
     shard_hints: Box<[AtomicU32]>,
 }
@@ -56,12 +53,12 @@ impl Admission {
         memory: &mut Preallocator,
     ) -> Result<Self, OutOfMemory> {
         let total: usize = slots.iter().sum();
-        let tokens = if rules.token_keys.is_empty() { 0 } else { 2 * rules.spent_tokens };
+        let tokens = if rules.token_keys.is_empty() { 0 } else { rules.spent_tokens };
         let shard_hints = if slots.len() > 1 { 4 * total } else { 0 };
         Ok(Self {
             free_slots: slots.iter().map(|&slots| Padded(AtomicU32::new(slots as u32))).collect(),
             sources: memory.filled((4 * total).max(4096), AtomicU32::default)?,
-            spent_tokens: memory.filled(tokens.next_multiple_of(TOKEN_BUCKET), AtomicU64::default)?,
+            spent_tokens: SpentTokens::new(tokens, hash_secret, memory)?,
             shard_hints: memory.filled(shard_hints.next_multiple_of(HINT_BUCKET), AtomicU32::default)?,
             reset_key: ResetKey::of(&key),
             rules,
@@ -132,6 +129,10 @@ impl Admission {
             .is_ok()
     }
 
+    pub fn count_source(&self, client: SocketAddr) {
+        self.source(client).fetch_add(1, Relaxed);
+    }
+
     pub fn leave_source(&self, source: Source) {
         self.sources[source.0 as usize].fetch_sub(1, Relaxed);
     }
@@ -150,28 +151,12 @@ impl Admission {
         }
     }
 
-    /// Marks a token as used until it expires. If the table is full, it is refused.
-    pub fn spend_token(&self, nonce: [u8; 12], expires_at: u64, now: u64) -> Result<(), DenyReason> {
-        let hash = self.hash(nonce);
-        let entries = bucket(&self.spent_tokens, TOKEN_BUCKET, hash as u32);
-        let entry = hash >> 32 << 32 | expires_at.min(u32::MAX.into());
-        let copies = || entries.iter().filter(|other| other.load(SeqCst) == entry).count();
-        if copies() > 0 {
-            return Err(DenyReason::TokenReused);
-        }
-        let claim = |cell: &AtomicU64| {
-            cell.fetch_update(SeqCst, SeqCst, |old| (u64::from(old as u32) < now).then_some(entry))
-        };
-        if !entries.iter().any(|cell| claim(cell).is_ok()) {
-            return Err(DenyReason::Full);
-        }
-        // Two shards that spend one token at the same moment cannot both see only their own entry.
-        if copies() > 1 { Err(DenyReason::TokenReused) } else { Ok(()) }
-    }
-
     fn hint_entries(&self, client: SocketAddr) -> (&[AtomicU32], u32) {
         let hash = self.hash(client);
-        (bucket(&self.shard_hints, HINT_BUCKET, hash as u32), ((hash >> 32) as u32 | 0x100) & !0xFF)
+        let start = (hash as u32 as usize).checked_rem(self.shard_hints.len() / HINT_BUCKET).unwrap_or(0)
+            * HINT_BUCKET;
+        let entries = self.shard_hints.get(start..start + HINT_BUCKET).unwrap_or_default();
+        (entries, ((hash >> 32) as u32 | 0x100) & !0xFF)
     }
 
     /// The shard that probably has a connection from this address, which a new one should replace.
@@ -191,9 +176,4 @@ impl Admission {
         let (old, new) = if present { (0, entry) } else { (entry, 0) };
         entries.iter().any(|cell| cell.compare_exchange(old, new, Relaxed, Relaxed).is_ok());
     }
-}
-
-fn bucket<T>(table: &[T], size: usize, hash: u32) -> &[T] {
-    let start = (hash as usize).checked_rem(table.len() / size).unwrap_or(0) * size;
-    table.get(start..start + size).unwrap_or_default()
 }

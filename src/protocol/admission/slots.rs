@@ -74,7 +74,23 @@ impl SlotAllocator {
 
     /// Gives the next free slot to a client that has entered its source's count.
     pub fn occupy(&mut self, address: SocketAddr) {
-        let Some(slot) = self.free.pop_front() else { return };
+        if let Some(slot) = self.free.pop_front() {
+            self.enter(slot, address);
+        }
+    }
+
+    /// Gives a slot to a client that an earlier process had, whatever its source's count. After the last, call
+    /// [`finish_restoring`](Self::finish_restoring).
+    pub fn restore(&mut self, slot: Slot, address: SocketAddr) {
+        self.admission.count_source(address);
+        self.enter(slot, address);
+    }
+
+    pub fn finish_restoring(&mut self) {
+        self.free.retain(|&slot| !self.slots[slot as usize].occupied);
+    }
+
+    fn enter(&mut self, slot: Slot, address: SocketAddr) {
         self.occupied += 1;
         self.admission.set_free_slots(self.shard, self.slots.len() - self.occupied);
         self.slots[slot as usize] =

@@ -14,11 +14,11 @@ impl Connection {
         self.publish_path_stats(cx);
     }
 
-    pub(super) fn publish_opened(&self, cx: &Context) {
+    pub(super) fn publish_opened(&self, cx: &Context, opened_at: Micros) {
         cx.count(Counter::Connects);
         cx.connection_stats(self.slot).set_heard(cx.now);
         cx.stats.verdicts.add(Verdict::Healthy.index(), 1);
-        cx.stats.directory.open(self.slot, cx.events.generation(self.slot), self.path.remote, cx.now);
+        cx.stats.directory.open(self.slot, cx.events.generation(self.slot), self.path.remote, opened_at);
     }
 
     pub(super) fn publish_ended(&self, cx: &Context, reason: DisconnectReason) {

@@ -3,6 +3,7 @@
 
 mod ending;
 mod figures;
+mod saved;
 
 use std::net::IpAddr;
 use std::num::NonZeroU64;
@@ -159,9 +160,14 @@ impl Connection {
 
     pub fn open(&mut self, cx: &mut Context) {
         (self.phase, self.last_received_at) = (Phase::Open, cx.now);
-        cx.incoming.transfers.reset(self.slot, source_bits(self.path.remote.ip()));
-        self.publish_opened(cx);
+        self.enter(cx, cx.now);
         cx.events.send_connected(self.slot, self.path.remote, self.peer_info.take());
+    }
+
+    /// Enters it in the shard's tables of open connections.
+    fn enter(&self, cx: &mut Context, opened_at: Micros) {
+        cx.incoming.transfers.reset(self.slot, source_bits(self.path.remote.ip()));
+        self.publish_opened(cx, opened_at);
     }
 
     #[inline]

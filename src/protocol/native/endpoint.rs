@@ -3,6 +3,7 @@
 use super::dialer::{Dialer, Outcome};
 use super::listener::Listener;
 use super::protection::Salt;
+use super::saved::{self, Restorer};
 use super::session::{Redirects, Session};
 use super::wire::handshake::ToClient;
 use super::wire::header::Header;
@@ -11,12 +12,13 @@ use super::wire::{slot_of, wire_id};
 use super::{EndpointState, KeyCache, Store, Table};
 use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::{OutOfMemory, Preallocator};
+use crate::base::saved::{RestoreError, Restored, StateReader, StateWriter};
 use crate::base::{Counter, DenyReason, DisconnectReason, Slot};
 use crate::protocol::admission::Acceptor;
 use crate::protocol::dialer::StoredCredentials;
 use crate::protocol::role::{Role, RoleState};
 use crate::protocol::wire::Wire;
-use crate::queues::{Capacity, Direction, OtherServer, Payload};
+use crate::queues::{Capacity, Direction, OtherServer, Payload, PayloadReader, RestoredConnection};
 
 pub(crate) struct Native {
     shard: u8,
@@ -33,7 +35,7 @@ impl Native {
         (header, datagram): (&Header, &mut [u8]),
         outbox: &mut Outbox,
     ) -> Result<(), Counter> {
-        let slot = slot_of(header.destination);
+        let slot = state.store.moved_slots.slot_of(header.destination);
         let session = table.session(slot).filter(|session| session.local_id == header.destination);
         let session = session.ok_or(Counter::DroppedUnknown)?;
         if session.redirect.is_active() && session.keep_early(state, path, datagram) {
@@ -112,6 +114,7 @@ impl Wire for Native {
         Ok(Store {
             keys: KeyCache::new(state.cx.slots, memory)?,
             redirects: Redirects::new(state.cx.slots, role, hash_secret, memory)?,
+            moved_slots: Default::default(),
             parameters,
             upcoming: None,
         })
@@ -189,6 +192,28 @@ impl Wire for Native {
         if let RoleState::Listener(listener) = &mut self.role {
             listener.on_approval(state, session, verdict, outbox);
         }
+    }
+
+    fn on_request_withdrawn(&mut self, slot: Slot) {
+        if let Some(listener) = self.role.listener() {
+            listener.return_token(slot);
+        }
+    }
+
+    fn save(&mut self, out: &mut StateWriter, state: &EndpointState, table: &Table) {
+        if let Some(listener) = self.role.listener() {
+            saved::save(out, state, table, listener);
+        }
+    }
+
+    fn restore(
+        &mut self,
+        input: &mut StateReader,
+        (state, table): (&mut EndpointState, &mut Table),
+        payloads: &mut PayloadReader,
+    ) -> Restored<Vec<RestoredConnection>> {
+        let listener = self.role.listener().ok_or(RestoreError::Damaged)?;
+        Restorer { shard: self.shard.into(), state, table, listener }.restore(input, payloads)
     }
 
     fn has_work(&self) -> bool {

@@ -6,7 +6,9 @@ mod endpoint;
 mod handshake;
 mod listener;
 mod protection;
+mod saved;
 mod session;
+mod slots;
 mod wire;
 
 pub use decryptor::{Decrypted, Decryptor, KeyLogError};
@@ -23,6 +25,7 @@ type Table = super::wire::TableOf<Native>;
 pub(crate) struct Store {
     keys: KeyCache,
     redirects: session::Redirects,
+    moved_slots: slots::MovedSlots,
     /// This host's own, as they go into every handshake.
     parameters: EncodedParameters,
     /// The slot of the datagram after the one in hand, until all that it needs is being fetched.

@@ -4,6 +4,7 @@ use zeroize::Zeroizing;
 
 use crate::base::Slot;
 use crate::base::memory::{OutOfMemory, Preallocator, prefetch};
+use crate::base::saved::{Field, Restored, StateReader, StateWriter};
 use crate::delivery::FIRST_PACKET;
 use crate::protocol::connection::Side;
 use crate::queues::Direction;
@@ -189,6 +190,13 @@ impl Protection {
         Some((*cipher, if side == Side::Server { [**seal, *open[0]] } else { [*open[0], **seal] }))
     }
 
+    /// Whether restored keys go with these packet numbers.
+    pub fn is_in_step(&self, next_sent: u64, newest_received: u64) -> bool {
+        let Self::Encrypted(keys) = self else { return true };
+        keys.seal_epoch.abs_diff(epoch_of(next_sent)) <= 1
+            && keys.open_epoch.abs_diff(epoch_of(newest_received)) <= 1
+    }
+
     /// The bytes that sealing adds.
     pub fn trailer(&self) -> usize {
         match self {
@@ -239,6 +247,26 @@ impl Protection {
     /// Whether so many packets have failed to open that no more are tried.
     pub fn is_exhausted(&self) -> bool {
         matches!(self, Self::Encrypted(Keys { failures_left: 0, .. }))
+    }
+}
+
+impl Field for Protection {
+    fn save(&self, out: &mut StateWriter) {
+        match self {
+            Self::Checksum { seal, open } => out.put((None::<Cipher>, seal.0, open.0)),
+            Self::Encrypted(keys) => out
+                .put((Some(keys.cipher), *keys.seal, *keys.open[0], *keys.open[1]))
+                .put((keys.seal_epoch, keys.open_epoch, keys.failures_left)),
+        };
+    }
+
+    fn restore(input: &mut StateReader) -> Restored<Self> {
+        let Some(cipher) = input.get()? else {
+            return Ok(Self::Checksum { seal: Salt(input.get()?), open: Salt(input.get()?) });
+        };
+        let (seal, open) = (input.raw()?.into(), [input.raw()?.into(), input.raw()?.into()]);
+        let (seal_epoch, open_epoch, failures_left) = input.get()?;
+        Ok(Self::Encrypted(Keys { cipher, seal, seal_epoch, open, open_epoch, failures_left }))
     }
 }
 

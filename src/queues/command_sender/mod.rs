@@ -4,6 +4,7 @@ mod bundling;
 mod funding;
 mod lifecycle;
 mod queued;
+mod restoring;
 
 use std::sync::Arc;
 

@@ -36,10 +36,20 @@ impl QueuedSends {
         (self.messages, self.bytes) = (self.messages + 1, self.bytes + len as u32);
     }
 
+    pub(super) fn add_payload(&mut self, payload_len: usize, messages: u16) {
+        self.messages += u32::from(messages);
+        self.bytes += message_bytes(payload_len, messages);
+    }
+
     #[inline]
     pub(super) fn remove(&mut self, payload_len: usize, messages: u16) {
-        // A bundle has a length byte for each member, which was never counted.
-        let len = payload_len - if messages > 1 { messages.into() } else { 0 };
-        (self.messages, self.bytes) = (self.messages - u32::from(messages), self.bytes - len as u32);
+        self.messages -= u32::from(messages);
+        self.bytes -= message_bytes(payload_len, messages);
     }
+}
+
+/// A bundle has a length byte for each member, which is not counted.
+#[inline]
+fn message_bytes(payload_len: usize, messages: u16) -> u32 {
+    (payload_len - if messages > 1 { messages.into() } else { 0 }) as u32
 }

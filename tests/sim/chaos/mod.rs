@@ -5,6 +5,7 @@
 
 mod choices;
 mod model;
+mod restarts;
 
 use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -42,19 +43,50 @@ struct World {
     rng: Rng,
     sim: Simulator,
     config: Config,
+    requires_approval: bool,
     server: Server,
     server_reads: bool,
     players: Vec<Player>,
+}
+
+fn on_server_event(server: &Host, players: &mut [Player], event: Event) {
+    if let Event::Connected(peer) = event {
+        let by_address = || players.iter().position(|player| player.address == peer.address());
+        let player = peer.hello().first().map(|&number| number.into()).or_else(by_address).unwrap();
+        players[player].at_server = Some(peer.connection())
+    }
+    let player = players.iter_mut().find(|player| player.at_server == Some(event.connection()));
+    assert!(player.is_some(), "{event:?} is about nobody");
+    let is_silent = |id| server.stats(id).is_some_and(|stats| stats.rtt().is_zero());
+    match (player, event) {
+        (Some(player), Event::Disconnected(id, DisconnectReason::TimedOut | DisconnectReason::Replaced))
+            if player.conversation.protocol == Protocol::Native
+                && is_silent(id)
+                && player.conversation.delivered_to(SERVER_SIDE) == 0 =>
+        {
+            player.conversation.on_unconfirmed()
+        }
+        (Some(player), event) => player.conversation.on_event(SERVER_SIDE, event),
+        (None, _) => {}
+    }
 }
 
 impl World {
     fn new(seed: u64, protocol: Protocol) -> Self {
         let (mut rng, mut sim) = (Rng::with_seed(seed), Simulator::new(seed));
         let config = choices::config(&mut rng, protocol);
-        let server = sim
-            .server(SERVER, config.clone().require_approval(rng.bool() && protocol != Protocol::Radon))
-            .unwrap();
-        let mut world = Self { protocol, rng, sim, config, server, server_reads: true, players: Vec::new() };
+        let requires_approval = rng.bool() && protocol != Protocol::Radon;
+        let server = sim.server(SERVER, config.clone().require_approval(requires_approval)).unwrap();
+        let mut world = Self {
+            protocol,
+            rng,
+            sim,
+            config,
+            requires_approval,
+            server,
+            server_reads: true,
+            players: Vec::new(),
+        };
         (0..world.rng.u8(1..=3)).for_each(|_| world.add_player());
         world
     }
@@ -171,30 +203,7 @@ impl World {
         for event in self.server_reads.then(|| self.server.poll().unwrap()).iter().flatten() {
             match event {
                 Event::Request(peer) => self.server.accept(peer.connection()),
-                Event::Connected(peer) => {
-                    let by_address =
-                        || self.players.iter().position(|player| player.address == peer.address());
-                    let player =
-                        peer.hello().first().map(|&number| number.into()).or_else(by_address).unwrap();
-                    self.players[player].at_server = Some(peer.connection())
-                }
-                _ => {}
-            }
-            let player = self.players.iter_mut().find(|player| player.at_server == Some(event.connection()));
-            assert!(player.is_some() || matches!(event, Event::Request(_)), "{event:?} is about nobody");
-            let is_silent = |id| self.server.stats(id).is_some_and(|stats| stats.rtt().is_zero());
-            match (player, event) {
-                (
-                    Some(player),
-                    Event::Disconnected(id, DisconnectReason::TimedOut | DisconnectReason::Replaced),
-                ) if self.protocol == Protocol::Native
-                    && is_silent(id)
-                    && player.conversation.delivered_to(SERVER_SIDE) == 0 =>
-                {
-                    player.conversation.on_unconfirmed()
-                }
-                (Some(player), event) => player.conversation.on_event(SERVER_SIDE, event),
-                (None, _) => {}
+                _ => on_server_event(&self.server, &mut self.players, event),
             }
         }
     }
@@ -255,8 +264,8 @@ impl World {
     }
 }
 
-/// Returns how many messages were delivered.
-fn run(seed: u64, protocol: Protocol) -> usize {
+/// Returns how many messages were delivered. `each_tick` adds a fault of its own.
+fn run(seed: u64, protocol: Protocol, mut each_tick: impl FnMut(&mut World)) -> usize {
     let mut world = World::new(seed, protocol);
     let (tick, sends_per_tick, calm) = (world.rng.u64(5..=33), world.rng.usize(1..6), world.rng.u8(4..40));
     for _ in 0..world.rng.usize(50..200) {
@@ -267,6 +276,7 @@ fn run(seed: u64, protocol: Protocol) -> usize {
         if world.rng.u8(..calm) == 0 {
             world.misbehave();
         }
+        each_tick(&mut world);
         world.step(tick);
     }
     world.heal();
@@ -290,17 +300,17 @@ fn run(seed: u64, protocol: Protocol) -> usize {
 
 #[test]
 fn promises_hold_for_any_configuration_and_faults() {
-    run_seeds("0..400", &RARE_SEEDS, |seed| run(seed, Protocol::Native) as u64);
+    run_seeds("0..400", &RARE_SEEDS, |seed| run(seed, Protocol::Native, |_| {}) as u64);
 }
 
 #[test]
 fn they_hold_on_raknet() {
-    run_seeds("0..200", &RARE_RAKNET_SEEDS, |seed| run(seed, Protocol::RakNet) as u64);
+    run_seeds("0..200", &RARE_RAKNET_SEEDS, |seed| run(seed, Protocol::RakNet, |_| {}) as u64);
 }
 
 #[test]
 fn they_hold_on_radon() {
-    run_seeds("0..100", &[], |seed| run(seed, Protocol::Radon) as u64);
+    run_seeds("0..100", &[], |seed| run(seed, Protocol::Radon, |_| {}) as u64);
 }
 
 /// Runs the seeds that `TICKWIRE_SEEDS` names, or else the usual and the rare ones. Returns the sum of the results.

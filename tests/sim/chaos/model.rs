@@ -41,7 +41,7 @@ struct End {
 
 #[derive(Default)]
 pub struct Conversation {
-    protocol: Protocol,
+    pub protocol: Protocol,
     ends: [End; 2],
     crashed: bool,
     is_unconfirmed: bool,

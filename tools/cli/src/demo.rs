@@ -11,6 +11,7 @@ use tickwire_load::{Preset, Progress, Scenario};
 
 use crate::load::require_pass;
 use crate::options::{ConnectionArgs, backend_name, count_up_to};
+use crate::serve::game::Game;
 use crate::serve::world::World;
 use crate::stdout::say;
 
@@ -57,7 +58,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let (mut start, mut end) = (None, None);
     let sample = || Some((Instant::now(), monitor.snapshot()));
     let report = std::thread::scope(|scope| {
-        let world = scope.spawn(|| World::new(&server, false).run(&mut server, &stop));
+        let world = scope.spawn(|| {
+            let mut world = World::new(server.max_connections(), false);
+            std::iter::repeat(())
+                .take_while(|()| !stop.load(Ordering::Relaxed))
+                .try_for_each(|()| world.step(&mut server))
+        });
         let report = test.run_with_hooks(|| start = sample(), || end = sample());
         stop.store(true, Ordering::Relaxed);
         world.join().map_err(|_| anyhow!("the world's thread panicked"))?.and(Ok(report?))

@@ -135,23 +135,45 @@ fn the_fleets_server_fits_its_limit_and_ends_when_its_players_have_left() {
 }
 
 #[test]
-fn the_unit_reads_only_its_credentials_and_requires_tokens() {
-    let unit = include_str!("../../deploy/tickwire.service");
-    let folder = scratch("credentials", "") + ".d";
-    std::fs::create_dir_all(&folder).unwrap();
-    for name in unit.lines().filter_map(|line| line.strip_prefix("LoadCredential=")?.split(':').next()) {
-        let text = name.strip_suffix(".key").map_or("max_connections = 8".to_owned(), |kind| {
-            format!("tickwire-{kind}-key:{}", "7".repeat(64))
-        });
-        std::fs::write(format!("{folder}/{name}"), text).unwrap();
+fn the_unit_requires_tokens_and_its_reload_is_a_hot_restart() {
+    let (unit, folder) = (include_str!("../../deploy/tickwire.service"), tempfile::tempdir().unwrap());
+    let folder = folder.path().display().to_string();
+    let unit = unit
+        .replace("/usr/local/bin/tickwire", env!("CARGO_BIN_EXE_tickwire"))
+        .replace("%t/tickwire", &folder)
+        .replace("%d", &folder)
+        .replace("=/etc/tickwire", &format!("={folder}"));
+    let values = |name: &'static str| unit.lines().filter_map(move |line| line.strip_prefix(name));
+    for kind in values("LoadCredential=").filter_map(|value| value.split('.').next()) {
+        std::fs::write(format!("{folder}/{kind}.key"), format!("tickwire-{kind}-key:{}", "7".repeat(64)))
+            .unwrap();
     }
-    let start =
-        unit.lines().find_map(|line| line.strip_prefix("ExecStart=/usr/local/bin/tickwire ")).unwrap();
-    assert!(!start.contains("/etc/"), "the dynamic user may be unable to read it");
-    let mut server = Daemon::start(&start.replace("${CREDENTIALS_DIRECTORY}", &folder));
+    let command = |name: &'static str| {
+        let mut command = std::process::Command::new("sh");
+        command.args(["-c", &format!("exec {} \"$@\"", values(name).next().unwrap()), "sh"]);
+        command.envs(
+            values("Environment=").flat_map(str::split_whitespace).filter_map(|pair| pair.split_once('=')),
+        );
+        command
+    };
+    let configure = |text: &str| std::fs::write(format!("{folder}/tickwire.toml"), text).unwrap();
+    configure("max_connections = 8");
+    let mut server = Daemon::spawn(command("ExecStart="));
     let token = token_for(&mut server, &format!("{folder}/token.key"));
     fail(&format!("cat {}", server.address), b"", 1, "token");
-    assert_eq!(succeed(&format!("cat {} --token {token}", server.address), b"hello\n"), b"hello\n");
+
+    let reload = || command("ExecReload=").stderr(std::process::Stdio::null()).status().unwrap().success();
+    assert!(!reload(), "it would listen elsewhere");
+    configure(&format!("max_connections = 9\nlisten = '{}'", server.address));
+    assert!(reload());
+    let successor = server.logged("INFO process ").split(' ').next().unwrap().parse().unwrap();
+    let echo = support::run(&format!("cat {} --token {token}", server.address), b"hello\n");
+    rustix::process::kill_process(
+        rustix::process::Pid::from_raw(successor).unwrap(),
+        rustix::process::Signal::TERM,
+    )
+    .unwrap();
+    assert_eq!(echo.stdout, b"hello\n");
 }
 
 #[test]

@@ -61,6 +61,17 @@ impl Position {
         self.skipped = self.skipped.wrapping_add(messages);
     }
 
+    /// The two counts, for a server that keeps them through a hot restart.
+    pub fn to_bytes(self) -> [u8; 8] {
+        (u64::from(self.skipped) << 32 | u64::from(self.number)).to_le_bytes()
+    }
+
+    /// The reverse of [`to_bytes`](Self::to_bytes).
+    pub fn from_bytes(bytes: [u8; 8]) -> Self {
+        let counts = u64::from_le_bytes(bytes);
+        Self { number: counts as u32, skipped: (counts >> 32) as u32 }
+    }
+
     /// The number that it would have if none had been skipped.
     pub(crate) fn period(self) -> u64 {
         u64::from(self.number) + u64::from(self.skipped)

@@ -19,6 +19,7 @@ use competition::Competition;
 use delay::QueueDelay;
 use drain::Drain;
 
+use crate::base::saved::{Restored, StateReader, StateWriter};
 use crate::base::time::{MILLISECOND, Micros, SECOND};
 
 const MS: f32 = MILLISECOND as f32;
@@ -165,6 +166,22 @@ impl Controller {
     #[inline]
     fn whole_target(&self) -> f32 {
         self.target + self.competition.extra_target()
+    }
+}
+
+/// A hot restart.
+impl Controller {
+    pub fn save(&self, out: &mut StateWriter) {
+        out.put((self.window as u32, self.boost >= 1.0));
+    }
+
+    pub fn restore(&mut self, input: &mut StateReader, newest_sent: u64) -> Restored {
+        let (window, is_in_slow_start): (u32, bool) = input.get()?;
+        self.window = (window as f32).clamp(MIN_WINDOWS[0], MAX_WINDOW);
+        self.least_window = self.least_window.min(self.window);
+        (self.boost, self.newest_sent) = (if is_in_slow_start { 1.0 } else { FIRST_BOOST }, newest_sent);
+        self.on_timeout();
+        Ok(())
     }
 }
 

@@ -53,6 +53,7 @@ pub(crate) struct Uring {
     /// The multishot requests that have ended and must be made again, and the number that have not.
     unarmed: VecDeque<u64>,
     armed: usize,
+    is_reading: bool,
     outbox: Outbox,
     outgoing: Headers,
     /// Whether the kernel can keep a wait in the ring from showing as iowait, which takes Linux 6.15.
@@ -94,6 +95,7 @@ impl Uring {
         Ok(Self {
             unarmed: (0..sockets.len() as u64).chain([WAKE]).collect(),
             armed: 0,
+            is_reading: true,
             filled: VecDeque::with_capacity(batching.buffers),
             outgoing: Headers::new(batching.datagrams),
             has_no_iowait: ring.params().is_feature_no_iowait(),
@@ -143,7 +145,7 @@ impl Uring {
                     self.filled.extend(cqueue::buffer_select(flags).map(filled));
                     if result == -libc::ENOBUFS {
                         self.counters.count_receive_error(Counter::ReceiveErrorsNoBuffer);
-                    } else if request != WAKE {
+                    } else if request != WAKE && result != -libc::ECANCELED {
                         let error = (result < 0).then(|| io::Error::from_raw_os_error(-result));
                         self.errors.record(error.as_ref(), &mut self.counters);
                     }
@@ -186,6 +188,20 @@ impl Uring {
             self.armed += 1;
         }
         Ok(())
+    }
+
+    /// Ends every request, and waits until they have ended.
+    fn cancel_all(&mut self) -> io::Result<()> {
+        for _ in 0..1000 {
+            if self.armed == 0 {
+                return Ok(());
+            }
+            let cancel = opcode::AsyncCancel2::new(CancelBuilder::any()).build().user_data(CANCEL);
+            // SAFETY: the request points at nothing.
+            unsafe { self.push(&cancel) }?;
+            self.enter(self.armed + 1, Some(MILLISECOND))?;
+        }
+        Err(io::ErrorKind::TimedOut.into())
     }
 
     /// How many buffers the kernel has to fill.
@@ -263,6 +279,10 @@ impl Uring {
 
 impl Io for Uring {
     fn receive(&mut self, now: Micros, sink: &mut impl Sink) -> io::Result<bool> {
+        if !self.is_reading {
+            self.deliver_filled(self.batching.datagrams, now, sink);
+            return Ok(!self.filled.is_empty());
+        }
         let mut delivered = 0;
         // A small shard has fewer buffers than a batch has datagrams, and fills them several times.
         loop {
@@ -285,6 +305,11 @@ impl Io for Uring {
     fn send(&mut self) -> io::Result<()> {
         self.outgoing.send(&mut self.sockets, &mut self.outbox, &mut self.counters);
         Ok(())
+    }
+
+    fn set_reading(&mut self, is_reading: bool) -> io::Result<()> {
+        self.is_reading = is_reading;
+        if is_reading { Ok(()) } else { self.cancel_all() }
     }
 
     fn take_kernel_drops(&mut self) -> u64 {
@@ -332,22 +357,12 @@ impl Drop for Uring {
     /// Closing a ring cancels its requests only in the background, which would keep the port bound
     /// and the buffers in use. So they are cancelled and waited for here.
     fn drop(&mut self) {
-        for _ in 0..1000 {
-            if self.armed == 0 {
-                // If this fails, the port is free a moment later.
-                let _ = self.ring.submitter().unregister_files();
-                // SAFETY: it is dropped once, and no request is left that could select a buffer.
-                return unsafe { ManuallyDrop::drop(&mut self.buffers) };
-            }
-            let cancel = opcode::AsyncCancel2::new(CancelBuilder::any()).build().user_data(CANCEL);
-            // SAFETY: the request points at nothing.
-            if unsafe { self.push(&cancel) }
-                .and_then(|()| self.enter(self.armed + 1, Some(MILLISECOND)))
-                .is_err()
-            {
-                break;
-            }
+        // Otherwise the kernel may still write to the buffers, so they are never freed.
+        if self.cancel_all().is_ok() {
+            // If this fails, the port is free a moment later.
+            let _ = self.ring.submitter().unregister_files();
+            // SAFETY: it is dropped once, and no request is left that could select a buffer.
+            unsafe { ManuallyDrop::drop(&mut self.buffers) };
         }
-        // The kernel may still write to the buffers, so they are never freed.
     }
 }

@@ -84,7 +84,7 @@ impl XdpOptions<'_> {
         Ok(addresses)
     }
 
-    fn open_socket(&self, interface: u32, queue: u32, queues: u32) -> Result<XdpSocket, String> {
+    fn unbound_socket(&self, queue: u32, queues: u32) -> Result<XdpSocket, String> {
         let needs = [
             (libc::EPERM, "it needs CAP_NET_RAW"),
             (libc::EAFNOSUPPORT, "it needs a kernel with CONFIG_XDP_SOCKETS"),
@@ -95,26 +95,23 @@ impl XdpOptions<'_> {
         let counts =
             FrameCounts { receiving, sending: SENDING_FRAMES[usize::from(queue as usize >= self.shards)] };
         let needs = [(libc::ENOBUFS, "it needs CAP_IPC_LOCK, or a higher `ulimit -l`")];
-        let mut socket =
-            XdpSocket::with_frames(socket, counts).map_err(explain("lock its frames in memory", &needs))?;
+        XdpSocket::with_frames(socket, counts).map_err(explain("lock its frames in memory", &needs))
+    }
+
+    fn open_socket(&self, interface: u32, queue: u32, queues: u32) -> Result<XdpSocket, String> {
+        let mut socket = self.unbound_socket(queue, queues)?;
         let (step, needs) =
             (format!("bind to queue {queue}"), [(libc::EBUSY, "another AF_XDP program has it")]);
         when_free(|| socket.bind(interface, queue)).map_err(explain(&step, &needs))?;
         Ok(socket)
     }
 
-    /// Returns the link that keeps the program attached.
-    fn attach(
-        &self,
-        interface: u32,
-        addresses: &[LocalAddress],
-        sockets: &[XdpSocket],
-    ) -> Result<OwnedFd, String> {
+    fn load(&self, addresses: &[LocalAddress], sockets: &[XdpSocket]) -> Result<OwnedFd, String> {
         let needs = [
             (libc::EPERM, "it needs CAP_BPF and CAP_NET_ADMIN"),
             (libc::ENOSYS, "it needs a kernel with CONFIG_BPF_SYSCALL"),
         ];
-        let map = SocketMap::new(sockets.len() as u32).map_err(explain("make a BPF map", &needs))?;
+        let map = SocketMap::new(sockets.len().max(1) as u32).map_err(explain("make a BPF map", &needs))?;
         (0..)
             .zip(sockets)
             .try_for_each(|(queue, socket)| map.insert(queue, socket.fd()))
@@ -125,8 +122,17 @@ impl XdpOptions<'_> {
             shards: self.shards,
             shard_offset: self.shard_offset,
         };
-        let program = bpf::load(&assemble(&steering, map.0.as_raw_fd()))
-            .map_err(explain("load its program", &needs))?;
+        bpf::load(&assemble(&steering, map.0.as_raw_fd())).map_err(explain("load its program", &needs))
+    }
+
+    /// Returns the link that keeps the program attached.
+    fn attach(
+        &self,
+        interface: u32,
+        addresses: &[LocalAddress],
+        sockets: &[XdpSocket],
+    ) -> Result<OwnedFd, String> {
+        let program = self.load(addresses, sockets)?;
         let needs = [
             (libc::EBUSY, "the interface has an XDP program already"),
             (libc::EEXIST, "the interface has an XDP program already"),
@@ -139,8 +145,20 @@ impl XdpOptions<'_> {
         when_free(|| bpf::attach(&program, interface)).map_err(explain("attach its program", &needs))
     }
 
+    /// Does as much of [`open`](Self::open) as it can while another process has the interface.
+    pub fn check(&self) -> Result<(), String> {
+        let interface = self.find_interface()?;
+        self.unbound_socket(0, interface.queues())?;
+        self.load(&self.addresses(&interface)?, &[]).map(drop)
+    }
+
     /// Returns each shard's part, or what is missing.
     pub fn open(&self) -> Result<Vec<XdpQueues>, String> {
+        let interface = self.find_interface()?;
+        self.open_with(&interface, &self.addresses(&interface)?)
+    }
+
+    fn find_interface(&self) -> Result<Interface, String> {
         let interface = Interface::new(self.interface).map_err(explain("ask about it", &[]))?;
         if !interface
             .is_ethernet()
@@ -148,7 +166,7 @@ impl XdpOptions<'_> {
         {
             return Err("it is not an Ethernet interface".to_owned());
         }
-        self.open_with(&interface, &self.addresses(&interface)?)
+        Ok(interface)
     }
 
     pub(super) fn open_with(

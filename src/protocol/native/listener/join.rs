@@ -24,8 +24,8 @@ use crate::security::Security;
 /// The handshake that a slot was last given to.
 #[derive(Default)]
 pub(super) struct Joined {
-    attempt: Attempt,
-    cookie_issued_at: u64,
+    pub attempt: Attempt,
+    pub cookie_issued_at: u64,
 }
 
 /// An authenticated Join.
@@ -193,7 +193,7 @@ impl Listener {
     }
 
     /// The keys for a Join, and whether its handshake has been counted against its source. `None` if the
-    /// key exchange that made its cookie has been overwritten, or never happened.
+    /// key exchange that made its cookie has been overwritten, was another process's, or never happened.
     fn protection_for(
         &mut self,
         state: &EndpointState,
@@ -204,7 +204,8 @@ impl Listener {
             let (protocol_id, nonce) = (state.config.protocol_id, responder.attempt.nonce);
             return Some((Protection::checksum(protocol_id, nonce, Side::Server), false));
         }
-        let (exchange, _) = self.exchanges.find(self.exchange_key(responder))?;
+        let exchange = self.exchanges.find(self.exchange_key(responder));
+        let (exchange, _) = exchange.filter(|_| cookie.issued_at >= self.restored_at)?;
         match &exchange.progress {
             // A cookie that is not this server's may be damaged, which opening the Join will show.
             Progress::Answered { secrets, at, .. }
@@ -305,7 +306,7 @@ impl Listener {
             return Err(DenyReason::SourceLimit);
         }
         let spent = token.map_or(Ok(()), |token| {
-            self.acceptor.admission.spend_token(token.nonce, token.expires_at, state.unix_time)
+            self.acceptor.admission.spent_tokens.spend(token.nonce, token.expires_at, state.unix_time)
         });
         let admission = &self.acceptor.admission;
         spent.inspect_err(|_| admission.leave_source(admission.source_of(responder.path.remote)))

@@ -5,6 +5,7 @@ mod cookies;
 mod exchanges;
 mod join;
 mod request;
+mod saved;
 mod verdicts;
 
 use std::sync::Arc;
@@ -17,10 +18,11 @@ use verdicts::Verdicts;
 use super::protection::Salt;
 use super::wire::denial::Denial;
 use super::wire::handshake::{Attempt, Cookie, ToClient, ToServer};
-use super::wire::{FullId, shard_of, slot_of};
+use super::wire::{FullId, shard_of};
 use super::{EndpointState, Table};
 use crate::base::datagram::{Outbox, Path};
 use crate::base::memory::{HashIndex, OutOfMemory, Preallocator};
+use crate::base::time::Micros;
 use crate::base::{Counter, DenyReason};
 use crate::protocol::admission::{Acceptor, Admission, OwnAddresses};
 use crate::protocol::rate_limiter::RateLimiter;
@@ -67,6 +69,8 @@ impl Responder<'_> {
 pub(super) struct Listener {
     pub acceptor: Acceptor,
     shard: u8,
+    /// Cookies from before this are those of the process that this one has replaced.
+    restored_at: Micros,
     salt: Salt,
     /// By slot, and by the hash of the address and the attempt.
     joined: Box<[Joined]>,
@@ -95,6 +99,7 @@ impl Listener {
         let reply_room = MAX_REPLY_OVERHEAD + request::reply_payload_len(state);
         Ok(Self {
             shard,
+            restored_at: 0,
             salt: Salt::of(state.config.protocol_id),
             joined: memory.filled(state.cx.slots, Joined::default)?,
             by_attempt: HashIndex::new(state.cx.slots, hash_secret, memory)?,
@@ -181,7 +186,7 @@ impl Listener {
         if shard != self.shard && usize::from(shard) < self.acceptor.admission.shards() {
             return Err(Counter::DroppedUnknown);
         }
-        let session = table.session(slot_of(id.id));
+        let session = table.session(state.store.moved_slots.slot_of(id.id));
         if session.is_some_and(|session| session.server_id() == id && !session.connection.has_ended()) {
             return Ok(());
         }

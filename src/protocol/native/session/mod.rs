@@ -5,6 +5,7 @@ mod numbering;
 mod receive;
 mod redirect;
 mod roaming;
+mod saved;
 mod transmit;
 
 use std::num::NonZeroU64;

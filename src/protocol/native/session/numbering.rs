@@ -1,7 +1,8 @@
 //! Numbers outgoing packets, and skips a number now and then. A peer that acknowledges a skipped one
 //! is acknowledging what it has not received, to be sent more than its path carries.
 
-use crate::delivery::{Ack, FIRST_PACKET};
+use crate::base::saved::{Restored, StateReader, StateWriter, require};
+use crate::delivery::{Ack, FIRST_PACKET, is_packet_number};
 
 /// Skips are about as far apart as the connection has sent packets, within these bounds. Each costs one early ack.
 const MIN_SPAN: u64 = 32;
@@ -20,6 +21,17 @@ impl Numbering {
         let mut numbering = Self { next: FIRST_PACKET, skipped: NONE, skip_at: NONE };
         numbering.plan_skip(random);
         numbering
+    }
+
+    pub fn save(&self, out: &mut StateWriter) {
+        let known = |number: u64| Some(number).filter(|&number| number != NONE);
+        out.put((self.next, known(self.skipped), known(self.skip_at)));
+    }
+
+    pub fn restore(input: &mut StateReader) -> Restored<Self> {
+        let (next, skipped, skip_at): (u64, Option<u64>, Option<u64>) = input.get()?;
+        require(is_packet_number(next) && next >= FIRST_PACKET)?;
+        Ok(Self { next, skipped: skipped.unwrap_or(NONE), skip_at: skip_at.unwrap_or(NONE) })
     }
 
     #[inline]

@@ -36,17 +36,17 @@ pub struct Backlogs {
 
 fn encode(delivery: Delivery, len: usize) -> [u8; HEADER] {
     let ([a, b, c, d], [e, f, g, h]) =
-        ((len as u32).to_ne_bytes(), delivery.key().map_or(NO_KEY, u32::from).to_ne_bytes());
+        ((len as u32).to_le_bytes(), delivery.key().map_or(NO_KEY, u32::from).to_le_bytes());
     let mode = Mode::ALL.iter().position(|&mode| mode == delivery.mode()).unwrap_or_default();
     [a, b, c, d, e, f, g, h, mode as u8, delivery.channel()]
 }
 
-fn decode([a, b, c, d, e, f, g, h, mode, channel]: [u8; HEADER]) -> (Delivery, usize) {
-    let (delivery, key) = (Mode::ALL[usize::from(mode)].on(channel), u32::from_ne_bytes([e, f, g, h]));
-    (
+fn decode([a, b, c, d, e, f, g, h, mode, channel]: [u8; HEADER]) -> Option<(Delivery, usize)> {
+    let (delivery, key) = (Mode::ALL.get(usize::from(mode))?.on(channel), u32::from_le_bytes([e, f, g, h]));
+    Some((
         u16::try_from(key).map_or(delivery, |key| delivery.with_key(key)),
-        u32::from_ne_bytes([a, b, c, d]) as usize,
-    )
+        u32::from_le_bytes([a, b, c, d]) as usize,
+    ))
 }
 
 impl Backlogs {
@@ -80,7 +80,7 @@ impl Backlogs {
         while self.len(client) > 0 {
             let mut header = [0; HEADER];
             self.read(client.index(), 0, &mut header);
-            let (delivery, len) = decode(header);
+            let Some((delivery, len)) = decode(header) else { return };
             if server.send_with(client, delivery, len, |bytes| self.read(client.index(), HEADER, bytes))
                 == Err(SendError::Full)
             {
@@ -88,6 +88,22 @@ impl Backlogs {
             }
             self.consume(client.index(), HEADER + len);
         }
+    }
+
+    pub fn save(&self, client: ConnectionId) -> Vec<u8> {
+        let mut bytes = vec![0; self.len(client)];
+        self.read(client.index(), 0, &mut bytes);
+        bytes
+    }
+
+    /// `None` if the bytes are damaged, or there is no room.
+    pub fn restore(&mut self, client: ConnectionId, mut bytes: &[u8]) -> Option<()> {
+        while let Some((&header, rest)) = bytes.split_first_chunk() {
+            let (delivery, len) = decode(header)?;
+            let (message, rest) = rest.split_at_checked(len)?;
+            bytes = self.push(client, delivery, message).then_some(rest)?;
+        }
+        bytes.is_empty().then_some(())
     }
 
     pub fn clear(&mut self, client: ConnectionId) {

@@ -2,13 +2,13 @@
 //!
 //! An echo for which `send` has no room waits in the client's backlog, and the client is paused until that is empty.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use tickwire::{Channel, Config, ConnectionId, Event, Message, Mode, Protocol, SendError, Server};
+use tickwire::{Channel, Config, ConnectionId, Event, Host, Message, Mode, Protocol, SendError, Server};
 
 use super::backlogs::Backlogs;
 use super::close_code::TOO_SLOW;
+use super::game::Game;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -32,31 +32,56 @@ pub fn defaults(protocol: Protocol, config: Config) -> Config {
     )
 }
 
-impl Echo {
-    pub fn new(server: &Server) -> Self {
-        Self {
-            backlogs: Backlogs::new(server.max_connections()),
-            paused: Vec::with_capacity(server.max_connections()),
-            is_paused: vec![false; server.max_connections()],
-        }
-    }
+impl Game for Echo {
+    const FORMAT: &str = "echo 1";
 
-    pub fn run(mut self, server: &mut Server, stop: &AtomicBool) -> anyhow::Result<()> {
-        while !stop.load(Ordering::Relaxed) {
-            let events = server.wait(POLL_INTERVAL)?;
-            self.send_backlogs(server);
-            for event in &events {
-                match event {
-                    Event::Message(message) => self.echo(server, &message),
-                    Event::Disconnected(client, _) => self.forget(client),
-                    _ => {}
-                }
-            }
-        }
+    fn step(&mut self, server: &mut Server) -> anyhow::Result<()> {
+        let events = server.wait(POLL_INTERVAL)?;
+        self.send_backlogs(server);
+        events.iter().for_each(|event| self.on_event(server, event));
         Ok(())
     }
 
-    fn echo(&mut self, server: &mut Server, message: &Message) {
+    fn on_event(&mut self, host: &mut Host, event: Event) {
+        match event {
+            Event::Message(message) => self.echo(host, &message),
+            Event::Disconnected(client, _) => self.forget(client),
+            _ => {}
+        }
+    }
+
+    fn save(&self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// Whether it is paused, and its backlog.
+    fn save_client(&self, client: ConnectionId) -> Vec<u8> {
+        [vec![self.is_paused[client.index()].into()], self.backlogs.save(client)].concat()
+    }
+
+    fn restore(&mut self, _: &[u8]) -> Option<()> {
+        Some(())
+    }
+
+    fn restore_client(&mut self, host: &mut Host, client: ConnectionId, bytes: &[u8]) -> Option<()> {
+        let (&is_paused, backlog) = bytes.split_first().unwrap_or((&0, &[]));
+        if is_paused != 0 {
+            self.pause(host, client);
+        }
+        self.backlogs.restore(client, backlog)
+    }
+}
+
+impl Echo {
+    pub fn new(clients: usize) -> Self {
+        Self {
+            backlogs: Backlogs::new(clients),
+            paused: Vec::with_capacity(clients),
+            is_paused: vec![false; clients],
+        }
+    }
+
+    fn echo(&mut self, server: &mut Host, message: &Message) {
         let (client, is_reliable) = (message.connection(), message.mode().is_reliable());
         let is_behind_others = is_reliable && self.backlogs.len(client) > 0;
         let is_unsent = is_behind_others
@@ -67,7 +92,7 @@ impl Echo {
     }
 
     /// When all backlogs together are full, the client with the longest is closed.
-    fn hold(&mut self, server: &mut Server, message: &Message) {
+    fn hold(&mut self, server: &mut Host, message: &Message) {
         let client = message.connection();
         while !self.backlogs.push(client, message.delivery(), message.bytes()) {
             let longest =
@@ -79,6 +104,10 @@ impl Echo {
                 return;
             }
         }
+        self.pause(server, client);
+    }
+
+    fn pause(&mut self, server: &mut Host, client: ConnectionId) {
         if !std::mem::replace(&mut self.is_paused[client.index()], true) {
             self.paused.push(client);
             // If the command queue is full, the backlogs' limit is what stops the client.

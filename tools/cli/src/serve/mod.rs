@@ -3,18 +3,25 @@
 mod backlogs;
 mod close_code;
 mod echo;
+pub mod game;
 mod kernel_drops;
 mod lobby;
+mod restart;
+mod services;
 mod settings;
 pub mod world;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use close_code::SHUTTING_DOWN;
+use game::Game;
+use restart::Process;
+use services::Services;
 pub use settings::Args;
 use settings::{App, ServeOptions};
-use tickwire::ops::{Agones, AgonesOptions, InspectEndpoint, MetricsEndpoint};
-use tickwire::{Counter, Monitor, Server};
+use tickwire::ops::{Agones, AgonesOptions};
+use tickwire::{Config, Counter, GameState, HotRestart, Server};
 use tickwire_load::interrupt_flag;
 
 use crate::options::backend_name;
@@ -24,54 +31,88 @@ pub fn print_config(args: &Args) -> anyhow::Result<()> {
     Ok(say(args.resolve()?.to_toml())?)
 }
 
-/// They serve until they are dropped.
-fn start_endpoints(
-    options: &ServeOptions,
-    monitor: &Monitor,
-) -> anyhow::Result<(Option<MetricsEndpoint>, Option<InspectEndpoint>)> {
-    let metrics = options
-        .metrics
-        .as_ref()
-        .map(|address| MetricsEndpoint::bind(address, monitor.clone()))
-        .transpose()?;
-    if let Some(metrics) = &metrics {
-        tracing::info!("metrics on http://{}/metrics", metrics.local_addr());
-    }
-    let inspect = |address: &String| InspectEndpoint::bind(address, monitor.clone(), &options.trace_dir);
-    let inspect = options.inspect.as_ref().map(inspect).transpose()?;
-    if let Some(address) = inspect.as_ref().map(InspectEndpoint::local_addr) {
-        tracing::info!("see the connections with: tickwire top {address}");
-        if !address.ip().is_loopback() {
-            tracing::warn!("whoever can reach {address} sees every player's address and user id");
-        }
-    }
-    Ok((metrics, inspect))
-}
-
+/// `echo` and `world` allocate only when they are created, before the ready line, so that serving clients allocates
+/// nothing.
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let (options, stop) = (args.resolve()?, interrupt_flag()?);
     let config = options.config()?;
-    let (is_encrypted, mut server) = (config.is_encrypted(), Server::bind(&options.listen, config)?);
-    options.block.iter().try_for_each(|&network| server.block(network))?;
-    // The flush puts the block list into effect.
-    server.flush();
-    let (backend, monitor) = (backend_name(server.io_backend()), server.monitor());
-    tracing::info!(
-        "{} shard(s) on {backend}, for up to {} connections",
-        monitor.shards().len(),
-        server.max_connections()
-    );
-    if is_encrypted {
+    config.validate()?;
+    let clients = config.connection_limit();
+    match options.app {
+        App::Echo => run_game(&options, config, &stop, echo::Echo::new(clients)),
+        App::World => {
+            run_game(&options, config, &stop, world::World::new(clients, options.follow_link_quality))
+        }
+        App::Lobby => {
+            let mut server = Server::bind(&options.listen, config.clone())?;
+            let services = Services::start(&options, &mut server, &mut GameState::default())?;
+            let _agones = start_agones(&options, &server, &stop)?;
+            say_ready(&server, &config, &services)?;
+            lobby::run(&mut server, &stop)?;
+            drain(&options, &mut server)
+        }
+    }
+}
+
+fn run_game(
+    options: &ServeOptions,
+    config: Config,
+    stop: &Arc<AtomicBool>,
+    game: impl Game,
+) -> anyhow::Result<()> {
+    let mut process = Process { options, game, services: None };
+    let (mut server, mut restart) = match &options.hot_restart {
+        Some(path) => HotRestart::start(path, &options.listen, config.clone(), &mut process)
+            .map(|(server, restart)| (server, Some(restart)))?,
+        None => (Server::bind(&options.listen, config.clone())?, None),
+    };
+    let _agones;
+    match &process.services {
+        // It has the players now, so a closed standard output must not end it.
+        Some(services) => _ = say_ready(&server, &config, services),
+        None => {
+            let services =
+                process.services.insert(Services::start(options, &mut server, &mut GameState::default())?);
+            _agones = start_agones(options, &server, stop)?;
+            say_ready(&server, &config, services)?;
+        }
+    }
+    while !stop.load(Ordering::Relaxed) {
+        process.game.step(&mut server)?;
+        if let Some(successor) =
+            restart.as_mut().and_then(|it| it.give_way(&mut server, &mut [], &mut process))
+        {
+            restart::name_successor(successor);
+            tracing::info!("process {successor} has taken over");
+            return Ok(());
+        }
+    }
+    drop(restart);
+    drain(options, &mut server)
+}
+
+fn start_agones(
+    options: &ServeOptions,
+    server: &Server,
+    stop: &Arc<AtomicBool>,
+) -> anyhow::Result<Option<Agones>> {
+    let agones = AgonesOptions::default().grace(options.agones_grace).stop_flag(stop.clone());
+    Ok(options.agones.then(|| Agones::start_with(server, agones)).transpose()?)
+}
+
+fn say_ready(server: &Server, config: &Config, services: &Services) -> std::io::Result<()> {
+    let (shards, backend) = (server.monitor().shards().len(), backend_name(server.io_backend()));
+    tracing::info!("{shards} shard(s) on {backend}, for up to {} connections", server.max_connections());
+    if config.is_encrypted() {
         tracing::info!("server key {}", server.public_key());
     }
-    let _endpoints = start_endpoints(&options, &monitor)?;
-    let agones = AgonesOptions::default().grace(options.agones_grace).stop_flag(stop.clone());
-    let _agones = options.agones.then(|| Agones::start_with(&server, agones)).transpose()?;
-    kernel_drops::start_warning(monitor)?;
+    services.log();
     // A script that has read `listening on` must find the key and the metrics address in the log.
     crate::log::flush();
-    run_app(&options, &mut server, &stop)?;
+    say(format_args!("listening on {}", server.local_addr()))
+}
 
+fn drain(options: &ServeOptions, server: &mut Server) -> anyhow::Result<()> {
     tracing::info!("draining {} connection(s)", server.connections().len());
     let unclean = server.drain(SHUTTING_DOWN, options.drain_timeout, |_| {})?;
     let counters = server.counters();
@@ -80,26 +121,4 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         "stopped after {sent} messages; {unsent} were cut off, and {unclean} connection(s) did not close cleanly"
     );
     Ok(())
-}
-
-/// Prints the ready line and runs the app. `echo` and `world` allocate only when they are created,
-/// before that line, so that serving clients allocates nothing.
-fn run_app(options: &ServeOptions, server: &mut Server, stop: &AtomicBool) -> anyhow::Result<()> {
-    let ready = format!("listening on {}", server.local_addr());
-    match options.app {
-        App::Echo => {
-            let app = echo::Echo::new(server);
-            say(&ready)?;
-            app.run(server, stop)
-        }
-        App::World => {
-            let app = world::World::new(server, options.follow_link_quality);
-            say(&ready)?;
-            app.run(server, stop)
-        }
-        App::Lobby => {
-            say(&ready)?;
-            lobby::run(server, stop)
-        }
-    }
 }

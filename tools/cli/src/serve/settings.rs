@@ -84,7 +84,7 @@ impl FromStr for KeyFile {
 }
 
 /// The command's own settings: each name, what its flag takes, and its help.
-const COMMAND_SETTINGS: [(&str, &str, &str); 14] = [
+const COMMAND_SETTINGS: [(&str, &str, &str); 15] = [
     ("config", "FILE", "A TOML file with any of these settings; the environment and flags win over it"),
     ("listen", "ADDR", "The address to listen on; [::]:PORT takes IPv4 and IPv6 [default: 127.0.0.1:7777]"),
     ("app", "NAME", "What the game thread does: echo, world or lobby [default: echo]"),
@@ -96,6 +96,11 @@ const COMMAND_SETTINGS: [(&str, &str, &str); 14] = [
     ),
     ("trace_dir", "FOLDER", "Where a recorded connection that fails leaves its trace [default: .]"),
     ("drain_timeout", "T", "How long to finish reliable messages on SIGTERM or SIGINT [default: 10s]"),
+    (
+        "hot_restart",
+        "PATH",
+        "Take over from the server that listens on this Unix socket, then listen there for the next",
+    ),
     ("agones", "BOOL", "Report to the Agones sidecar"),
     (
         "agones_grace",
@@ -173,6 +178,7 @@ pub struct ServeOptions {
     pub inspect: Option<String>,
     pub trace_dir: PathBuf,
     pub drain_timeout: Duration,
+    pub hot_restart: Option<PathBuf>,
     pub agones: bool,
     pub agones_grace: Option<Duration>,
     pub follow_link_quality: bool,
@@ -206,6 +212,7 @@ impl Args {
             drain_timeout: settings
                 .take("drain_timeout")?
                 .map_or(Duration::from_secs(10), |DurationValue(span)| span),
+            hot_restart: settings.take("hot_restart")?,
             agones_grace: settings
                 .take("agones_grace")?
                 .map_or(Some(AgonesOptions::DEFAULT_GRACE), |Grace(span)| span),
@@ -224,10 +231,7 @@ impl Args {
             agones,
             follow_link_quality,
         };
-        if matches!(app, App::Lobby) && options.config.wire_protocol() != tickwire::Protocol::Native {
-            return Err(crate::error::usage("the lobby needs `--protocol native`"));
-        }
-        Ok(options)
+        options.conflict().map_or(Ok(options), |problem| Err(crate::error::usage(problem)))
     }
 }
 
@@ -236,6 +240,19 @@ fn list(items: impl Iterator<Item = impl Display>) -> String {
 }
 
 impl ServeOptions {
+    fn conflict(&self) -> Option<&'static str> {
+        match (self.app, &self.hot_restart) {
+            (App::Lobby, _) if self.config.wire_protocol() != tickwire::Protocol::Native => {
+                Some("the lobby needs `--protocol native`")
+            }
+            (App::Lobby, Some(_)) => Some("the lobby cannot be restarted hot; leave out `--hot-restart`"),
+            (_, Some(_)) if self.agones => {
+                Some("Agones deploys by replacing pods; leave out `--hot-restart`")
+            }
+            _ => None,
+        }
+    }
+
     /// The engine's configuration, with the keys read from their files.
     pub fn config(&self) -> anyhow::Result<Config> {
         let mut config = self.config.clone();
@@ -258,6 +275,7 @@ impl ServeOptions {
             self.inspect.as_ref().map(quote),
             Some(quote(self.trace_dir.display())),
             Some(quote(humantime::format_duration(self.drain_timeout))),
+            self.hot_restart.as_ref().map(|path| quote(path.display())),
             Some(self.agones.to_string()),
             Some(self.agones_grace.map_or(quote(FOREVER), |span| quote(humantime::format_duration(span)))),
             Some(self.follow_link_quality.to_string()),

@@ -1,14 +1,14 @@
 //! The `world` app: the traffic of an action game, without the game.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::Duration;
 
-use tickwire::{ConnectionId, Delivery, Event, SendError, Server};
+use tickwire::{ConnectionId, Delivery, Event, Host, SendError, Server};
 
 use tickwire_load::protocols;
 use tickwire_load::world::{self, InputEcho, Position, TICK, TICK_RATE, TICKS_PER_EVENT};
 
 use super::close_code::TOO_SLOW;
+use super::game::Game;
 
 /// A world that has fallen this many ticks behind skips them instead of catching up.
 const MAX_CATCH_UP: u32 = 3;
@@ -18,7 +18,9 @@ struct Player {
     input: InputEcho,
     snapshots: Position,
     events: Position,
-    ticks_per_snapshot: u32,
+    ticks_per_snapshot: u8,
+    /// Shifts its schedule, so that every tick sends the same number of events.
+    offset: u32,
 }
 
 pub struct World {
@@ -26,40 +28,91 @@ pub struct World {
     players: Vec<Player>,
     follows_quality: bool,
     tick: u32,
+    /// When the next tick is due, on the server's clock, which runs on through a hot restart.
+    due: Option<Duration>,
+}
+
+impl Game for World {
+    const FORMAT: &str = "world 1";
+
+    fn step(&mut self, server: &mut Server) -> anyhow::Result<()> {
+        let mut due = self.due.unwrap_or(server.clock());
+        let behind = server.clock().saturating_sub(due).div_duration_f64(TICK) as u32;
+        if behind >= MAX_CATCH_UP {
+            self.skip(server, behind);
+            due += TICK * behind;
+        }
+        std::thread::sleep(due.saturating_sub(server.clock()));
+        for event in &server.poll()? {
+            self.on_event(server, event);
+        }
+        for position in 0..server.connections().len() {
+            self.update(server, server.connections()[position]);
+        }
+        server.flush();
+        (self.tick, self.due) = (self.tick.wrapping_add(1), Some(due + TICK));
+        Ok(())
+    }
+
+    fn on_event(&mut self, host: &mut Host, event: Event) {
+        let index = event.connection().index();
+        let player = &mut self.players[index];
+        match event {
+            Event::Connected(_) => {
+                *player = Player { ticks_per_snapshot: 1, offset: index as u32, ..Player::default() }
+            }
+            Event::Message(input) => {
+                let bytes = protocols::strip_prefix(host.protocol(), input.bytes());
+                player.input = bytes.first_chunk().copied().unwrap_or(player.input)
+            }
+            Event::QualityChanged(client, _) if self.follows_quality => {
+                let rate = host.stats(client).map_or(TICK_RATE, |stats| stats.suggested_send_rate());
+                player.ticks_per_snapshot = TICK_RATE.div_ceil(rate) as u8;
+            }
+            _ => {}
+        }
+    }
+
+    fn save(&self) -> Vec<u8> {
+        let due = self.due.unwrap_or_default().as_nanos() as u64;
+        [&self.tick.to_le_bytes()[..], &due.to_le_bytes()].concat()
+    }
+
+    fn save_client(&self, client: ConnectionId) -> Vec<u8> {
+        let Player { input, snapshots, events, ticks_per_snapshot, offset } = self.players[client.index()];
+        [&input[..], &snapshots.to_bytes(), &events.to_bytes(), &offset.to_le_bytes(), &[ticks_per_snapshot]]
+            .concat()
+    }
+
+    fn restore(&mut self, bytes: &[u8]) -> Option<()> {
+        let (&tick, due) = bytes.split_first_chunk()?;
+        self.tick = u32::from_le_bytes(tick);
+        self.due = Some(Duration::from_nanos(u64::from_le_bytes(due.try_into().ok()?)));
+        Some(())
+    }
+
+    /// A connection that is closing has no bytes.
+    fn restore_client(&mut self, _: &mut Host, client: ConnectionId, bytes: &[u8]) -> Option<()> {
+        let (&[input, snapshots, events], &[a, b, c, d, ticks_per_snapshot]) = bytes.as_chunks() else {
+            return bytes.is_empty().then_some(());
+        };
+        let [snapshots, events] = [snapshots, events].map(Position::from_bytes);
+        let offset = u32::from_le_bytes([a, b, c, d]);
+        self.players[client.index()] = Player { input, snapshots, events, ticks_per_snapshot, offset };
+        Some(())
+    }
 }
 
 impl World {
-    pub fn new(server: &Server, follows_quality: bool) -> Self {
-        Self { players: vec![Player::default(); server.max_connections()], follows_quality, tick: 0 }
-    }
-
-    pub fn run(mut self, server: &mut Server, stop: &AtomicBool) -> anyhow::Result<()> {
-        let mut due = Instant::now();
-        while !stop.load(Ordering::Relaxed) {
-            for event in &server.poll()? {
-                self.on_event(server, event);
-            }
-            for position in 0..server.connections().len() {
-                self.update(server, server.connections()[position]);
-            }
-            server.flush();
-            self.tick = self.tick.wrapping_add(1);
-            due += TICK;
-            let behind = due.elapsed().div_duration_f64(TICK) as u32;
-            if behind >= MAX_CATCH_UP {
-                self.skip(server, behind);
-                due += TICK * behind;
-            }
-            std::thread::sleep(due.saturating_duration_since(Instant::now()));
-        }
-        Ok(())
+    pub fn new(clients: usize, follows_quality: bool) -> Self {
+        Self { players: vec![Player::default(); clients], follows_quality, tick: 0, due: None }
     }
 
     /// Skips ticks. Later messages carry the count, so that clients do not report the gap as loss.
     fn skip(&mut self, server: &Server, ticks: u32) {
         for client in server.connections() {
-            let (player, player_tick) =
-                (&mut self.players[client.index()], self.tick.wrapping_add(client.index() as u32));
+            let player = &mut self.players[client.index()];
+            let player_tick = self.tick.wrapping_add(player.offset);
             let until_event = (TICKS_PER_EVENT - player_tick % TICKS_PER_EVENT) % TICKS_PER_EVENT;
             player.snapshots.skip(ticks);
             player.events.skip(ticks.saturating_sub(until_event).div_ceil(TICKS_PER_EVENT));
@@ -67,32 +120,12 @@ impl World {
         self.tick = self.tick.wrapping_add(ticks);
     }
 
-    fn on_event(&mut self, server: &Server, event: Event) {
-        let player = &mut self.players[event.connection().index()];
-        match event {
-            Event::Connected(_) => *player = Player { ticks_per_snapshot: 1, ..Player::default() },
-            Event::Message(input) => {
-                player.input = protocols::strip_prefix(server.protocol(), input.bytes())
-                    .first_chunk()
-                    .copied()
-                    .unwrap_or(player.input)
-            }
-            Event::QualityChanged(client, _) if self.follows_quality => {
-                let rate = server.stats(client).map_or(TICK_RATE, |stats| stats.suggested_send_rate());
-                player.ticks_per_snapshot = TICK_RATE.div_ceil(rate);
-            }
-            _ => {}
-        }
-    }
-
     fn update(&mut self, server: &mut Server, client: ConnectionId) {
         let (player, [snapshots, events]) =
             (&mut self.players[client.index()], world::deliveries(server.protocol()));
-        // Each player's schedule is offset by its index, so that every tick sends the same number of
-        // events.
-        let player_tick = self.tick.wrapping_add(client.index() as u32);
+        let player_tick = self.tick.wrapping_add(player.offset);
         // A snapshot that does not fit in the queue is skipped, since the next one replaces it.
-        let is_sent = player_tick.is_multiple_of(player.ticks_per_snapshot)
+        let is_sent = player_tick.is_multiple_of(player.ticks_per_snapshot.into())
             && send(server, client, snapshots, &world::snapshot(player.snapshots, player.input)).is_ok();
         player.snapshots.advance(is_sent);
         if player_tick.is_multiple_of(TICKS_PER_EVENT) {

@@ -9,7 +9,7 @@ mod sequence;
 mod stall;
 mod state;
 
-use tickwire::Message;
+use tickwire::{Message, Redirect};
 
 pub use context::Context;
 pub use library::BotLibrary;
@@ -38,6 +38,9 @@ pub trait Bot {
 
     /// An operation has reached its timeout, and has been counted as failed.
     fn timed_out(&mut self, _cx: &mut Context, _operation: Operation) {}
+
+    /// The server has moved the client to another. From here on it talks to that one.
+    fn redirected(&mut self, _cx: &mut Context, _redirect: &Redirect) {}
 }
 
 /// A [`Bot`] with the extra calls that a scenario's bot needs to count a `world` server's ticks itself.
@@ -74,6 +77,10 @@ impl<B: Bot> Bot for UserBot<B> {
 
     fn timed_out(&mut self, cx: &mut Context, operation: Operation) {
         self.0.timed_out(cx, operation);
+    }
+
+    fn redirected(&mut self, cx: &mut Context, redirect: &Redirect) {
+        self.0.redirected(cx, redirect);
     }
 }
 

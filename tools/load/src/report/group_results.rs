@@ -18,6 +18,10 @@ pub struct GroupResults {
     pub connections: u64,
     pub dropped_connections: u64,
     pub failed_dials: u64,
+    #[serde(default)]
+    pub redirects: u64,
+    #[serde(default)]
+    pub failed_redirects: u64,
     pub last_drop: Option<String>,
     /// Why a connection refused a message, other than for being full.
     #[serde(default)]
@@ -57,6 +61,10 @@ impl GroupResults {
         add_each(
             [&mut self.packets_sent, &mut self.packets_lost, &mut self.resends],
             [other.packets_sent, other.packets_lost, other.resends],
+        );
+        add_each(
+            [&mut self.redirects, &mut self.failed_redirects],
+            [other.redirects, other.failed_redirects],
         );
         self.last_drop = other.last_drop.clone().or(self.last_drop.take());
         self.refusal = self.refusal.take().or(other.refusal.clone());

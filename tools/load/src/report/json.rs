@@ -37,6 +37,8 @@ fn figures(rows: &Selection) -> Value {
     figures["connections"] = rows.connections().into();
     figures["dropped_connections"] = rows.dropped_connections().into();
     figures["failed_dials"] = rows.sum(|row| row.failed_dials).into();
+    figures["redirects"] = rows.sum(|row| row.redirects).into();
+    figures["failed_redirects"] = rows.sum(|row| row.failed_redirects).into();
     figures["latency_ms"] = latency(&rows.latency(), None);
     figures["connect_ms"] = latency(&rows.operation(CONNECT).unwrap_or_default().latency, None);
     figures["operations"] = operations(rows);

@@ -168,6 +168,11 @@ impl fmt::Display for Report {
         if let Some(reason) = self.last_drop() {
             write!(f, " ({reason})")?;
         }
+        let (redirects, failed) =
+            (self.rows().sum(|row| row.redirects), self.rows().sum(|row| row.failed_redirects));
+        if redirects > 0 || failed > 0 {
+            write!(f, "\nredirects    {redirects} followed, {failed} failed")?;
+        }
         if let Some(target) = self.target_and_date() {
             write!(f, "\ntest         {}, against {}", escaped(&self.name), escaped(target))?;
         }

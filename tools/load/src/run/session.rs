@@ -105,6 +105,11 @@ impl Session {
         new
     }
 
+    /// A connection's statistics begin anew with each server.
+    pub fn restart_stats(&mut self) {
+        *self.transport = TransportTotals::default();
+    }
+
     pub fn outstanding(&self) -> u64 {
         self.state.outstanding().iter().sum::<u64>() + self.bot.outstanding()
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tickwire::{Message, Mode, Protocol};
+use tickwire::{Message, Mode, Protocol, Redirect};
 
 use super::journey::{Instruction, Pacing, Reply, StreamSpec};
 use super::script::Script;
@@ -140,6 +140,10 @@ impl Bot for ScenarioBot {
         if let Some(steps) = &mut self.steps {
             steps.keep_for_later(&self.script, &mut self.values, message);
         }
+    }
+
+    fn redirected(&mut self, _: &mut Context, _: &Redirect) {
+        self.world.on_redirected();
     }
 
     fn timed_out(&mut self, cx: &mut Context, operation: Operation) {

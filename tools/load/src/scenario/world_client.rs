@@ -14,6 +14,10 @@ pub struct WorldClient {
     last_echo: InputEcho,
     /// For snapshots, and for events.
     ticks: [TickTracker; 2],
+    /// Each server counts from zero, so its positions are taken to follow those of the servers before it.
+    origins: [Position; 2],
+    /// Just past the newest message.
+    ends: [Position; 2],
 }
 
 /// The index is 0 for a snapshot and 1 for an event.
@@ -40,13 +44,28 @@ impl WorldClient {
     /// A message has come before the client's first input was due.
     pub fn on_early(&mut self, script: &Script, message: &Message) {
         if let Some((kind, (position, _))) = read(script, message) {
+            let position = self.overall(kind, position);
             self.ticks[kind].on_early(position);
         }
     }
 
+    pub fn on_redirected(&mut self) {
+        self.origins = self.ends;
+    }
+
+    fn overall(&mut self, kind: usize, position: Position) -> Position {
+        let (origin, end) = (self.origins[kind], &mut self.ends[kind]);
+        let number = position.number.wrapping_add(origin.number);
+        let position = Position { number, skipped: position.skipped.wrapping_add(origin.skipped) };
+        if number >= end.number {
+            *end = Position { number: number.wrapping_add(1), ..position };
+        }
+        position
+    }
+
     pub fn on_message(&mut self, cx: &mut Context, script: &Script, message: &Message) {
         let Some((kind, (position, echo))) = read(script, message) else { return cx.corrupt(message) };
-        let tracker = &mut self.ticks[kind];
+        let (position, tracker) = (self.overall(kind, position), &mut self.ticks[kind]);
         if !tracker
             .number_in_test(position, cx.is_over)
             .is_some_and(|number| cx.check_number(message, number))

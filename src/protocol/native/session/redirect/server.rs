@@ -1,8 +1,11 @@
 //! The old server's part: it asks, waits for the answer, and closes once its reliable messages have arrived.
 
+use std::net::SocketAddr;
+
 use super::{MAX_DIAL, Session};
 use crate::base::bytes::Writer;
 use crate::base::datagram::Outbox;
+use crate::base::saved::{RestoreError, Restored, StateReader, StateWriter, require};
 use crate::base::time::{Micros, NEVER};
 use crate::base::{DisconnectReason, RedirectError, Slot};
 use crate::delivery::Context;
@@ -10,7 +13,7 @@ use crate::protocol::connection::Phase;
 use crate::protocol::native::EndpointState;
 use crate::protocol::native::wire::frame::{self, write_redirect};
 use crate::protocol::native::wire::redirect::RedirectFrame;
-use crate::queues::{OtherServer, Payload};
+use crate::queues::{OtherServer, Payload, PayloadReader, PayloadWriter};
 use crate::security::DecodedCredentials;
 
 pub(super) struct Request {
@@ -72,6 +75,47 @@ impl Session {
             self.connection.phase =
                 Phase::Redirected { until: state.cx.now + state.config.close_timeout, awaits_worker: true };
         }
+    }
+
+    pub(in crate::protocol::native::session) fn save_redirect(
+        &self,
+        out: &mut StateWriter,
+        state: &EndpointState,
+        payloads: &mut PayloadWriter,
+    ) {
+        let is_open = matches!(self.connection.phase, Phase::Open);
+        let request = state.store.redirects.requests.get(self.connection.slot).filter(|_| is_open);
+        out.put((self.redirect.number, request.is_some()));
+        if let Some(Request { server, credentials, until }) = request {
+            let (ip, port) = server.parts();
+            payloads.save(
+                out.put((SocketAddr::from((ip.to_canonical(), port)), *until)),
+                &state.cx.completions,
+                credentials,
+            );
+        }
+    }
+
+    /// Returns whether it waits for the client's answer. The request then goes once more.
+    pub(in crate::protocol::native::session) fn restore_redirect(
+        &mut self,
+        input: &mut StateReader,
+        state: &mut EndpointState,
+        payloads: &mut PayloadReader,
+    ) -> Restored<bool> {
+        let (slot, has_request): (Slot, bool);
+        (slot, (self.redirect.number, has_request)) = (self.connection.slot, input.get()?);
+        if has_request {
+            let (server, until) = input.get()?;
+            let server = OtherServer::new(server).ok_or(RestoreError::Damaged)?;
+            let credentials = payloads.restore(input, state.cx.connection_id(slot), (1, true))?;
+            let is_valid = DecodedCredentials::decode(state.cx.completions.bytes(&credentials)).is_some();
+            require(is_valid && !state.store.redirects.requests.is_full())?;
+            state.store.redirects.requests.insert(slot, Request { server, credentials, until });
+        }
+        self.redirect.is_due = has_request;
+        self.redirect.is_active = has_request || matches!(self.connection.phase, Phase::Redirected { .. });
+        Ok(has_request)
     }
 
     /// Returns when it must be called again.

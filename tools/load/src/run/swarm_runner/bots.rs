@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tickwire::Message;
+use tickwire::{Message, Redirect};
 
 use super::SwarmRunner;
 use crate::bot::Measurement;
@@ -98,6 +98,21 @@ impl SwarmRunner {
         self.call_bot(measurement, index, Call { due, now, too_late: false }, |bot, cx| {
             cx.measurement.stalls[cx.group.server].on_message(due);
             bot.message(cx, message)
+        });
+    }
+
+    pub(super) fn on_redirected(
+        &mut self,
+        measurement: &mut Measurement,
+        redirect: &Redirect,
+        now: Duration,
+    ) {
+        let index = redirect.connection().index();
+        let Some(session) = &mut self.sessions[index] else { return };
+        self.cohorts[session.cohort].results.redirects += 1;
+        session.restart_stats();
+        self.call_bot(measurement, index, Call { due: now, now, too_late: false }, |bot, cx| {
+            bot.redirected(cx, redirect)
         });
     }
 

@@ -183,6 +183,11 @@ impl SwarmRunner {
                 Event::Message(message) if self.takes_messages => self.on_message(measurement, &message, now),
                 Event::Connected(_) => self.on_connected(index, measurement, now),
                 Event::Disconnected(_, reason) => self.on_disconnected(index, reason, measurement, now),
+                Event::Redirected(redirect) => self.on_redirected(measurement, &redirect, now),
+                Event::RedirectFailed(..) => {
+                    let session = self.sessions[index].iter();
+                    session.for_each(|session| self.cohorts[session.cohort].results.failed_redirects += 1);
+                }
                 _ => {}
             }
         }

@@ -1,5 +1,8 @@
 //! Opens and sets up UDP sockets.
 
+#[cfg(feature = "hot-restart")]
+pub(crate) mod group;
+
 use std::io;
 use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, SocketAddr};

@@ -1,5 +1,7 @@
 //! One pass of a shard over its commands, datagrams and timers. It is the same for every driver.
 
+mod restart;
+
 use std::io;
 
 use super::{Clock, Shard};

@@ -1,0 +1,54 @@
+//! What `serve` carries through a hot restart: its app's state and its listeners.
+
+use std::error::Error;
+
+use tickwire::{Event, GameState, Host, Restartable, Server, escaped};
+
+use super::game::Game;
+use super::services::Services;
+use super::settings::ServeOptions;
+
+pub struct Process<'a, G> {
+    pub options: &'a ServeOptions,
+    pub game: G,
+    /// A new process starts them before it commits, so that a failure leaves the old one serving.
+    pub services: Option<Services>,
+}
+
+impl<G: Game> Restartable for Process<'_, G> {
+    fn event(&mut self, host: &mut Host, event: Event) {
+        self.game.on_event(host, event);
+    }
+
+    fn save(&mut self, server: &Server, state: &mut GameState) {
+        state.set_server([G::FORMAT.as_bytes(), b"\n", &self.game.save()].concat());
+        server
+            .connections()
+            .iter()
+            .for_each(|&client| state.set_connection(client, self.game.save_client(client)));
+        self.services.iter().for_each(|services| services.save(state));
+    }
+
+    fn restore(&mut self, server: &mut Server, state: &mut GameState) -> Result<(), Box<dyn Error>> {
+        let mut parts = state.server().splitn(2, |&byte| byte == b'\n');
+        let (format, bytes) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        if format != G::FORMAT.as_bytes() {
+            let old = escaped(String::from_utf8_lossy(format));
+            return Err(format!("the old server runs `{old}`, and the new one `{}`", G::FORMAT).into());
+        }
+        self.game.restore(bytes).ok_or("the app's state is damaged")?;
+        for (client, bytes) in state.connections() {
+            self.game.restore_client(server, client, bytes).ok_or("the app cannot take a client's state")?;
+        }
+        self.services =
+            Some(Services::start(self.options, server, state).map_err(|error| format!("{error:#}"))?);
+        Ok(())
+    }
+}
+
+/// Tells systemd, if that runs the server, which process to watch from now on.
+pub fn name_successor(process: u32) {
+    if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::MainPid(process)]) {
+        tracing::error!("cannot tell systemd of the new process: {error}");
+    }
+}
