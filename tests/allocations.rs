@@ -225,6 +225,27 @@ fn nor_on_another_protocol(protocol: Protocol) {
     assert!(rig.at_swarm.timeouts == 1 && rig.swarm.counters().get(Counter::Resends) > 0);
 }
 
+fn nor_in_a_redirect() {
+    let mut servers = [(); 2].map(|()| Server::bind("127.0.0.1:0", support::small()).unwrap());
+    let targets =
+        servers.each_ref().map(|server| (server.local_addr(), Credentials::trust_key(server.public_key())));
+    let mut client = Client::connect(targets[0].0, &targets[0].1, support::small()).unwrap();
+    let (before, started, mut redirects) = (CALLS.load(SeqCst), Instant::now(), 0);
+    while redirects < 10 {
+        assert!(started.elapsed() < secs(60));
+        for (server, (address, credentials)) in servers.iter_mut().zip(targets.iter().rev()) {
+            for event in &server.wait(ms(1)).unwrap() {
+                if let Event::Connected(peer) = event {
+                    server.redirect(peer.connection(), *address, credentials.clone(), b"").unwrap();
+                }
+            }
+        }
+        redirects +=
+            client.poll().unwrap().iter().filter(|event| matches!(event, Event::Redirected(_))).count();
+    }
+    assert_eq!(CALLS.load(SeqCst) - before, 0, "allocations in redirects");
+}
+
 fn nor_by_the_radon_socket() {
     use tickwire::radon::{Event, Options, Socket};
     let mut sockets = [(); 2].map(|()| Socket::bind("127.0.0.1:0", Options::default().max_peers(4)).unwrap());
@@ -275,7 +296,8 @@ fn main() {
     }
     support::live::backends().into_iter().for_each(nothing_is_allocated_after_start_up);
     [Protocol::RakNet, Protocol::Radon].into_iter().for_each(nor_on_another_protocol);
+    nor_in_a_redirect();
     nor_by_the_radon_socket();
     the_memory_estimate_is_within_a_tenth();
-    println!("allocations: 4 passed, 0 failed");
+    println!("allocations: 5 passed, 0 failed");
 }

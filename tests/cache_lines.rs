@@ -23,18 +23,27 @@ fn replace(old: usize, new: usize) -> Option<&'static [AtomicUsize; 3]> {
     RECORDS.iter().find(|[start, ..]| start.compare_exchange(old, new, SeqCst, SeqCst).is_ok())
 }
 
+fn record(start: *mut u8, size: usize) -> *mut u8 {
+    if let Some([_, end, thread]) = replace(0, start.addr()) {
+        end.store(start.addr() + size, SeqCst);
+        thread.store(this_thread(), SeqCst);
+    }
+    start
+}
+
 struct Recording;
 
 // SAFETY: every call goes to the system's allocator unchanged.
 unsafe impl GlobalAlloc for Recording {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        let start = unsafe { System.alloc(layout) };
-        if let Some([_, end, thread]) = replace(0, start.addr()) {
-            end.store(start.addr() + layout.size(), SeqCst);
-            thread.store(this_thread(), SeqCst);
-        }
-        start
+        record(unsafe { System.alloc(layout) }, layout.size())
+    }
+
+    unsafe fn realloc(&self, start: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        replace(start.addr(), 0);
+        // SAFETY: the caller's promise.
+        record(unsafe { System.realloc(start, layout, size) }, size)
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {

@@ -108,7 +108,7 @@ fn a_server_on_a_second_noise_implementation_is_joined() {
             .remove(0);
         assert_eq!(
             NoiseKey(cipher, handshake.dangerously_get_raw_split().0).open(0, &join, 33),
-            b"\x02hi\0\x04\x06\x06\x07\x08\x09\x0A\x0C"
+            b"\x02hi\0\x04\x08\x06\x07\x08\x09\x0A\x0C\x0D\x0E"
         );
     }
 }

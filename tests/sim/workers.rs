@@ -55,7 +55,7 @@ fn only_the_owner_can_use_a_connection_and_a_receipt_goes_to_its_sender() {
         [0, 2].map(|to| Err(SendError::NoSuchWorker(to)))
     );
     pair.server.send(id, Mode::Reliable.with_receipt(4), b"old").unwrap();
-    assert_eq!([(); 2].map(|()| pair.server.hand_over(id, 1)), [Ok(()), Err(SendError::NotConnected)]);
+    assert_eq!([(); 2].map(|()| pair.server.hand_over(id, 1)), [Ok(()), Err(SendError::Moving)]);
     pair.server.flush();
     pair.sim.advance(ms(1));
     assert!(

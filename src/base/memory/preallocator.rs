@@ -20,6 +20,10 @@ impl From<OutOfMemory> for std::io::Error {
     }
 }
 
+/// A small request can get a block that another thread allocated and this one freed, and so share a cache line with that
+/// thread's data. One of this size comes from the thread's own heap, and stays there when it is shrunk.
+const LEAST_REQUEST: usize = 2048;
+
 /// Hands out empty tables and adds up their sizes.
 #[derive(Debug)]
 pub(crate) struct Preallocator {
@@ -42,9 +46,11 @@ impl Preallocator {
     pub fn vec<T>(&mut self, capacity: usize) -> Result<Vec<T>, OutOfMemory> {
         self.used = self.used.saturating_add(capacity.saturating_mul(size_of::<T>()));
         let mut table: Vec<T> = Vec::new();
-        if table.try_reserve_exact(capacity).is_err() {
+        let least = if self.resident && capacity > 0 { LEAST_REQUEST / size_of::<T>().max(1) } else { 0 };
+        if table.try_reserve_exact(capacity.max(least)).is_err() {
             return Err(OutOfMemory { needed: self.used });
         }
+        table.shrink_to(capacity);
         if self.resident {
             make_resident(table.spare_capacity_mut());
         }

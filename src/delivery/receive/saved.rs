@@ -70,6 +70,7 @@ impl Receiver {
         let content = self.restore_content(input, cx, len)?;
         let has_buffer = content.assembly().is_some() || matches!(content, Content::Complete(_));
         require(is_reliable || matches!(content, Content::Assembling(_)))?;
+        require(!is_offer || matches!(content, Content::Offered | Content::Recalled | Content::Granted(..)))?;
         let held =
             Held { stream, key, bundle, id, round, offered_in, total, packet, touched_at: cx.now, content };
         let inserted = cx.incoming.insert((self.slot, &mut self.records), number, held);

@@ -39,10 +39,11 @@ pub(crate) fn save(
     if server.is_draining() {
         return Err(Error::Restart("the old server is draining".to_owned()));
     }
+    let paused_at = clock.now();
     finish_events((shards, clock), AllHosts::of(server, workers)?, game)?;
     let (mut out, mut state) = (StateWriter::default(), GameState::default());
     game.save(server, &mut state);
-    out.put((clock.now(), shards.len()));
+    out.put((paused_at, shards.len()));
     shards[0].admission().inspect(|admission| admission.spent_tokens.save(&mut out, clock.unix_time()));
     shards.iter_mut().for_each(|shard| shard.save(&mut out));
     match state.save(&mut out) {
@@ -54,7 +55,7 @@ pub(crate) fn save(
     }
 }
 
-/// Returns when the state was saved.
+/// Returns when the old server paused.
 pub(crate) fn restore(
     (bytes, descriptors): (&[u8], Vec<Descriptor>),
     (shards, clock): (&mut [EventLoop], &impl Clock),
@@ -62,8 +63,8 @@ pub(crate) fn restore(
     game: &mut impl Restartable,
 ) -> Result<Micros, Error> {
     let mut input = StateReader::new(bytes);
-    let (saved_at, old_shards): (Micros, usize) = input.get()?;
-    if saved_at > clock.now() {
+    let (paused_at, old_shards): (Micros, usize) = input.get()?;
+    if paused_at > clock.now() {
         return Err(Error::Restart(
             "the two processes have different clocks, as in different time namespaces".to_owned(),
         ));
@@ -84,5 +85,5 @@ pub(crate) fn restore(
     input.finish()?;
     game.restore(server, &mut state).map_err(|error| Error::Restart(error.to_string()))?;
     AllHosts::of(server, &mut [])?.publish();
-    Ok(saved_at)
+    Ok(paused_at)
 }

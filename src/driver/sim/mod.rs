@@ -36,7 +36,6 @@ mod impairment;
 mod link;
 mod network;
 mod node;
-mod pipe;
 mod policer;
 mod queue;
 mod restart;

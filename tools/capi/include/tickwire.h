@@ -41,6 +41,12 @@
 // It has `reason`, and `code` for the reasons that carry one.
 #define TICKWIRE_EVENT_DISCONNECTED 8
 
+// The client is on another server now, under the same id. `data` is what the old server gave as the hello.
+#define TICKWIRE_EVENT_REDIRECTED 9
+
+// The client has stayed where it was. It has `reason` and `code`, as a disconnect does.
+#define TICKWIRE_EVENT_REDIRECT_FAILED 10
+
 #define TICKWIRE_LOG_ERROR 1
 
 #define TICKWIRE_LOG_WARNING 2
@@ -70,6 +76,8 @@
 #define TICKWIRE_REASON_RESET 10
 
 #define TICKWIRE_REASON_EVICTED 11
+
+#define TICKWIRE_REASON_REDIRECTED 12
 
 #define TICKWIRE_REASON_NO_ANSWER 100
 
@@ -104,6 +112,13 @@
 #define TICKWIRE_REASON_TOKEN_STALE 115
 
 #define TICKWIRE_REASON_CHANNEL_MISMATCH 116
+
+// Why a redirect has failed, if it was not for one of the reasons from `NO_ANSWER` on.
+#define TICKWIRE_REASON_UNREACHABLE 200
+
+#define TICKWIRE_REASON_CANNOT_FOLLOW 201
+
+#define TICKWIRE_REASON_TOO_MANY_REDIRECTS 202
 
 // The delivery modes.
 #define TICKWIRE_UNRELIABLE 0
@@ -419,6 +434,13 @@ tickwire_status tickwire_server_begin_drain(struct tickwire_host *host, uint32_t
 // Closes a connection with a code for the peer, once its reliable messages are acknowledged.
 tickwire_status tickwire_close(struct tickwire_host *host, tickwire_connection connection, uint32_t code);
 
+// Moves a client to the server at an IP address and port, such as "192.0.2.2:7777". It joins that with these credentials.
+// The connection ends with `TICKWIRE_REASON_REDIRECTED`, or both games get `TICKWIRE_EVENT_REDIRECT_FAILED`.
+tickwire_status tickwire_redirect(struct tickwire_host *host,
+                                  tickwire_connection connection,
+                                  const char *address,
+                                  const struct tickwire_credentials *credentials);
+
 // Stops or resumes granting a peer flow-control credit, which slows only that sender.
 tickwire_status tickwire_pause_receiving(struct tickwire_host *host,
                                          tickwire_connection connection,
@@ -460,7 +482,7 @@ tickwire_status tickwire_event_fd(struct tickwire_host *host, int32_t *out);
 // means no limit, as on a host with threads of its own.
 tickwire_status tickwire_next_timeout(struct tickwire_host *host, uint64_t *out_us);
 
-// Describes a disconnected event's reason. 128 bytes are enough.
+// Describes an event's reason. 128 bytes are enough.
 tickwire_status tickwire_reason_text(uint32_t reason, char *buffer, size_t capacity);
 
 // Starts to record a connection. If that ends other than by either game's close, the trace is written to `failure_path`.

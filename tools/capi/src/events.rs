@@ -22,6 +22,10 @@ pub const TICKWIRE_EVENT_QUALITY_CHANGED: u32 = 6;
 pub const TICKWIRE_EVENT_MOVED: u32 = 7;
 /// It has `reason`, and `code` for the reasons that carry one.
 pub const TICKWIRE_EVENT_DISCONNECTED: u32 = 8;
+/// The client is on another server now, under the same id. `data` is what the old server gave as the hello.
+pub const TICKWIRE_EVENT_REDIRECTED: u32 = 9;
+/// The client has stayed where it was. It has `reason` and `code`, as a disconnect does.
+pub const TICKWIRE_EVENT_REDIRECT_FAILED: u32 = 10;
 
 /// One event. Skip a kind that you do not know. Its pointers are valid until the next poll of its host.
 #[repr(C)]
@@ -99,6 +103,14 @@ impl tickwire_event {
             Event::Disconnected(_, reason) => {
                 let (reason, code) = crate::reasons::numbers(reason);
                 Self { kind: TICKWIRE_EVENT_DISCONNECTED, reason, code, ..blank }
+            }
+            Event::Redirected(redirect) => {
+                let (data, len) = (redirect.data().as_ptr(), redirect.data().len());
+                Self { kind: TICKWIRE_EVENT_REDIRECTED, data, len, ..blank }
+            }
+            Event::RedirectFailed(_, error) => {
+                let (reason, code) = crate::reasons::redirect_numbers(error);
+                Self { kind: TICKWIRE_EVENT_REDIRECT_FAILED, reason, code, ..blank }
             }
             _ => blank,
         }

@@ -262,6 +262,27 @@ pub unsafe extern "C" fn tickwire_close(
     })
 }
 
+/// Moves a client to the server at an IP address and port, such as "192.0.2.2:7777". It joins that with these credentials.
+/// The connection ends with `TICKWIRE_REASON_REDIRECTED`, or both games get `TICKWIRE_EVENT_REDIRECT_FAILED`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickwire_redirect(
+    host: *mut tickwire_host,
+    connection: tickwire_connection,
+    address: *const c_char,
+    credentials: *const tickwire_credentials,
+) -> tickwire_status {
+    guard(|| {
+        let (address, trust, given) = (
+            parsed(address, "address")?,
+            read_credentials(credentials)?,
+            read_sized(credentials, "credentials")?,
+        );
+        let (host, data) =
+            (exclusive(host, "host")?.role.host(), items(given.hello.cast(), given.hello_len, "hello")?);
+        Ok(host.redirect(ConnectionId::from_bits(connection), address, trust, data)?)
+    })
+}
+
 /// Stops or resumes granting a peer flow-control credit, which slows only that sender.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_pause_receiving(

@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use engine::{DenyReason, DisconnectReason};
+use engine::{DenyReason, DisconnectReason, RedirectError};
 
 use crate::pointers::write_text;
 use crate::status::{bad_argument, guard, tickwire_status};
@@ -20,6 +20,7 @@ pub const TICKWIRE_REASON_LIMIT_EXCEEDED: u32 = 8;
 pub const TICKWIRE_REASON_PROTOCOL_VIOLATION: u32 = 9;
 pub const TICKWIRE_REASON_RESET: u32 = 10;
 pub const TICKWIRE_REASON_EVICTED: u32 = 11;
+pub const TICKWIRE_REASON_REDIRECTED: u32 = 12;
 pub const TICKWIRE_REASON_NO_ANSWER: u32 = 100;
 pub const TICKWIRE_REASON_REFUSED: u32 = 101;
 pub const TICKWIRE_REASON_FULL: u32 = 102;
@@ -37,8 +38,18 @@ pub const TICKWIRE_REASON_SOURCE_LIMIT: u32 = 113;
 pub const TICKWIRE_REASON_ALREADY_CONNECTED: u32 = 114;
 pub const TICKWIRE_REASON_TOKEN_STALE: u32 = 115;
 pub const TICKWIRE_REASON_CHANNEL_MISMATCH: u32 = 116;
+/// Why a redirect has failed, if it was not for one of the reasons from `NO_ANSWER` on.
+pub const TICKWIRE_REASON_UNREACHABLE: u32 = 200;
+pub const TICKWIRE_REASON_CANNOT_FOLLOW: u32 = 201;
+pub const TICKWIRE_REASON_TOO_MANY_REDIRECTS: u32 = 202;
 
-const REASONS: [(u32, DisconnectReason); 27] = [
+const REDIRECT_REASONS: [(u32, RedirectError); 3] = [
+    (TICKWIRE_REASON_UNREACHABLE, RedirectError::Unreachable),
+    (TICKWIRE_REASON_CANNOT_FOLLOW, RedirectError::Unsupported),
+    (TICKWIRE_REASON_TOO_MANY_REDIRECTS, RedirectError::Busy),
+];
+
+const REASONS: [(u32, DisconnectReason); 28] = [
     (TICKWIRE_REASON_CLOSED, DisconnectReason::Closed(0)),
     (TICKWIRE_REASON_CLOSED_BY_PEER, DisconnectReason::ClosedByPeer(0)),
     (TICKWIRE_REASON_CLOSE_TIMED_OUT, DisconnectReason::CloseTimedOut),
@@ -50,6 +61,7 @@ const REASONS: [(u32, DisconnectReason); 27] = [
     (TICKWIRE_REASON_PROTOCOL_VIOLATION, DisconnectReason::ProtocolViolation),
     (TICKWIRE_REASON_RESET, DisconnectReason::Reset),
     (TICKWIRE_REASON_EVICTED, DisconnectReason::Evicted),
+    (TICKWIRE_REASON_REDIRECTED, DisconnectReason::Redirected),
     (TICKWIRE_REASON_NO_ANSWER, DisconnectReason::NoAnswer),
     (TICKWIRE_REASON_REFUSED, DisconnectReason::Denied(DenyReason::Refused(0))),
     (TICKWIRE_REASON_FULL, DisconnectReason::Denied(DenyReason::Full)),
@@ -84,7 +96,15 @@ pub(crate) fn numbers(reason: DisconnectReason) -> (u32, u32) {
     (REASONS.iter().find(|known| known.1 == plain).map_or(0, |known| known.0), code)
 }
 
-/// Describes a disconnected event's reason. 128 bytes are enough.
+pub(crate) fn redirect_numbers(error: RedirectError) -> (u32, u32) {
+    match (error, REDIRECT_REASONS.iter().find(|known| known.1 == error)) {
+        (RedirectError::Denied(reason), _) => numbers(DisconnectReason::Denied(reason)),
+        (_, Some(known)) => (known.0, 0),
+        _ => (TICKWIRE_REASON_NO_ANSWER, 0),
+    }
+}
+
+/// Describes an event's reason. 128 bytes are enough.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_reason_text(
     reason: u32,
@@ -98,6 +118,9 @@ pub unsafe extern "C" fn tickwire_reason_text(
                 capacity,
                 "denied: a channel has another number of keys on the server",
             );
+        }
+        if let Some(known) = REDIRECT_REASONS.iter().find(|known| known.0 == reason) {
+            return write_text(buffer, capacity, known.1);
         }
         let known = REASONS
             .iter()

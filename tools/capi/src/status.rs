@@ -87,7 +87,7 @@ impl From<SendError> for Failure {
     fn from(error: SendError) -> Self {
         let status = match error {
             SendError::Full => return failure(TICKWIRE_ERROR_FULL, "the send queue is full"),
-            SendError::NotConnected => TICKWIRE_ERROR_NOT_CONNECTED,
+            SendError::NotConnected | SendError::Moving => TICKWIRE_ERROR_NOT_CONNECTED,
             SendError::TooLarge { .. } => TICKWIRE_ERROR_TOO_LARGE,
             _ => TICKWIRE_ERROR_ARGUMENT,
         };

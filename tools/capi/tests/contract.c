@@ -143,6 +143,43 @@ static void check_figures(tickwire_host *client, tickwire_connection id) {
     tickwire_recorder_destroy(recorder);
 }
 
+// The other server turns the client down once, and then takes it.
+static void redirect(tickwire_host *server, tickwire_connection at_server, tickwire_host *client) {
+    char address[64], text[128];
+    tickwire_config *config;
+    tickwire_host *other;
+    OK(tickwire_config_create(&config));
+    OK(tickwire_config_set(config, "max_connections", "4"));
+    OK(tickwire_config_require_approval(config, true));
+    OK(tickwire_server_bind("127.0.0.1:0", config, &other));
+    tickwire_config_destroy(config);
+    OK(tickwire_server_address(other, address, sizeof address));
+    const tickwire_credentials entry = {.size = sizeof entry, .trust_anyone = 1, .hello = "gate", .hello_len = 4};
+    REFUSED(tickwire_redirect(server, at_server, "nowhere", &entry));
+    OK(tickwire_redirect(server, at_server, address, &entry));
+    OK(tickwire_flush(server));
+    OK(tickwire_close(other, await(other, TICKWIRE_EVENT_REQUEST).connection, 5));
+    OK(tickwire_flush(other));
+    const tickwire_event failed = await(server, TICKWIRE_EVENT_REDIRECT_FAILED);
+    EXPECT(failed.reason == TICKWIRE_REASON_REFUSED && failed.code == 5);
+    OK(tickwire_reason_text(TICKWIRE_REASON_UNREACHABLE, text, sizeof text));
+
+    OK(tickwire_redirect(server, at_server, address, &entry));
+    OK(tickwire_flush(server));
+    OK(tickwire_server_accept(other, await(other, TICKWIRE_EVENT_REQUEST).connection));
+    OK(tickwire_flush(other));
+    EXPECT(await(server, TICKWIRE_EVENT_DISCONNECTED).reason == TICKWIRE_REASON_REDIRECTED);
+    const tickwire_event moved = await(client, TICKWIRE_EVENT_REDIRECTED);
+    EXPECT(moved.len == 4 && memcmp(moved.data, "gate", 4) == 0);
+    await(other, TICKWIRE_EVENT_CONNECTED);
+    tickwire_host_destroy(server);
+
+    OK(tickwire_server_begin_drain(other, 7, 10000));
+    const tickwire_event end = await(client, TICKWIRE_EVENT_DISCONNECTED);
+    EXPECT(end.reason == TICKWIRE_REASON_CLOSED_BY_PEER && end.code == 7 && end.user == moved.user && end.user);
+    tickwire_host_destroy(other);
+}
+
 int main(void) {
     char token_key[TICKWIRE_KEY_CAPACITY], public_key[TICKWIRE_KEY_CAPACITY];
     char token[TICKWIRE_TOKEN_CAPACITY], address[64];
@@ -177,10 +214,7 @@ int main(void) {
     EXPECT(stats.received.packets > 0 && stats.suggested_send_rate > 0 && messages == 1);
     check_figures(client, id);
 
-    OK(tickwire_server_begin_drain(server, 7, 10000));
-    const tickwire_event end = await(client, TICKWIRE_EVENT_DISCONNECTED);
-    EXPECT(end.reason == TICKWIRE_REASON_CLOSED_BY_PEER && end.code == 7 && end.user == address);
+    redirect(server, request.connection, client);
     tickwire_host_destroy(client);
-    tickwire_host_destroy(server);
     puts("the contract holds");
 }

@@ -5,6 +5,7 @@ mod support;
 
 use std::io::read_to_string;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -24,14 +25,13 @@ impl Service {
         Self { daemon: Daemon::start(&format!("{arguments} --max-connections 64")), arguments, folder }
     }
 
-    /// Returns the old process's log.
-    fn restart(&mut self, more: &str) -> String {
+    fn restart(&mut self, more: &str) {
         let new = Daemon::spawn_at(tickwire(&format!("{} {more}", self.arguments)), &self.daemon.address);
         assert_eq!(new.address, self.daemon.address);
         let mut old = std::mem::replace(&mut self.daemon, new);
         let log = read_to_string(old.child.stderr.take().unwrap()).unwrap();
         assert!(old.child.wait().unwrap().success() && log.contains("has taken over"), "{log}");
-        log
+        assert!(self.daemon.logged("over from process ").starts_with(&format!("{},", old.child.id())));
     }
 
     fn echoes(&self) {
@@ -155,4 +155,28 @@ fn the_old_process_names_its_successor_to_systemd() {
     manager.set_nonblocking(true).unwrap();
     let len = manager.recv(&mut message).unwrap();
     assert_eq!(&message[..len], format!("MAINPID={}\n", new.child.id()).as_bytes());
+}
+
+#[test]
+fn another_user_is_turned_away_even_if_the_socket_is_opened_to_all() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("skipped: only root can act as another user");
+    }
+    let service = Service::start("");
+    // The other user may be unable to enter the build's folder.
+    let program = service.folder.path().join("tickwire");
+    std::fs::copy(env!("CARGO_BIN_EXE_tickwire"), &program).unwrap();
+    for path in [service.folder.path(), &service.folder.path().join("socket")] {
+        std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o777)).unwrap();
+    }
+    let mut stranger = std::process::Command::new(program);
+    stranger
+        .args(service.arguments.split_whitespace())
+        .args(["--listen", &service.daemon.address])
+        .uid(65_534);
+    // A thread that forks while the copy is being written keeps it busy for a moment.
+    let output = eventually(|| stranger.output().map_err(|error| error.to_string()));
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success() && errors.contains("belongs to user 0"), "{errors}");
+    service.echoes();
 }

@@ -41,6 +41,10 @@ fn converse(config: Config, key_logs: [&str; 2]) -> Vec<Datagram> {
         (0..2).for_each(|_| client.send(Mode::Unreliable, b"member").unwrap());
         match number {
             100 => client.send(Mode::ReliableOrdered, &vec![7; 300_000]).unwrap(),
+            200 => {
+                let id = server.connections()[0];
+                server.redirect(id, address("10.0.0.1:9"), Credentials::trust_anyone(), b"hi").unwrap();
+            }
             300 => sim.rebind(there, address("203.0.113.5:4001")),
             _ => {}
         }
@@ -96,7 +100,7 @@ fn values(capture: &str, field: &str) -> Option<BTreeSet<String>> {
 #[track_caller]
 fn assert_shows_everything(capture: &str) {
     let Some(frames) = values(capture, "tickwire.frame") else { return };
-    let all = "AckRanges Bundle Close Credit Fragment Grant Message Offer Padding PathChallenge PathResponse Ping Report Skip \
+    let all = "AckRanges Bundle Close Credit Fragment Grant Message Offer Padding PathChallenge PathResponse Ping Redirect RedirectAnswer Report Skip \
                Successor TimeReply TimeRequest";
     assert_eq!(frames, all.split(' ').map(str::to_owned).collect());
     let messages = values(capture, "tickwire.message").unwrap();
@@ -104,9 +108,15 @@ fn assert_shows_everything(capture: &str) {
     for text in ["input 000", "input 399", "keyed", "member"] {
         assert!(messages.contains(&hex(text)), "{text}");
     }
-    for (field, expected) in
-        [("hello", "6869"), ("code", "42"), ("key", "3"), ("sealed", ""), ("malformed", "")]
-    {
+    for (field, expected) in [
+        ("hello", "6869"),
+        ("code", "042"),
+        ("port", "9"),
+        ("outcome", "254"),
+        ("key", "3"),
+        ("sealed", ""),
+        ("malformed", ""),
+    ] {
         assert_eq!(
             values(capture, &format!("tickwire.{field}")).unwrap().into_iter().collect::<String>(),
             expected,

@@ -78,3 +78,28 @@ fn a_missing_privilege_is_named_and_those_that_are_named_are_enough() {
     veth.on_server(|| Daemon::spawn_at(with("+bpf,+net_admin,+net_raw,+ipc_lock"), "[::]:0"))
         .logged("on AF_XDP");
 }
+
+#[test]
+fn hot_restarts_go_onto_it_from_it_to_itself_and_off_it_again() {
+    let Some(veth) = Veth::enter(2) else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let start = |address: &str, io: &str| {
+        let common = format!(
+            "serve --shards 2 --max-connections 256 --hot-restart {}/socket",
+            folder.path().display()
+        );
+        veth.on_server(|| Daemon::spawn_at(tickwire(&format!("{common} --io {io}")), address))
+    };
+    let (mut server, xdp) =
+        (start(&format!("{SERVER_V4}:0"), "mmsg"), format!("xdp --interface {INTERFACE}"));
+    let mut clients = Daemon::client(&format!("load {} --clients 8 --duration 4s --json", server.address));
+    for io in [&xdp, &xdp, "auto", &xdp] {
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        let successor = start(&server.address, io);
+        assert!(std::mem::replace(&mut server, successor).child.wait().unwrap().success());
+    }
+    let report: serde_json::Value = serde_json::from_str(&clients.line()).unwrap();
+    assert!(report["dropped_connections"] == 0 && report["received"] == report["sent"], "{report}");
+    let link = || veth.on_server(|| Command::new("ip").args(["link", "show", INTERFACE]).output()).unwrap();
+    support::eventually(|| String::from_utf8(link().stdout).unwrap().find("prog/xdp").ok_or(String::new()));
+}

@@ -5,7 +5,7 @@ use std::os::unix::net::UnixListener;
 use std::time::Duration;
 
 use super::listener::Offer;
-use super::unix::UnixChannel;
+use super::unix::{self, UnixChannel};
 use crate::base::Error;
 use crate::base::memory::Preallocator;
 use crate::base::saved::{RestoreError, require};
@@ -75,6 +75,7 @@ pub(super) fn take_over(
     }
     paused.resumes = true;
     drop(paused);
+    unix::claim(&started.offer.listener);
     let (connections, pause) = (started.server.monitor().connections().count(), clock.now() - paused_at);
     tracing::info!(
         "took {connections} connection(s) over from process {}, after a pause of {} ms",

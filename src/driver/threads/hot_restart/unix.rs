@@ -60,6 +60,12 @@ pub(super) fn listen(path: &Path) -> io::Result<UnixListener> {
     Ok(socket.into())
 }
 
+/// Those who connect are told which process last called `listen`.
+pub(super) fn claim(listener: &UnixListener) {
+    // If it fails, a log line names the wrong process.
+    let _ = net::listen(listener, BACKLOG);
+}
+
 pub(super) struct UnixChannel {
     stream: UnixStream,
     /// The other process's id.

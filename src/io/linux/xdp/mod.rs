@@ -157,6 +157,11 @@ impl Io for Xdp {
         std::mem::take(&mut self.counters).plus(self.ordinary.take_counters())
     }
 
+    /// The frames in the queues are read regardless, since no other process could have them.
+    fn set_reading(&mut self, is_reading: bool) -> io::Result<()> {
+        self.ordinary.set_reading(is_reading)
+    }
+
     fn take_kernel_drops(&mut self) -> u64 {
         let own: u64 =
             self.queues.sockets.iter_mut().map(|socket| socket.take_drops(&mut self.counters)).sum();

@@ -10,17 +10,19 @@ use super::frame::{self, Close, Control, Frame, Parser};
 use super::handshake::{Attempt, BARE_REQUEST, Cookie, Request, ToClient, ToServer};
 use super::header::{HEADER, HISTORY, Header};
 use super::parameters::Parameters;
+use super::redirect::RedirectFrame;
 use super::sealed::{JoinBody, Verdict, write_withdraw};
 use super::{FullId, VERSION};
 use crate::base::bytes::Writer;
 use crate::base::time::unix_micros;
-use crate::base::{DenyReason, DisconnectReason, Mode, StreamId};
+use crate::base::{DenyReason, DisconnectReason, Mode, RedirectError, StreamId};
 use crate::config::{Channel, Config};
 use crate::delivery::{Body, PacketSet, Part};
 use crate::protocol::connection::Side;
 use crate::protocol::native::protection::{Protection, Salt};
+use crate::queues::OtherServer;
 use crate::security::noise::{self, Initiator};
-use crate::security::{Cipher, Security, ServerKey, TokenClaims, TokenKey};
+use crate::security::{Cipher, DecodedCredentials, Security, ServerKey, TokenClaims, TokenKey};
 
 const PROTOCOL_ID: u64 = 0x0102;
 const ATTEMPT: Attempt = Attempt { client_id: 7, nonce: 0x1122_3344_5566_7788 };
@@ -178,6 +180,20 @@ fn the_manual_shows_an_encrypted_connection_and_a_token_as_they_are() {
             .unwrap()
             .as_bytes(),
     );
+}
+
+#[test]
+fn the_manual_shows_a_redirect_as_it_is() {
+    let server = OtherServer::new(([192, 0, 2, 2], 7777).into()).unwrap();
+    let credentials = DecodedCredentials { server_key: None, hello: b"hi", token: &[] };
+    let answer = Err(RedirectError::Denied(DenyReason::Full));
+    let frames = written(|buffer| {
+        let mut writer = Writer::new(buffer);
+        frame::write_redirect(&mut writer, &RedirectFrame::Request { number: 1, server, credentials });
+        frame::write_redirect(&mut writer, &RedirectFrame::Answer { number: 1, answer });
+        writer.len()
+    });
+    assert_documented("redirect", &frames);
 }
 
 #[test]

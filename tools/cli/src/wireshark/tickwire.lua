@@ -19,9 +19,13 @@ local DENIALS = {
     "full", "draining", "too many from this source", "wrong server key", "token required", "token invalid",
     "token expired", "token for another server", "token reused", "token older than the server", "channel mismatch",
 }
+local OUTCOMES = { [0] = "leaving", [254] = "will not dial", [255] = "no answer" }
+for number, name in pairs(DENIALS) do
+    OUTCOMES[number] = OUTCOMES[number] or name
+end
 local CAUSES = {
     [0] = "the game's code", "shutdown", "stalled", "over a channel's limits", "protocol violation",
-    "close timed out", "evicted",
+    "close timed out", "evicted", "redirected",
 }
 local PARAMETERS = { "timeout in ms", "receive window", "largest datagram", "optional frames", "channel limits" }
 local BOTTLENECKS = { [0] = "none", "a transfer fills the path", "its send queue", "a queue on the path" }
@@ -82,6 +86,11 @@ for name, field in pairs({
     behind = { "bool", "Behind", 8, nil, 0x10 },
     loss = { "uint8", "Loss, in 255ths" },
     path_queue = { "uint16", "Path queue, in ms" },
+    redirect = { "uint8", "Redirect's number" },
+    address = { "ipv6", "New server's address" },
+    port = { "uint16", "New server's port" },
+    trust = { "bytes", "Its token or key" },
+    outcome = { "uint8", "Outcome", base.DEC, OUTCOMES },
 }) do
     f[name] = ProtoField[field[1]]("tickwire." .. name, field[2], field[3], field[4], field[5])
 end
@@ -194,6 +203,18 @@ local CONTROLS = {
         end
         r:add(f.loss, 1)
         r:add(f.path_queue, 2)
+    end },
+    { "Redirect", function(r)
+        r:add(f.redirect, 1)
+        r:add(f.address, 16)
+        r:add(f.port, 2)
+        r:counted(f.hello)
+        r:counted(f.trust)
+    end },
+    { "RedirectAnswer", function(r)
+        r:add(f.redirect, 1)
+        r:add(f.outcome, 1)
+        r:add(f.code, 4)
     end },
 }
 

@@ -1,11 +1,16 @@
 //! A hot restart in the simulator. It runs the real exchange, with the two processes taking their steps in turn.
 
+mod pipe;
+#[cfg(test)]
+mod tests;
+
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use pipe::Pipe;
+
 use super::Simulator;
 use super::node::{Node, VirtualClock};
-use super::pipe::Pipe;
 use crate::base::memory::Preallocator;
 use crate::base::{Error, Protocol};
 use crate::config::Config;
@@ -204,7 +209,7 @@ impl Simulator {
         }
     }
 
-    pub(super) fn build_successor(
+    fn build_successor(
         &mut self,
         old: &Description,
         config: Config,
