@@ -46,6 +46,8 @@ mod queues;
 pub mod radon;
 #[cfg(feature = "system")]
 pub mod raknet;
+#[cfg(feature = "replication")]
+pub mod replication;
 mod security;
 mod shard;
 

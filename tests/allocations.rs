@@ -3,6 +3,9 @@
 
 #[path = "support/counting.rs"]
 mod counting;
+#[allow(dead_code, reason = "only the walker is needed here")]
+#[path = "replication/kinds.rs"]
+mod kinds;
 mod support;
 
 use std::net::{SocketAddr, UdpSocket};
@@ -246,6 +249,45 @@ fn nor_in_a_redirect() {
     assert_eq!(CALLS.load(SeqCst) - before, 0, "allocations in redirects");
 }
 
+/// Entities walk through the view, and are spawned and despawned. The first lap sizes everything.
+fn nor_in_replication() {
+    use tickwire::replication::{Options, Replica, Replicator, World};
+    let mut server = Server::bind("127.0.0.1:0", support::small()).unwrap();
+    let mut client =
+        Client::connect(server.local_addr(), &Credentials::trust_anyone(), support::small()).unwrap();
+    let mut world = World::new(kinds::schema(), Options::default().max_view(96)).unwrap();
+    let (mut replicator, mut replica) = (Replicator::new(&world), Replica::new(kinds::schema()));
+    let mut ids = [(); 200].map(|()| world.spawn(&kinds::walker(0.0, 0.0)).unwrap());
+    let (avatar, started, mut before) =
+        (world.spawn(&kinds::walker(0.0, 0.0)).unwrap(), Instant::now(), None);
+    for tick in 0.. {
+        assert!(started.elapsed() < secs(60));
+        match replica.totals().packets {
+            1000.. => break,
+            500.. => before = before.or(Some(CALLS.load(SeqCst))),
+            _ => {}
+        }
+        for event in &server.wait(ms(1)).unwrap() {
+            if let (false, Event::Connected(peer)) = (replicator.on_event(&event), event) {
+                replicator.set_avatar(peer.connection(), avatar);
+            }
+        }
+        world.despawn(ids[tick % 200]);
+        ids[tick % 200] = world.spawn(&kinds::walker(0.0, 0.0)).unwrap();
+        world.set_owner(ids[tick % 200], (tick % 10 == 0).then_some(avatar)).unwrap();
+        for (place, &id) in ids.iter().enumerate() {
+            world.set(id, &kinds::walker(((place * 7 + tick) % 150) as f32 - 75.0, 1.0)).unwrap();
+        }
+        world.commit(server.clock());
+        replicator.send(&world, &mut *server).unwrap();
+        server.flush();
+        client.poll().unwrap().iter().for_each(|event| _ = replica.on_event(&event).unwrap());
+        replica.advance(server.clock());
+        assert!(replica.entities().all(|id| replica.interpolated::<kinds::Walker>(id).is_some()));
+    }
+    assert_eq!(Some(CALLS.load(SeqCst)), before, "allocations in replication");
+}
+
 fn nor_by_the_radon_socket() {
     use tickwire::radon::{Event, Options, Socket};
     let mut sockets = [(); 2].map(|()| Socket::bind("127.0.0.1:0", Options::default().max_peers(4)).unwrap());
@@ -297,7 +339,8 @@ fn main() {
     support::live::backends().into_iter().for_each(nothing_is_allocated_after_start_up);
     [Protocol::RakNet, Protocol::Radon].into_iter().for_each(nor_on_another_protocol);
     nor_in_a_redirect();
+    nor_in_replication();
     nor_by_the_radon_socket();
     the_memory_estimate_is_within_a_tenth();
-    println!("allocations: 5 passed, 0 failed");
+    println!("allocations: 6 passed, 0 failed");
 }

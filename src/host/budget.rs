@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Host;
-use crate::base::{CHANNELS, ConnectionId};
+use crate::base::{CHANNELS, ConnectionId, Delivery};
 
 impl Host {
     /// About how many more bytes the path takes in this tick, after all that already waits for it on any
@@ -39,6 +39,15 @@ impl Host {
         let priority = channels.get(usize::from(channel))?.priority;
         let higher = channels.iter().zip(waiting).filter(|(other, _)| other.priority > priority);
         Some(waiting[usize::from(channel)] + higher.map(|(_, bytes)| bytes).sum::<usize>())
+    }
+
+    /// The largest message that `send` takes in this mode and on this channel, and that goes in one datagram.
+    pub fn unsplit_size(&self, connection: ConnectionId, delivery: impl Into<Delivery>) -> Option<usize> {
+        Some(
+            self.connection_stats(connection)?
+                .unsplit_size()
+                .min(self.message_size_limit(connection, delivery)?),
+        )
     }
 
     fn tick_capacity(&self, connection: ConnectionId) -> Option<usize> {

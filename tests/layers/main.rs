@@ -18,10 +18,10 @@ const LAYERS: [&[&str]; 10] = [
     &["host"],
     &["driver"],
     &["ops", "radon", "raknet"],
-    &["lobby", "lockstep"],
+    &["lobby", "lockstep", "replication"],
 ];
 /// What a layer must know nothing of, although it is below.
-const HIDDEN: [(&str, &[&str]); 7] = [
+const HIDDEN: [(&str, &[&str]); 8] = [
     ("queues", &["io"]),
     ("delivery", &["io"]),
     ("protocol", &["io"]),
@@ -29,9 +29,10 @@ const HIDDEN: [(&str, &[&str]); 7] = [
     ("ops", &["queues", "delivery", "protocol", "shard"]),
     ("lobby", &["io", "queues", "protocol", "shard"]),
     ("lockstep", &["io", "queues", "protocol", "shard"]),
+    ("replication", &["io", "delivery", "protocol", "shard", "driver"]),
 ];
 /// These take time and datagrams as arguments, so they name none of the following.
-const SANS_IO: [&str; 6] = ["config", "queues", "delivery", "protocol", "shard", "host"];
+const SANS_IO: [&str; 7] = ["replication", "config", "queues", "delivery", "protocol", "shard", "host"];
 const SYSTEM: [&str; 7] = ["thread", "Instant", "SystemTime", "UdpSocket", "socket2", "libc", "io_uring"];
 
 fn read(root_file: &str) -> Crate {

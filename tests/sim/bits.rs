@@ -18,6 +18,25 @@ fn is_near(left: &[f32], right: &[f32], tolerance: f32) -> bool {
 }
 
 #[test]
+fn a_writer_takes_whole_values_until_it_is_full() {
+    for room in 0..400 {
+        let (mut buffer, mut written) = (vec![0; room], Vec::new());
+        let mut writer = bits::Writer::new(&mut buffer);
+        for mut snapshot in (0..20).map(|seed| Snapshot::random(seed, seed as usize * 7 % 5)) {
+            let before = writer.bits_left();
+            let fits = writer.try_pack(&mut snapshot).unwrap();
+            assert_eq!(fits, writer.bits_left() < before);
+            assert!(fits || 8 * bits::measure(&mut snapshot).unwrap() > before);
+            written.extend(fits.then_some(snapshot.tick));
+        }
+        let len = writer.finish().unwrap();
+        let (mut reader, mut snapshot) = (bits::Reader::new(&buffer[..len]), Snapshot::default());
+        assert!(written.iter().all(|&tick| snapshot.pack(&mut reader).is_ok() && snapshot.tick == tick));
+        assert!(reader.bits_left() < 8 && reader.finish().is_ok());
+    }
+}
+
+#[test]
 fn any_snapshot_comes_back_within_half_a_step() {
     for seed in 0..500 {
         let original = Snapshot::random(seed, seed as usize % 65);

@@ -5,6 +5,7 @@ pub mod echo;
 pub mod live;
 pub mod raknet;
 pub mod raw;
+pub mod seeds;
 pub mod sidecar;
 pub mod snapshot;
 pub mod veth;

@@ -1,9 +1,28 @@
 //! The three streams. Bits fill each byte from its lowest, and a number's lowest bit goes first.
 
 use super::stream::sealed::Cursor;
-use super::{Error, Result, Stream, Zero, require};
+use super::{Error, Pack, Result, Stream, Zero, require};
 
-pub(super) struct Writer<'a> {
+/// Writes one value after another, as when a packet is filled with as many as fit.
+///
+/// ```
+/// use tickwire::bits::{Pack, Reader, Stream, Writer};
+///
+/// let mut packet = [0; 5];
+/// let mut writer = Writer::new(&mut packet);
+/// let mut scores: [u16; 3] = [10, 20, 30];
+/// let sent = scores.iter_mut().map_while(|score| writer.try_pack(score).ok()?.then_some(())).count();
+/// let len = writer.finish()?;
+///
+/// let (mut reader, mut score) = (Reader::new(&packet[..len]), 0_u16);
+/// while reader.bits_left() >= 16 {
+///     score.pack(&mut reader)?;
+/// }
+/// assert_eq!((sent, score), (2, 20));
+/// # reader.finish()
+/// ```
+#[derive(Debug)]
+pub struct Writer<'a> {
     /// The part of the buffer that has not been written.
     rest: &'a mut [u8],
     capacity: usize,
@@ -14,9 +33,23 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
+    /// Starts at the front of a buffer.
     #[inline]
-    pub fn new(buffer: &'a mut [u8], zero: Zero) -> Self {
+    pub fn new(buffer: &'a mut [u8]) -> Self {
+        Self::with_zero(buffer, Zero::Exact)
+    }
+
+    #[inline]
+    pub(super) fn with_zero(buffer: &'a mut [u8], zero: Zero) -> Self {
         Self { capacity: buffer.len(), rest: buffer, pending: 0, pending_bits: 0, zero }
+    }
+
+    /// Writes a value if all of it fits, and returns whether it did. Otherwise, and after an error, nothing has been written.
+    #[inline]
+    pub fn try_pack(&mut self, value: &mut impl Pack) -> Result<bool> {
+        let mut ruler = BitCounter(0);
+        value.pack(&mut ruler)?;
+        if ruler.0 > self.bits_left() { Ok(false) } else { value.pack(self).map(|()| true) }
     }
 
     #[inline(always)]
@@ -26,6 +59,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    /// Writes the last bits, and returns how many bytes there are.
     #[inline]
     pub fn finish(mut self) -> Result<usize> {
         self.emit(self.pending_bits.div_ceil(8) as usize).map(|()| self.capacity - self.rest.len())
@@ -43,6 +77,11 @@ impl Cursor for Writer<'_> {
     }
 
     #[inline(always)]
+    fn remaining(&self) -> usize {
+        (8 * self.rest.len()).saturating_sub(self.pending_bits as usize)
+    }
+
+    #[inline(always)]
     fn word(&mut self, value: u64, bits: u32) -> Result<u64> {
         self.pending |= value << self.pending_bits;
         self.pending_bits += bits;
@@ -55,21 +94,31 @@ impl Cursor for Writer<'_> {
     }
 }
 
-pub(super) struct Reader<'a> {
+/// Reads one value after another.
+#[derive(Debug)]
+pub struct Reader<'a> {
     bytes: &'a [u8],
     position: usize,
     zero: Zero,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(bytes: &'a [u8], zero: Zero) -> Self {
+    /// Starts at the front of some bytes.
+    #[inline]
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self::with_zero(bytes, Zero::Exact)
+    }
+
+    #[inline]
+    pub(super) fn with_zero(bytes: &'a [u8], zero: Zero) -> Self {
         Self { bytes, position: 0, zero }
     }
 
-    pub fn bytes_read(&self) -> usize {
+    pub(super) fn bytes_read(&self) -> usize {
         self.position.div_ceil(8)
     }
 
+    /// Checks that only the last byte's padding is left.
     pub fn finish(mut self) -> Result {
         let padding = self.word(0, self.position.wrapping_neg() as u32 % 8)?;
         if padding == 0 && self.position == 8 * self.bytes.len() { Ok(()) } else { Err(Error::Trailing) }
@@ -84,6 +133,11 @@ impl Cursor for Reader<'_> {
     #[inline(always)]
     fn has_exact_zero(&self) -> bool {
         self.zero == Zero::Exact
+    }
+
+    #[inline(always)]
+    fn remaining(&self) -> usize {
+        (8 * self.bytes.len()).saturating_sub(self.position)
     }
 
     #[inline(always)]
@@ -115,6 +169,10 @@ impl Stream for BitCounter {}
 
 impl Cursor for BitCounter {
     const READING: bool = false;
+
+    fn remaining(&self) -> usize {
+        usize::MAX - self.0
+    }
 
     #[inline]
     fn word(&mut self, value: u64, bits: u32) -> Result<u64> {

@@ -35,6 +35,7 @@ mod stream;
 mod values;
 
 pub use bounded::{List, Text};
+pub use cursor::{Reader, Writer};
 pub(crate) use quantize::Zero;
 pub use stream::{Integer, Stream};
 
@@ -84,7 +85,7 @@ pub fn write(value: &mut impl Pack, buffer: &mut [u8]) -> Result<usize> {
 
 #[inline(always)]
 pub(crate) fn write_as(value: &mut impl Pack, buffer: &mut [u8], zero: Zero) -> Result<usize> {
-    let mut writer = cursor::Writer::new(buffer, zero);
+    let mut writer = Writer::with_zero(buffer, zero);
     value.pack(&mut writer)?;
     writer.finish()
 }
@@ -103,13 +104,13 @@ pub fn read<T: Pack + Default>(bytes: &[u8]) -> Result<T> {
 
 /// As [`read`], into a value that exists. After an error, only some of its fields have been read.
 pub fn read_into(value: &mut impl Pack, bytes: &[u8]) -> Result {
-    let mut reader = cursor::Reader::new(bytes, Zero::Exact);
+    let mut reader = Reader::new(bytes);
     value.pack(&mut reader)?;
     reader.finish()
 }
 
 /// As [`read_into`], for a value that more may follow. Returns how many bytes it took.
 pub(crate) fn read_front(value: &mut impl Pack, bytes: &[u8], zero: Zero) -> Result<usize> {
-    let mut reader = cursor::Reader::new(bytes, zero);
+    let mut reader = Reader::with_zero(bytes, zero);
     value.pack(&mut reader).map(|()| reader.bytes_read())
 }

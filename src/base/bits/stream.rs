@@ -17,6 +17,8 @@ pub(super) mod sealed {
             true
         }
 
+        fn remaining(&self) -> usize;
+
         /// Writes `value`, which fits in `bits` of at most [`WORD`](super::WORD), or reads one. Returns the one on the wire.
         fn word(&mut self, value: u64, bits: u32) -> Result<u64>;
 
@@ -95,6 +97,20 @@ pub trait Stream: sealed::Cursor + Sized {
     /// Whether fields are being filled in. Few descriptions need to know.
     fn is_reading(&self) -> bool {
         Self::READING
+    }
+
+    /// How many more bits there is room for, or are left to read.
+    #[inline(always)]
+    fn bits_left(&self) -> usize {
+        self.remaining()
+    }
+
+    /// A number in `count` bits, which is at most 57.
+    #[inline(always)]
+    fn bits(&mut self, value: &mut u64, count: u32) -> Result {
+        require(count <= WORD, Error::BadDescription)?;
+        require(Self::READING || *value >> count == 0, Error::OutOfRange)?;
+        self.word(*value, count).map(|read| *value = read)
     }
 
     /// One bit.

@@ -8,7 +8,6 @@ mod model;
 mod restarts;
 
 use std::net::SocketAddr;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use tickwire::sim::{Link, Simulator};
@@ -18,6 +17,7 @@ use tickwire::{
 };
 
 use crate::pair::{SERVER, client_address};
+use crate::support::seeds::run_seeds;
 use crate::support::{ms, numbered, secs};
 use model::{CLIENT_SIDE, Conversation, SERVER_SIDE};
 
@@ -311,26 +311,4 @@ fn they_hold_on_raknet() {
 #[test]
 fn they_hold_on_radon() {
     run_seeds("0..100", &[], |seed| run(seed, Protocol::Radon, |_| {}) as u64);
-}
-
-/// Runs the seeds that `TICKWIRE_SEEDS` names, or else the usual and the rare ones. Returns the sum of the results.
-pub fn run_seeds(usual: &str, rare: &[u64], run: impl Fn(u64) -> u64) -> u64 {
-    let chosen = std::env::var("TICKWIRE_SEEDS").ok();
-    let seeds = chosen.as_deref().unwrap_or(usual);
-    let bounds: Vec<u64> = seeds.split("..").map(|bound| bound.parse().unwrap()).collect();
-    let (mut sum, mut failed) = (0, Vec::new());
-    for seed in (bounds[0]..bounds.get(1).copied().unwrap_or(bounds[0] + 1))
-        .chain(rare.iter().copied().filter(|_| chosen.is_none()))
-    {
-        match catch_unwind(AssertUnwindSafe(|| run(seed))) {
-            Ok(result) => sum += result,
-            Err(_) => failed.push(seed),
-        }
-        if failed.len() == 10 {
-            break;
-        }
-    }
-    assert!(failed.is_empty(), "run each again with TICKWIRE_SEEDS set to it: {failed:?}");
-    println!("seeds {seeds}: {sum} in all");
-    sum
 }

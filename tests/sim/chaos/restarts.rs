@@ -5,7 +5,8 @@ use std::error::Error;
 use tickwire::sim::{RestartFault, RestartStep};
 use tickwire::{Config, Event, GameState, Host, Protocol, Restartable, Server};
 
-use super::{Player, World, choices, on_server_event, run, run_seeds};
+use super::{Player, World, choices, on_server_event, run};
+use crate::support::seeds::run_seeds;
 
 struct OldGame<'a>(&'a mut [Player]);
 

@@ -7,8 +7,8 @@ use fastrand::Rng;
 use tickwire::{Config, Mode, Protocol};
 
 use super::harness::{Crowd, PROTOCOLS, TICK, on, slowest};
-use crate::chaos::run_seeds;
 use crate::pair::{delay, rough};
+use crate::support::seeds::run_seeds;
 use crate::support::{ms, secs};
 
 /// What the default reserve holds of messages up to 512 bytes.

@@ -6,8 +6,8 @@ use fastrand::Rng;
 use tickwire::{Channel, Config, Counter, Mode, Protocol};
 
 use super::harness::{Crowd, crawling, slowest};
-use crate::chaos::run_seeds;
 use crate::pair::{delay, rough};
+use crate::support::seeds::run_seeds;
 use crate::support::{assert_keeps_promise, ms, numbered, secs};
 
 /// Has `slow_clients` upload `size` bytes each, and meanwhile a fast one each of `fast_sizes`.

@@ -68,6 +68,16 @@ fn a_world_plays_through_ten_restarts() {
 }
 
 #[test]
+fn a_zone_is_replicated_through_ten_restarts() {
+    let report =
+        Service::start("--app zone --npcs 2000 --metrics 0").load_through_restarts("--scenario zone");
+    let [updates, bytes, in_view] =
+        ["entity_updates", "entity_bytes", "entities_in_view"].map(|name| report[name].as_f64().unwrap());
+    assert!(report["connections"] == 20 && (12.0..30.0).contains(&in_view), "{report}");
+    assert!(updates > 1000.0 && (2.0..8.0).contains(&(bytes / updates)), "{report}");
+}
+
+#[test]
 fn an_echo_of_large_messages_loses_none_in_ten_restarts() {
     let mut service = Service::start("--metrics 0");
     let report = service.load_through_restarts("--size 5000 --rate 20");

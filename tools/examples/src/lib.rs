@@ -8,5 +8,6 @@ pub mod town;
 #[doc = include_str!("../../../docs/launch-gate.md")]
 #[doc = include_str!("../../../docs/redirects.md")]
 #[doc = include_str!("../../../docs/hot-restart.md")]
+#[doc = include_str!("../../../docs/replication.md")]
 #[cfg(doctest)]
 struct Manual;

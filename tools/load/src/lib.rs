@@ -57,6 +57,7 @@ mod trace_file;
 mod units;
 mod validate;
 pub mod world;
+pub mod zone;
 
 pub use bot::{Bot, BotLibrary, Context, Operation};
 pub use error::Error;

@@ -42,7 +42,7 @@ pub struct Args {
     /// The server, or several to divide the clients among
     #[arg(required = true, value_name = "ADDR")]
     addresses: Vec<String>,
-    /// What the clients do: tick, echo, bulk, churn, idle, or a scenario file [default: echo, or the bot]
+    /// What the clients do: tick, echo, bulk, churn, idle, zone, or a scenario file [default: echo, or the bot]
     #[arg(long, value_name = "NAME|FILE")]
     scenario: Option<String>,
     /// Run the C or C++ bot in this library; with a scenario file, in its groups that have no steps or streams
@@ -141,7 +141,7 @@ impl Args {
         if !Path::new(file).exists() {
             let file = redacted(file);
             return Err(usage(format_args!(
-                "{file:?} is neither a file nor one of tick, echo, bulk, churn and idle"
+                "{file:?} is neither a file nor one of tick, echo, bulk, churn, idle and zone"
             )));
         } else if self.duration.is_some() || self.has_message_flags() {
             return Err(usage("a scenario file sets the duration, rates, sizes and modes itself"));
@@ -156,7 +156,7 @@ impl Args {
     fn preset(&self, preset: Preset, duration: Duration) -> anyhow::Result<Scenario> {
         if self.rate.is_some() && preset != Preset::Echo {
             return Err(usage("--rate is for the echo scenario"));
-        } else if matches!(preset, Preset::Tick | Preset::Idle)
+        } else if matches!(preset, Preset::Tick | Preset::Idle | Preset::Zone)
             && (self.size.is_some() || self.mode.is_some())
         {
             return Err(usage("--size and --mode are for the echo, bulk and churn scenarios"));

@@ -8,7 +8,7 @@ use tickwire::{Channel, Config, ConnectionId, Event, Host, Message, Mode, Protoc
 
 use super::backlogs::Backlogs;
 use super::close_code::TOO_SLOW;
-use super::game::Game;
+use super::game::{Damaged, Game};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -59,16 +59,16 @@ impl Game for Echo {
         [vec![self.is_paused[client.index()].into()], self.backlogs.save(client)].concat()
     }
 
-    fn restore(&mut self, _: &[u8]) -> Option<()> {
-        Some(())
+    fn restore(&mut self, _: &[u8]) -> anyhow::Result<()> {
+        Ok(())
     }
 
-    fn restore_client(&mut self, host: &mut Host, client: ConnectionId, bytes: &[u8]) -> Option<()> {
+    fn restore_client(&mut self, host: &mut Host, client: ConnectionId, bytes: &[u8]) -> anyhow::Result<()> {
         let (&is_paused, backlog) = bytes.split_first().unwrap_or((&0, &[]));
         if is_paused != 0 {
             self.pause(host, client);
         }
-        self.backlogs.restore(client, backlog)
+        Ok(self.backlogs.restore(client, backlog).ok_or(Damaged)?)
     }
 }
 

@@ -2,6 +2,10 @@
 
 use tickwire::{ConnectionId, Event, Host, Server};
 
+#[derive(Debug, thiserror::Error)]
+#[error("the app's state is damaged, or there is no room for it")]
+pub struct Damaged;
+
 pub trait Game {
     /// The app and the version of its saved bytes. A hot restart needs the same in both processes.
     const FORMAT: &str;
@@ -15,8 +19,7 @@ pub trait Game {
 
     fn save_client(&self, client: ConnectionId) -> Vec<u8>;
 
-    /// `None` if the bytes are not what `save` writes.
-    fn restore(&mut self, bytes: &[u8]) -> Option<()>;
+    fn restore(&mut self, bytes: &[u8]) -> anyhow::Result<()>;
 
-    fn restore_client(&mut self, host: &mut Host, client: ConnectionId, bytes: &[u8]) -> Option<()>;
+    fn restore_client(&mut self, host: &mut Host, client: ConnectionId, bytes: &[u8]) -> anyhow::Result<()>;
 }

@@ -9,7 +9,9 @@ mod lobby;
 mod restart;
 mod services;
 mod settings;
+mod ticker;
 pub mod world;
+mod zone;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -43,6 +45,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         App::World => {
             run_game(&options, config, &stop, world::World::new(clients, options.follow_link_quality))
         }
+        App::Zone => run_game(&options, config, &stop, zone::ZoneApp::new(options.npcs, clients)?),
         App::Lobby => {
             let mut server = Server::bind(&options.listen, config.clone())?;
             let services = Services::start(&options, &mut server, &mut GameState::default())?;

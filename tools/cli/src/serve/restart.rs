@@ -36,9 +36,9 @@ impl<G: Game> Restartable for Process<'_, G> {
             let old = escaped(String::from_utf8_lossy(format));
             return Err(format!("the old server runs `{old}`, and the new one `{}`", G::FORMAT).into());
         }
-        self.game.restore(bytes).ok_or("the app's state is damaged")?;
+        self.game.restore(bytes)?;
         for (client, bytes) in state.connections() {
-            self.game.restore_client(server, client, bytes).ok_or("the app cannot take a client's state")?;
+            self.game.restore_client(server, client, bytes)?;
         }
         self.services =
             Some(Services::start(self.options, server, state).map_err(|error| format!("{error:#}"))?);

@@ -17,6 +17,7 @@ use crate::options::{Address, read_secret};
 pub enum App {
     Echo,
     World,
+    Zone,
     Lobby,
 }
 
@@ -84,10 +85,11 @@ impl FromStr for KeyFile {
 }
 
 /// The command's own settings: each name, what its flag takes, and its help.
-const COMMAND_SETTINGS: [(&str, &str, &str); 15] = [
+const COMMAND_SETTINGS: [(&str, &str, &str); 16] = [
     ("config", "FILE", "A TOML file with any of these settings; the environment and flags win over it"),
     ("listen", "ADDR", "The address to listen on; [::]:PORT takes IPv4 and IPv6 [default: 127.0.0.1:7777]"),
-    ("app", "NAME", "What the game thread does: echo, world or lobby [default: echo]"),
+    ("app", "NAME", "What the game thread does: echo, world, zone or lobby [default: echo]"),
+    ("npcs", "N", "How many NPCs walk in the zone [default: 8000]"),
     ("metrics", "ADDR", "Serve /metrics and /health here; a port alone is on loopback"),
     (
         "inspect",
@@ -174,6 +176,7 @@ impl clap::FromArgMatches for Args {
 pub struct ServeOptions {
     pub listen: String,
     pub app: App,
+    pub npcs: usize,
     pub metrics: Option<String>,
     pub inspect: Option<String>,
     pub trace_dir: PathBuf,
@@ -206,6 +209,7 @@ impl Args {
         let defaults = Config::default().max_connections(10_000);
         let options = ServeOptions {
             listen: settings.take("listen")?.map_or("127.0.0.1:7777".to_owned(), |Address(address)| address),
+            npcs: settings.take("npcs")?.unwrap_or(8000),
             metrics: settings.take("metrics")?.map(|Address(address)| address),
             inspect: settings.take("inspect")?.map(|Address(address)| address),
             trace_dir: settings.take("trace_dir")?.unwrap_or(".".into()),
@@ -245,6 +249,9 @@ impl ServeOptions {
             (App::Lobby, _) if self.config.wire_protocol() != tickwire::Protocol::Native => {
                 Some("the lobby needs `--protocol native`")
             }
+            (App::Zone, _) if self.config.wire_protocol() != tickwire::Protocol::Native => {
+                Some("the zone needs `--protocol native`")
+            }
             (App::Lobby, Some(_)) => Some("the lobby cannot be restarted hot; leave out `--hot-restart`"),
             (_, Some(_)) if self.agones => {
                 Some("Agones deploys by replacing pods; leave out `--hot-restart`")
@@ -271,6 +278,7 @@ impl ServeOptions {
         let values = [
             Some(quote(&self.listen)),
             Some(quote(name_of(&self.app))),
+            Some(self.npcs.to_string()),
             self.metrics.as_ref().map(quote),
             self.inspect.as_ref().map(quote),
             Some(quote(self.trace_dir.display())),

@@ -1,17 +1,13 @@
 //! The `world` app: the traffic of an action game, without the game.
 
-use std::time::Duration;
-
 use tickwire::{ConnectionId, Delivery, Event, Host, SendError, Server};
 
 use tickwire_load::protocols;
-use tickwire_load::world::{self, InputEcho, Position, TICK, TICK_RATE, TICKS_PER_EVENT};
+use tickwire_load::world::{self, InputEcho, Position, TICK_RATE, TICKS_PER_EVENT};
 
 use super::close_code::TOO_SLOW;
-use super::game::Game;
-
-/// A world that has fallen this many ticks behind skips them instead of catching up.
-const MAX_CATCH_UP: u32 = 3;
+use super::game::{Damaged, Game};
+use super::ticker::Ticker;
 
 #[derive(Clone, Copy, Default)]
 struct Player {
@@ -28,21 +24,17 @@ pub struct World {
     players: Vec<Player>,
     follows_quality: bool,
     tick: u32,
-    /// When the next tick is due, on the server's clock, which runs on through a hot restart.
-    due: Option<Duration>,
+    ticker: Ticker,
 }
 
 impl Game for World {
     const FORMAT: &str = "world 1";
 
     fn step(&mut self, server: &mut Server) -> anyhow::Result<()> {
-        let mut due = self.due.unwrap_or(server.clock());
-        let behind = server.clock().saturating_sub(due).div_duration_f64(TICK) as u32;
-        if behind >= MAX_CATCH_UP {
-            self.skip(server, behind);
-            due += TICK * behind;
+        match self.ticker.wait(server) {
+            0 => {}
+            skipped => self.skip(server, skipped),
         }
-        std::thread::sleep(due.saturating_sub(server.clock()));
         for event in &server.poll()? {
             self.on_event(server, event);
         }
@@ -50,7 +42,7 @@ impl Game for World {
             self.update(server, server.connections()[position]);
         }
         server.flush();
-        (self.tick, self.due) = (self.tick.wrapping_add(1), Some(due + TICK));
+        self.tick = self.tick.wrapping_add(1);
         Ok(())
     }
 
@@ -74,8 +66,7 @@ impl Game for World {
     }
 
     fn save(&self) -> Vec<u8> {
-        let due = self.due.unwrap_or_default().as_nanos() as u64;
-        [&self.tick.to_le_bytes()[..], &due.to_le_bytes()].concat()
+        [&self.tick.to_le_bytes()[..], &self.ticker.to_bytes()].concat()
     }
 
     fn save_client(&self, client: ConnectionId) -> Vec<u8> {
@@ -84,28 +75,33 @@ impl Game for World {
             .concat()
     }
 
-    fn restore(&mut self, bytes: &[u8]) -> Option<()> {
-        let (&tick, due) = bytes.split_first_chunk()?;
+    fn restore(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
+        let (&tick, due) = bytes.split_first_chunk().ok_or(Damaged)?;
         self.tick = u32::from_le_bytes(tick);
-        self.due = Some(Duration::from_nanos(u64::from_le_bytes(due.try_into().ok()?)));
-        Some(())
+        self.ticker = Ticker::from_bytes(due.try_into()?);
+        Ok(())
     }
 
     /// A connection that is closing has no bytes.
-    fn restore_client(&mut self, _: &mut Host, client: ConnectionId, bytes: &[u8]) -> Option<()> {
+    fn restore_client(&mut self, _: &mut Host, client: ConnectionId, bytes: &[u8]) -> anyhow::Result<()> {
         let (&[input, snapshots, events], &[a, b, c, d, ticks_per_snapshot]) = bytes.as_chunks() else {
-            return bytes.is_empty().then_some(());
+            return if bytes.is_empty() { Ok(()) } else { Err(Damaged.into()) };
         };
         let [snapshots, events] = [snapshots, events].map(Position::from_bytes);
         let offset = u32::from_le_bytes([a, b, c, d]);
         self.players[client.index()] = Player { input, snapshots, events, ticks_per_snapshot, offset };
-        Some(())
+        Ok(())
     }
 }
 
 impl World {
     pub fn new(clients: usize, follows_quality: bool) -> Self {
-        Self { players: vec![Player::default(); clients], follows_quality, tick: 0, due: None }
+        Self {
+            players: vec![Player::default(); clients],
+            follows_quality,
+            tick: 0,
+            ticker: Ticker::default(),
+        }
     }
 
     /// Skips ticks. Later messages carry the count, so that clients do not report the gap as loss.

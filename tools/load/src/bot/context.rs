@@ -181,6 +181,14 @@ impl Context<'_> {
         self.count_received_in(message.mode(), message);
     }
 
+    /// One message has answered this many requests.
+    pub(crate) fn count_acknowledged(&mut self, mode: Mode, requests: u32, message: &Message) {
+        let bytes = self.counts(mode).received_bytes + message.bytes().len() as u64;
+        (0..requests).for_each(|_| self.count_received_in(mode, message));
+        self.counts(mode).received_bytes = bytes;
+        self.state.outstanding[mode as usize] -= i64::from(requests);
+    }
+
     fn count_received_in(&mut self, mode: Mode, message: &Message) {
         let is_late = self.is_after_test;
         let counts = self.counts(mode);

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bounded::at_most;
 use super::counts::{ModeCounts, add_each};
+use super::entities::EntityCounts;
 use super::histogram::DurationHistogram;
 use super::operation::{CONNECT, OperationResults};
 use super::timeline::{MessageInterval, Timeline};
@@ -27,6 +28,8 @@ pub struct GroupResults {
     #[serde(default)]
     pub refusal: Option<String>,
     pub modes: ModeCounts,
+    #[serde(default, skip_serializing_if = "EntityCounts::is_empty")]
+    pub entities: EntityCounts,
     pub latency: DurationHistogram,
     /// The transport's own counters, for the direction towards the server.
     pub packets_sent: u64,
@@ -68,6 +71,7 @@ impl GroupResults {
         );
         self.last_drop = other.last_drop.clone().or(self.last_drop.take());
         self.refusal = self.refusal.take().or(other.refusal.clone());
+        self.entities.add(&other.entities);
         self.modes.add(&other.modes);
         self.latency.add(&other.latency);
         self.timeline.add(&other.timeline);

@@ -39,6 +39,11 @@ fn figures(rows: &Selection) -> Value {
     figures["failed_dials"] = rows.sum(|row| row.failed_dials).into();
     figures["redirects"] = rows.sum(|row| row.redirects).into();
     figures["failed_redirects"] = rows.sum(|row| row.failed_redirects).into();
+    if let Some(entities) = rows.entities() {
+        (figures["entity_updates"], figures["entity_bytes"]) =
+            (entities.updates.into(), entities.bytes.into());
+        figures["entities_in_view"] = entities.mean_in_view().into();
+    }
     figures["latency_ms"] = latency(&rows.latency(), None);
     figures["connect_ms"] = latency(&rows.operation(CONNECT).unwrap_or_default().latency, None);
     figures["operations"] = operations(rows);

@@ -6,6 +6,7 @@ mod check;
 mod counts;
 mod default_limits;
 mod description;
+mod entities;
 mod generator_load;
 mod group_results;
 mod histogram;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::counts::{Counts, ModeCounts};
+use super::entities::EntityCounts;
 use super::group_results::GroupResults;
 use super::histogram::DurationHistogram;
 use super::operation::{OperationResults, OperationStats};
@@ -63,6 +64,13 @@ impl<'a> Selection<'a> {
         let mut modes = ModeCounts::default();
         self.rows().for_each(|row| modes.add(&row.modes));
         modes
+    }
+
+    /// `None` unless some of them keep replicas.
+    pub fn entities(&self) -> Option<EntityCounts> {
+        let mut sum = EntityCounts::default();
+        self.0.iter().for_each(|row| sum.add(&row.entities));
+        (!sum.is_empty()).then_some(sum)
     }
 
     pub fn counts(&self) -> Counts {

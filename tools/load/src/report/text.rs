@@ -182,6 +182,14 @@ impl fmt::Display for Report {
         if self.counts() != Counts::default() {
             self.traffic(f)?;
         }
+        if let Some(entities) = self.rows().entities() {
+            let (updates, each) = (entities.updates, entities.bytes as f64 / entities.updates.max(1) as f64);
+            write!(
+                f,
+                "\nentities     {:.0} in view; {updates} updates of {each:.2} B",
+                entities.mean_in_view()
+            )?;
+        }
         self.operation_lines(f)?;
         if self.stalls.longest > 0.0 {
             write!(

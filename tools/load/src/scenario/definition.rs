@@ -17,6 +17,7 @@ use crate::report::Threshold;
 use crate::schedule::Schedule;
 use crate::spelling::suggestion;
 use crate::world::{INPUT_LEN, TICK_RATE};
+use crate::zone::ZoneBot;
 
 /// A ready-made scenario, for the apps of `tickwire serve`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,12 +33,14 @@ pub enum Preset {
     Churn,
     /// Stay connected.
     Idle,
+    /// Against `zone`: wander, send an input at 30 Hz, and keep a replica.
+    Zone,
 }
 
 impl Preset {
     /// The preset with this name, in any letter case.
     pub fn named(name: &str) -> Option<Self> {
-        let all = [Self::Tick, Self::Echo, Self::Bulk, Self::Churn, Self::Idle];
+        let all = [Self::Tick, Self::Echo, Self::Bulk, Self::Churn, Self::Idle, Self::Zone];
         all.into_iter().find(|preset| format!("{preset:?}").eq_ignore_ascii_case(name))
     }
 }
@@ -91,6 +94,9 @@ impl Scenario {
             Preset::Bulk => Some(echo(1 << 20, 2)),
             Preset::Churn => Some(StreamSpec { count: Some(4), ..echo(64, 4) }),
             Preset::Idle => None,
+            Preset::Zone => {
+                return Self::of_bots("zone", [Group::new("zone", ZoneBot::default)], clients, duration);
+            }
         };
         let name = format!("{preset:?}").to_lowercase();
         let journey = Journey { streams: stream.into_iter().collect(), ..Journey::default() };
