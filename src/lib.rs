@@ -65,7 +65,7 @@ pub use driver::HotRestart;
 #[cfg(feature = "system")]
 pub use driver::find_server;
 pub use driver::{Async, AsyncHost, Transport, server_addresses, sim};
-#[cfg(all(feature = "system", target_os = "linux"))]
+#[cfg(all(feature = "shards", target_os = "linux"))]
 pub use driver::{Handler, HandlerServer};
 pub use host::{
     Client, ConnectionInfo, ConnectionMap, Event, EventIter, Events, FlightRecorder, GameState, Host,

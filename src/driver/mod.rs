@@ -21,7 +21,7 @@ mod single_shard;
 pub(crate) mod sockets;
 #[cfg(feature = "system")]
 pub(crate) mod thread;
-#[cfg(all(feature = "system", target_os = "linux"))]
+#[cfg(all(feature = "shards", target_os = "linux"))]
 mod threads;
 #[cfg(all(feature = "tokio-uring", target_os = "linux"))]
 mod tokio_uring;
@@ -34,6 +34,6 @@ pub use find_server::find_server;
 pub use resolve::server_addresses;
 #[cfg(all(feature = "hot-restart", target_os = "linux"))]
 pub use threads::HotRestart;
-#[cfg(all(feature = "system", target_os = "linux"))]
+#[cfg(all(feature = "shards", target_os = "linux"))]
 pub use threads::{Handler, HandlerServer};
 pub use transport::Transport;

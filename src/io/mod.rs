@@ -9,20 +9,26 @@ mod plain;
 mod portable;
 #[cfg(feature = "system")]
 mod receive_errors;
+#[cfg(feature = "system")]
+mod waiter;
 
 use std::io;
 
 pub(crate) use address::{address_of_self, dialling_address};
 #[cfg(all(feature = "hot-restart", target_os = "linux"))]
 pub(crate) use linux::SocketGroup;
+#[cfg(all(feature = "shards", target_os = "linux"))]
+pub(crate) use linux::{EventFd, Uring, Xdp, XdpOptions, XdpQueues};
 #[cfg(all(feature = "system", target_os = "linux"))]
-pub(crate) use linux::{EventFd, Mmsg, Sockets, Uring, Xdp, XdpOptions, XdpQueues, time_since_boot};
+pub(crate) use linux::{Mmsg, Sockets, time_since_boot};
 #[cfg(feature = "system")]
 pub(crate) use plain::PlainSocket;
 #[cfg(feature = "system")]
 pub(crate) use portable::Portable;
 #[cfg(feature = "system")]
 use receive_errors::ReceiveErrors;
+#[cfg(feature = "system")]
+pub(crate) use waiter::Waiter;
 
 use crate::base::Counter;
 use crate::base::datagram::{Outbox, RecvMeta};

@@ -42,7 +42,7 @@ impl PlainSocket {
     }
 }
 
-/// Here the system chooses a datagram's source address, and may fragment it.
+/// Here the system chooses a datagram's source address. Outside Windows it may also fragment the datagram.
 #[cfg(not(target_os = "linux"))]
 mod system {
     use socket2::Socket;
@@ -54,7 +54,34 @@ mod system {
         Ok(())
     }
 
+    #[cfg(not(windows))]
     pub fn forbid_fragments(_: &Socket, _: SocketAddr) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// An IPv6 socket needs both options if it also carries IPv4.
+    #[cfg(windows)]
+    #[allow(unsafe_code)]
+    pub fn forbid_fragments(socket: &Socket, bound: SocketAddr) -> io::Result<()> {
+        use std::os::windows::io::AsRawSocket;
+
+        use windows_sys::Win32::Networking::WinSock::{
+            IP_DONTFRAGMENT, IPPROTO_IP, IPPROTO_IPV6, IPV6_DONTFRAG, setsockopt,
+        };
+
+        let options = [
+            (IPPROTO_IPV6, IPV6_DONTFRAG, bound.is_ipv6()),
+            (IPPROTO_IP, IP_DONTFRAGMENT, bound.is_ipv4() || !socket.only_v6()?),
+        ];
+        for (level, name, _) in options.into_iter().filter(|option| option.2) {
+            // SAFETY: the pointer and the length describe four bytes.
+            if unsafe {
+                setsockopt(socket.as_raw_socket() as _, level, name, 1_u32.to_ne_bytes().as_ptr(), 4)
+            } != 0
+            {
+                return Err(io::Error::last_os_error());
+            }
+        }
         Ok(())
     }
 

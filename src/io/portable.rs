@@ -7,13 +7,14 @@ use std::time::Duration;
 use socket2::{Domain, Protocol, Socket, Type};
 
 use super::address::address_of_self;
-use super::{Batching, Io, IoCounters, PlainSocket, Sink, Sleep, SocketOptions};
+use super::{Batching, Io, IoCounters, PlainSocket, Sink, Sleep, SocketOptions, Waiter};
 use crate::base::datagram::{Outbox, RecvMeta};
 use crate::base::memory::Preallocator;
 use crate::base::time::Micros;
 
 pub(crate) struct Portable {
     plain: PlainSocket,
+    waiter: Waiter,
     /// One byte longer than the largest datagram, so that a longer one shows.
     buffer: Box<[u8]>,
     batch: usize,
@@ -33,6 +34,7 @@ impl Portable {
         let plain = PlainSocket::new(socket.into())?;
         plain.forbid_fragments()?;
         Ok(Self {
+            waiter: Waiter::new(&plain.socket)?,
             plain,
             buffer: vec![0; batching.largest_datagram + 1].into(),
             batch: batching.datagrams,
@@ -95,12 +97,7 @@ impl Sleep for Portable {
             std::thread::sleep(Duration::from_micros(pause));
             return Ok(());
         }
-        let socket = &self.plain.socket;
-        socket.set_read_timeout(timeout.map(|timeout| Duration::from_micros(timeout.max(1))))?;
-        socket.set_nonblocking(false)?;
-        // Whatever ended the wait, the next receive meets it.
-        let _ = socket.peek_from(&mut self.buffer);
-        self.counters.system_calls += 4;
-        socket.set_nonblocking(true)
+        self.counters.system_calls += 1;
+        self.waiter.wait(&self.plain.socket, timeout.map_or(Duration::MAX, Duration::from_micros))
     }
 }

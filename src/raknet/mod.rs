@@ -70,6 +70,7 @@ pub fn ping(server: impl ToSocketAddrs, timeout: Duration) -> Result<Pong, Error
 
 fn exchange(socket: &UdpSocket, servers: &[SocketAddr], timeout: Duration) -> io::Result<Pong> {
     let (started, mut ping_at, mut datagram) = (Instant::now(), Duration::ZERO, [0; MAX_DATAGRAM]);
+    let waiter = crate::io::Waiter::new(socket)?;
     while let now = started.elapsed()
         && now < timeout
     {
@@ -83,8 +84,8 @@ fn exchange(socket: &UdpSocket, servers: &[SocketAddr], timeout: Duration) -> io
             servers.iter().map(send).reduce(Result::or).transpose()?;
             ping_at = now + RESEND;
         }
-        socket.set_read_timeout(Some(ping_at.min(timeout) - now))?;
-        // An error is a timeout, or an ICMP error from an earlier ping.
+        waiter.wait(socket, ping_at.min(timeout) - now)?;
+        // An error is that nothing has come, or an ICMP error from an earlier ping.
         if let Ok((len, from)) = socket.recv_from(&mut datagram)
             && servers.contains(&canonical(from))
             && let Some((ToClient::Pong { time, reply }, guid)) = ToClient::parse(&datagram[..len])

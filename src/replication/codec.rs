@@ -92,14 +92,17 @@ impl<T: Integer + Display> Codec<T> for Int<T> {
 #[derive(Debug, Clone)]
 pub struct Float(pub RangeInclusive<f32>, pub f32);
 
+impl Float {
+    pub(super) fn encoding_of(&self, count: usize) -> bits::Result<Encoding> {
+        let (least, most, step) = (self.0.start(), self.0.end(), self.1);
+        let bits = measure(self, [*least])?.saturating_mul(count.try_into().unwrap_or(u32::MAX));
+        Ok(Encoding::numbers(format_args!("{count} of {least}..={most} by {step}"), count, bits))
+    }
+}
+
 impl<const N: usize> Codec<[f32; N]> for Float {
     fn encoding(&self) -> bits::Result<Encoding> {
-        let (least, most, step) = (self.0.start(), self.0.end(), self.1);
-        Ok(Encoding::numbers(
-            format_args!("{N} of {least}..={most} by {step}"),
-            N,
-            measure(self, [*least; N])?,
-        ))
+        self.encoding_of(N)
     }
 
     #[inline(always)]
@@ -114,7 +117,7 @@ impl<const N: usize> Codec<[f32; N]> for Float {
 
 impl Codec<f32> for Float {
     fn encoding(&self) -> bits::Result<Encoding> {
-        Codec::<[f32; 1]>::encoding(self)
+        self.encoding_of(1)
     }
 
     #[inline(always)]

@@ -122,7 +122,7 @@ fn pack<E: Entity>(entity: &mut E, stream: &mut impl Stream, has_owners: bool) -
         packer.is_for_owner = true;
         E::describe(&mut packer);
     }
-    packer.failure.map_or(Ok(()), |(field, cause)| Err(Error::Value { kind: E::NAME, field, cause }))
+    packer.failure.map_or(Ok(()), |(field, cause)| Err(Error::value(E::NAME, field, cause)))
 }
 
 #[inline]
@@ -138,28 +138,12 @@ pub(super) fn read<E: Entity>(state: &[u8], is_owner: bool) -> Option<E> {
     pack(&mut entity, &mut Reader::new(state), is_owner).ok().map(|()| entity)
 }
 
-struct Blender<E> {
-    entity: E,
-    next: E,
-    share: f32,
-}
-
-impl<E> Fields<E> for Blender<E> {
-    #[inline(always)]
-    fn field<T>(&mut self, _: &'static str, codec: impl Codec<T>, get: impl Fn(&mut E) -> &mut T) {
-        codec.blend(get(&mut self.entity), get(&mut self.next), self.share);
+#[inline(always)]
+pub(super) fn on_the_ground(position: &[f32], up_axis: usize) -> Option<[f32; 2]> {
+    match (position, up_axis) {
+        (&[_, a, b], 0) | (&[a, _, b], 1) | (&[a, b, ..], _) => Some([a, b]),
+        _ => None,
     }
-}
-
-/// The entity at a time between those of two of its states.
-pub(super) fn between<E: Entity>((entity, start): (E, u64), (next, end): (E, u64), time: u64) -> E {
-    if time >= end {
-        return next;
-    }
-    let share = time.saturating_sub(start) as f32 / end.saturating_sub(start).max(1) as f32;
-    let mut blender = Blender { entity, next, share };
-    E::describe(&mut blender);
-    blender.entity
 }
 
 struct Locator<'a, E> {
@@ -174,10 +158,7 @@ impl<E> Fields<E> for Locator<'_, E> {
 
     #[inline(always)]
     fn position<const N: usize>(&mut self, _: &'static str, _: Float, get: impl Fn(&mut E) -> &mut [f32; N]) {
-        self.found = match (&get(self.entity)[..], self.up_axis) {
-            (&[_, a, b], 0) | (&[a, _, b], 1) | (&[a, b, ..], _) => Some([a, b]),
-            _ => None,
-        };
+        self.found = on_the_ground(get(self.entity), self.up_axis);
     }
 }
 

@@ -23,15 +23,15 @@ pub enum Error {
     NoSuchEntity,
     /// The type is not in the schema, or not the entity's kind.
     #[error("`{0}` is not the right kind of entity")]
-    WrongKind(&'static str),
+    WrongKind(String),
     /// A field has a value that its description does not allow.
     #[error("`{kind}.{field}` cannot be packed: {cause}")]
     #[non_exhaustive]
     Value {
         /// The kind's name.
-        kind: &'static str,
+        kind: String,
         /// The field's name.
-        field: &'static str,
+        field: String,
         /// What is wrong with it.
         cause: bits::Error,
     },
@@ -44,6 +44,13 @@ pub enum Error {
     /// The world has been changed since its last [`commit`](super::World::commit).
     #[error("the world must be committed first")]
     Uncommitted,
+}
+
+impl Error {
+    #[cold]
+    pub(super) fn value(kind: &str, field: &str, cause: bits::Error) -> Self {
+        Self::Value { kind: kind.to_owned(), field: field.to_owned(), cause }
+    }
 }
 
 /// Only reading can fail in this way: what is written has been checked, and has room.

@@ -48,15 +48,18 @@ pub mod codec;
 mod delta;
 mod entity;
 mod error;
+mod layout;
 mod options;
 mod replica;
 mod replicator;
 mod schema;
+mod span;
 mod wire;
 mod world;
 
 pub use entity::{Entity, EntityId, Fields};
 pub use error::Error;
+pub use layout::{Field, FieldType, Layout};
 pub use options::{CHANNEL, Options};
 pub use replica::{Change, Replica};
 pub use replicator::{Outbox, Replicator, Totals};

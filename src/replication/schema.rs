@@ -5,9 +5,11 @@ use std::any::TypeId;
 use super::codec::{Codec, Encoding, Float};
 use super::entity::{self, Entity, Fields};
 use super::error::Error;
+use super::layout::{Field, Layout};
 use crate::{bits, escaped};
 
 const MAX_KINDS: usize = 256;
+const MAX_NAME: usize = 128;
 const MAX_FIELDS: usize = 64;
 /// The most bytes of one entity's packed fields.
 pub(super) const MAX_STATE: usize = 256;
@@ -23,18 +25,32 @@ pub(super) struct FieldLayout {
 
 #[derive(Debug, Clone)]
 pub(super) struct Kind {
-    name: &'static str,
-    pub type_id: TypeId,
+    name: String,
+    source: Source,
     /// Everybody's, and then the owner's.
     fields: Vec<FieldLayout>,
     public_fields: usize,
     /// The bytes of a state, rounded up to eight.
     pub size: usize,
-    /// Whether a state can be read, by its owner or by others.
-    pub is_valid: fn(&[u8], bool) -> bool,
+}
+
+#[derive(Debug, Clone)]
+enum Source {
+    /// With its [`Kind::is_valid`].
+    Type(TypeId, fn(&[u8], bool) -> bool),
+    Layout(Layout),
 }
 
 impl Kind {
+    /// Whether a state can be read, by its owner or by others.
+    #[inline]
+    pub fn is_valid(&self, state: &[u8], is_owner: bool) -> bool {
+        match &self.source {
+            Source::Type(_, is_valid) => is_valid(state, is_owner),
+            Source::Layout(layout) => layout.read(([state; 2], 0.0), is_owner, None).is_ok(),
+        }
+    }
+
     #[inline]
     pub fn fields(&self, is_owner: bool) -> &[FieldLayout] {
         if is_owner { &self.fields } else { &self.fields[..self.public_fields] }
@@ -55,14 +71,14 @@ pub struct Schema {
 }
 
 #[derive(Default)]
-struct Declared {
+struct Declared<'a> {
     /// Whether each is the owner's, with its name and its encoding.
-    fields: Vec<(bool, &'static str, bits::Result<Encoding>)>,
+    fields: Vec<(bool, &'a str, bits::Result<Encoding>)>,
     /// The dimensions of each position.
     positions: Vec<usize>,
 }
 
-impl<E> Fields<E> for Declared {
+impl<E> Fields<E> for Declared<'_> {
     fn field<T>(&mut self, name: &'static str, codec: impl Codec<T>, _: impl Fn(&mut E) -> &mut T) {
         self.fields.push((false, name, codec.encoding()));
     }
@@ -84,16 +100,47 @@ impl<E> Fields<E> for Declared {
 
 impl Schema {
     /// Adds a kind. There can be 256, each with up to 64 fields in 256 bytes.
-    pub fn with<E: Entity>(mut self) -> Result<Self, Error> {
-        let (mut declared, name) = (Declared::default(), E::NAME);
+    pub fn with<E: Entity>(self) -> Result<Self, Error> {
+        let mut declared = Declared::default();
         E::describe(&mut declared);
+        let is_valid = |state: &[u8], is_owner: bool| entity::read::<E>(state, is_owner).is_some();
+        self.add(E::NAME, declared, Source::Type(TypeId::of::<E>(), is_valid))
+    }
+
+    /// Adds a kind that is described at run time. Use it with the methods whose names end in `_bytes`.
+    pub fn with_layout(self, layout: &Layout) -> Result<Self, Error> {
+        let fields =
+            layout.fields.iter().map(|field| (field.is_owners, &*field.name, field.encoding(layout.size)));
+        let positions = layout.fields.iter().filter_map(Field::dimensions).collect();
+        self.add(
+            &layout.name,
+            Declared { fields: fields.collect(), positions },
+            Source::Layout(layout.clone()),
+        )
+    }
+
+    /// How many kinds it has, which is the place of the next.
+    pub fn kind_count(&self) -> usize {
+        self.kinds.len()
+    }
+
+    fn add(mut self, name: &str, mut declared: Declared, source: Source) -> Result<Self, Error> {
+        let mut names = declared.fields.iter().map(|field| field.1).chain([name]);
+        if let Some(bad) =
+            names.find(|name| !(1..=MAX_NAME).contains(&name.len()) || name.contains(char::is_control))
+        {
+            return Err(Error::Invalid(format!(
+                "`{}` is not a name of 1 to 128 printable bytes",
+                escaped(bad)
+            )));
+        }
         declared.fields.sort_by_key(|&(is_owners, ..)| is_owners);
         let public_fields = declared.fields.iter().filter(|(is_owners, ..)| !is_owners).count();
         let (mut fields, mut offset): (Vec<FieldLayout>, u32) = (Vec::new(), 0);
         self.text += &format!("{name}\n");
         for (is_owners, field, encoding) in declared.fields {
             let Encoding { description, numbers, bits } =
-                encoding.map_err(|cause| Error::Value { kind: name, field, cause })?;
+                encoding.map_err(|cause| Error::value(name, field, cause))?;
             self.text +=
                 &format!("{name}.{field}: {description}{}\n", if is_owners { ", owner only" } else { "" });
             fields.push(FieldLayout { offset, bits, numbers });
@@ -115,19 +162,29 @@ impl Schema {
         if let Some((_, problem)) = rules.iter().find(|rule| !rule.0) {
             return Err(Error::Invalid(format!("`{name}` {problem}")));
         }
-        let is_valid = |state: &[u8], is_owner: bool| entity::read::<E>(state, is_owner).is_some();
-        self.kinds.push(Kind { name, type_id: TypeId::of::<E>(), fields, public_fields, size, is_valid });
+        self.kinds.push(Kind { name: name.to_owned(), source, fields, public_fields, size });
         Ok(self)
     }
 
     pub(super) fn number_of<E: Entity>(&self) -> Result<u8, Error> {
-        let number = self.kinds.iter().position(|kind| kind.type_id == TypeId::of::<E>());
-        number.map(|number| number as u8).ok_or(Error::WrongKind(E::NAME))
+        let mut numbers = (0..self.kinds.len()).map(|number| number as u8);
+        numbers.find(|&kind| self.is::<E>(kind)).ok_or_else(|| Error::WrongKind(E::NAME.to_owned()))
+    }
+
+    /// `size` is that of the game's struct.
+    pub(super) fn layout(&self, kind: usize, size: usize) -> Result<&Layout, Error> {
+        match self.kinds.get(kind).map(|kind| &kind.source) {
+            Some(Source::Layout(layout)) if layout.size == size => Ok(layout),
+            Some(Source::Layout(layout)) => {
+                Err(Error::Invalid(format!("a `{}` has {} bytes, and not {size}", layout.name, layout.size)))
+            }
+            _ => Err(Error::Invalid(format!("kind {kind} is not a layout of the schema"))),
+        }
     }
 
     #[inline]
     pub(super) fn is<E: Entity>(&self, kind: u8) -> bool {
-        self.kinds[usize::from(kind)].type_id == TypeId::of::<E>()
+        matches!(self.kinds[usize::from(kind)].source, Source::Type(id, _) if id == TypeId::of::<E>())
     }
 
     /// `other` says whose text it is.

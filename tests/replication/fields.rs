@@ -74,7 +74,7 @@ fn a_call_that_fails_changes_nothing() {
     let error = world.set(first, &Walker { health: 101, ..walker(5.0, 5.0) }).unwrap_err();
     assert!(error.to_string().starts_with("`Walker.health` cannot be packed"), "{error}");
     assert!(world.set(first, &walker(f32::NAN, 0.0)).is_err());
-    assert_eq!(world.set(first, &Score::default()), Err(Error::WrongKind("Score")));
+    assert_eq!(world.set(first, &Score::default()), Err(Error::WrongKind("Score".to_owned())));
     assert_eq!(world.spawn(&Score::default()), Err(Error::Full));
     assert_eq!((0..9).map(|group| world.join_group(first, group)).last(), Some(Err(Error::TooManyGroups)));
     assert_eq!(world.get(first), Some(walker(1.0, 2.0)));

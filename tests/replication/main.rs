@@ -5,6 +5,7 @@ mod chaos;
 mod fields;
 mod interest;
 mod kinds;
+mod layouts;
 mod malformed;
 mod playout;
 mod priority;

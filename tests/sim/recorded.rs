@@ -25,7 +25,9 @@ const RECORDINGS: [(&str, Option<Cipher>); 3] = [
 const SIDES: [&str; 2] = ["client", "server"];
 
 fn path(name: &str, side: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "tests/recorded", &format!("{name}-{side}.txt")].iter().collect()
+    // The package in `tests/systems` has these tests too.
+    let root = env!("CARGO_MANIFEST_DIR").trim_end_matches("tests/systems");
+    [root, "tests/recorded", &format!("{name}-{side}.txt")].iter().collect()
 }
 
 /// Every mode alone, bundled and split, with a key, with a receipt, and empty.

@@ -2,12 +2,15 @@
 #![allow(dead_code, reason = "each suite uses its own part")]
 
 pub mod echo;
+#[cfg(all(feature = "shards", target_os = "linux"))]
 pub mod live;
 pub mod raknet;
 pub mod raw;
 pub mod seeds;
+#[cfg(all(feature = "shards", target_os = "linux"))]
 pub mod sidecar;
 pub mod snapshot;
+#[cfg(all(feature = "shards", target_os = "linux"))]
 pub mod veth;
 pub mod zones;
 

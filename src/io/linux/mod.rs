@@ -11,7 +11,9 @@ pub(super) mod single;
 mod socket;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "shards")]
 mod uring;
+#[cfg(feature = "shards")]
 mod xdp;
 
 use std::io;
@@ -22,7 +24,9 @@ pub(crate) use mmsg::Mmsg;
 pub(crate) use socket::Sockets;
 #[cfg(feature = "hot-restart")]
 pub(crate) use socket::group::SocketGroup;
+#[cfg(feature = "shards")]
 pub(crate) use uring::Uring;
+#[cfg(feature = "shards")]
 pub(crate) use xdp::{Xdp, XdpOptions, XdpQueues};
 
 use super::{Batching, Io, IoCounters, RECV_BUFFER_SIZE, ReceiveErrors, Sink, Sleep, SocketOptions};

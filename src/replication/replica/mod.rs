@@ -11,11 +11,12 @@ use playout::Playout;
 use samples::{Samples, Stamp};
 use update::Update;
 
-use super::entity::{self, Entity, EntityId};
+use super::entity::{Entity, EntityId};
 use super::error::{Error, well_formed};
 use super::options::{CHANNEL, is_history};
 use super::replicator::Totals;
 use super::schema::Schema;
+use super::span::Span;
 use super::wire::{GREETING, Header, Identity, Role, VERSION};
 use crate::Event;
 use crate::bits::Reader;
@@ -96,7 +97,8 @@ impl Replica {
         Ok(&self.changes)
     }
 
-    fn clear(&mut self) -> &[Change] {
+    /// Has everything leave, as when the connection has ended.
+    pub fn clear(&mut self) -> &[Change] {
         self.changes.clear();
         self.changes.extend(self.samples.identities().map(|identity| Change::Left(identity.id)));
         self.slots.clear();
@@ -168,17 +170,40 @@ impl Replica {
             if role == Role::Avatar { Some(id) } else { self.avatar.filter(|&avatar| avatar != id) };
     }
 
-    /// Its slot, and whether it is this client's.
-    fn find<E: Entity>(&self, entity: EntityId) -> Option<(usize, bool)> {
-        let slot = *self.slots.get(&entity)?;
-        let identity = self.samples.identity(slot).filter(|identity| self.schema.is::<E>(identity.kind))?;
-        Some((slot, identity.role.is_owner()))
+    fn find(&self, entity: EntityId) -> Option<(usize, Identity)> {
+        self.slots.get(&entity).and_then(|&slot| Some((slot, self.samples.identity(slot)?)))
+    }
+
+    fn newest(&self, entity: EntityId) -> Option<Span<'_>> {
+        let (slot, Identity { kind, role, .. }) = self.find(entity)?;
+        Some(Span::of(kind, role.is_owner(), self.samples.of(slot).next()?.1))
+    }
+
+    fn as_drawn(&self, entity: EntityId) -> Option<Span<'_>> {
+        let ((slot, Identity { kind, role, .. }), time) = (self.find(entity)?, self.playout.render_time);
+        let mut samples = self.samples.of(slot);
+        let mut earlier = samples.next()?;
+        let mut later = earlier;
+        while let Some(sample) = samples.next().filter(|_| earlier.0.time > time) {
+            (earlier, later) = (sample, earlier);
+        }
+        let start = later.0.time - u64::from(later.0.approach);
+        Some(Span::between(kind, role.is_owner(), [(earlier.1, start), (later.1, later.0.time)], time))
     }
 
     /// An entity's newest state. `None` if it is not in view, or is of another kind.
     pub fn get<E: Entity>(&self, entity: EntityId) -> Option<E> {
-        let (slot, is_owner) = self.find::<E>(entity)?;
-        entity::read(self.samples.of(slot).next()?.1, is_owner)
+        self.newest(entity)?.read(&self.schema)
+    }
+
+    /// As [`get`](Self::get), for a [`Layout`](super::Layout).
+    pub fn get_bytes(&self, entity: EntityId, state: &mut [u8]) -> Result<(), Error> {
+        self.newest(entity).ok_or(Error::NoSuchEntity)?.read_bytes(&self.schema, state)
+    }
+
+    /// The place of an entity's kind in the schema.
+    pub fn kind_of(&self, entity: EntityId) -> Option<usize> {
+        self.find(entity).map(|(_, identity)| identity.kind.into())
     }
 
     /// The time on the server's clock at which it had that state. It has rested since, or its update is still to come.
@@ -204,16 +229,12 @@ impl Replica {
 
     /// An entity at the render time. Floats, angles and rotations are interpolated, and nothing is extrapolated.
     pub fn interpolated<E: Entity>(&self, entity: EntityId) -> Option<E> {
-        let ((slot, is_owner), time) = (self.find::<E>(entity)?, self.playout.render_time);
-        let mut samples = self.samples.of(slot);
-        let mut earlier = samples.next()?;
-        let mut later = earlier;
-        while let Some(sample) = samples.next().filter(|_| earlier.0.time > time) {
-            (earlier, later) = (sample, earlier);
-        }
-        let start = later.0.time - u64::from(later.0.approach);
-        let (from, to) = (entity::read(earlier.1, is_owner)?, entity::read(later.1, is_owner)?);
-        Some(entity::between((from, start), (to, later.0.time), time))
+        self.as_drawn(entity)?.read(&self.schema)
+    }
+
+    /// As [`interpolated`](Self::interpolated), for a [`Layout`](super::Layout).
+    pub fn interpolated_bytes(&self, entity: EntityId, state: &mut [u8]) -> Result<(), Error> {
+        self.as_drawn(entity).ok_or(Error::NoSuchEntity)?.read_bytes(&self.schema, state)
     }
 
     /// Every entity in view.
@@ -233,10 +254,7 @@ impl Replica {
 
     /// Whether an entity is this client's avatar, or belongs to it.
     pub fn owns(&self, entity: EntityId) -> bool {
-        self.slots
-            .get(&entity)
-            .and_then(|&slot| self.samples.identity(slot))
-            .is_some_and(|it| it.role.is_owner())
+        self.find(entity).is_some_and(|(_, identity)| identity.role.is_owner())
     }
 
     /// The number of the last input that is in the avatar's newest state. To predict, apply the later inputs to that state.

@@ -56,8 +56,7 @@ impl Update {
             };
             let kind = &schema.kinds[usize::from(identity.kind)];
             well_formed(
-                (kind.is_valid)(&state, identity.role.is_owner())
-                    && self.leaving.binary_search(&slot).is_err(),
+                kind.is_valid(&state, identity.role.is_owner()) && self.leaving.binary_search(&slot).is_err(),
             )?;
             self.records.push((slot, identity));
             self.states.extend_from_slice(&state[..kind.size]);

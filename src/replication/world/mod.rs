@@ -4,6 +4,7 @@ mod grid;
 mod history;
 mod rules;
 mod saved;
+mod states;
 
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
@@ -14,7 +15,7 @@ pub use rules::Visibility;
 pub(super) use rules::{Access, Audience, Rules};
 
 use super::delta::differs;
-use super::entity::{self, Entity, EntityId};
+use super::entity::EntityId;
 use super::error::Error;
 use super::options::Options;
 use super::schema::{Kind, MAX_STATE, Schema};
@@ -98,10 +99,8 @@ impl World {
         })
     }
 
-    /// Adds an entity, which those near it see from the next commit on.
-    pub fn spawn<E: Entity>(&mut self, state: &E) -> Result<EntityId, Error> {
-        let kind = self.schema.number_of::<E>()?;
-        let position = self.pack(state, kind)?;
+    /// With the state in the scratch.
+    fn spawn_packed(&mut self, kind: u8, position: [f32; 2]) -> Result<EntityId, Error> {
         if self.free.is_empty() && self.records.len() < self.options.max_entities {
             self.free.push_back(self.records.len() as u32);
             self.records.push(Record::default());
@@ -129,19 +128,16 @@ impl World {
         Ok(())
     }
 
-    /// Gives an entity a new state. It costs no bytes if that rounds to the old one.
-    pub fn set<E: Entity>(&mut self, entity: EntityId, state: &E) -> Result<(), Error> {
-        let index = self.index_of(entity)?;
-        let Record { row, kind, position: old_position, .. } = self.records[index];
-        if !self.schema.is::<E>(kind) {
-            return Err(Error::WrongKind(E::NAME));
-        }
-        let (position, changed) = (self.pack(state, kind)?, self.details[index].changed);
+    /// To the state in the scratch.
+    #[inline]
+    fn set_packed(&mut self, index: usize, position: [f32; 2]) {
+        let (Record { row, kind, position: old_position, .. }, changed) =
+            (self.records[index], self.details[index].changed);
         let (layout, row) = (self.kind(kind), (row, self.kind(kind).size));
         let (states, public) = ([self.history.state(row, changed), &self.scratch[..]], layout.bits(false));
         let is_public = differs(states, 0, public);
         if !is_public && !differs(states, public, layout.bits(true) - public) {
-            return Ok(());
+            return;
         }
         let tick = self.open_tick();
         self.history.write(row, (changed, tick), &self.scratch[..]);
@@ -150,16 +146,6 @@ impl World {
             (self.records[index].changed_in_public, self.records[index].position) = (tick, position);
             self.place(index, squared_distance(position, old_position) > self.options.margin().powi(2));
         }
-        Ok(())
-    }
-
-    /// Packs a state into the scratch, and returns its position.
-    #[inline]
-    fn pack<E: Entity>(&mut self, state: &E, kind: u8) -> Result<[f32; 2], Error> {
-        let (mut state, size) = (state.clone(), self.kind(kind).size);
-        self.scratch[size - 8..size].fill(0);
-        entity::write(&mut state, &mut self.scratch[..])?;
-        Ok(entity::locate(&mut state, self.options.up_axis).unwrap_or(NOWHERE))
     }
 
     #[inline]
@@ -208,30 +194,6 @@ impl World {
     /// That of the last commit, in microseconds.
     pub(super) fn time(&self) -> u64 {
         self.times.front().copied().unwrap_or(0)
-    }
-
-    /// An entity's state, rounded as clients get it. `None` if it is gone, or of another kind.
-    pub fn get<E: Entity>(&self, entity: EntityId) -> Option<E> {
-        self.at_tick(entity, self.tick)
-    }
-
-    /// An entity as it was at a time, interpolated as on a client. Pass a client's
-    /// [`render_time`](super::Replica::render_time) to test a hit against what that player saw.
-    ///
-    /// A time beyond the history gives its oldest or its newest state, so a client cannot reach further back than that.
-    pub fn rewind<E: Entity>(&self, entity: EntityId, time: Duration) -> Option<E> {
-        let (time, newest) = (time.as_micros() as u64, self.tick - u64::from(!self.is_committed));
-        // The open tick has taken the place of the oldest.
-        let oldest = self.times.len().min(self.options.history - 1).checked_sub(1)?;
-        let back = self.times.partition_point(|&committed| committed > time).min(oldest);
-        let sample = |back: usize| Some((self.at_tick(entity, newest - back as u64)?, self.times[back]));
-        Some(entity::between(sample(back)?, sample(back.saturating_sub(1))?, time))
-    }
-
-    fn at_tick<E: Entity>(&self, entity: EntityId, tick: u64) -> Option<E> {
-        let index =
-            self.index_of(entity).ok().filter(|&index| self.schema.is::<E>(self.records[index].kind))?;
-        entity::read(self.state(index, tick.max(self.details[index].spawned), true), true)
     }
 
     /// Whether an entity is alive.

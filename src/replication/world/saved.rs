@@ -63,7 +63,7 @@ impl World {
         self.scratch[..layout.size]
             .iter_mut()
             .try_for_each(|byte| take(reader, 8).map(|read| *byte = read as u8))?;
-        well_formed((layout.is_valid)(&self.scratch[..], true))?;
+        well_formed(layout.is_valid(&self.scratch[..], true))?;
         let mut float = || take(reader, 32).map(|bits| f32::from_bits(bits as u32));
         self.enter(id, kind as u8, [float()?, float()?])?;
         self.set_weight(id, float()?)?;

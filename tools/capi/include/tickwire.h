@@ -47,6 +47,12 @@
 // The client has stayed where it was. It has `reason` and `code`, as a disconnect does.
 #define TICKWIRE_EVENT_REDIRECT_FAILED 10
 
+// The connection has gone to the worker whose number is in `code`. It is its last event here.
+#define TICKWIRE_EVENT_LEFT 11
+
+// Another worker has handed it over. It has no user pointer yet.
+#define TICKWIRE_EVENT_ARRIVED 12
+
 #define TICKWIRE_LOG_ERROR 1
 
 #define TICKWIRE_LOG_WARNING 2
@@ -120,6 +126,59 @@
 
 #define TICKWIRE_REASON_TOO_MANY_REDIRECTS 202
 
+// An id that no entity has.
+#define TICKWIRE_NO_ENTITY 0
+
+// The channel that replication uses. Keep the game's own messages off it.
+#define TICKWIRE_REPLICATION_CHANNEL 31
+
+// An entity has come into view, has another state, or has gone out of view or been despawned.
+#define TICKWIRE_ENTERED 1
+
+#define TICKWIRE_CHANGED 2
+
+#define TICKWIRE_LEFT 3
+
+// A `bool`.
+#define TICKWIRE_FIELD_BOOL 1
+
+// An integer of `count` bytes, from `least` to `most`. If both are 0 it is sent at its full width.
+#define TICKWIRE_FIELD_UNSIGNED 2
+
+#define TICKWIRE_FIELD_SIGNED 3
+
+// `count` floats from `least` to `most`, rounded to `step`. They are interpolated in a straight line.
+#define TICKWIRE_FIELD_FLOATS 4
+
+// A float in radians, in `count` steps. It is interpolated the short way round, as is a rotation.
+#define TICKWIRE_FIELD_ANGLE 5
+
+// A unit quaternion of four floats, in `count` bits for each component.
+#define TICKWIRE_FIELD_ROTATION 6
+
+// `count` bits in an array of bytes, such as a name, or what a `tickwire_bits` has written.
+#define TICKWIRE_FIELD_PACKED 7
+
+// The flag of the two or three floats that say where an entity is.
+#define TICKWIRE_POSITION 1
+
+// The flag of a field that only the entity's owner gets. The others read zeros.
+#define TICKWIRE_OWNER_ONLY 2
+
+// Which of a position's three components is the height, which distances leave out.
+#define TICKWIRE_UP_Y 0
+
+#define TICKWIRE_UP_Z 1
+
+#define TICKWIRE_UP_X 2
+
+// Who sees an entity beside its owner and its groups: those near it in the same instance, every client, or nobody.
+#define TICKWIRE_VISIBLE_NEARBY 0
+
+#define TICKWIRE_VISIBLE_ALWAYS 1
+
+#define TICKWIRE_VISIBLE_PRIVATE 2
+
 // The delivery modes.
 #define TICKWIRE_UNRELIABLE 0
 
@@ -165,39 +224,71 @@
 
 #define TICKWIRE_WAY_INBOUND 2
 
+// The most workers that a server can have.
+#define TICKWIRE_MAX_WORKERS 64
+
+// Tells Agones that a server is ready and healthy, and how many players it has.
+typedef struct tickwire_agones tickwire_agones;
+
 // The settings of a server or a client. A host copies them as it starts.
 typedef struct tickwire_config tickwire_config;
 
-// A server or a client.
+// An HTTP endpoint. It has no authentication, so keep it on loopback or a private network. It may outlive its host.
+typedef struct tickwire_endpoint tickwire_endpoint;
+
+// A server, one of its workers, or a client.
 typedef struct tickwire_host tickwire_host;
 
 // Keeps the last few minutes of one connection's packets and congestion control, for `tickwire trace`.
 // Any thread may use it, and it may outlive its connection and its host.
 typedef struct tickwire_recorder tickwire_recorder;
 
+// The entities that a client sees. Each is always in a state that it had on the server.
+typedef struct tickwire_replica tickwire_replica;
+
+// Knows what each client of one worker has, and sends it what it lacks. Always use it with the world that it was made for.
+typedef struct tickwire_replicator tickwire_replicator;
+
+// Lets a new process take a server's place, with its sockets and every connection. Linux only.
+typedef struct tickwire_restart tickwire_restart;
+
+// The kinds of entity in a game. The server and its clients must add the same ones in the same order, with the same names,
+// types and ranges. Offsets are each end's own affair.
+typedef struct tickwire_schema tickwire_schema;
+
+// A network with its own time, in which a seed repeats a run. Its hosts take every function that real ones do, and a poll
+// never waits. Use it and its hosts on one thread. Its addresses are IP addresses with ports, and need not exist.
+typedef struct tickwire_simulator tickwire_simulator;
+
+// The game's own bytes, for the whole server and for each connection. It and the bytes that it gives are valid during
+// the callback. Give them a version of their own, since the next build of the game reads them.
+typedef struct tickwire_state tickwire_state;
+
+// The network's side of a host that has no socket. It can be on its host's thread, or on another.
+// Give it each datagram that arrives. Have it transmit after that, after each flush, and when its timeout has passed.
+typedef struct tickwire_transport tickwire_transport;
+
+// The entities on a server, with their recent history. Several threads may use it at once through const pointers.
+typedef struct tickwire_world tickwire_world;
+
 // `TICKWIRE_OK`, or one of the `TICKWIRE_ERROR` constants. Later versions may add errors.
 typedef int32_t tickwire_status;
 
-// Whom a client trusts, and what it tells the server. Set exactly one of the first three after `size`.
-typedef struct tickwire_credentials {
-  size_t size;
-  // The server's public key, as 64 hex digits.
-  const char *server_key;
-  // A connect token, as text.
-  const char *token;
-  // 1 trusts whoever answers, for development.
-  uint32_t trust_anyone;
-  // Up to 128 bytes that the server's game sees first.
-  const void *hello;
-  size_t hello_len;
-} tickwire_credentials;
+// Writes values to a buffer, or reads them from it, as Rust's `bits` does. Each function does whichever the stream is for, so
+// one description serves both. After an error the later calls do nothing and return it, so it is enough to check the finish.
+// It holds nothing that must be freed, and a copy of it is a point to go back to, as when a value did not fit.
+typedef struct tickwire_bits {
+  uint8_t *data;
+  // In bytes.
+  size_t capacity;
+  // In bits.
+  uint64_t position;
+  tickwire_status status;
+  bool is_reading;
+} tickwire_bits;
 
 // Names one connection, and never a later one. Its low 32 bits are an index below `max_connections`.
 typedef uint64_t tickwire_connection;
-
-// Takes one line, which is valid during the call. Calls come one at a time, from any thread but a
-// shard's. It must not call the library, throw or longjmp.
-typedef void (*tickwire_logger)(void *context, uint32_t level, const char *message);
 
 // One event. Skip a kind that you do not know. Its pointers are valid until the next poll of its host.
 typedef struct tickwire_event {
@@ -223,6 +314,142 @@ typedef struct tickwire_event {
   uint8_t reserved[3];
 } tickwire_event;
 
+// Takes one event, which is valid during the call. It may use `host` for anything but a poll, and must not throw or longjmp.
+typedef void (*tickwire_event_handler)(void *context,
+                                       struct tickwire_host *host,
+                                       const struct tickwire_event *event);
+
+// Called every `tick_interval`, under the same rules as a `tickwire_event_handler`.
+typedef void (*tickwire_tick_handler)(void *context, struct tickwire_host *host);
+
+// A game on the shards. Each shard calls it on its own thread, with a server that has only that shard's connections.
+// A reply leaves in the same pass as its request came in. A callback must not block, and either may be null.
+typedef struct tickwire_handler {
+  size_t size;
+  // One for each shard.
+  void *const *contexts;
+  size_t context_count;
+  tickwire_event_handler event;
+  tickwire_tick_handler tick;
+} tickwire_handler;
+
+// Whom a client trusts, and what it tells the server. Set exactly one of the first three after `size`.
+typedef struct tickwire_credentials {
+  size_t size;
+  // The server's public key, as 64 hex digits.
+  const char *server_key;
+  // A connect token, as text.
+  const char *token;
+  // 1 trusts whoever answers, for development.
+  uint32_t trust_anyone;
+  // Up to 128 bytes that the server's game sees first.
+  const void *hello;
+  size_t hello_len;
+} tickwire_credentials;
+
+// Takes one line, which is valid during the call. Calls come one at a time, from any thread but a
+// shard's. It must not call the library, throw or longjmp.
+typedef void (*tickwire_logger)(void *context, uint32_t level, const char *message);
+
+// Names an entity, on the server and on its clients alike, and never a later one. Its low 32 bits are an index below `max_entities`.
+typedef uint64_t tickwire_entity;
+
+// What an update has done to one entity.
+typedef struct tickwire_change {
+  tickwire_entity entity;
+  uint32_t change;
+  // The number of its kind if it has entered or changed.
+  uint32_t kind;
+} tickwire_change;
+
+// What a replica knows of the client itself.
+typedef struct tickwire_replica_info {
+  size_t size;
+  // The entity that it sees from, or `TICKWIRE_NO_ENTITY`.
+  tickwire_entity avatar;
+  // The number of the last input that is in the avatar's newest state, or -1. To predict, apply the later inputs to that state.
+  int64_t last_input;
+  // The moment on the server's clock that is being drawn, and how far that is behind the server.
+  uint64_t render_time_us;
+  uint64_t delay_us;
+  uint64_t in_view;
+} tickwire_replica_info;
+
+// What a replica knows of an entity, beside its state.
+typedef struct tickwire_entity_info {
+  size_t size;
+  // The time on the server's clock at which it had its newest state.
+  uint64_t updated_at_us;
+  uint32_t kind;
+  // Whether it is this client's avatar, or belongs to it.
+  bool is_owned;
+  uint8_t reserved[3];
+} tickwire_entity_info;
+
+// What a replicator has sent, or a replica received.
+typedef struct tickwire_totals {
+  size_t size;
+  uint64_t packets;
+  uint64_t bytes;
+  // The states of single entities in those packets.
+  uint64_t updates;
+  // On a server, how often an entity had to wait a tick for lack of room.
+  uint64_t deferred;
+} tickwire_totals;
+
+// Returns the weight, for the client with this avatar, of an entity that it could otherwise see: 1 is usual, and 0 hides it.
+// It may read the world. It must not call the host or the replicator, throw or longjmp.
+typedef float (*tickwire_filter)(void *context, tickwire_entity avatar, tickwire_entity entity);
+
+// One member of the game's struct.
+typedef struct tickwire_field {
+  const char *name;
+  size_t offset;
+  // One of the `TICKWIRE_FIELD` constants.
+  uint32_t encoding;
+  uint32_t count;
+  double least;
+  double most;
+  double step;
+  uint32_t flags;
+  // Zero. It fills what would be padding, so that any later field changes the size.
+  uint8_t reserved[4];
+} tickwire_field;
+
+// Zero in a field stands for its default.
+typedef struct tickwire_world_options {
+  size_t size;
+  // 65,536 by default, and at most 2 to the 24th.
+  uint32_t max_entities;
+  // The most in one client's view: 1,024 by default, and at most 4,096.
+  uint32_t max_view;
+  // The ticks that are kept for deltas and rewinding: a power of two up to 256, and 32 by default.
+  uint32_t history;
+  uint32_t up_axis;
+  // How near an entity comes into view, 50 by default, and how much further it must go to leave, a tenth of that by default.
+  float view_radius;
+  float hysteresis;
+} tickwire_world_options;
+
+// Writes what the new process needs. The restart may yet fail, so it leaves the game able to go on. It cannot use the hosts.
+typedef void (*tickwire_saver)(void *context, struct tickwire_state *state);
+
+// Reads that, before the new server serves. `host` is the one that the start goes on to give, and cannot be polled yet.
+// It returns null, or a text that refuses the restart and is shown in both processes.
+typedef const char *(*tickwire_restorer)(void *context,
+                                         struct tickwire_host *host,
+                                         struct tickwire_state *state);
+
+// A game's part in a hot restart. Clients wait while a callback runs. None may be null, throw or longjmp.
+typedef struct tickwire_game {
+  size_t size;
+  void *context;
+  // In the old process, each event that no poll has given yet.
+  tickwire_event_handler event;
+  tickwire_saver save;
+  tickwire_restorer restore;
+} tickwire_game;
+
 // A message's mode, channel and options.
 typedef struct tickwire_delivery {
   size_t size;
@@ -244,6 +471,60 @@ typedef size_t (*tickwire_writer)(void *context, uint8_t *buffer, size_t capacit
 
 // Called for each recipient that was skipped. It must not call the host, throw or longjmp.
 typedef void (*tickwire_skipped)(void *context, tickwire_connection connection, tickwire_status why);
+
+// Zero in a field stands for its default.
+typedef struct tickwire_agones_options {
+  size_t size;
+  // The sidecar's port on loopback. By default it is that in AGONES_SDK_HTTP_PORT.
+  uint32_t port;
+  // How long an allocated server stays after its last player has left: 60 by default, and `UINT32_MAX` for ever.
+  uint32_t grace_seconds;
+} tickwire_agones_options;
+
+// How one direction of a link treats datagrams. With zeros it delivers everything at once. Chances go from 0 to 1.
+typedef struct tickwire_link {
+  size_t size;
+  // A recorded link in place of `bits_per_second`: the times, in order, at which it can deliver 1,500 bytes. They repeat.
+  const uint64_t *trace_us;
+  size_t trace_len;
+  // It silently drops datagrams with a larger UDP payload.
+  size_t max_datagram;
+  uint64_t delay_us;
+  // Up to this much more delay, which keeps the order.
+  uint64_t jitter_us;
+  double loss;
+  // The mean length of a run of losses. With 0 each is independent.
+  double burst_length;
+  // The chance that later datagrams pass one, and the longest that it is held back.
+  double reordering;
+  uint64_t reorder_by_us;
+  double duplication;
+  double corruption;
+  // A bottleneck, and the longest wait in its queue. 0 is the default wait.
+  uint64_t bits_per_second;
+  uint64_t buffer_us;
+  // A token bucket that drops what exceeds its rate.
+  uint64_t policer_bits_per_second;
+  uint64_t policer_bytes;
+  // The round trip of a Cubic TCP flow that shares the bottleneck.
+  uint64_t competing_flow_us;
+} tickwire_link;
+
+// The contents of a connect token, which a matchmaker seals.
+typedef struct tickwire_claims {
+  size_t size;
+  uint64_t user_id;
+  // The intended server's IP address and port, and its public key.
+  const char *server_address;
+  const char *server_key;
+  // Up to 256 bytes for the server's game.
+  const void *user_data;
+  size_t user_data_len;
+  // How long from now the token can be used.
+  uint32_t lifetime_seconds;
+  // Zero. It fills what would be padding, so that any later field changes the size.
+  uint8_t reserved[4];
+} tickwire_claims;
 
 // Packets, and their bytes without UDP and IP headers.
 typedef struct tickwire_traffic {
@@ -292,6 +573,8 @@ typedef struct tickwire_stats {
   uint64_t send_queue_delay_us;
   uint64_t packets_lost;
   uint64_t resends;
+  // The messages that are queued or unacknowledged.
+  uint64_t queued_messages;
 } tickwire_stats;
 
 // The figures of one channel of a connection. Bytes are those of the game's messages.
@@ -307,21 +590,31 @@ typedef struct tickwire_channel_stats {
   uint64_t queued_bytes;
 } tickwire_channel_stats;
 
-// The contents of a connect token, which a matchmaker seals.
-typedef struct tickwire_claims {
+// What can be sent in one mode on one channel.
+typedef struct tickwire_budget {
   size_t size;
-  uint64_t user_id;
-  // The intended server's IP address and port, and its public key.
-  const char *server_address;
-  const char *server_key;
-  // Up to 256 bytes for the server's game.
-  const void *user_data;
-  size_t user_data_len;
-  // How long from now the token can be used.
-  uint32_t lifetime_seconds;
-  // Zero. It fills what would be padding, so that any later field changes the size.
-  uint8_t reserved[4];
-} tickwire_claims;
+  // About how many more bytes fit this tick, and how many wait. Both count only what goes before this channel.
+  uint64_t bytes;
+  uint64_t queued_bytes;
+  // The largest message that both ends allow, and the largest that goes in one datagram.
+  uint64_t message_size_limit;
+  uint64_t unsplit_size;
+} tickwire_budget;
+
+// An IPv6 address or an IPv4-mapped one, and a port. A transport that names its peers otherwise can put any bytes in `ip`.
+typedef struct tickwire_address {
+  uint8_t ip[16];
+  uint16_t port;
+} tickwire_address;
+
+// Sends one datagram, which is valid during the call. It must not call the transport, throw or longjmp.
+typedef void (*tickwire_sender)(void *context,
+                                const struct tickwire_address *to,
+                                const uint8_t *data,
+                                size_t len);
+
+// Called on the host's thread. It must not call the host, throw or longjmp.
+typedef void (*tickwire_waker)(void *context);
 
 #define TICKWIRE_OK 0
 
@@ -345,9 +638,62 @@ typedef struct tickwire_claims {
 // The host has failed, or is a forked child's copy, and should be destroyed.
 #define TICKWIRE_ERROR_FAILED -7
 
+// Packed bits, a replicated update or saved bytes are not what they should be.
+#define TICKWIRE_ERROR_MALFORMED -8
+
+// The server, or a saved world, has another schema.
+#define TICKWIRE_ERROR_SCHEMA -9
+
+// The entity is gone, or not in view.
+#define TICKWIRE_ERROR_NO_SUCH_ENTITY -10
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// A stream that writes to a buffer, which must last as long.
+struct tickwire_bits tickwire_bits_writer(void *buffer, size_t capacity);
+
+// A stream that reads some bytes, which must last as long.
+struct tickwire_bits tickwire_bits_reader(const void *data, size_t len);
+
+// One bit.
+tickwire_status tickwire_bits_bool(struct tickwire_bits *stream, bool *value);
+
+// A number in `count` bits, which is at most 57.
+tickwire_status tickwire_bits_raw(struct tickwire_bits *stream, uint64_t *value, uint32_t count);
+
+// An integer in a range, in as many bits as the range needs. A list's length and an enum's variant are packed as these, from 0.
+tickwire_status tickwire_bits_int(struct tickwire_bits *stream,
+                                  int64_t *value,
+                                  int64_t least,
+                                  int64_t most);
+
+// An unsigned integer that is usually small: eight bits for each seven that it needs.
+tickwire_status tickwire_bits_varint(struct tickwire_bits *stream, uint64_t *value);
+
+// The same for one that has a sign.
+tickwire_status tickwire_bits_signed_varint(struct tickwire_bits *stream, int64_t *value);
+
+// `count` floats in a range, each rounded to about `step`.
+tickwire_status tickwire_bits_floats(struct tickwire_bits *stream,
+                                     float *values,
+                                     size_t count,
+                                     float least,
+                                     float most,
+                                     float step);
+
+// A unit quaternion of four floats, as its three smallest components in `bits` each, from 4 to 20. It may come back negated.
+tickwire_status tickwire_bits_quaternion(struct tickwire_bits *stream,
+                                         float *values,
+                                         uint32_t bits);
+
+// `len` bytes as they are. Pack the length before them unless it is fixed.
+tickwire_status tickwire_bits_bytes(struct tickwire_bits *stream, void *bytes, size_t len);
+
+// Returns the stream's first error, or gives its length in bytes. A reader must have come to the end. `len` may be null.
+tickwire_status tickwire_bits_finish(struct tickwire_bits *stream,
+                                     size_t *len);
 
 // Creates a configuration with the default settings.
 tickwire_status tickwire_config_create(struct tickwire_config **out);
@@ -377,8 +723,24 @@ tickwire_status tickwire_config_add_token_key(struct tickwire_config *config, co
 // Has a server ask about each client, with `TICKWIRE_EVENT_REQUEST`.
 tickwire_status tickwire_config_require_approval(struct tickwire_config *config, bool required);
 
+// Gives a server this many game threads, which `tickwire_server_take_workers` hands out.
+tickwire_status tickwire_config_set_workers(struct tickwire_config *config, size_t workers);
+
 // Checks the settings as starting a host would. Null stands for the defaults.
 tickwire_status tickwire_config_check(const struct tickwire_config *config);
+
+// As `tickwire_server_bind`, with the game on the shards. The host that it gives is not polled. It has an address, a public
+// key and metrics, and can be drained with `tickwire_handlers_drain`. Linux only.
+tickwire_status tickwire_handlers_bind(const char *address,
+                                       const struct tickwire_config *config,
+                                       const struct tickwire_handler *handler,
+                                       struct tickwire_host **out);
+
+// As `tickwire_server_begin_drain`, and waits for the end. It gives the number of connections that ended uncleanly.
+tickwire_status tickwire_handlers_drain(struct tickwire_host *host,
+                                        uint32_t code,
+                                        uint32_t deadline_ms,
+                                        size_t *out);
 
 // Starts a server with shards, on an address such as "0.0.0.0:7777". `config` may be null. Linux only.
 tickwire_status tickwire_server_bind(const char *address,
@@ -406,30 +768,48 @@ tickwire_status tickwire_client_connect_in_background(const char *address,
 // Tells the peers, stops the threads and frees the host. Null is allowed.
 void tickwire_host_destroy(struct tickwire_host *host);
 
-// Writes the address that a server listens on, with the real port. 64 bytes are enough.
-tickwire_status tickwire_server_address(struct tickwire_host *host, char *buffer, size_t capacity);
+// Sets the one log function of the process. Null turns logging off. When this returns, the old
+// function is not running and will not be called again.
+tickwire_status tickwire_set_logger(tickwire_logger logger, void *context);
 
-// Writes a server's public key. 65 bytes are enough.
-tickwire_status tickwire_server_public_key(struct tickwire_host *host, char *buffer, size_t capacity);
+// Reads one of the host's counters by its name, such as "datagrams_sent" or "dropped_by_kernel".
+tickwire_status tickwire_get_counter(struct tickwire_host *host, const char *name, uint64_t *out);
+
+// Reads how full one of the host's tables or pools is, by its name in the metrics, such as "connections" or "small_send_pool".
+tickwire_status tickwire_get_level(struct tickwire_host *host,
+                                   const char *name,
+                                   uint64_t *used,
+                                   uint64_t *capacity);
+
+// Says whether the shards are running and the game reads its events, as /health does.
+tickwire_status tickwire_is_healthy(struct tickwire_host *host, bool *out);
+
+// Writes every metric in Prometheus's text format, without a terminator, for a game that has an HTTP server of its own.
+// After `TICKWIRE_ERROR_TOO_LARGE`, `len` is what it takes now.
+tickwire_status tickwire_get_metrics(struct tickwire_host *host,
+                                     uint8_t *buffer,
+                                     size_t capacity,
+                                     size_t *len);
+
+// Gives the number of connections, and writes as many of them as fit in `capacity`.
+tickwire_status tickwire_connections(struct tickwire_host *host,
+                                     tickwire_connection *out,
+                                     size_t capacity,
+                                     size_t *count);
+
+// Gives the number that every connection's index is below, for sizing the game's own tables.
+tickwire_status tickwire_max_connections(struct tickwire_host *host, size_t *out);
+
+// Names the player of a connection, so that `tickwire top` can find it. A connect token's user id is set already.
+tickwire_status tickwire_set_user_id(struct tickwire_host *host,
+                                     tickwire_connection connection,
+                                     uint64_t user_id);
 
 // Writes a peer's address. 64 bytes are enough.
 tickwire_status tickwire_peer_address(struct tickwire_host *host,
                                       tickwire_connection connection,
                                       char *buffer,
                                       size_t capacity);
-
-// Admits the client of a request. To refuse it, close it.
-tickwire_status tickwire_server_accept(struct tickwire_host *host, tickwire_connection connection);
-
-// Ignores handshakes from an address or a network such as "192.0.2.0/24", or with false stops doing so.
-tickwire_status tickwire_server_block(struct tickwire_host *host, const char *network, bool blocked);
-
-// Replaces what a RakNet server answers to a ping: up to 512 bytes, sent as they are.
-tickwire_status tickwire_server_set_ping_reply(struct tickwire_host *host, const void *reply, size_t size);
-
-// Admits nobody from now on, and closes every connection with `code` once its reliable messages are
-// acknowledged, or at the deadline. Go on polling until each has had its disconnected event.
-tickwire_status tickwire_server_begin_drain(struct tickwire_host *host, uint32_t code, uint32_t deadline_ms);
 
 // Closes a connection with a code for the peer, once its reliable messages are acknowledged.
 tickwire_status tickwire_close(struct tickwire_host *host, tickwire_connection connection, uint32_t code);
@@ -455,10 +835,6 @@ tickwire_status tickwire_cap_send_rate(struct tickwire_host *host,
 // The library never dereferences it. Set it at the connected event: a refused request has no last event.
 tickwire_status tickwire_set_user(struct tickwire_host *host, tickwire_connection connection, void *user);
 
-// Sets the one log function of the process. Null turns logging off. When this returns, the old
-// function is not running and will not be called again.
-tickwire_status tickwire_set_logger(tickwire_logger logger, void *context);
-
 // Writes as many events as there are and fit in `capacity`, and their number. Pass
 // `sizeof(tickwire_event)` as `event_size`.
 //
@@ -482,6 +858,10 @@ tickwire_status tickwire_event_fd(struct tickwire_host *host, int32_t *out);
 // means no limit, as on a host with threads of its own.
 tickwire_status tickwire_next_timeout(struct tickwire_host *host, uint64_t *out_us);
 
+// Flushes, and waits up to `timeout_us` for any queued message to be finished with, as after `TICKWIRE_ERROR_FULL`.
+tickwire_status tickwire_wait_for_room(struct tickwire_host *host,
+                                       uint64_t timeout_us);
+
 // Describes an event's reason. 128 bytes are enough.
 tickwire_status tickwire_reason_text(uint32_t reason, char *buffer, size_t capacity);
 
@@ -496,6 +876,288 @@ tickwire_status tickwire_recorder_write(const struct tickwire_recorder *recorder
 
 // Stops and frees a recorder. Null is allowed.
 void tickwire_recorder_destroy(struct tickwire_recorder *recorder);
+
+// Creates an empty replica.
+tickwire_status tickwire_replica_create(const struct tickwire_schema *schema, struct tickwire_replica **out);
+
+// Frees a replica. Null is allowed.
+void tickwire_replica_destroy(struct tickwire_replica *replica);
+
+// Applies an event if it concerns replication, so pass it all of a client's. It gives what has changed, which is valid until the
+// next event. `changes` and `count` may be null. After an error, close the connection.
+tickwire_status tickwire_replica_on_event(struct tickwire_replica *replica,
+                                          const struct tickwire_event *event,
+                                          const struct tickwire_change **changes,
+                                          size_t *count);
+
+// Moves the render time on. Call it in each frame after the events, with `tickwire_server_clock`. It ignores 0.
+tickwire_status tickwire_replica_advance(struct tickwire_replica *replica,
+                                         uint64_t server_clock_us);
+
+// Reads an entity's newest state. Bytes that belong to no field are left alone.
+tickwire_status tickwire_replica_get(const struct tickwire_replica *replica,
+                                     tickwire_entity entity,
+                                     void *state,
+                                     size_t state_size);
+
+// Reads an entity as it is at the render time.
+tickwire_status tickwire_replica_interpolated(const struct tickwire_replica *replica,
+                                              tickwire_entity entity,
+                                              void *state,
+                                              size_t state_size);
+
+// Gives the number of entities in view, and writes as many of them as fit in `capacity`.
+tickwire_status tickwire_replica_entities(const struct tickwire_replica *replica,
+                                          tickwire_entity *out,
+                                          size_t capacity,
+                                          size_t *count);
+
+// Fills `info`, whose `size` must be set.
+tickwire_status tickwire_replica_get_info(const struct tickwire_replica *replica,
+                                          struct tickwire_replica_info *info);
+
+// The same for one entity.
+tickwire_status tickwire_replica_get_entity_info(const struct tickwire_replica *replica,
+                                                 tickwire_entity entity,
+                                                 struct tickwire_entity_info *info);
+
+// Fills `totals`, whose `size` must be set.
+tickwire_status tickwire_replica_totals(const struct tickwire_replica *replica,
+                                        struct tickwire_totals *totals);
+
+// Creates a replicator for a world.
+tickwire_status tickwire_replicator_create(const struct tickwire_world *world,
+                                           struct tickwire_replicator **out);
+
+// Frees a replicator. Null is allowed.
+void tickwire_replicator_destroy(struct tickwire_replicator *replicator);
+
+// Takes note of an event if it is one of replication's receipts, and ignores any other. Pass it all of a host's events.
+tickwire_status tickwire_replicator_on_event(struct tickwire_replicator *replicator,
+                                             const struct tickwire_event *event);
+
+// Starts sending to a client, or changes its avatar. It sees what is near that entity and in its groups, and owns it.
+tickwire_status tickwire_replicator_set_avatar(struct tickwire_replicator *replicator,
+                                               tickwire_connection client,
+                                               tickwire_entity avatar);
+
+// Gives a client's avatar, or `TICKWIRE_NO_ENTITY`.
+tickwire_status tickwire_replicator_avatar(const struct tickwire_replicator *replicator,
+                                           tickwire_connection client,
+                                           tickwire_entity *out);
+
+// Says which of a client's inputs was the last to be applied to its avatar.
+tickwire_status tickwire_replicator_set_input(struct tickwire_replicator *replicator,
+                                              tickwire_connection client,
+                                              uint32_t number);
+
+// Forgets a client that has gone. Gives its avatar for the game to despawn, or `TICKWIRE_NO_ENTITY`.
+tickwire_status tickwire_replicator_remove(struct tickwire_replicator *replicator,
+                                           tickwire_connection client,
+                                           tickwire_entity *out);
+
+// Sends every client the world's last commit, as far as its link has room. Call it once after each commit. `filter` may be null.
+tickwire_status tickwire_replicator_send(struct tickwire_replicator *replicator,
+                                         const struct tickwire_world *world,
+                                         struct tickwire_host *host,
+                                         tickwire_filter filter,
+                                         void *context);
+
+// Gives the number of entities in a client's view, and writes as many of them as fit in `capacity`.
+tickwire_status tickwire_replicator_view(const struct tickwire_replicator *replicator,
+                                         tickwire_connection client,
+                                         tickwire_entity *out,
+                                         size_t capacity,
+                                         size_t *count);
+
+// Fills `totals`, whose `size` must be set.
+tickwire_status tickwire_replicator_totals(const struct tickwire_replicator *replicator,
+                                           struct tickwire_totals *totals);
+
+// Writes what another replicator needs to go on with a client, after a hand-over or a hot restart.
+// After `TICKWIRE_ERROR_TOO_LARGE`, `len` is what it takes.
+tickwire_status tickwire_replicator_save_client(const struct tickwire_replicator *replicator,
+                                                tickwire_connection client,
+                                                uint8_t *buffer,
+                                                size_t capacity,
+                                                size_t *len);
+
+// Goes on with a client. Its replica stays as it is.
+tickwire_status tickwire_replicator_restore_client(struct tickwire_replicator *replicator,
+                                                   const struct tickwire_world *world,
+                                                   tickwire_connection client,
+                                                   const void *data,
+                                                   size_t len);
+
+// Creates a schema with no kinds.
+tickwire_status tickwire_schema_create(struct tickwire_schema **out);
+
+// Adds a kind whose struct has `state_size` bytes, and gives its number, which counts from 0. Pass `sizeof(tickwire_field)` as
+// `field_size`. There can be 256 kinds, each with up to 64 fields that pack into 256 bytes. `out` may be null.
+tickwire_status tickwire_schema_add(struct tickwire_schema *schema,
+                                    const char *name,
+                                    size_t state_size,
+                                    const struct tickwire_field *fields,
+                                    size_t field_size,
+                                    size_t count,
+                                    uint32_t *out);
+
+// Frees a schema. Worlds and replicas have their own copies. Null is allowed.
+void tickwire_schema_destroy(struct tickwire_schema *schema);
+
+// Creates an empty world. `options` may be null.
+tickwire_status tickwire_world_create(const struct tickwire_schema *schema,
+                                      const struct tickwire_world_options *options,
+                                      struct tickwire_world **out);
+
+// Frees a world. Null is allowed.
+void tickwire_world_destroy(struct tickwire_world *world);
+
+// Adds an entity of a kind, which those near it see from the next commit on.
+tickwire_status tickwire_world_spawn(struct tickwire_world *world,
+                                     uint32_t kind,
+                                     const void *state,
+                                     size_t state_size,
+                                     tickwire_entity *out);
+
+// Gives an entity a new state. It costs no bytes if that rounds to the old one.
+tickwire_status tickwire_world_set(struct tickwire_world *world,
+                                   tickwire_entity entity,
+                                   const void *state,
+                                   size_t state_size);
+
+// Removes an entity.
+tickwire_status tickwire_world_despawn(struct tickwire_world *world, tickwire_entity entity);
+
+// Ends a tick, which is what the world was like at this time on the server's `tickwire_clock`.
+tickwire_status tickwire_world_commit(struct tickwire_world *world, uint64_t time_us);
+
+// Reads an entity's state, rounded as clients get it. Bytes that belong to no field are left alone.
+tickwire_status tickwire_world_get(const struct tickwire_world *world,
+                                   tickwire_entity entity,
+                                   void *state,
+                                   size_t state_size);
+
+// Reads an entity as it was at a time, such as a client's render time, to test a hit against what that player saw.
+// A time beyond the history gives its oldest or its newest state.
+tickwire_status tickwire_world_rewind(const struct tickwire_world *world,
+                                      tickwire_entity entity,
+                                      uint64_t time_us,
+                                      void *state,
+                                      size_t state_size);
+
+// Gives the number of an entity's kind.
+tickwire_status tickwire_world_kind_of(const struct tickwire_world *world,
+                                       tickwire_entity entity,
+                                       uint32_t *out);
+
+// Gives the number of entities, and writes as many of them as fit in `capacity`.
+tickwire_status tickwire_world_entities(const struct tickwire_world *world,
+                                        tickwire_entity *out,
+                                        size_t capacity,
+                                        size_t *count);
+
+// Sets how much an entity's updates matter when a link cannot take all: from 1/16 to 16, and 1 at first.
+tickwire_status tickwire_world_set_weight(struct tickwire_world *world, tickwire_entity entity, float weight);
+
+// Chooses who sees an entity, with a `TICKWIRE_VISIBLE` constant.
+tickwire_status tickwire_world_set_visibility(struct tickwire_world *world,
+                                              tickwire_entity entity,
+                                              uint32_t visibility);
+
+// Moves an entity to an instance, such as one party's copy of a dungeon. All start in instance 0.
+tickwire_status tickwire_world_set_instance(struct tickwire_world *world,
+                                            tickwire_entity entity,
+                                            uint32_t instance);
+
+// Gives an entity to the client that has this avatar, or with `TICKWIRE_NO_ENTITY` to nobody.
+tickwire_status tickwire_world_set_owner(struct tickwire_world *world,
+                                         tickwire_entity entity,
+                                         tickwire_entity avatar);
+
+// Puts an entity in a group, or with false takes it out. A client sees everything that shares one of up to eight groups with its avatar.
+tickwire_status tickwire_world_set_group(struct tickwire_world *world,
+                                         tickwire_entity entity,
+                                         uint64_t group,
+                                         bool is_member);
+
+// Writes every entity, for a hot restart. After `TICKWIRE_ERROR_TOO_LARGE`, `len` is what it takes.
+tickwire_status tickwire_world_save(const struct tickwire_world *world,
+                                    uint8_t *buffer,
+                                    size_t capacity,
+                                    size_t *len);
+
+// Creates the world that was saved, under the same schema. `options` may be null.
+tickwire_status tickwire_world_restore(const struct tickwire_schema *schema,
+                                       const struct tickwire_world_options *options,
+                                       const void *data,
+                                       size_t len,
+                                       struct tickwire_world **out);
+
+// Replaces a simulated server with one that has these settings, as a hot restart does between two processes. `hosts` is the old
+// server and then the workers that were taken from it, in order. After an error they serve on. `config` may be null.
+tickwire_status tickwire_simulator_hot_restart(struct tickwire_simulator *simulator,
+                                               struct tickwire_host *const *hosts,
+                                               size_t count,
+                                               const struct tickwire_game *old_game,
+                                               const struct tickwire_config *config,
+                                               const struct tickwire_game *new_game,
+                                               struct tickwire_host **out);
+
+// As `tickwire_server_bind`, and listens for a successor on a Unix socket at `path`. If a server listens there already, this
+// one takes its place, and the game's `restore` is called. After an error that server serves on.
+tickwire_status tickwire_restart_start(const char *path,
+                                       const char *address,
+                                       const struct tickwire_config *config,
+                                       const struct tickwire_game *game,
+                                       struct tickwire_host **out,
+                                       struct tickwire_restart **restart);
+
+// Says whether a new process is ready. A game with workers stops their threads then.
+tickwire_status tickwire_restart_is_requested(const struct tickwire_restart *restart, bool *out);
+
+// Call it between ticks. It gives 0 at once unless a new process is ready, and that process's id once it has taken over; this
+// one should then exit. After an error the server serves on. `hosts` is the server and then the workers that were taken from
+// it, in order. The pointers of their last events are no longer valid afterwards.
+tickwire_status tickwire_restart_give_way(struct tickwire_restart *restart,
+                                          struct tickwire_host *const *hosts,
+                                          size_t count,
+                                          const struct tickwire_game *game,
+                                          uint32_t *out);
+
+// Stops listening for a successor, and frees this. Null is allowed.
+void tickwire_restart_destroy(struct tickwire_restart *restart);
+
+// Sets the bytes of a connection or, for `TICKWIRE_NO_CONNECTION`, those of the whole server.
+tickwire_status tickwire_state_set(struct tickwire_state *state,
+                                   tickwire_connection connection,
+                                   const void *data,
+                                   size_t len);
+
+// Gives the bytes of the whole server.
+tickwire_status tickwire_state_server(struct tickwire_state *state, const uint8_t **data, size_t *len);
+
+// Gives the next connection under its new id, with its bytes, or `TICKWIRE_NO_CONNECTION` after the last. These
+// connections get no connected event.
+tickwire_status tickwire_state_next(struct tickwire_state *state,
+                                    tickwire_connection *out,
+                                    const uint8_t **data,
+                                    size_t *len);
+
+// Gives what an id of the old process stands for now, or `TICKWIRE_NO_CONNECTION` if that has ended.
+tickwire_status tickwire_state_new_id(struct tickwire_state *state,
+                                      tickwire_connection old,
+                                      tickwire_connection *out);
+
+// Passes on a copy of an open file, such as a TCP listener, so that its port is never closed. Not on Windows.
+tickwire_status tickwire_state_add_descriptor(struct tickwire_state *state,
+                                              const char *name,
+                                              int32_t descriptor);
+
+// Takes a descriptor that the old process has passed on, or gives -1. Those that are not taken are closed. Not on Windows.
+tickwire_status tickwire_state_take_descriptor(struct tickwire_state *state,
+                                               const char *name,
+                                               int32_t *out);
 
 // Copies a message into the queue, until the next flush or poll. It never blocks.
 tickwire_status tickwire_send(struct tickwire_host *host,
@@ -541,6 +1203,128 @@ tickwire_status tickwire_broadcast(struct tickwire_host *host,
 // Releases what has been queued to the network, and ends a tick.
 tickwire_status tickwire_flush(struct tickwire_host *host);
 
+// Writes the address that a server listens on, with the real port. 64 bytes are enough.
+tickwire_status tickwire_server_address(struct tickwire_host *host, char *buffer, size_t capacity);
+
+// Writes a server's public key. 65 bytes are enough.
+tickwire_status tickwire_server_public_key(struct tickwire_host *host, char *buffer, size_t capacity);
+
+// Admits the client of a request. To refuse it, close it.
+tickwire_status tickwire_server_accept(struct tickwire_host *host, tickwire_connection connection);
+
+// Ignores handshakes from an address or a network such as "192.0.2.0/24", or with false stops doing so.
+tickwire_status tickwire_server_block(struct tickwire_host *host, const char *network, bool blocked);
+
+// Replaces what a RakNet server answers to a ping: up to 512 bytes, sent as they are.
+tickwire_status tickwire_server_set_ping_reply(struct tickwire_host *host, const void *reply, size_t size);
+
+// Admits nobody from now on, and closes every connection with `code` once its reliable messages are
+// acknowledged, or at the deadline. Go on polling until each has had its disconnected event.
+tickwire_status tickwire_server_begin_drain(struct tickwire_host *host, uint32_t code, uint32_t deadline_ms);
+
+// Says whether a drain has ended every connection, those of other workers too.
+tickwire_status tickwire_server_is_drained(struct tickwire_host *host, bool *out);
+
+// With false, new clients are denied as `TICKWIRE_REASON_DRAINING`. It does not undo a drain.
+tickwire_status tickwire_server_set_admitting(struct tickwire_host *host, bool admitting);
+
+// Replaces the token keys with up to four others. To rotate, set the old and the new, and later only the new.
+tickwire_status tickwire_server_set_token_keys(struct tickwire_host *host,
+                                               const char *const *keys,
+                                               size_t count);
+
+// Serves /metrics and /health on an address such as "127.0.0.1:9100".
+tickwire_status tickwire_serve_metrics(struct tickwire_host *host,
+                                       const char *address,
+                                       struct tickwire_endpoint **out);
+
+// Serves each connection's statistics to `tickwire top`, and lets `tickwire record` start recorders, whose traces go in a folder.
+tickwire_status tickwire_serve_inspection(struct tickwire_host *host,
+                                          const char *address,
+                                          const char *trace_folder,
+                                          struct tickwire_endpoint **out);
+
+// Serves on a TCP listener that a hot restart has passed on, and takes it over. With a null `trace_folder` it serves the
+// metrics, and otherwise the inspection. Not on Windows.
+tickwire_status tickwire_serve_on(struct tickwire_host *host,
+                                  int32_t descriptor,
+                                  const char *trace_folder,
+                                  struct tickwire_endpoint **out);
+
+// Gives its listener, for `tickwire_state_add_descriptor`. It stays the endpoint's. Not on Windows.
+tickwire_status tickwire_endpoint_descriptor(const struct tickwire_endpoint *endpoint, int32_t *out);
+
+// Writes its address, with the real port. 64 bytes are enough.
+tickwire_status tickwire_endpoint_address(const struct tickwire_endpoint *endpoint,
+                                          char *buffer,
+                                          size_t capacity);
+
+// Stops and frees an endpoint. Null is allowed.
+void tickwire_endpoint_destroy(struct tickwire_endpoint *endpoint);
+
+// Starts to report a server to its sidecar. `options` may be null.
+tickwire_status tickwire_agones_start(struct tickwire_host *host,
+                                      const struct tickwire_agones_options *options,
+                                      struct tickwire_agones **out);
+
+// Says whether it has asked Agones to shut the empty server down, so that the game can stop.
+tickwire_status tickwire_agones_has_shut_down(const struct tickwire_agones *agones, bool *out);
+
+// Asks Agones to shut the server down, and frees this. Null is allowed.
+void tickwire_agones_destroy(struct tickwire_agones *agones);
+
+// Creates an empty network, whose links are perfect until they are set.
+tickwire_status tickwire_simulator_create(uint64_t seed, struct tickwire_simulator **out);
+
+// Frees a simulator, before or after its hosts. Null is allowed.
+void tickwire_simulator_destroy(struct tickwire_simulator *simulator);
+
+// Starts a server at an address. `config` may be null.
+tickwire_status tickwire_simulator_server(struct tickwire_simulator *simulator,
+                                          const char *address,
+                                          const struct tickwire_config *config,
+                                          struct tickwire_host **out);
+
+// Starts a client at an address, and has it dial a server. `config` may be null.
+tickwire_status tickwire_simulator_client(struct tickwire_simulator *simulator,
+                                          const char *address,
+                                          const char *server,
+                                          const struct tickwire_credentials *credentials,
+                                          const struct tickwire_config *config,
+                                          struct tickwire_host **out);
+
+// Sets the link away from an address, and the link towards it. Null is a perfect one.
+tickwire_status tickwire_simulator_set_links(struct tickwire_simulator *simulator,
+                                             const char *address,
+                                             const struct tickwire_link *outgoing,
+                                             const struct tickwire_link *incoming);
+
+// Lets up to a day pass. Hosts act on what their games have flushed, and on what arrives.
+tickwire_status tickwire_simulator_advance(struct tickwire_simulator *simulator, uint64_t span_us);
+
+// Gives the microseconds since the simulation began.
+tickwire_status tickwire_simulator_now(const struct tickwire_simulator *simulator, uint64_t *out);
+
+// Stops or resumes the whole machine at an address. Datagrams wait in its socket meanwhile.
+tickwire_status tickwire_simulator_freeze(struct tickwire_simulator *simulator,
+                                          const char *address,
+                                          bool frozen);
+
+// Makes the host at an address vanish without telling its peers.
+tickwire_status tickwire_simulator_crash(struct tickwire_simulator *simulator, const char *address);
+
+// Gives a host another address, as a NAT or a change of network does.
+tickwire_status tickwire_simulator_rebind(struct tickwire_simulator *simulator,
+                                          const char *address,
+                                          const char *new_address);
+
+// As `tickwire_seal_token`, on the simulator's clock and from its seed. Use a key that protects nothing.
+tickwire_status tickwire_simulator_seal_token(struct tickwire_simulator *simulator,
+                                              const char *token_key,
+                                              const struct tickwire_claims *claims,
+                                              char *buffer,
+                                              size_t capacity);
+
 // Fills `stats`, whose `size` must be set.
 tickwire_status tickwire_get_stats(struct tickwire_host *host,
                                    tickwire_connection connection,
@@ -552,11 +1336,20 @@ tickwire_status tickwire_get_channel_stats(struct tickwire_host *host,
                                            uint8_t channel,
                                            struct tickwire_channel_stats *stats);
 
-// Reads one of the host's counters by its name, such as "datagrams_sent" or "dropped_by_kernel".
-tickwire_status tickwire_get_counter(struct tickwire_host *host, const char *name, uint64_t *out);
-
 // Gives the microseconds since the host started, on a clock that never steps.
 tickwire_status tickwire_clock(struct tickwire_host *host, uint64_t *out);
+
+// On a client, gives an estimate of what the server's `tickwire_clock` reads now. It is 0 while there is none.
+tickwire_status tickwire_server_clock(struct tickwire_host *host,
+                                      tickwire_connection connection,
+                                      uint64_t *out);
+
+// Fills `budget`, whose `size` must be set.
+tickwire_status tickwire_get_budget(struct tickwire_host *host,
+                                    tickwire_connection connection,
+                                    uint32_t mode,
+                                    uint32_t channel,
+                                    struct tickwire_budget *budget);
 
 // What this thread's last error was, in words. The text is the library's, and changes with the next error.
 const char *tickwire_last_error(void);
@@ -579,8 +1372,64 @@ tickwire_status tickwire_seal_token(const char *token_key,
                                     char *buffer,
                                     size_t capacity);
 
+// Reads an IP address and a port, such as "192.0.2.1:7777".
+tickwire_status tickwire_address_parse(const char *text, struct tickwire_address *out);
+
+// The reverse. 64 bytes are enough.
+tickwire_status tickwire_address_text(const struct tickwire_address *address, char *buffer, size_t capacity);
+
+// Starts a client of the server that the datagrams to and from this address reach. `config` may be null.
+tickwire_status tickwire_transport_client(const struct tickwire_address *address,
+                                          const struct tickwire_credentials *credentials,
+                                          const struct tickwire_config *config,
+                                          struct tickwire_host **out,
+                                          struct tickwire_transport **transport);
+
+// Starts a server. `address` is what its tokens name. `config` may be null.
+tickwire_status tickwire_transport_server(const struct tickwire_address *address,
+                                          const struct tickwire_config *config,
+                                          struct tickwire_host **out,
+                                          struct tickwire_transport **transport);
+
+// Takes one datagram from an address. A bad one is dropped and counted.
+tickwire_status tickwire_transport_receive(struct tickwire_transport *transport,
+                                           const struct tickwire_address *address,
+                                           const void *data,
+                                           size_t len);
+
+// Shows the host what has been received, and passes each datagram that is to go to `sender`. It gives the microseconds until it
+// is due again, or `UINT64_MAX` for as long as nothing happens. `out` may be null.
+tickwire_status tickwire_transport_transmit(struct tickwire_transport *transport,
+                                            tickwire_sender sender,
+                                            void *context,
+                                            uint64_t *out);
+
+// Has `waker` called whenever there is more to transmit, until the host is destroyed. Only the first call has an effect.
+tickwire_status tickwire_transport_on_flush(struct tickwire_transport *transport,
+                                            tickwire_waker waker,
+                                            void *context);
+
+// Says whether its host has been destroyed and the peers have been told. Go on transmitting until then.
+tickwire_status tickwire_transport_is_finished(const struct tickwire_transport *transport, bool *out);
+
+// Frees a transport. Null is allowed.
+void tickwire_transport_destroy(struct tickwire_transport *transport);
+
 // A verdict's name as the metrics have it, such as "link_full", or "unknown". The text is the library's.
 const char *tickwire_verdict_name(uint32_t verdict);
+
+// Gives the workers from number 1 on, if `tickwire_config_set_workers` asked for any. Each is a host of its own, for a thread of its
+// own to poll and destroy. `capacity` must be at least `TICKWIRE_MAX_WORKERS`. A second call gives none.
+tickwire_status tickwire_server_take_workers(struct tickwire_host *host,
+                                             struct tickwire_host **out,
+                                             size_t capacity,
+                                             size_t *count);
+
+// Moves a connection to another worker. This one gets its events up to `TICKWIRE_EVENT_LEFT`. The other gets
+// `TICKWIRE_EVENT_ARRIVED` only after this one has polled or flushed again, so what is passed on at the first is there in time.
+tickwire_status tickwire_hand_over(struct tickwire_host *host,
+                                   tickwire_connection connection,
+                                   size_t worker);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -153,6 +153,15 @@ pub unsafe extern "C" fn tickwire_config_require_approval(
     })
 }
 
+/// Gives a server this many game threads, which `tickwire_server_take_workers` hands out.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickwire_config_set_workers(
+    config: *mut tickwire_config,
+    workers: usize,
+) -> tickwire_status {
+    guard(|| exclusive(config, "config").map(|config| config.base = config.base.clone().workers(workers)))
+}
+
 /// Checks the settings as starting a host would. Null stands for the defaults.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_config_check(config: *const tickwire_config) -> tickwire_status {

@@ -5,9 +5,12 @@ use std::time::Duration;
 
 use engine::{Error, EventIter, Events, Host};
 
-use crate::connection::UserPointers;
-use crate::events::{TICKWIRE_EVENT_CONNECTED, TICKWIRE_EVENT_DISCONNECTED, tickwire_event};
+use crate::events::{
+    TICKWIRE_EVENT_ARRIVED, TICKWIRE_EVENT_CONNECTED, TICKWIRE_EVENT_DISCONNECTED, TICKWIRE_EVENT_LEFT,
+    tickwire_event,
+};
 use crate::pointers::write_padded;
+use crate::user_pointers::UserPointers;
 
 /// The most events that are deferred to the next poll. A poll that would defer more ends there.
 const MAX_DEFERRED: usize = 4096;
@@ -92,7 +95,7 @@ impl EventQueue {
         while !out.is_full()
             && let Some(event) = self.deferred.pop_front()
         {
-            out.push(tickwire_event { user: self.users.get_or_insert(event.connection).pointer, ..event });
+            out.push(self.users.attach(event));
         }
         self.take_from_batch(out);
         if out.is_full() || !self.deferred.is_empty() || !self.copy_out_of_batch(out) {
@@ -109,6 +112,14 @@ impl EventQueue {
         Ok(())
     }
 
+    /// The next event that no poll has had room for. After the last, their batch is released.
+    pub fn take_unseen(&mut self) -> Option<tickwire_event> {
+        let event =
+            self.deferred.pop_front().or_else(|| self.batch.as_mut()?.rest.next().map(tickwire_event::new));
+        self.batch.take_if(|_| event.is_none());
+        event
+    }
+
     fn take_from_batch(&mut self, out: &mut EventArray) {
         let Some(batch) = &mut self.batch else { return };
         while !out.is_full()
@@ -119,18 +130,18 @@ impl EventQueue {
             if user.connected_in_poll == self.polls {
                 self.deferred.push_back(event);
                 continue;
-            } else if event.kind == TICKWIRE_EVENT_CONNECTED {
+            } else if matches!(event.kind, TICKWIRE_EVENT_CONNECTED | TICKWIRE_EVENT_ARRIVED) {
                 user.connected_in_poll = self.polls;
             }
-            out.push(tickwire_event { user: user.pointer, ..event });
+            out.push(self.users.attach(event));
         }
     }
 
     /// Makes the events in `out` independent of their batch. Returns `false` if they need it: they are
-    /// too large, or one is a disconnect, whose id must go on working until the next call.
+    /// too large, or one is the last of its connection, whose id must go on working until the next call.
     fn copy_out_of_batch(&mut self, out: &mut EventArray) -> bool {
         let events = || (0..out.len).map(|index| out.get(index));
-        if events().any(|event| event.kind == TICKWIRE_EVENT_DISCONNECTED)
+        if events().any(|event| matches!(event.kind, TICKWIRE_EVENT_DISCONNECTED | TICKWIRE_EVENT_LEFT))
             || events().map(|event| event.len + event.user_data_len).sum::<usize>() > MAX_COPIED
         {
             return false;

@@ -26,6 +26,10 @@ pub const TICKWIRE_EVENT_DISCONNECTED: u32 = 8;
 pub const TICKWIRE_EVENT_REDIRECTED: u32 = 9;
 /// The client has stayed where it was. It has `reason` and `code`, as a disconnect does.
 pub const TICKWIRE_EVENT_REDIRECT_FAILED: u32 = 10;
+/// The connection has gone to the worker whose number is in `code`. It is its last event here.
+pub const TICKWIRE_EVENT_LEFT: u32 = 11;
+/// Another worker has handed it over. It has no user pointer yet.
+pub const TICKWIRE_EVENT_ARRIVED: u32 = 12;
 
 /// One event. Skip a kind that you do not know. Its pointers are valid until the next poll of its host.
 #[repr(C)]
@@ -112,6 +116,8 @@ impl tickwire_event {
                 let (reason, code) = crate::reasons::redirect_numbers(error);
                 Self { kind: TICKWIRE_EVENT_REDIRECT_FAILED, reason, code, ..blank }
             }
+            Event::Left(_, worker) => Self { kind: TICKWIRE_EVENT_LEFT, code: worker as u32, ..blank },
+            Event::Arrived(_) => Self { kind: TICKWIRE_EVENT_ARRIVED, ..blank },
             _ => blank,
         }
     }

@@ -4,18 +4,34 @@
 #![allow(unsafe_op_in_unsafe_fn, reason = "what is unsafe is C's pointers, under those rules")]
 #![allow(dead_code, reason = "some constants are there for C alone")]
 
+mod bits;
+mod callbacks;
 mod config;
 mod connection;
+mod credentials;
 mod event_queue;
 mod events;
+#[cfg(all(feature = "server", target_os = "linux"))]
+mod handler;
 mod host;
 mod log;
+mod metrics;
+mod peers;
 mod pointers;
 mod poll;
 mod reasons;
 mod recorder;
+mod replication;
+mod restart;
 mod send;
+mod server;
+#[cfg(feature = "server")]
+mod services;
+mod simulator;
 mod stats;
 mod status;
 mod tokens;
+mod transport;
+mod user_pointers;
 mod verdicts;
+mod workers;

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::str::FromStr;
 
-use crate::status::{Failure, Outcome, bad_argument};
+use crate::status::{Failure, Outcome, TICKWIRE_ERROR_TOO_LARGE, bad_argument, failure};
 
 fn null(name: &str) -> Failure {
     bad_argument(format_args!("`{name}` is null"))
@@ -23,6 +23,52 @@ pub unsafe fn exclusive<'a, T>(pointer: *mut T, name: &str) -> Outcome<&'a mut T
 /// A place for a result, which C may have left uninitialised.
 pub unsafe fn output<'a, T>(pointer: *mut T, name: &str) -> Outcome<&'a mut std::mem::MaybeUninit<T>> {
     exclusive(pointer.cast(), name)
+}
+
+pub unsafe fn give<T>(out: *mut T, value: T) -> Outcome {
+    output(out, "out").map(|out| _ = out.write(value))
+}
+
+/// Gives C a new object, or null after an error.
+pub unsafe fn create<T>(out: *mut *mut T, make: impl FnOnce() -> Outcome<T>) -> Outcome {
+    create_boxed(out, || make().map(Box::new))
+}
+
+pub unsafe fn create_boxed<T>(out: *mut *mut T, make: impl FnOnce() -> Outcome<Box<T>>) -> Outcome {
+    give(out, std::ptr::null_mut())?;
+    give(out, Box::into_raw(make()?))
+}
+
+/// Counts all the values, and writes those that fit. With a capacity of 0, `out` may be null.
+pub unsafe fn write_list<T>(
+    out: *mut T,
+    capacity: usize,
+    count: *mut usize,
+    values: impl Iterator<Item = T>,
+) -> Outcome {
+    let count = output(count, "count")?.write(0);
+    items(out.cast::<std::mem::MaybeUninit<T>>(), capacity, "out")?;
+    for value in values {
+        if *count < capacity {
+            out.add(*count).write(value);
+        }
+        *count += 1;
+    }
+    Ok(())
+}
+
+/// Gives their length even if they do not fit, so that C can call again with more room.
+pub unsafe fn write_bytes(buffer: *mut u8, capacity: usize, len: *mut usize, bytes: &[u8]) -> Outcome {
+    output(len, "len")?.write(bytes.len());
+    if bytes.len() > capacity {
+        return Err(failure(TICKWIRE_ERROR_TOO_LARGE, format_args!("it takes {} bytes", bytes.len())));
+    }
+    items_mut(buffer, bytes.len(), "buffer").map(|buffer| buffer.copy_from_slice(bytes))
+}
+
+pub unsafe fn items_mut<'a, T>(pointer: *mut T, len: usize, name: &str) -> Outcome<&'a mut [T]> {
+    items(pointer, len, name)?;
+    Ok(if len == 0 { &mut [] } else { std::slice::from_raw_parts_mut(pointer, len) })
 }
 
 /// An empty one may be null.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::event_queue::EventArray;
 use crate::events::tickwire_event;
-use crate::host::tickwire_host;
+use crate::host::{host_of, tickwire_host};
 use crate::pointers::{exclusive, output};
 use crate::status::{bad_argument, guard, tickwire_status};
 
@@ -29,8 +29,11 @@ pub unsafe extern "C" fn tickwire_poll(
         if event_size < size_of::<tickwire_event>() || capacity == 0 {
             return Err(bad_argument("`event_size` is not sizeof(tickwire_event), or `capacity` is 0"));
         }
+        if host.role.is_lent() {
+            return Err(bad_argument("a callback cannot poll"));
+        }
         let mut array = EventArray::new(events, event_size, capacity);
-        host.events.poll(host.role.host(), Duration::from_micros(timeout_us), &mut array)?;
+        host.events.poll(host.role.host()?, Duration::from_micros(timeout_us), &mut array)?;
         *count = array.len;
         Ok(())
     })
@@ -45,7 +48,7 @@ pub unsafe extern "C" fn tickwire_event_fd(host: *mut tickwire_host, out: *mut i
     guard(|| {
         use std::os::fd::AsRawFd;
 
-        let (out, descriptor) = (output(out, "out")?, exclusive(host, "host")?.role.host().event_fd());
+        let (out, descriptor) = (output(out, "out")?, host_of(host)?.event_fd());
         out.write(descriptor.ok_or_else(|| bad_argument("this host has no descriptor"))?.as_raw_fd());
         Ok(())
     })
@@ -60,8 +63,17 @@ pub unsafe extern "C" fn tickwire_next_timeout(
     out_us: *mut u64,
 ) -> tickwire_status {
     guard(|| {
-        let timeout = exclusive(host, "host")?.role.host().next_timeout();
+        let timeout = host_of(host)?.next_timeout();
         output(out_us, "out_us")?.write(timeout.map_or(u64::MAX, |timeout| timeout.as_micros() as u64));
         Ok(())
     })
+}
+
+/// Flushes, and waits up to `timeout_us` for any queued message to be finished with, as after `TICKWIRE_ERROR_FULL`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickwire_wait_for_room(
+    host: *mut tickwire_host,
+    timeout_us: u64,
+) -> tickwire_status {
+    guard(|| Ok(host_of(host)?.wait_for_room(Duration::from_micros(timeout_us))?))
 }

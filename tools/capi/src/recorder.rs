@@ -6,8 +6,8 @@ use engine::ops::TraceSaver;
 use engine::{ConnectionId, FlightRecorder};
 
 use crate::connection::tickwire_connection;
-use crate::host::tickwire_host;
-use crate::pointers::{destroy, exclusive, output, shared, text};
+use crate::host::{monitor_of, tickwire_host};
+use crate::pointers::{create, destroy, shared, text};
 use crate::status::{TICKWIRE_ERROR_SYSTEM, failure, guard, tickwire_status};
 
 /// Keeps the last few minutes of one connection's packets and congestion control, for `tickwire trace`.
@@ -22,14 +22,12 @@ pub unsafe extern "C" fn tickwire_recorder_start(
     failure_path: *const c_char,
     out: *mut *mut tickwire_recorder,
 ) -> tickwire_status {
-    guard(|| {
-        let (out, path) =
-            (output(out, "out")?.write(std::ptr::null_mut()), text(failure_path, "failure_path")?);
-        let monitor = exclusive(host, "host")?.role.host().monitor();
+    let start = || {
+        let (path, monitor) = (text(failure_path, "failure_path")?, monitor_of(host)?);
         let recorder = FlightRecorder::start(&monitor, ConnectionId::from_bits(connection))?;
-        *out = Box::into_raw(Box::new(tickwire_recorder(TraceSaver::start(recorder, path)?)));
-        Ok(())
-    })
+        Ok(tickwire_recorder(TraceSaver::start(recorder, path)?))
+    };
+    guard(|| create(out, start))
 }
 
 /// Writes the trace as it is now.

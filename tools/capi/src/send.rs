@@ -6,8 +6,8 @@ use std::time::Duration;
 use engine::{ConnectionId, Delivery, Mode};
 
 use crate::connection::tickwire_connection;
-use crate::host::tickwire_host;
-use crate::pointers::{exclusive, items, read_sized, require_zeros};
+use crate::host::{host_of, tickwire_host};
+use crate::pointers::{items, read_sized, require_zeros};
 use crate::status::{Outcome, bad_argument, guard, tickwire_status};
 
 /// The delivery modes.
@@ -48,7 +48,7 @@ pub type tickwire_writer =
 pub type tickwire_skipped =
     Option<unsafe extern "C" fn(context: *mut c_void, connection: tickwire_connection, why: tickwire_status)>;
 
-fn plain_delivery(mode: u32, channel: u32) -> Outcome<Delivery> {
+pub(crate) fn plain_delivery(mode: u32, channel: u32) -> Outcome<Delivery> {
     let mode = Mode::ALL
         .get(mode as usize)
         .ok_or_else(|| bad_argument(format_args!("{mode} is no delivery mode")))?;
@@ -95,7 +95,7 @@ pub unsafe extern "C" fn tickwire_send(
     len: usize,
 ) -> tickwire_status {
     guard(|| {
-        let (host, to) = (exclusive(host, "host")?.role.host(), ConnectionId::from_bits(connection));
+        let (host, to) = (host_of(host)?, ConnectionId::from_bits(connection));
         let outcome = host.send(to, plain_delivery(mode, channel)?, items(data.cast(), len, "data")?);
         explain(outcome, host, to)
     })
@@ -111,7 +111,7 @@ pub unsafe extern "C" fn tickwire_send_as(
     len: usize,
 ) -> tickwire_status {
     guard(|| {
-        let (host, to) = (exclusive(host, "host")?.role.host(), ConnectionId::from_bits(connection));
+        let (host, to) = (host_of(host)?, ConnectionId::from_bits(connection));
         let outcome = host.send(to, read_delivery(delivery)?, items(data.cast(), len, "data")?);
         explain(outcome, host, to)
     })
@@ -130,7 +130,7 @@ pub unsafe extern "C" fn tickwire_send_with(
     guard(|| {
         let writer = writer.ok_or_else(|| bad_argument("`writer` is null"))?;
         let write = |buffer: &mut [u8]| writer(context, buffer.as_mut_ptr(), buffer.len());
-        let (host, to) = (exclusive(host, "host")?.role.host(), ConnectionId::from_bits(connection));
+        let (host, to) = (host_of(host)?, ConnectionId::from_bits(connection));
         let outcome = host.send_with(to, read_delivery(delivery)?, capacity, write);
         explain(outcome, host, to)
     })
@@ -151,7 +151,7 @@ pub unsafe extern "C" fn tickwire_send_to_many(
     guard(|| {
         let recipients =
             items(connections, count, "connections")?.iter().copied().map(ConnectionId::from_bits);
-        exclusive(host, "host")?.role.host().send_to_many(
+        host_of(host)?.send_to_many(
             recipients,
             read_delivery(delivery)?,
             items(data.cast(), len, "data")?,
@@ -172,7 +172,7 @@ pub unsafe extern "C" fn tickwire_broadcast(
     context: *mut c_void,
 ) -> tickwire_status {
     guard(|| {
-        exclusive(host, "host")?.role.host().broadcast(
+        host_of(host)?.broadcast(
             read_delivery(delivery)?,
             items(data.cast(), len, "data")?,
             skipped_callback(skipped, context),
@@ -185,7 +185,7 @@ pub unsafe extern "C" fn tickwire_broadcast(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_flush(host: *mut tickwire_host) -> tickwire_status {
     guard(|| {
-        exclusive(host, "host")?.role.host().flush();
+        host_of(host)?.flush();
         Ok(())
     })
 }

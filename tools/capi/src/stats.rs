@@ -1,14 +1,14 @@
-//! Statistics, counters and clocks.
+//! A connection's statistics and budgets, and the clocks.
 
-use std::ffi::c_char;
 use std::mem::offset_of;
 
 use engine::{ConnectionId, LinkQuality, SendError};
 
 use crate::connection::tickwire_connection;
-use crate::host::tickwire_host;
-use crate::pointers::{exclusive, output, text, write_grown, write_sized};
-use crate::status::{bad_argument, guard, tickwire_status};
+use crate::host::{host_of, tickwire_host};
+use crate::pointers::{give, output, write_grown, write_sized};
+use crate::send::plain_delivery;
+use crate::status::{guard, tickwire_status};
 use crate::verdicts::{verdict_code, way_bits};
 
 /// Packets, and their bytes without UDP and IP headers.
@@ -60,6 +60,8 @@ pub struct tickwire_stats {
     pub send_queue_delay_us: u64,
     pub packets_lost: u64,
     pub resends: u64,
+    /// The messages that are queued or unacknowledged.
+    pub queued_messages: u64,
 }
 
 /// The figures of one channel of a connection. Bytes are those of the game's messages.
@@ -88,7 +90,7 @@ pub unsafe extern "C" fn tickwire_get_stats(
     stats: *mut tickwire_stats,
 ) -> tickwire_status {
     guard(|| {
-        let (host, id) = (exclusive(host, "host")?.role.host(), ConnectionId::from_bits(connection));
+        let (host, id) = (host_of(host)?, ConnectionId::from_bits(connection));
         write_grown(stats, "stats", offset_of!(tickwire_stats, verdict), |size| {
             let stats = host.stats(id).ok_or(SendError::NotConnected)?;
             Ok(tickwire_stats {
@@ -120,6 +122,7 @@ pub unsafe extern "C" fn tickwire_get_stats(
                 send_queue_delay_us: stats.send_queue_delay().as_micros() as u64,
                 packets_lost: stats.packets_lost(),
                 resends: stats.resends(),
+                queued_messages: host.queued_messages(id).unwrap_or(0) as u64,
             })
         })
     })
@@ -134,7 +137,7 @@ pub unsafe extern "C" fn tickwire_get_channel_stats(
     stats: *mut tickwire_channel_stats,
 ) -> tickwire_status {
     guard(|| {
-        let (host, id) = (exclusive(host, "host")?.role.host(), ConnectionId::from_bits(connection));
+        let (host, id) = (host_of(host)?, ConnectionId::from_bits(connection));
         write_sized(stats, "stats", |size| {
             host.peer_address(id).ok_or(SendError::NotConnected)?;
             let stats = host.channel_stats(id, channel).ok_or(SendError::NoSuchChannel(channel))?;
@@ -151,27 +154,66 @@ pub unsafe extern "C" fn tickwire_get_channel_stats(
     })
 }
 
-/// Reads one of the host's counters by its name, such as "datagrams_sent" or "dropped_by_kernel".
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tickwire_get_counter(
-    host: *mut tickwire_host,
-    name: *const c_char,
-    out: *mut u64,
-) -> tickwire_status {
-    guard(|| {
-        let (name, counters) = (text(name, "name")?, exclusive(host, "host")?.role.host().counters());
-        let found = counters.iter().find(|(counter, _)| counter.name() == name);
-        output(out, "out")?
-            .write(found.ok_or_else(|| bad_argument(format_args!("there is no counter {name:?}")))?.1);
-        Ok(())
-    })
-}
-
 /// Gives the microseconds since the host started, on a clock that never steps.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_clock(host: *mut tickwire_host, out: *mut u64) -> tickwire_status {
     guard(|| {
-        output(out, "out")?.write(exclusive(host, "host")?.role.host().clock().as_micros() as u64);
+        output(out, "out")?.write(host_of(host)?.clock().as_micros() as u64);
         Ok(())
+    })
+}
+
+/// On a client, gives an estimate of what the server's `tickwire_clock` reads now. It is 0 while there is none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickwire_server_clock(
+    host: *mut tickwire_host,
+    connection: tickwire_connection,
+    out: *mut u64,
+) -> tickwire_status {
+    guard(|| {
+        give(
+            out,
+            host_of(host)?.server_clock(ConnectionId::from_bits(connection)).unwrap_or_default().as_micros()
+                as u64,
+        )
+    })
+}
+
+/// What can be sent in one mode on one channel.
+#[repr(C)]
+pub struct tickwire_budget {
+    pub size: usize,
+    /// About how many more bytes fit this tick, and how many wait. Both count only what goes before this channel.
+    pub bytes: u64,
+    pub queued_bytes: u64,
+    /// The largest message that both ends allow, and the largest that goes in one datagram.
+    pub message_size_limit: u64,
+    pub unsplit_size: u64,
+}
+
+/// Fills `budget`, whose `size` must be set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickwire_get_budget(
+    host: *mut tickwire_host,
+    connection: tickwire_connection,
+    mode: u32,
+    channel: u32,
+    budget: *mut tickwire_budget,
+) -> tickwire_status {
+    guard(|| {
+        let (host, id, delivery) =
+            (host_of(host)?, ConnectionId::from_bits(connection), plain_delivery(mode, channel)?);
+        host.peer_address(id).ok_or(SendError::NotConnected)?;
+        host.channel_stats(id, delivery.channel()).ok_or(SendError::NoSuchChannel(delivery.channel()))?;
+        let figure = |figure: Option<usize>| figure.unwrap_or(0) as u64;
+        write_sized(budget, "budget", |size| {
+            Ok(tickwire_budget {
+                size,
+                bytes: figure(host.channel_budget(id, delivery.channel())),
+                queued_bytes: figure(host.channel_queued_bytes(id, delivery.channel())),
+                message_size_limit: figure(host.message_size_limit(id, delivery)),
+                unsplit_size: figure(host.unsplit_size(id, delivery)),
+            })
+        })
     })
 }

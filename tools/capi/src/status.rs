@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use engine::{Error, SendError};
+use engine::{Error, SendError, replication};
 
 /// `TICKWIRE_OK`, or one of the `TICKWIRE_ERROR` constants. Later versions may add errors.
 pub type tickwire_status = i32;
@@ -25,6 +25,12 @@ pub const TICKWIRE_ERROR_NOT_CONNECTED: tickwire_status = -5;
 pub const TICKWIRE_ERROR_TOO_LARGE: tickwire_status = -6;
 /// The host has failed, or is a forked child's copy, and should be destroyed.
 pub const TICKWIRE_ERROR_FAILED: tickwire_status = -7;
+/// Packed bits, a replicated update or saved bytes are not what they should be.
+pub const TICKWIRE_ERROR_MALFORMED: tickwire_status = -8;
+/// The server, or a saved world, has another schema.
+pub const TICKWIRE_ERROR_SCHEMA: tickwire_status = -9;
+/// The entity is gone, or not in view.
+pub const TICKWIRE_ERROR_NO_SUCH_ENTITY: tickwire_status = -10;
 
 thread_local! {
     static LAST_ERROR: RefCell<[u8; 512]> = const { RefCell::new([0; _]) };
@@ -89,6 +95,20 @@ impl From<SendError> for Failure {
             SendError::Full => return failure(TICKWIRE_ERROR_FULL, "the send queue is full"),
             SendError::NotConnected | SendError::Moving => TICKWIRE_ERROR_NOT_CONNECTED,
             SendError::TooLarge { .. } => TICKWIRE_ERROR_TOO_LARGE,
+            _ => TICKWIRE_ERROR_ARGUMENT,
+        };
+        failure(status, error)
+    }
+}
+
+impl From<replication::Error> for Failure {
+    fn from(error: replication::Error) -> Self {
+        use replication::Error::{Full, Malformed, NoSuchEntity, OutOfOrder, SchemaMismatch, TooManyGroups};
+        let status = match error {
+            Malformed | OutOfOrder => TICKWIRE_ERROR_MALFORMED,
+            SchemaMismatch(_) => TICKWIRE_ERROR_SCHEMA,
+            NoSuchEntity => TICKWIRE_ERROR_NO_SUCH_ENTITY,
+            Full | TooManyGroups => TICKWIRE_ERROR_FULL,
             _ => TICKWIRE_ERROR_ARGUMENT,
         };
         failure(status, error)

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use engine::{ServerKey, TokenClaims, TokenKey};
 
 use crate::pointers::{items, parsed, read_sized, require_zeros, write_text};
-use crate::status::{TICKWIRE_ERROR_SYSTEM, bad_argument, failure, guard, tickwire_status};
+use crate::status::{Outcome, TICKWIRE_ERROR_SYSTEM, bad_argument, failure, guard, tickwire_status};
 
 /// Enough room for the text of any key, and of any token.
 pub const TICKWIRE_KEY_CAPACITY: usize = 96;
@@ -27,6 +27,23 @@ pub struct tickwire_claims {
     pub lifetime_seconds: u32,
     /// Zero. It fills what would be padding, so that any later field changes the size.
     pub reserved: [u8; 4],
+}
+
+pub(crate) unsafe fn read_claims<'a>(
+    claims: *const tickwire_claims,
+    now: SystemTime,
+) -> Outcome<TokenClaims<'a>> {
+    let given = read_sized(claims, "claims")?;
+    require_zeros(&given.reserved, "claims")?;
+    let (address, server_key) =
+        (parsed(given.server_address, "server_address")?, parsed(given.server_key, "server_key")?);
+    let claims = TokenClaims::new(
+        given.user_id,
+        address,
+        server_key,
+        now + Duration::from_secs(given.lifetime_seconds.into()),
+    );
+    Ok(claims.user_data(items(given.user_data.cast(), given.user_data_len, "user_data")?))
 }
 
 /// Writes a new secret key for a server.
@@ -72,19 +89,7 @@ pub unsafe extern "C" fn tickwire_seal_token(
     capacity: usize,
 ) -> tickwire_status {
     guard(|| {
-        let given = read_sized(claims, "claims")?;
-        require_zeros(&given.reserved, "claims")?;
-        let (address, server_key) =
-            (parsed(given.server_address, "server_address")?, parsed(given.server_key, "server_key")?);
-        let claims = TokenClaims::new(
-            given.user_id,
-            address,
-            server_key,
-            SystemTime::now() + Duration::from_secs(given.lifetime_seconds.into()),
-        );
-        let token = claims
-            .user_data(items(given.user_data.cast(), given.user_data_len, "user_data")?)
-            .seal(&parsed(token_key, "token_key")?);
+        let token = read_claims(claims, SystemTime::now())?.seal(&parsed(token_key, "token_key")?);
         write_text(buffer, capacity, token.map_err(bad_argument)?.to_secret_string())
     })
 }

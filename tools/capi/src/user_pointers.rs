@@ -1,0 +1,57 @@
+//! The pointers that a game keeps with its connections.
+
+use std::ffi::c_void;
+
+use engine::ConnectionId;
+
+use crate::connection::{TICKWIRE_NO_CONNECTION, tickwire_connection};
+use crate::events::{TICKWIRE_EVENT_ARRIVED, tickwire_event};
+
+/// The user pointer of a connection that the game has seen.
+#[derive(Clone, Copy)]
+pub(crate) struct UserPointer {
+    connection: tickwire_connection,
+    pub pointer: *mut c_void,
+    /// The number of the poll that gave its connected event.
+    pub connected_in_poll: u64,
+}
+
+impl UserPointer {
+    fn new(connection: tickwire_connection) -> Self {
+        Self { connection, pointer: std::ptr::null_mut(), connected_in_poll: 0 }
+    }
+}
+
+/// By connection index.
+pub(crate) struct UserPointers(Vec<UserPointer>);
+
+impl UserPointers {
+    pub fn new(max_connections: usize) -> Self {
+        Self(vec![UserPointer::new(TICKWIRE_NO_CONNECTION); max_connections])
+    }
+
+    pub fn get(&mut self, connection: tickwire_connection) -> Option<&mut UserPointer> {
+        self.0
+            .get_mut(ConnectionId::from_bits(connection).index())
+            .filter(|user| user.connection == connection)
+    }
+
+    /// Gives an event its connection's pointer. That from an earlier stay on this worker has been freed.
+    pub fn attach(&mut self, event: tickwire_event) -> tickwire_event {
+        let user = self.get_or_insert(event.connection);
+        if event.kind == TICKWIRE_EVENT_ARRIVED {
+            user.pointer = std::ptr::null_mut();
+        }
+        tickwire_event { user: user.pointer, ..event }
+    }
+
+    /// The entry for an event's connection. It replaces that of an earlier connection with the same
+    /// index.
+    pub fn get_or_insert(&mut self, connection: tickwire_connection) -> &mut UserPointer {
+        let user = &mut self.0[ConnectionId::from_bits(connection).index()];
+        if user.connection != connection {
+            *user = UserPointer::new(connection);
+        }
+        user
+    }
+}
