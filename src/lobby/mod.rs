@@ -63,3 +63,5 @@ pub use refusal::Refusal;
 pub use room::{Room, Ticket};
 pub use roster::Player;
 pub use server::{Activity, JoinRequest, Lobby};
+
+pub use crate::lockstep::message_queue::CHANNELS;

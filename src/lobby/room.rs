@@ -54,11 +54,16 @@ impl Room {
         Self { ticket: Some(ticket), ..self }
     }
 
-    pub(super) fn join_params<G: Game>(&self, player: Name, attempt: u8) -> Result<JoinParams, Refusal> {
+    pub(super) fn join_params(
+        &self,
+        game: &impl Game,
+        player: Name,
+        attempt: u8,
+    ) -> Result<JoinParams, Refusal> {
         let room = Name::new(&self.name).ok_or(Refusal::BadName)?;
-        let seats = self.seats.unwrap_or(G::MAX_SEATS.min(8));
+        let seats = self.seats.unwrap_or(game.rules().max_seats.min(8));
         let min_players = self.min_players.unwrap_or(seats.min(2));
-        let room_params = MatchParams::of::<G>(seats)
+        let room_params = MatchParams::of(game, seats)
             .and_then(|params| RoomParams::new(params, min_players, self.late_joins, micros(self.countdown)));
         Ok(JoinParams {
             attempt,

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::member::Member;
 use super::server::Lobby;
-use crate::lockstep::{CHANNELS, Game};
+use crate::lockstep::Game;
+use crate::lockstep::message_queue::CHANNELS;
 use crate::{Client, Event, Events, Host};
 
 impl Lobby {
@@ -60,8 +61,15 @@ impl<G: Game> Member<G> {
                 self.receive(message.arrived_at(), message.bytes());
             }
         }
-        if !client.is_connected() {
-            self.disconnect();
+        self.drive(client, input)
+    }
+
+    /// The rest of [`update`](Self::update), for a game that has passed the events on itself.
+    pub fn drive(&mut self, client: &mut Client, input: impl FnMut(&G) -> G::Input) -> Duration {
+        match (client.is_connected(), self.is_connected()) {
+            (true, false) => self.connect(),
+            (true, true) => {}
+            (false, _) => self.disconnect(),
         }
         self.advance(client.clock(), input);
         let timeout = self.transmit(client.clock(), |delivery, bytes| client.send(delivery, bytes));

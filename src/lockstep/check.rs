@@ -70,8 +70,8 @@ pub fn check<G: Game>(
     ticks: u32,
     mut input: impl FnMut(&G, usize) -> G::Input,
 ) -> Result<(), CheckError> {
-    let params = MatchParams::of::<G>(seats).ok_or(CheckError::InvalidParams)?;
     let (mut game, mut position) = (new(), MatchPosition::default());
+    let params = MatchParams::of(&game, seats).ok_or(CheckError::InvalidParams)?;
     let (mut second, mut second_position) = copy(&game, &position, new())?;
     for tick in 0..ticks {
         let mut frame = InputFrame::default();

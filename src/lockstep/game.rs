@@ -45,6 +45,18 @@ pub trait Game {
         Self::Input::default()
     }
 
+    /// The four constants. Only a game that learns them at run time, such as one in another language, overrides this.
+    fn rules(&self) -> Rules<'_> {
+        const {
+            assert!(Self::INPUT_BITS <= MAX_INPUT_BITS, "`Game::INPUT_BITS` is over 256");
+            assert!(
+                Self::TICK_RATE >= 1 && Self::TICK_RATE <= MAX_TICK_RATE,
+                "`Game::TICK_RATE` is not 1 to 120"
+            );
+        }
+        Rules::new(Self::NAME, Self::INPUT_BITS, Self::TICK_RATE, Self::MAX_SEATS)
+    }
+
     /// Plays one tick.
     fn step(&mut self, tick: &Tick<Self::Input>);
 
@@ -57,9 +69,30 @@ pub trait Game {
     /// A checksum of the state, taken after every tick. The default is the CRC-32 of what `save`
     /// writes.
     fn checksum(&self) -> u32 {
-        let mut bytes: Vec<u8> = Vec::new();
-        self.save(&mut bytes);
-        crc32fast::hash(&bytes)
+        checksum_of_save(self)
+    }
+}
+
+/// The default [`Game::checksum`].
+pub fn checksum_of_save(game: &(impl Game + ?Sized)) -> u32 {
+    let mut bytes: Vec<u8> = Vec::new();
+    game.save(&mut bytes);
+    crc32fast::hash(&bytes)
+}
+
+/// What the players and the files of one [`Game`] must agree on.
+#[derive(Debug, Clone, Copy)]
+pub struct Rules<'a> {
+    pub(crate) name: &'a str,
+    input_bits: usize,
+    tick_rate: u32,
+    pub(crate) max_seats: usize,
+}
+
+impl<'a> Rules<'a> {
+    /// Each is as the constant of the same name.
+    pub fn new(name: &'a str, input_bits: usize, tick_rate: u32, max_seats: usize) -> Self {
+        Self { name, input_bits, tick_rate, max_seats }
     }
 }
 
@@ -107,16 +140,13 @@ impl<I> Tick<I> {
 }
 
 impl MatchParams {
-    /// `None` if the game's name or the number of seats is not allowed.
-    pub fn of<G: Game>(seats: usize) -> Option<Self> {
-        const {
-            assert!(G::INPUT_BITS <= MAX_INPUT_BITS, "`Game::INPUT_BITS` is over 256");
-            assert!(G::TICK_RATE >= 1 && G::TICK_RATE <= MAX_TICK_RATE, "`Game::TICK_RATE` is not 1 to 120");
-        }
-        Self::new(Name::new(G::NAME)?, G::TICK_RATE, G::INPUT_BITS, seats).filter(|_| seats <= G::MAX_SEATS)
+    /// `None` if the game's rules or the number of seats is not allowed.
+    pub fn of(game: &impl Game, seats: usize) -> Option<Self> {
+        let Rules { name, input_bits, tick_rate, max_seats } = game.rules();
+        Self::new(Name::new(name)?, tick_rate, input_bits, seats).filter(|_| seats <= max_seats)
     }
 
-    pub fn is_for<G: Game>(&self) -> bool {
-        Self::of::<G>(self.seats) == Some(*self)
+    pub fn is_for(&self, game: &impl Game) -> bool {
+        Self::of(game, self.seats) == Some(*self)
     }
 }

@@ -5,7 +5,7 @@ use crate::{Delivery, Mode, SendError};
 
 /// The channels for reliable and for unreliable messages. They are separate so that inputs are not
 /// blocked behind a large snapshot.
-pub(crate) const CHANNELS: [u8; 2] = [30, 31];
+pub const CHANNELS: [u8; 2] = [30, 31];
 
 /// The capacity that the reliable queue keeps once it is empty.
 const IDLE_CAPACITY: usize = 4096;

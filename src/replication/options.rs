@@ -2,8 +2,8 @@
 
 use super::error::Error;
 
-/// The channel that replication uses. Keep the game's own messages off it.
-pub const CHANNEL: u8 = 31;
+/// The channel that replication uses, beside the lobby's two. Keep the game's own messages off it.
+pub const CHANNEL: u8 = 29;
 
 pub(super) const MAX_ENTITIES: usize = 1 << 24;
 pub(super) const MAX_VIEW: usize = 4096;

@@ -48,7 +48,7 @@ impl<G: Game> Member<G> {
     /// A player who is in no room yet.
     pub fn new(name: &str, game: G) -> Result<Self, Refusal> {
         Ok(Self {
-            name: Name::new(G::NAME).and(Name::new(name)).ok_or(Refusal::BadName)?,
+            name: Name::new(game.rules().name).and(Name::new(name)).ok_or(Refusal::BadName)?,
             match_client: MatchClient::new(game),
             connection: None,
             join_params: None,
@@ -69,7 +69,7 @@ impl<G: Game> Member<G> {
     /// Leaves the current room and asks to join another, now or once connected. The answer is
     /// [`Notice::Admitted`] or [`Notice::Removed`].
     pub fn join(&mut self, room: Room) -> Result<(), Refusal> {
-        let join_params = room.join_params::<G>(self.name, self.attempts)?;
+        let join_params = room.join_params(self.game(), self.name, self.attempts)?;
         self.forget_room();
         (self.join_params, self.attempts) = (Some(join_params), self.attempts.wrapping_add(1));
         self.request(&Request::Join(join_params));

@@ -47,7 +47,7 @@ impl<G: Game> Member<G> {
     }
 
     fn on_welcome(&mut self, welcome: Welcome) {
-        if !welcome.params.is_for::<G>() {
+        if !welcome.params.is_for(self.game()) {
             return self.leave_and_notify(Refusal::OtherGame);
         }
         if let Some(connection) = &mut self.connection {

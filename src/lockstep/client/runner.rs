@@ -200,7 +200,7 @@ impl TickRunner {
         while self.sampler.due(unconfirmed, &params).is_some_and(|due| due <= timing.now) {
             let input = input();
             let carried = G::carry_over(&input);
-            self.sampler.push(InputSample::new(input, carried, G::INPUT_BITS), &params);
+            self.sampler.push(InputSample::new(input, carried, params.input_bits), &params);
             must_send = true;
         }
         if must_send {

@@ -63,9 +63,9 @@ pub enum FileError {
     },
 }
 
-/// Fails unless a file with these parameters was written by the game `G`.
-pub(super) fn require_game<G: Game>(params: &MatchParams) -> Result<(), FileError> {
-    if params.is_for::<G>() {
+/// Fails unless a file with these parameters was written by this game.
+pub(super) fn require_game(params: &MatchParams, game: &impl Game) -> Result<(), FileError> {
+    if params.is_for(game) {
         Ok(())
     } else {
         Err(FileError::OtherGame { game_name: params.game.to_string() })

@@ -18,7 +18,7 @@ pub struct Playback<G> {
 impl Replay {
     /// Loads the first snapshot into `game`.
     pub fn play<G: Game>(self, game: G) -> Result<Playback<G>, FileError> {
-        require_game::<G>(&self.params)?;
+        require_game(&self.params, &game)?;
         let mut playback = Playback { replay: self, game, section: 0, position: MatchPosition::default() };
         playback.load_section(0).map(|()| playback)
     }

@@ -106,7 +106,7 @@ impl Save {
 
     /// Loads the saved state into a game, outside a match.
     pub fn load<G: Game>(&self, game: &mut G) -> Result<(), FileError> {
-        require_game::<G>(&self.params)?;
+        require_game(&self.params, game)?;
         self.snapshot.restore(game).map(drop).map_err(FileError::Load)
     }
 

@@ -135,8 +135,14 @@ impl Packets {
         let (mut size, views) = (Short::default(), &draft.viewer.views);
         draft.write_front(&mut size);
         let fits = |&(due, count): &(&Due, usize)| {
-            self.records.write(&mut size, draft.world, &views[due.slot as usize], draft.usual_baseline());
-            size.len as usize + naming_bits(count, views.len()) <= draft.room
+            self.records.write(
+                &mut size,
+                draft.world,
+                (&views[due.slot as usize], 1),
+                draft.usual_baseline(),
+            );
+            // Each has been counted with a gap of one bit.
+            size.len as usize - count + naming_bits(count, views.len()) <= draft.room
         };
         due.iter().zip(1..).take_while(fits).count()
     }
@@ -157,8 +163,8 @@ impl Packets {
                 .next()
                 .into_iter()
                 .for_each(|due| self.records.prefetch(draft.world, &views[due.slot as usize]));
-            writer.gamma(slot - std::mem::replace(&mut next, slot + 1) + 1);
-            self.records.write(&mut writer, draft.world, &views[slot as usize], usual);
+            let gap = slot - std::mem::replace(&mut next, slot + 1) + 1;
+            self.records.write(&mut writer, draft.world, (&views[slot as usize], gap), usual);
             if 8 * BUFFER - writer.bits_left() > room {
                 return None;
             }

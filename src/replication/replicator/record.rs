@@ -13,7 +13,7 @@ const SHARED_CHANGES: usize = 1 << 12;
 struct SharedChange {
     /// The entity, its baseline's age, and the low bits of the tick.
     key: u64,
-    /// Up to [`WORD`] bits, and above them how many.
+    /// Under [`WORD`] bits, and above them how many.
     change: u64,
 }
 
@@ -39,30 +39,60 @@ impl RecordWriter {
         world.prefetch_states(view.entity.index(), view.baseline_tick);
     }
 
-    /// All but its slot. `usual` is the packet that the header names.
+    /// `gap` is its slot's distance from the last, and `usual` the packet that the header names.
     #[inline(always)]
-    pub fn write(&mut self, sink: &mut impl Sink, world: &World, view: &View, usual: u32) {
-        let (age, earlier) = (world.tick - view.baseline_tick, usual.wrapping_sub(view.baseline_packet));
+    pub fn write(&mut self, sink: &mut impl Sink, world: &World, (view, gap): (&View, u32), usual: u32) {
+        let age = world.tick - view.baseline_tick;
         // It has been sent at most once in each tick, so the client still has a baseline that the history has.
-        if view.baseline_tick == 0 || age >= world.options.history as u64 || earlier > MAX_GAMMA - NO_BASELINE
-        {
-            return write_whole(sink, world, view);
+        let has_baseline = view.baseline_tick != 0 && age < world.options.history as u64;
+        let change =
+            (has_baseline && !view.access.role.is_owner()).then(|| self.share(world, view, age)).flatten();
+        match change {
+            // Most follow their neighbour and have the usual baseline, which is two set bits.
+            Some((bits, len)) if gap == 1 && view.baseline_packet == usual => {
+                sink.put(bits << 2 | 3, len + 2)
+            }
+            _ => {
+                let earlier = Some(usual.wrapping_sub(view.baseline_packet)).filter(|_| has_baseline);
+                write_in_parts(sink, world, view, (gap, earlier), change)
+            }
         }
-        sink.gamma(if earlier == 0 { USUAL_BASELINE } else { NO_BASELINE + earlier });
-        if view.access.role.is_owner() {
-            return write_unshared(sink, world, view);
-        }
+    }
+
+    /// A change and its length, if that is short.
+    #[inline(always)]
+    fn share(&mut self, world: &World, view: &View, age: u64) -> Option<(u64, u32)> {
         let key = world.tick << 32 | u64::from(view.entity.index) << 8 | age;
         let shared = &mut self.shared[place(view, age)];
         if shared.key != key {
             let mut short = Short::default();
             write_change(&mut short, world, view, false);
-            if short.len > WORD {
-                return write_unshared(sink, world, view);
+            if short.len >= WORD {
+                return None;
             }
             *shared = SharedChange { key, change: short.bits | u64::from(short.len) << WORD };
         }
-        sink.put(shared.change & ((1 << WORD) - 1), (shared.change >> WORD) as u32);
+        Some((shared.change & ((1 << WORD) - 1), (shared.change >> WORD) as u32))
+    }
+}
+
+/// `earlier` is how many packets before the usual one its baseline came.
+#[inline(always)]
+fn write_in_parts(
+    sink: &mut impl Sink,
+    world: &World,
+    view: &View,
+    (gap, earlier): (u32, Option<u32>),
+    change: Option<(u64, u32)>,
+) {
+    sink.gamma(gap);
+    let Some(earlier) = earlier.filter(|&earlier| earlier <= MAX_GAMMA - NO_BASELINE) else {
+        return write_whole(sink, world, view);
+    };
+    sink.gamma(if earlier == 0 { USUAL_BASELINE } else { NO_BASELINE + earlier });
+    match change {
+        Some((bits, len)) => sink.put(bits, len),
+        None => write_unshared(sink, world, view),
     }
 }
 

@@ -10,3 +10,8 @@ foreach(linking static shared)
   target_link_libraries(server_${linking} tickwire::${linking})
   target_link_libraries(client_${linking} tickwire::${linking})
 endforeach()
+
+foreach(language c cpp)
+  add_executable(zone_${language} zone.${language})
+  target_link_libraries(zone_${language} tickwire::shared)
+endforeach()

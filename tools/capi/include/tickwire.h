@@ -59,6 +59,97 @@
 
 #define TICKWIRE_LOG_INFO 3
 
+#define TICKWIRE_MAX_SEATS 16
+
+// The bytes of an input. Only its first `input_bits` may be set, and all zeros must mean "do nothing".
+#define TICKWIRE_INPUT_SIZE 32
+
+// There is none now.
+#define TICKWIRE_NOTICE_NONE 0
+
+// The member is in the room that it asked for, or is back in it.
+#define TICKWIRE_NOTICE_ADMITTED 1
+
+// It is in no room now, or a request of its has failed. Both have `refusal`, and that in words as `text`.
+#define TICKWIRE_NOTICE_REMOVED 2
+
+#define TICKWIRE_NOTICE_REFUSED 3
+
+// The roster has gained `player`, has another entry for it, or has lost it.
+#define TICKWIRE_NOTICE_JOINED 4
+
+#define TICKWIRE_NOTICE_CHANGED 5
+
+#define TICKWIRE_NOTICE_LEFT 6
+
+// `text` is from the player with this `name`, to the room or to this member alone.
+#define TICKWIRE_NOTICE_CHAT 7
+
+#define TICKWIRE_NOTICE_WHISPER 8
+
+// The game has loaded a match, or has been restored from a snapshot. `tick` is the next.
+#define TICKWIRE_NOTICE_STARTED 9
+
+#define TICKWIRE_NOTICE_RESTORED 10
+
+// The game has refused a snapshot, with `text`. Another is asked for.
+#define TICKWIRE_NOTICE_LOAD_FAILED 11
+
+// After `tick`, the checksum of `player` differed from the majority's. Or they differed and the vote was tied.
+#define TICKWIRE_NOTICE_DESYNC 12
+
+#define TICKWIRE_NOTICE_UNDECIDED_DESYNC 13
+
+// The match is over. `tick` is the one after its last.
+#define TICKWIRE_NOTICE_ENDED 14
+
+// The replay cannot be written any further. `tickwire_member_stop_recording` says why.
+#define TICKWIRE_NOTICE_RECORDING_FAILED 15
+
+// The next match will not resume the chosen save, and the member is no longer ready.
+#define TICKWIRE_NOTICE_RESUME_CANCELLED 16
+
+// Why the lobby has refused. Any other reason is 0.
+#define TICKWIRE_REFUSAL_BAD_NAME 1
+
+#define TICKWIRE_REFUSAL_BAD_TEXT 2
+
+#define TICKWIRE_REFUSAL_BAD_ROOM 3
+
+#define TICKWIRE_REFUSAL_NAME_TAKEN 4
+
+#define TICKWIRE_REFUSAL_ROOM_FULL 5
+
+#define TICKWIRE_REFUSAL_TOO_MANY_ROOMS 6
+
+#define TICKWIRE_REFUSAL_IN_PROGRESS 7
+
+#define TICKWIRE_REFUSAL_OTHER_GAME 8
+
+#define TICKWIRE_REFUSAL_WRONG_VERSION 9
+
+#define TICKWIRE_REFUSAL_NOT_IN_ROOM 10
+
+#define TICKWIRE_REFUSAL_NO_SUCH_PLAYER 11
+
+#define TICKWIRE_REFUSAL_TOO_FAST 12
+
+#define TICKWIRE_REFUSAL_TOO_SLOW 13
+
+#define TICKWIRE_REFUSAL_REPLACED 14
+
+#define TICKWIRE_REFUSAL_SNAPSHOT_TOO_LARGE 15
+
+#define TICKWIRE_REFUSAL_NOT_LEADER 16
+
+#define TICKWIRE_REFUSAL_TOO_FEW_SEATS 17
+
+#define TICKWIRE_REFUSAL_BAD_SAVE 18
+
+#define TICKWIRE_REFUSAL_WRONG_PROTOCOL 19
+
+#define TICKWIRE_REFUSAL_NOT_ALLOWED 20
+
 // Why a connection ended. `CLOSED`, `CLOSED_BY_PEER` and `REFUSED` come with a code, and the code of
 // `CHANNEL_MISMATCH` is the channel. From `NO_ANSWER` on, it never began.
 #define TICKWIRE_REASON_CLOSED 1
@@ -130,7 +221,7 @@
 #define TICKWIRE_NO_ENTITY 0
 
 // The channel that replication uses. Keep the game's own messages off it.
-#define TICKWIRE_REPLICATION_CHANNEL 31
+#define TICKWIRE_REPLICATION_CHANNEL 29
 
 // An entity has come into view, has another state, or has gone out of view or been despawned.
 #define TICKWIRE_ENTERED 1
@@ -239,6 +330,15 @@ typedef struct tickwire_endpoint tickwire_endpoint;
 // A server, one of its workers, or a client.
 typedef struct tickwire_host tickwire_host;
 
+// Rooms, chat and lockstep matches for any game. The server never runs the game.
+typedef struct tickwire_lobby tickwire_lobby;
+
+// One player, with its copy of the game. Given a new client, it returns to its room by itself.
+typedef struct tickwire_member tickwire_member;
+
+// Plays a replay into a game, and compares each tick's checksum.
+typedef struct tickwire_playback tickwire_playback;
+
 // Keeps the last few minutes of one connection's packets and congestion control, for `tickwire trace`.
 // Any thread may use it, and it may outlive its connection and its host.
 typedef struct tickwire_recorder tickwire_recorder;
@@ -251,6 +351,9 @@ typedef struct tickwire_replicator tickwire_replicator;
 
 // Lets a new process take a server's place, with its sockets and every connection. Linux only.
 typedef struct tickwire_restart tickwire_restart;
+
+// The state of a match, with its players. It can be written on another thread.
+typedef struct tickwire_save tickwire_save;
 
 // The kinds of entity in a game. The server and its clients must add the same ones in the same order, with the same names,
 // types and ranges. Offsets are each end's own affair.
@@ -350,6 +453,151 @@ typedef struct tickwire_credentials {
 // Takes one line, which is valid during the call. Calls come one at a time, from any thread but a
 // shard's. It must not call the library, throw or longjmp.
 typedef void (*tickwire_logger)(void *context, uint32_t level, const char *message);
+
+// The players and inputs of one tick, identical on every machine.
+typedef struct tickwire_tick {
+  // `TICKWIRE_INPUT_SIZE` bytes for each seat in turn.
+  const uint8_t *inputs;
+  uint32_t number;
+  // A bit for each seat that is present, for each that was not in the tick before, and for each that was and is not now.
+  uint32_t present;
+  uint32_t joined;
+  uint32_t left;
+} tickwire_tick;
+
+// Plays one tick.
+typedef void (*tickwire_stepper)(void *context, const struct tickwire_tick *tick);
+
+// Returns the size of the whole state, and writes it if it fits. It is then called again with more room.
+typedef size_t (*tickwire_state_writer)(void *context, uint8_t *buffer, size_t capacity);
+
+// Replaces the whole state. The bytes come from another player or a file, so check them. It returns null, or why it refuses.
+typedef const char *(*tickwire_state_reader)(void *context, const uint8_t *data, size_t len);
+
+// Returns a checksum of the state.
+typedef uint32_t (*tickwire_checksummer)(void *context);
+
+// A deterministic game: the same inputs must give bit-identical state on every machine. The library keeps `context` and the
+// callbacks, which run only during its calls. They must not call the library, throw or longjmp.
+typedef struct tickwire_lockstep {
+  size_t size;
+  // Up to 32 bytes that identify the game and the version of its rules.
+  const char *name;
+  // An input with the bits set that repeat while a player's next inputs are late, such as held keys. It may be null.
+  const uint8_t *held;
+  void *context;
+  tickwire_stepper step;
+  tickwire_state_writer save;
+  tickwire_state_reader load;
+  // If it is null, the checksum is the CRC-32 of a save.
+  tickwire_checksummer checksum;
+  // Up to 256.
+  uint16_t input_bits;
+  // From 1 to 120.
+  uint16_t tick_rate;
+  // Up to `TICKWIRE_MAX_SEATS`.
+  uint32_t max_seats;
+} tickwire_lockstep;
+
+// Returns the context of a new game. It is given that of the `tickwire_lockstep`.
+typedef void *(*tickwire_creator)(void *context);
+
+// Frees what that has made.
+typedef void (*tickwire_destroyer)(void *context);
+
+// Fills in an input, which starts as zeros. `context` is the game's.
+typedef void (*tickwire_input_source)(void *context, uint32_t seat, uint8_t *input);
+
+// Somebody who asks to enter a room. It is valid during the call.
+typedef struct tickwire_join_request {
+  tickwire_connection connection;
+  uint64_t user_id;
+  // In lower case.
+  const char *room;
+  const char *name;
+  const uint8_t *user_data;
+  size_t user_data_len;
+  bool has_user_id;
+} tickwire_join_request;
+
+// Returns whether to admit the player. It must not call the library, throw or longjmp.
+typedef bool (*tickwire_admitter)(void *context, const struct tickwire_join_request *request);
+
+// Zero in a field stands for its default.
+typedef struct tickwire_lobby_options {
+  size_t size;
+  // Asked at every join. The lobby keeps it and its context. By default anybody who knows a room's name may enter.
+  tickwire_admitter admit;
+  void *context;
+  // 1,024 rooms by default, and snapshots of 256 KiB.
+  uint32_t max_rooms;
+  uint32_t max_snapshot;
+  // How long a match lasts with nobody connected: 60 by default.
+  uint32_t deserted_seconds;
+  // A connection may chat this often at once, 5 by default, and then once in each interval, a second by default.
+  uint16_t chat_burst;
+  uint16_t chat_interval_ms;
+} tickwire_lobby_options;
+
+// One entry of a room's roster.
+typedef struct tickwire_player {
+  uint64_t user_id;
+  uint32_t seat;
+  bool has_user_id;
+  bool is_connected;
+  bool is_leader;
+  bool is_ready;
+  char name[40];
+} tickwire_player;
+
+// A lobby gives only starts, desyncs and ends, with the room's name as `name`. Skip a kind that you do not know.
+typedef struct tickwire_notice {
+  size_t size;
+  struct tickwire_player player;
+  uint32_t kind;
+  uint32_t tick;
+  uint32_t refusal;
+  char name[40];
+  char text[260];
+} tickwire_notice;
+
+// A room. The first player's settings count. Zero in a field stands for its default.
+typedef struct tickwire_room {
+  size_t size;
+  const char *name;
+  // The 16 bytes with which a player gets its seat back after a crash. It may be null.
+  const uint8_t *ticket;
+  // 3,000 by default.
+  uint32_t countdown_ms;
+  // 8 by default, of which 2 are needed to start.
+  uint8_t seats;
+  uint8_t min_players;
+  // Whether new players can take free seats in mid-match.
+  bool late_joins;
+  // Zero. It fills what would be padding, so that any later field changes the size.
+  uint8_t reserved[1];
+} tickwire_room;
+
+// A member, and its match. The figures are zeros unless `is_in_match`.
+typedef struct tickwire_member_info {
+  size_t size;
+  // What is left of the countdown.
+  uint64_t starts_in_us;
+  // The ticks played, those of them that had to wait for their frame, and those that ran without this player's input.
+  uint64_t played;
+  uint64_t waits;
+  uint64_t late_inputs;
+  // The next tick, and the progress towards it from 0 to 1, for interpolation.
+  uint32_t tick;
+  float fraction;
+  // The ticks from sampling an input to playing it.
+  uint32_t input_delay;
+  // Its own, or -1.
+  int16_t seat;
+  bool is_in_match;
+  bool has_ticket;
+  uint8_t ticket[16];
+} tickwire_member_info;
 
 // Names an entity, on the server and on its clients alike, and never a later one. Its low 32 bits are an index below `max_entities`.
 typedef uint64_t tickwire_entity;
@@ -638,7 +886,7 @@ typedef void (*tickwire_waker)(void *context);
 // The host has failed, or is a forked child's copy, and should be destroyed.
 #define TICKWIRE_ERROR_FAILED -7
 
-// Packed bits, a replicated update or saved bytes are not what they should be.
+// Packed bits, a replicated update saved bytes or a file are not what they should be.
 #define TICKWIRE_ERROR_MALFORMED -8
 
 // The server, or a saved world, has another schema.
@@ -771,6 +1019,129 @@ void tickwire_host_destroy(struct tickwire_host *host);
 // Sets the one log function of the process. Null turns logging off. When this returns, the old
 // function is not running and will not be called again.
 tickwire_status tickwire_set_logger(tickwire_logger logger, void *context);
+
+// Takes the current state of the match.
+tickwire_status tickwire_member_save(const struct tickwire_member *member, struct tickwire_save **out);
+
+// Has the next match resume a save. Only the leader can.
+tickwire_status tickwire_member_resume(struct tickwire_member *member, const struct tickwire_save *save);
+
+// Reads a save file.
+tickwire_status tickwire_save_open(const char *path, struct tickwire_save **out);
+
+// Replaces a file in one step. It blocks until the disk has it.
+tickwire_status tickwire_save_write(const struct tickwire_save *save, const char *path);
+
+// Loads the saved state into a game, outside a match.
+tickwire_status tickwire_save_load(const struct tickwire_save *save, const struct tickwire_lockstep *game);
+
+// Frees a save. Null is allowed.
+void tickwire_save_destroy(struct tickwire_save *save);
+
+// Records the rest of this match, or all of the next, on a thread of its own.
+tickwire_status tickwire_member_record(struct tickwire_member *member, const char *path);
+
+// Stops recording, and blocks until the replay is on the disk.
+tickwire_status tickwire_member_stop_recording(struct tickwire_member *member);
+
+// Opens a replay, and loads its start into a game. It gives the replay's first tick and the one after its last, which may be null.
+tickwire_status tickwire_playback_open(const char *path,
+                                       const struct tickwire_lockstep *game,
+                                       uint32_t *first_tick,
+                                       uint32_t *end_tick,
+                                       struct tickwire_playback **out);
+
+// Plays one tick, and says whether there was one.
+tickwire_status tickwire_playback_step(struct tickwire_playback *playback, bool *out);
+
+// Brings the game to just before a tick.
+tickwire_status tickwire_playback_seek(struct tickwire_playback *playback, uint32_t tick);
+
+// Frees a playback. Null is allowed.
+void tickwire_playback_destroy(struct tickwire_playback *playback);
+
+// Tests that a game is deterministic on this machine, and saves all of its state, by playing it beside copies of itself.
+// `TICKWIRE_ERROR_MALFORMED` names the first tick that differs.
+tickwire_status tickwire_lockstep_check(const struct tickwire_lockstep *game,
+                                        tickwire_creator create,
+                                        tickwire_destroyer destroy,
+                                        uint32_t seats,
+                                        uint32_t ticks,
+                                        tickwire_input_source source);
+
+// Creates a lobby with no rooms. `options` may be null.
+tickwire_status tickwire_lobby_create(const struct tickwire_lobby_options *options,
+                                      struct tickwire_lobby **out);
+
+// Frees a lobby. Null is allowed.
+void tickwire_lobby_destroy(struct tickwire_lobby *lobby);
+
+// Takes an event if it concerns the lobby, so pass it all of its host's.
+tickwire_status tickwire_lobby_on_event(struct tickwire_lobby *lobby,
+                                        struct tickwire_host *host,
+                                        const struct tickwire_event *event);
+
+// Confirms the ticks that are due, sends and flushes. Call it after each poll's events. It gives the microseconds that the next
+// poll may wait. `out` may be null.
+tickwire_status tickwire_lobby_update(struct tickwire_lobby *lobby,
+                                      struct tickwire_host *host,
+                                      uint64_t *out);
+
+// Sets the user id and the user data of a connection that had no token, or that another worker has handed over.
+tickwire_status tickwire_lobby_identify(struct tickwire_lobby *lobby,
+                                        tickwire_connection connection,
+                                        uint64_t user_id,
+                                        const void *user_data,
+                                        size_t len);
+
+// Takes the oldest notice, or gives `TICKWIRE_NOTICE_NONE`. Its `size` must be set.
+tickwire_status tickwire_lobby_next_notice(struct tickwire_lobby *lobby, struct tickwire_notice *notice);
+
+// Creates a player who is in no room yet.
+tickwire_status tickwire_member_create(const char *name,
+                                       const struct tickwire_lockstep *game,
+                                       struct tickwire_member **out);
+
+// Frees a member. Null is allowed.
+void tickwire_member_destroy(struct tickwire_member *member);
+
+// Takes an event if it concerns the member, so pass it all of its client's.
+tickwire_status tickwire_member_on_event(struct tickwire_member *member, const struct tickwire_event *event);
+
+// Plays the ticks that are due, sends and flushes. Call it after each poll's events. `source` is called at most once for each tick,
+// a few ticks before that is played. It gives the microseconds that the next poll may wait. `out` may be null.
+tickwire_status tickwire_member_update(struct tickwire_member *member,
+                                       struct tickwire_host *host,
+                                       tickwire_input_source source,
+                                       uint64_t *out);
+
+// Asks to enter a room, or creates it. The answer is `TICKWIRE_NOTICE_ADMITTED` or `TICKWIRE_NOTICE_REMOVED`.
+tickwire_status tickwire_member_join(struct tickwire_member *member, const struct tickwire_room *room);
+
+// Leaves the room.
+tickwire_status tickwire_member_leave(struct tickwire_member *member);
+
+// A match starts from the leader's game once every player is ready.
+tickwire_status tickwire_member_set_ready(struct tickwire_member *member, bool is_ready);
+
+// Says that the game is over. The match ends when every connected player has.
+tickwire_status tickwire_member_finish(struct tickwire_member *member);
+
+// Sends up to 256 bytes of chat to the player with a name or, if `to` is null, to the room.
+tickwire_status tickwire_member_say(struct tickwire_member *member, const char *to, const char *words);
+
+// Takes the oldest notice, or gives `TICKWIRE_NOTICE_NONE`. Its `size` must be set.
+tickwire_status tickwire_member_next_notice(struct tickwire_member *member, struct tickwire_notice *notice);
+
+// Gives the number of players in the room, and writes as many of them as fit in `capacity`, by their seats.
+tickwire_status tickwire_member_roster(const struct tickwire_member *member,
+                                       struct tickwire_player *out,
+                                       size_t capacity,
+                                       size_t *count);
+
+// Fills `info`, whose `size` must be set.
+tickwire_status tickwire_member_get_info(const struct tickwire_member *member,
+                                         struct tickwire_member_info *info);
 
 // Reads one of the host's counters by its name, such as "datagrams_sent" or "dropped_by_kernel".
 tickwire_status tickwire_get_counter(struct tickwire_host *host, const char *name, uint64_t *out);

@@ -72,8 +72,12 @@ template <class T, void (*Destroy)(T *)> class Owner {
 
 using Agones = Owner<tickwire_agones, tickwire_agones_destroy>;
 using Endpoint = Owner<tickwire_endpoint, tickwire_endpoint_destroy>;
+using Lobby = Owner<tickwire_lobby, tickwire_lobby_destroy>;
+using Member = Owner<tickwire_member, tickwire_member_destroy>;
+using Playback = Owner<tickwire_playback, tickwire_playback_destroy>;
 using Recorder = Owner<tickwire_recorder, tickwire_recorder_destroy>;
 using Restart = Owner<tickwire_restart, tickwire_restart_destroy>;
+using Save = Owner<tickwire_save, tickwire_save_destroy>;
 using Simulator = Owner<tickwire_simulator, tickwire_simulator_destroy>;
 using Transport = Owner<tickwire_transport, tickwire_transport_destroy>;
 

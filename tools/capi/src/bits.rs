@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use engine::bits::{self, Reader, Stream, Writer};
 
-use crate::pointers::{exclusive, items, items_mut, output};
+use crate::pointers::{exclusive, give_if_asked, items, items_mut};
 use crate::status::{
     Outcome, TICKWIRE_ERROR_MALFORMED, TICKWIRE_ERROR_TOO_LARGE, TICKWIRE_OK, bad_argument, failure, guard,
     tickwire_status,
@@ -204,6 +204,6 @@ pub unsafe extern "C" fn tickwire_bits_finish(
                 return Err(failure(TICKWIRE_ERROR_MALFORMED, bits::Error::Trailing));
             }
         }
-        if len.is_null() { Ok(()) } else { output(len, "len").map(|len| _ = len.write(bytes)) }
+        give_if_asked(len, bytes)
     })
 }

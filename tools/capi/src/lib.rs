@@ -15,6 +15,7 @@ mod events;
 mod handler;
 mod host;
 mod log;
+mod matches;
 mod metrics;
 mod peers;
 mod pointers;

@@ -29,6 +29,11 @@ pub unsafe fn give<T>(out: *mut T, value: T) -> Outcome {
     output(out, "out").map(|out| _ = out.write(value))
 }
 
+/// For a result that C may pass null for.
+pub unsafe fn give_if_asked<T>(out: *mut T, value: T) -> Outcome {
+    if out.is_null() { Ok(()) } else { give(out, value) }
+}
+
 /// Gives C a new object, or null after an error.
 pub unsafe fn create<T>(out: *mut *mut T, make: impl FnOnce() -> Outcome<T>) -> Outcome {
     create_boxed(out, || make().map(Box::new))

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use engine::lockstep::FileError;
 use engine::{Error, SendError, replication};
 
 /// `TICKWIRE_OK`, or one of the `TICKWIRE_ERROR` constants. Later versions may add errors.
@@ -25,7 +26,7 @@ pub const TICKWIRE_ERROR_NOT_CONNECTED: tickwire_status = -5;
 pub const TICKWIRE_ERROR_TOO_LARGE: tickwire_status = -6;
 /// The host has failed, or is a forked child's copy, and should be destroyed.
 pub const TICKWIRE_ERROR_FAILED: tickwire_status = -7;
-/// Packed bits, a replicated update or saved bytes are not what they should be.
+/// Packed bits, a replicated update saved bytes or a file are not what they should be.
 pub const TICKWIRE_ERROR_MALFORMED: tickwire_status = -8;
 /// The server, or a saved world, has another schema.
 pub const TICKWIRE_ERROR_SCHEMA: tickwire_status = -9;
@@ -112,6 +113,21 @@ impl From<replication::Error> for Failure {
             _ => TICKWIRE_ERROR_ARGUMENT,
         };
         failure(status, error)
+    }
+}
+
+impl From<engine::lobby::Refusal> for Failure {
+    fn from(refusal: engine::lobby::Refusal) -> Self {
+        bad_argument(refusal)
+    }
+}
+
+impl From<FileError> for Failure {
+    fn from(error: FileError) -> Self {
+        failure(
+            if matches!(error, FileError::Io(_)) { TICKWIRE_ERROR_SYSTEM } else { TICKWIRE_ERROR_MALFORMED },
+            error,
+        )
     }
 }
 

@@ -8,7 +8,9 @@ use engine::Transport;
 use crate::config::tickwire_config;
 use crate::credentials::{read_credentials, tickwire_credentials};
 use crate::host::{Role, start, tickwire_host};
-use crate::pointers::{create, destroy, exclusive, give, items, output, parsed, shared, write_text};
+use crate::pointers::{
+    create, destroy, exclusive, give, give_if_asked, items, output, parsed, shared, write_text,
+};
 use crate::status::{Outcome, bad_argument, guard, tickwire_status};
 
 /// An IPv6 address or an IPv4-mapped one, and a port. A transport that names its peers otherwise can put any bytes in `ip`.
@@ -147,11 +149,7 @@ pub unsafe extern "C" fn tickwire_transport_transmit(
         let sender = sender.ok_or_else(|| bad_argument("`sender` is null"))?;
         let send = |to: SocketAddr, bytes: &[u8]| sender(context, &to.into(), bytes.as_ptr(), bytes.len());
         let timeout = exclusive(transport, "transport")?.transport.transmit(send);
-        if out.is_null() {
-            Ok(())
-        } else {
-            give(out, timeout.map_or(u64::MAX, |timeout| timeout.as_micros() as u64))
-        }
+        give_if_asked(out, timeout.map_or(u64::MAX, |timeout| timeout.as_micros() as u64))
     })
 }
 

@@ -144,6 +144,127 @@ namespace Tickwire
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     internal unsafe delegate void tickwire_logger(void* @context, uint @level, byte* @message);
 
+    internal unsafe struct tickwire_tick
+    {
+        public byte* @inputs;
+        public uint @number;
+        public uint @present;
+        public uint @joined;
+        public uint @left;
+    }
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    internal unsafe delegate void tickwire_stepper(void* @context, tickwire_tick* @tick);
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    internal unsafe delegate nuint tickwire_state_writer(void* @context, byte* @buffer, nuint @capacity);
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    internal unsafe delegate byte* tickwire_state_reader(void* @context, byte* @data, nuint @len);
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    internal unsafe delegate uint tickwire_checksummer(void* @context);
+
+    internal unsafe struct tickwire_lockstep
+    {
+        public nuint @size;
+        public byte* @name;
+        public byte* @held;
+        public void* @context;
+        public IntPtr @step;
+        public IntPtr @save;
+        public IntPtr @load;
+        public IntPtr @checksum;
+        public ushort @input_bits;
+        public ushort @tick_rate;
+        public uint @max_seats;
+    }
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    internal unsafe delegate void* tickwire_creator(void* @context);
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    internal unsafe delegate void tickwire_destroyer(void* @context);
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    internal unsafe delegate void tickwire_input_source(void* @context, uint @seat, byte* @input);
+
+    internal unsafe struct tickwire_join_request
+    {
+        public ulong @connection;
+        public ulong @user_id;
+        public byte* @room;
+        public byte* @name;
+        public byte* @user_data;
+        public nuint @user_data_len;
+        public byte @has_user_id;
+    }
+
+    [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+    internal unsafe delegate byte tickwire_admitter(void* @context, tickwire_join_request* @request);
+
+    internal unsafe struct tickwire_lobby_options
+    {
+        public nuint @size;
+        public IntPtr @admit;
+        public void* @context;
+        public uint @max_rooms;
+        public uint @max_snapshot;
+        public uint @deserted_seconds;
+        public ushort @chat_burst;
+        public ushort @chat_interval_ms;
+    }
+
+    internal unsafe struct tickwire_player
+    {
+        public ulong @user_id;
+        public uint @seat;
+        public byte @has_user_id;
+        public byte @is_connected;
+        public byte @is_leader;
+        public byte @is_ready;
+        public fixed byte @name[40];
+    }
+
+    internal unsafe struct tickwire_notice
+    {
+        public nuint @size;
+        public tickwire_player @player;
+        public uint @kind;
+        public uint @tick;
+        public uint @refusal;
+        public fixed byte @name[40];
+        public fixed byte @text[260];
+    }
+
+    internal unsafe struct tickwire_room
+    {
+        public nuint @size;
+        public byte* @name;
+        public byte* @ticket;
+        public uint @countdown_ms;
+        public byte @seats;
+        public byte @min_players;
+        public byte @late_joins;
+        public fixed byte @reserved[1];
+    }
+
+    internal unsafe struct tickwire_member_info
+    {
+        public nuint @size;
+        public ulong @starts_in_us;
+        public ulong @played;
+        public ulong @waits;
+        public ulong @late_inputs;
+        public uint @tick;
+        public float @fraction;
+        public uint @input_delay;
+        public int16_t @seat;
+        public byte @is_in_match;
+        public byte @has_ticket;
+        public fixed byte @ticket[16];
+    }
+
     internal unsafe struct tickwire_change
     {
         public ulong @entity;
@@ -361,6 +482,26 @@ namespace Tickwire
         protected override void Destroy() => Native.tickwire_host_destroy(handle);
     }
 
+    internal sealed class SaveHandle : Handle
+    {
+        protected override void Destroy() => Native.tickwire_save_destroy(handle);
+    }
+
+    internal sealed class PlaybackHandle : Handle
+    {
+        protected override void Destroy() => Native.tickwire_playback_destroy(handle);
+    }
+
+    internal sealed class LobbyHandle : Handle
+    {
+        protected override void Destroy() => Native.tickwire_lobby_destroy(handle);
+    }
+
+    internal sealed class MemberHandle : Handle
+    {
+        protected override void Destroy() => Native.tickwire_member_destroy(handle);
+    }
+
     internal sealed class RecorderHandle : Handle
     {
         protected override void Destroy() => Native.tickwire_recorder_destroy(handle);
@@ -417,8 +558,47 @@ namespace Tickwire
         public const uint TICKWIRE_LOG_ERROR = 1;
         public const uint TICKWIRE_LOG_WARNING = 2;
         public const uint TICKWIRE_LOG_INFO = 3;
+        public const uint TICKWIRE_MAX_SEATS = 16;
+        public const uint TICKWIRE_INPUT_SIZE = 32;
+        public const uint TICKWIRE_NOTICE_NONE = 0;
+        public const uint TICKWIRE_NOTICE_ADMITTED = 1;
+        public const uint TICKWIRE_NOTICE_REMOVED = 2;
+        public const uint TICKWIRE_NOTICE_REFUSED = 3;
+        public const uint TICKWIRE_NOTICE_JOINED = 4;
+        public const uint TICKWIRE_NOTICE_CHANGED = 5;
+        public const uint TICKWIRE_NOTICE_LEFT = 6;
+        public const uint TICKWIRE_NOTICE_CHAT = 7;
+        public const uint TICKWIRE_NOTICE_WHISPER = 8;
+        public const uint TICKWIRE_NOTICE_STARTED = 9;
+        public const uint TICKWIRE_NOTICE_RESTORED = 10;
+        public const uint TICKWIRE_NOTICE_LOAD_FAILED = 11;
+        public const uint TICKWIRE_NOTICE_DESYNC = 12;
+        public const uint TICKWIRE_NOTICE_UNDECIDED_DESYNC = 13;
+        public const uint TICKWIRE_NOTICE_ENDED = 14;
+        public const uint TICKWIRE_NOTICE_RECORDING_FAILED = 15;
+        public const uint TICKWIRE_NOTICE_RESUME_CANCELLED = 16;
+        public const uint TICKWIRE_REFUSAL_BAD_NAME = 1;
+        public const uint TICKWIRE_REFUSAL_BAD_TEXT = 2;
+        public const uint TICKWIRE_REFUSAL_BAD_ROOM = 3;
+        public const uint TICKWIRE_REFUSAL_NAME_TAKEN = 4;
+        public const uint TICKWIRE_REFUSAL_ROOM_FULL = 5;
+        public const uint TICKWIRE_REFUSAL_TOO_MANY_ROOMS = 6;
+        public const uint TICKWIRE_REFUSAL_IN_PROGRESS = 7;
+        public const uint TICKWIRE_REFUSAL_OTHER_GAME = 8;
+        public const uint TICKWIRE_REFUSAL_WRONG_VERSION = 9;
+        public const uint TICKWIRE_REFUSAL_NOT_IN_ROOM = 10;
+        public const uint TICKWIRE_REFUSAL_NO_SUCH_PLAYER = 11;
+        public const uint TICKWIRE_REFUSAL_TOO_FAST = 12;
+        public const uint TICKWIRE_REFUSAL_TOO_SLOW = 13;
+        public const uint TICKWIRE_REFUSAL_REPLACED = 14;
+        public const uint TICKWIRE_REFUSAL_SNAPSHOT_TOO_LARGE = 15;
+        public const uint TICKWIRE_REFUSAL_NOT_LEADER = 16;
+        public const uint TICKWIRE_REFUSAL_TOO_FEW_SEATS = 17;
+        public const uint TICKWIRE_REFUSAL_BAD_SAVE = 18;
+        public const uint TICKWIRE_REFUSAL_WRONG_PROTOCOL = 19;
+        public const uint TICKWIRE_REFUSAL_NOT_ALLOWED = 20;
         public const uint TICKWIRE_NO_ENTITY = 0;
-        public const uint TICKWIRE_REPLICATION_CHANNEL = 31;
+        public const uint TICKWIRE_REPLICATION_CHANNEL = 29;
         public const uint TICKWIRE_ENTERED = 1;
         public const uint TICKWIRE_CHANGED = 2;
         public const uint TICKWIRE_LEFT = 3;
@@ -510,6 +690,68 @@ namespace Tickwire
         public static extern void tickwire_host_destroy(IntPtr @host);
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tickwire_set_logger(tickwire_logger? @logger, void* @context);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_save(MemberHandle @member, out SaveHandle @out);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_resume(MemberHandle @member, SaveHandle @save);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_save_open(byte* @path, out SaveHandle @out);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_save_write(SaveHandle @save, byte* @path);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_save_load(SaveHandle @save, tickwire_lockstep* @game);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern void tickwire_save_destroy(IntPtr @save);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_record(MemberHandle @member, byte* @path);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_stop_recording(MemberHandle @member);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_playback_open(byte* @path, tickwire_lockstep* @game, uint* @first_tick, uint* @end_tick, out PlaybackHandle @out);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_playback_step(PlaybackHandle @playback, byte* @out);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_playback_seek(PlaybackHandle @playback, uint @tick);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern void tickwire_playback_destroy(IntPtr @playback);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_lockstep_check(tickwire_lockstep* @game, tickwire_creator? @create, tickwire_destroyer? @destroy, uint @seats, uint @ticks, tickwire_input_source? @source);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_lobby_create(tickwire_lobby_options* @options, out LobbyHandle @out);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern void tickwire_lobby_destroy(IntPtr @lobby);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_lobby_on_event(LobbyHandle @lobby, HostHandle @host, tickwire_event* @event);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_lobby_update(LobbyHandle @lobby, HostHandle @host, ulong* @out);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_lobby_identify(LobbyHandle @lobby, ulong @connection, ulong @user_id, void* @user_data, nuint @len);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_lobby_next_notice(LobbyHandle @lobby, tickwire_notice* @notice);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_create(byte* @name, tickwire_lockstep* @game, out MemberHandle @out);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern void tickwire_member_destroy(IntPtr @member);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_on_event(MemberHandle @member, tickwire_event* @event);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_update(MemberHandle @member, HostHandle @host, tickwire_input_source? @source, ulong* @out);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_join(MemberHandle @member, tickwire_room* @room);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_leave(MemberHandle @member);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_set_ready(MemberHandle @member, byte @is_ready);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_finish(MemberHandle @member);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_say(MemberHandle @member, byte* @to, byte* @words);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_next_notice(MemberHandle @member, tickwire_notice* @notice);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_roster(MemberHandle @member, tickwire_player* @out, nuint @capacity, nuint* @count);
+        [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        public static extern Status tickwire_member_get_info(MemberHandle @member, tickwire_member_info* @info);
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         public static extern Status tickwire_get_counter(HostHandle @host, byte* @name, ulong* @out);
         [DllImport(Library, CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]

@@ -17,7 +17,7 @@ pub type tickwire_entity = u64;
 pub const TICKWIRE_NO_ENTITY: u64 = 0;
 
 /// The channel that replication uses. Keep the game's own messages off it.
-pub const TICKWIRE_REPLICATION_CHANNEL: u32 = 31;
+pub const TICKWIRE_REPLICATION_CHANNEL: u32 = 29;
 
 const _: () = assert!(TICKWIRE_REPLICATION_CHANNEL == engine::replication::CHANNEL as u32);
 

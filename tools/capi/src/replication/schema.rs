@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use engine::replication::{Field, FieldType, Layout, Schema};
 
-use crate::pointers::{create, destroy, exclusive, items, output, require_zeros, text};
+use crate::pointers::{create, destroy, exclusive, give_if_asked, items, require_zeros, text};
 use crate::status::{Outcome, bad_argument, guard, tickwire_status};
 
 /// The kinds of entity in a game. The server and its clients must add the same ones in the same order, with the same names,
@@ -112,11 +112,7 @@ pub unsafe extern "C" fn tickwire_schema_add(
         let fields: Vec<Field> = fields.map(|bytes| read_field(bytes)).collect::<Outcome<_>>()?;
         let schema = &mut exclusive(schema, "schema")?.0;
         *schema = schema.clone().with_layout(&Layout::new(text(name, "name")?, state_size, fields))?;
-        if out.is_null() {
-            Ok(())
-        } else {
-            output(out, "out").map(|out| _ = out.write(schema.kind_count() as u32 - 1))
-        }
+        give_if_asked(out, schema.kind_count() as u32 - 1)
     })
 }
 
