@@ -41,7 +41,8 @@ impl ServerEvents {
     }
 }
 
-/// Put it on a replicated entity to start sending to a client, which sees from there. Despawn that entity when the client has gone.
+/// Put it on a replicated entity to start sending to a client, which sees from there. The plugin despawns that entity in
+/// the frame in which the client goes. To keep it, remove this in `Update`.
 #[derive(Debug, Clone, Copy, Component)]
 pub struct AvatarOf(pub ConnectionId);
 
@@ -60,7 +61,12 @@ pub struct ServerWorld {
 
 pub(crate) fn build(app: &mut App) {
     app.add_systems(PreUpdate, (start, poll).chain().in_set(TickwireSystems::Poll))
-        .add_systems(PostUpdate, (set_avatars, send).chain().in_set(TickwireSystems::Send))
+        .add_systems(
+            PostUpdate,
+            (despawn_deserted, set_avatars.run_if(resource_exists::<TickwireServer>), send)
+                .chain()
+                .in_set(TickwireSystems::Send),
+        )
         .add_observer(on_id_removed);
 }
 
@@ -69,11 +75,12 @@ fn start(
     mut commands: Commands,
     mut server: If<ResMut<TickwireServer>>,
     (kinds, plugin): (Res<Kinds>, Res<TickwirePlugin>),
-    known: Query<Entity, With<ReplicationId>>,
+    (known, avatars): (Query<Entity, With<ReplicationId>>, Query<Entity, With<AvatarOf>>),
 ) -> Result {
     if server.next_tick.is_none() {
         server.next_tick = Some(Duration::ZERO);
-        known.iter().for_each(|entity| _ = commands.entity(entity).remove::<(ReplicationId, AvatarOf)>());
+        known.iter().for_each(|entity| _ = commands.entity(entity).remove::<ReplicationId>());
+        avatars.iter().for_each(|entity| commands.entity(entity).try_despawn());
         let world = replication::World::new(kinds.0.clone(), plugin.options.clone())?;
         commands.insert_resource(ServerWorld { replicator: Replicator::new(&world), world });
     }
@@ -126,15 +133,29 @@ fn on_id_removed(
     ids.get(removed.entity).into_iter().for_each(|id| _ = server.world.despawn(id.0));
 }
 
+/// It runs after `Update`, where an avatar may have been spawned for a client that came and went in one frame.
+fn despawn_deserted(
+    mut commands: Commands,
+    mut server: If<ResMut<TickwireServer>>,
+    events: Res<ServerEvents>,
+    avatars: Query<(Entity, &AvatarOf)>,
+) {
+    let gone: Vec<ConnectionId> = events
+        .iter()
+        .filter(|event| matches!(event, Event::Disconnected(..)))
+        .map(|event| event.connection())
+        .collect();
+    for (entity, client) in &avatars {
+        if gone.contains(&client.0) || server.get().peer_address(client.0).is_none() {
+            commands.entity(entity).try_despawn();
+        }
+    }
+}
+
 type Reassigned = Or<(Changed<AvatarOf>, Added<ReplicationId>)>;
 
-fn set_avatars(
-    (mut server, mut world): (If<ResMut<TickwireServer>>, If<ResMut<ServerWorld>>),
-    avatars: Query<(&AvatarOf, &ReplicationId), Reassigned>,
-) {
-    for (client, id) in avatars.iter().filter(|(client, _)| server.get().peer_address(client.0).is_some()) {
-        world.replicator.set_avatar(client.0, id.0);
-    }
+fn set_avatars(mut world: If<ResMut<ServerWorld>>, avatars: Query<(&AvatarOf, &ReplicationId), Reassigned>) {
+    avatars.iter().for_each(|(client, id)| world.replicator.set_avatar(client.0, id.0));
 }
 
 fn send(

@@ -133,7 +133,19 @@ fn new_hosts_take_the_place_of_the_old_ones() {
     rig.server.world_mut().spawn(Chest::default());
     assert_eq!(rig.seen::<Replicated>().len(), 2);
     rig.start();
-    assert_eq!((rig.seen::<Chest>().len(), rig.seen::<Hero>().len(), rig.seen::<Avatar>().len()), (1, 2, 1));
+    assert_eq!((rig.seen::<Chest>().len(), rig.seen::<Hero>().len(), rig.seen::<Avatar>().len()), (1, 1, 1));
+}
+
+#[test]
+fn a_client_that_comes_and_goes_in_one_frame_leaves_no_avatar() {
+    let mut rig = Rig::new(true);
+    let [to, from] = [1, 3].map(|host| ([192, 0, 2, host], rig.port).into());
+    let mut visitor = rig.sim.client(from, to, &Credentials::trust_anyone(), Config::default()).unwrap();
+    rig.sim.advance(Duration::from_millis(200));
+    assert!(visitor.poll().is_ok() && visitor.is_connected());
+    drop(visitor);
+    rig.sim.advance(Duration::from_millis(200));
+    assert_eq!(rig.seen::<Hero>().len(), 1);
 }
 
 #[test]

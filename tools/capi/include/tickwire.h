@@ -2,7 +2,8 @@
 //
 // Errors     Each function that can fail returns a tickwire_status; tickwire_last_error() says more.
 //            A null pointer is an error unless its description allows one.
-// Ownership  The library keeps no pointer that it is given, user pointers aside. What it makes is
+// Ownership  The library keeps no pointer that it is given, but for user pointers and the contexts of
+//            the logger, handlers, wakers, lobbies and lockstep games. What it makes is
 //            freed by the matching _destroy function.
 // Threads    A host or a configuration may be used by one thread at a time, and may move between them.
 // Growth     Set a struct's `size` to its sizeof, and zero the rest: later versions only append fields.
@@ -47,7 +48,7 @@
 // The client has stayed where it was. It has `reason` and `code`, as a disconnect does.
 #define TICKWIRE_EVENT_REDIRECT_FAILED 10
 
-// The connection has gone to the worker whose number is in `code`. It is its last event here.
+// The connection has gone to the worker whose number is in `code`. Only receipts can follow here, without the user pointer.
 #define TICKWIRE_EVENT_LEFT 11
 
 // Another worker has handed it over. It has no user pointer yet.
@@ -247,7 +248,7 @@
 // A unit quaternion of four floats, in `count` bits for each component.
 #define TICKWIRE_FIELD_ROTATION 6
 
-// `count` bits in an array of bytes, such as a name, or what a `tickwire_bits` has written.
+// `count` bits in an array of bytes, such as a name, or what a `tickwire_bits` has written. The rest of the last byte is zero.
 #define TICKWIRE_FIELD_PACKED 7
 
 // The flag of the two or three floats that say where an entity is.
@@ -363,8 +364,8 @@ typedef struct tickwire_schema tickwire_schema;
 // never waits. Use it and its hosts on one thread. Its addresses are IP addresses with ports, and need not exist.
 typedef struct tickwire_simulator tickwire_simulator;
 
-// The game's own bytes, for the whole server and for each connection. It and the bytes that it gives are valid during
-// the callback. Give them a version of their own, since the next build of the game reads them.
+// The game's own bytes, for the whole server and for each connection. It is valid during the callback, and so are the bytes
+// that it gives, until any are set. Give them a version of their own, since the next build of the game reads them.
 typedef struct tickwire_state tickwire_state;
 
 // The network's side of a host that has no socket. It can be on its host's thread, or on another.
@@ -683,6 +684,7 @@ typedef struct tickwire_world_options {
 typedef void (*tickwire_saver)(void *context, struct tickwire_state *state);
 
 // Reads that, before the new server serves. `host` is the one that the start goes on to give, and cannot be polled yet.
+// Set the user pointers of other workers' connections after the start, when those have been taken.
 // It returns null, or a text that refuses the restart and is shown in both processes.
 typedef const char *(*tickwire_restorer)(void *context,
                                          struct tickwire_host *host,
@@ -692,7 +694,7 @@ typedef const char *(*tickwire_restorer)(void *context,
 typedef struct tickwire_game {
   size_t size;
   void *context;
-  // In the old process, each event that no poll has given yet.
+  // In the old process, each event that no poll has given yet. It cannot use the `tickwire_server` functions.
   tickwire_event_handler event;
   tickwire_saver save;
   tickwire_restorer restore;
@@ -850,6 +852,7 @@ typedef struct tickwire_budget {
 } tickwire_budget;
 
 // An IPv6 address or an IPv4-mapped one, and a port. A transport that names its peers otherwise can put any bytes in `ip`.
+// The first eight should tell them apart, since the limits for one source count for each /64 network.
 typedef struct tickwire_address {
   uint8_t ip[16];
   uint16_t port;
@@ -1226,7 +1229,7 @@ tickwire_status tickwire_event_fd(struct tickwire_host *host, int32_t *out);
 
 // Gives the microseconds that a polled host can go without a poll if no datagram arrives. Its resends,
 // acks and keep-alives run only inside its calls, so ask again after each poll or flush. `UINT64_MAX`
-// means no limit, as on a host with threads of its own.
+// means no limit, as on a host with threads of its own. It is 0 while a poll may have left events.
 tickwire_status tickwire_next_timeout(struct tickwire_host *host, uint64_t *out_us);
 
 // Flushes, and waits up to `timeout_us` for any queued message to be finished with, as after `TICKWIRE_ERROR_FULL`.
@@ -1499,7 +1502,7 @@ tickwire_status tickwire_restart_give_way(struct tickwire_restart *restart,
 // Stops listening for a successor, and frees this. Null is allowed.
 void tickwire_restart_destroy(struct tickwire_restart *restart);
 
-// Sets the bytes of a connection or, for `TICKWIRE_NO_CONNECTION`, those of the whole server.
+// In `save`, sets the bytes of a connection or, for `TICKWIRE_NO_CONNECTION`, those of the whole server.
 tickwire_status tickwire_state_set(struct tickwire_state *state,
                                    tickwire_connection connection,
                                    const void *data,
@@ -1797,7 +1800,7 @@ tickwire_status tickwire_server_take_workers(struct tickwire_host *host,
                                              size_t *count);
 
 // Moves a connection to another worker. This one gets its events up to `TICKWIRE_EVENT_LEFT`. The other gets
-// `TICKWIRE_EVENT_ARRIVED` only after this one has polled or flushed again, so what is passed on at the first is there in time.
+// `TICKWIRE_EVENT_ARRIVED` only after this one has polled again, so what is passed on at the first is there in time.
 tickwire_status tickwire_hand_over(struct tickwire_host *host,
                                    tickwire_connection connection,
                                    size_t worker);

@@ -20,7 +20,10 @@ namespace tickwire {
 using Connection = tickwire_connection;
 using Entity = tickwire_entity;
 using Event = tickwire_event;
-using Microseconds = std::chrono::duration<uint64_t, std::micro>;
+using Microseconds = std::chrono::microseconds;
+
+// A negative one, such as the time left of a frame that has overrun, counts as zero.
+inline uint64_t count_of(Microseconds span) { return span.count() > 0 ? static_cast<uint64_t>(span.count()) : 0; }
 
 // True for TICKWIRE_OK.
 struct [[nodiscard]] Status {
@@ -126,7 +129,7 @@ struct Host : Owner<tickwire_host, tickwire_host_destroy> {
     }
 
     template <size_t Capacity> Status poll(Events<Capacity> &events, Microseconds timeout = {}) {
-        return {tickwire_poll(*this, timeout.count(), events.events_.data(), sizeof(Event), Capacity, &events.count_)};
+        return {tickwire_poll(*this, count_of(timeout), events.events_.data(), sizeof(Event), Capacity, &events.count_)};
     }
     Status send(Connection to, uint32_t mode, uint32_t channel, const void *data, size_t len) {
         return {tickwire_send(*this, to, mode, channel, data, len)};
@@ -143,13 +146,13 @@ struct Host : Owner<tickwire_host, tickwire_host_destroy> {
     Microseconds clock() const {
         uint64_t now = 0;
         tickwire_clock(*this, &now);
-        return Microseconds(now);
+        return Microseconds(static_cast<int64_t>(now));
     }
     // Zero while there is no estimate.
     Microseconds server_clock(Connection connection) const {
         uint64_t now = 0;
         tickwire_server_clock(*this, connection, &now);
-        return Microseconds(now);
+        return Microseconds(static_cast<int64_t>(now));
     }
 };
 
@@ -262,13 +265,13 @@ struct World : Owner<tickwire_world, tickwire_world_destroy> {
     }
     template <class T> Status set(Entity entity, const T &state) { return {tickwire_world_set(*this, entity, &state, sizeof state)}; }
     Status despawn(Entity entity) { return {tickwire_world_despawn(*this, entity)}; }
-    Status commit(Microseconds time) { return {tickwire_world_commit(*this, time.count())}; }
+    Status commit(Microseconds time) { return {tickwire_world_commit(*this, count_of(time))}; }
     // Nothing if it is gone, or of another kind.
     template <class T> std::optional<T> rewind(Kind<T> kind, Entity entity, Microseconds time) const {
         T state{};
         uint32_t number = 0;
         const bool is_found = tickwire_world_kind_of(*this, entity, &number) == TICKWIRE_OK && number == kind.number &&
-                              tickwire_world_rewind(*this, entity, time.count(), &state, sizeof state) == TICKWIRE_OK;
+                              tickwire_world_rewind(*this, entity, count_of(time), &state, sizeof state) == TICKWIRE_OK;
         return is_found ? std::optional(state) : std::nullopt;
     }
 };
@@ -295,7 +298,7 @@ struct Replica : Owner<tickwire_replica, tickwire_replica_destroy> {
     Status on_event(const Event &event, Changes &changes) {
         return {tickwire_replica_on_event(*this, &event, &changes.data, &changes.size)};
     }
-    void advance(Microseconds server_clock) { tickwire_replica_advance(*this, server_clock.count()); }
+    void advance(Microseconds server_clock) { tickwire_replica_advance(*this, count_of(server_clock)); }
     tickwire_replica_info info() const {
         auto info = sized<tickwire_replica_info>();
         tickwire_replica_get_info(*this, &info);

@@ -76,6 +76,8 @@ pub(crate) struct EventQueue {
     /// Copies of the bytes of this poll's events that came from the previous batch.
     copied: Vec<u8>,
     polls: u64,
+    /// Whether the last poll may have left events, of which no descriptor tells.
+    pub has_more: bool,
 }
 
 impl EventQueue {
@@ -86,12 +88,13 @@ impl EventQueue {
             deferred: VecDeque::with_capacity(MAX_DEFERRED),
             copied: Vec::with_capacity(MAX_COPIED),
             polls: 0,
+            has_more: false,
         }
     }
 
     /// Writes the events left from the last poll, and then new ones.
     pub fn poll(&mut self, host: &mut Host, timeout: Duration, out: &mut EventArray) -> Result<(), Error> {
-        self.polls += 1;
+        (self.polls, self.has_more) = (self.polls + 1, true);
         while !out.is_full()
             && let Some(event) = self.deferred.pop_front()
         {
@@ -109,6 +112,7 @@ impl EventQueue {
             Err(error) => return Err(error),
         }
         self.take_from_batch(out);
+        self.has_more = out.is_full() || !self.deferred.is_empty();
         Ok(())
     }
 

@@ -26,7 +26,7 @@ pub const TICKWIRE_EVENT_DISCONNECTED: u32 = 8;
 pub const TICKWIRE_EVENT_REDIRECTED: u32 = 9;
 /// The client has stayed where it was. It has `reason` and `code`, as a disconnect does.
 pub const TICKWIRE_EVENT_REDIRECT_FAILED: u32 = 10;
-/// The connection has gone to the worker whose number is in `code`. It is its last event here.
+/// The connection has gone to the worker whose number is in `code`. Only receipts can follow here, without the user pointer.
 pub const TICKWIRE_EVENT_LEFT: u32 = 11;
 /// Another worker has handed it over. It has no user pointer yet.
 pub const TICKWIRE_EVENT_ARRIVED: u32 = 12;

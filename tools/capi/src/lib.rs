@@ -33,6 +33,7 @@ mod stats;
 mod status;
 mod tokens;
 mod transport;
+mod unavailable;
 mod user_pointers;
 mod verdicts;
 mod workers;

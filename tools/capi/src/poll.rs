@@ -56,14 +56,15 @@ pub unsafe extern "C" fn tickwire_event_fd(host: *mut tickwire_host, out: *mut i
 
 /// Gives the microseconds that a polled host can go without a poll if no datagram arrives. Its resends,
 /// acks and keep-alives run only inside its calls, so ask again after each poll or flush. `UINT64_MAX`
-/// means no limit, as on a host with threads of its own.
+/// means no limit, as on a host with threads of its own. It is 0 while a poll may have left events.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_next_timeout(
     host: *mut tickwire_host,
     out_us: *mut u64,
 ) -> tickwire_status {
     guard(|| {
-        let timeout = host_of(host)?.next_timeout();
+        let has_more = exclusive(host, "host")?.events.has_more;
+        let timeout = if has_more { Some(Duration::ZERO) } else { host_of(host)?.next_timeout() };
         output(out_us, "out_us")?.write(timeout.map_or(u64::MAX, |timeout| timeout.as_micros() as u64));
         Ok(())
     })

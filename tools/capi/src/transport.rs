@@ -14,6 +14,7 @@ use crate::pointers::{
 use crate::status::{Outcome, bad_argument, guard, tickwire_status};
 
 /// An IPv6 address or an IPv4-mapped one, and a port. A transport that names its peers otherwise can put any bytes in `ip`.
+/// The first eight should tell them apart, since the limits for one source count for each /64 network.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct tickwire_address {

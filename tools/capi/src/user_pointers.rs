@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use engine::ConnectionId;
 
 use crate::connection::{TICKWIRE_NO_CONNECTION, tickwire_connection};
-use crate::events::{TICKWIRE_EVENT_ARRIVED, tickwire_event};
+use crate::events::{TICKWIRE_EVENT_LEFT, tickwire_event};
 
 /// The user pointer of a connection that the game has seen.
 #[derive(Clone, Copy)]
@@ -36,13 +36,11 @@ impl UserPointers {
             .filter(|user| user.connection == connection)
     }
 
-    /// Gives an event its connection's pointer. That from an earlier stay on this worker has been freed.
+    /// Gives an event its connection's pointer. The game frees that when the connection leaves, though receipts may follow.
     pub fn attach(&mut self, event: tickwire_event) -> tickwire_event {
-        let user = self.get_or_insert(event.connection);
-        if event.kind == TICKWIRE_EVENT_ARRIVED {
-            user.pointer = std::ptr::null_mut();
-        }
-        tickwire_event { user: user.pointer, ..event }
+        let pointer = &mut self.get_or_insert(event.connection).pointer;
+        let user = if event.kind == TICKWIRE_EVENT_LEFT { std::mem::take(pointer) } else { *pointer };
+        tickwire_event { user, ..event }
     }
 
     /// The entry for an event's connection. It replaces that of an earlier connection with the same

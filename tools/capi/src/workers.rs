@@ -4,7 +4,7 @@ use engine::ConnectionId;
 
 use crate::connection::tickwire_connection;
 use crate::host::{Role, host_of, server_of, tickwire_host};
-use crate::pointers::{items_mut, write_list};
+use crate::pointers::{exclusive, items_mut, write_list};
 use crate::status::{bad_argument, guard, tickwire_status};
 
 /// The most workers that a server can have.
@@ -23,6 +23,9 @@ pub unsafe extern "C" fn tickwire_server_take_workers(
         if items_mut(out, capacity, "out")?.len() < TICKWIRE_MAX_WORKERS || count.is_null() {
             return Err(bad_argument("`capacity` is below TICKWIRE_MAX_WORKERS, or `count` is null"));
         }
+        if exclusive(host, "host")?.role.is_lent() {
+            return Err(bad_argument("a callback cannot take the workers"));
+        }
         let hosts = server_of(host)?
             .take_workers()
             .into_iter()
@@ -32,7 +35,7 @@ pub unsafe extern "C" fn tickwire_server_take_workers(
 }
 
 /// Moves a connection to another worker. This one gets its events up to `TICKWIRE_EVENT_LEFT`. The other gets
-/// `TICKWIRE_EVENT_ARRIVED` only after this one has polled or flushed again, so what is passed on at the first is there in time.
+/// `TICKWIRE_EVENT_ARRIVED` only after this one has polled again, so what is passed on at the first is there in time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_hand_over(
     host: *mut tickwire_host,

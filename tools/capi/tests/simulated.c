@@ -97,6 +97,9 @@ static void a_transport_of_the_games_own_carries_a_message(void) {
     OK(tickwire_transport_on_flush(client.transport, count_wake, &wakes));
     for (tickwire_event event; !has_event(server.host, TICKWIRE_EVENT_MESSAGE, &event); EXPECT(++rounds < 10000000)) {
         if (has_event(client.host, TICKWIRE_EVENT_CONNECTED, &event)) {
+            uint64_t timeout;
+            // The array was full, so more may be waiting.
+            EXPECT(tickwire_next_timeout(client.host, &timeout) == TICKWIRE_OK && timeout == 0);
             OK(tickwire_send(client.host, event.connection, TICKWIRE_RELIABLE, 0, "hello", 5));
         }
         OK(tickwire_transport_transmit(client.transport, carry, up, NULL));
@@ -140,7 +143,7 @@ typedef struct {
     tickwire_world *world;
     tickwire_replicator *replicator;
     tickwire_connection player;
-    int messages;
+    int messages, late_receipts;
 } Game;
 
 static const tickwire_world_options options = {.size = sizeof options, .max_entities = 8, .view_radius = 100};
@@ -151,7 +154,13 @@ static void on_event(void *context, tickwire_host *host, const tickwire_event *e
     OK(tickwire_replicator_on_event(game->replicator, event));
     if (event->kind == TICKWIRE_EVENT_CONNECTED) {
         EXPECT(event->has_tag && event->tag == 42);
+        const tickwire_delivery receipted = {.size = sizeof receipted, TICKWIRE_RELIABLE, .options = TICKWIRE_WITH_RECEIPT};
+        OK(tickwire_set_user(host, event->connection, game));
+        OK(tickwire_send_as(host, event->connection, &receipted, "welcome", 7));
         OK(tickwire_hand_over(host, event->connection, 1));
+    } else if (event->kind == TICKWIRE_EVENT_DELIVERED && host == game->hosts[0]) {
+        EXPECT(!event->user);
+        game->late_receipts++;
     } else if (event->kind == TICKWIRE_EVENT_ARRIVED) {
         EXPECT(host == game->hosts[1] && !event->user);
         OK(tickwire_set_user(host, game->player = event->connection, game));
@@ -180,6 +189,7 @@ static const char *restore(void *context, tickwire_host *host, tickwire_state *s
     size_t len;
     tickwire_event event;
     EXPECT(tickwire_poll(host, 0, &event, sizeof event, 1, &len) == TICKWIRE_ERROR_ARGUMENT);
+    EXPECT(tickwire_server_take_workers(host, game->hosts + 1, TICKWIRE_MAX_WORKERS, &len) == TICKWIRE_ERROR_ARGUMENT);
     OK(tickwire_state_server(state, &bytes, &len));
     if (tickwire_world_restore(game->schema, &options, bytes, len, &game->world) != TICKWIRE_OK) {
         return tickwire_last_error();
@@ -317,6 +327,7 @@ static void a_world_is_replicated_through_a_hand_over_a_hot_restart_and_a_new_ad
     join_with_a_token(&run, token_key);
     play(&run, 60, false);
     play(&run, 30, true);
+    EXPECT(first.late_receipts == 1);
 
     EXPECT(restart(&run, &refusing, config) != TICKWIRE_OK && strstr(tickwire_last_error(), "Hero.position"));
     play(&run, 30, true);

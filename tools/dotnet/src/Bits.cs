@@ -1,4 +1,5 @@
 using System;
+using System.Runtime.InteropServices;
 using static Tickwire.Native;
 
 namespace Tickwire
@@ -41,7 +42,7 @@ namespace Tickwire
         /// <summary>The same for a wider one.</summary>
         public void Range(ref long value, long least, long most)
         {
-            fixed (byte* data = buffer)
+            fixed (byte* data = &MemoryMarshal.GetReference(buffer))
             fixed (tickwire_bits* own = &stream)
             fixed (long* number = &value)
             {
@@ -61,7 +62,7 @@ namespace Tickwire
         /// <summary>The same for a wider one.</summary>
         public void Varint(ref ulong value)
         {
-            fixed (byte* data = buffer)
+            fixed (byte* data = &MemoryMarshal.GetReference(buffer))
             fixed (tickwire_bits* own = &stream)
             fixed (ulong* number = &value)
             {
@@ -72,7 +73,7 @@ namespace Tickwire
         /// <summary>The same for one that has a sign.</summary>
         public void Varint(ref long value)
         {
-            fixed (byte* data = buffer)
+            fixed (byte* data = &MemoryMarshal.GetReference(buffer))
             fixed (tickwire_bits* own = &stream)
             fixed (long* number = &value)
             {
@@ -83,7 +84,7 @@ namespace Tickwire
         /// <summary>A float, or a struct of floats such as a <c>Vector3</c>, in a range and rounded to about a step.</summary>
         public void Floats<T>(ref T value, float least, float most, float step) where T : unmanaged
         {
-            fixed (byte* data = buffer)
+            fixed (byte* data = &MemoryMarshal.GetReference(buffer))
             fixed (tickwire_bits* own = &stream)
             fixed (T* floats = &value)
             {
@@ -95,7 +96,7 @@ namespace Tickwire
         public void Rotation<T>(ref T value, int bits) where T : unmanaged
         {
             FloatsIn<T>(4);
-            fixed (byte* data = buffer)
+            fixed (byte* data = &MemoryMarshal.GetReference(buffer))
             fixed (tickwire_bits* own = &stream)
             fixed (T* floats = &value)
             {
@@ -106,7 +107,7 @@ namespace Tickwire
         /// <summary>Bytes as they are. Pack their length before them unless it is fixed.</summary>
         public void Bytes(Span<byte> bytes)
         {
-            fixed (byte* data = buffer, values = bytes)
+            fixed (byte* data = &MemoryMarshal.GetReference(buffer), values = bytes)
             fixed (tickwire_bits* own = &stream)
             {
                 tickwire_bits_bytes(Over(own, data), values, (nuint)bytes.Length);
@@ -133,7 +134,7 @@ namespace Tickwire
         private Status End(out int len)
         {
             nuint bytes = 0;
-            fixed (byte* data = buffer)
+            fixed (byte* data = &MemoryMarshal.GetReference(buffer))
             fixed (tickwire_bits* own = &stream)
             {
                 Status status = tickwire_bits_finish(Over(own, data), &bytes);

@@ -41,7 +41,7 @@ namespace Tickwire
         /// <summary>Copies a message into the queue. It never blocks.</summary>
         public SendResult Send(Delivery delivery, ReadOnlySpan<byte> message) => Send(Connection, delivery, message);
 
-        private protected override void OnPolled(ReadOnlySpan<tickwire_event> polled) =>
+        private protected override void OnPolled(Span<tickwire_event> polled) =>
             Connection = polled.IsEmpty ? Connection : new Connection(polled[0].connection);
     }
 }

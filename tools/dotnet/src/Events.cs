@@ -5,9 +5,9 @@ namespace Tickwire
     /// <summary>One event. It and its spans are valid until its host is next polled, or disposed. Skip a kind that you do not know.</summary>
     public readonly unsafe ref struct HostEvent
     {
-        private readonly ReadOnlySpan<tickwire_event> one;
+        private readonly Span<tickwire_event> one;
 
-        internal HostEvent(ReadOnlySpan<tickwire_event> one) => this.one = one;
+        internal HostEvent(Span<tickwire_event> one) => this.one = one;
 
         internal ref readonly tickwire_event Raw => ref one[0];
 
@@ -48,10 +48,10 @@ namespace Tickwire
     /// <summary>The events of one poll, for <c>foreach</c>.</summary>
     public ref struct Events
     {
-        private readonly ReadOnlySpan<tickwire_event> events;
+        private readonly Span<tickwire_event> events;
         private int seen;
 
-        internal Events(ReadOnlySpan<tickwire_event> events)
+        internal Events(Span<tickwire_event> events)
         {
             this.events = events;
             seen = 0;

@@ -1,4 +1,5 @@
 using System;
+using System.Runtime.InteropServices;
 using static Tickwire.Native;
 
 namespace Tickwire
@@ -39,7 +40,7 @@ namespace Tickwire
             {
                 tickwire_poll(Handle, Micros(timeout), first, (nuint)sizeof(tickwire_event), (nuint)events.Length, &count).Check();
             }
-            ReadOnlySpan<tickwire_event> polled = events.AsSpan(0, (int)count);
+            Span<tickwire_event> polled = events.AsSpan(0, (int)count);
             OnPolled(polled);
             return new Events(polled);
         }
@@ -48,7 +49,7 @@ namespace Tickwire
         public SendResult Send(Connection to, Delivery delivery, ReadOnlySpan<byte> message)
         {
             tickwire_delivery raw = delivery.Raw;
-            fixed (byte* data = message)
+            fixed (byte* data = &MemoryMarshal.GetReference(message))
             {
                 return ResultOf(tickwire_send_as(Handle, to.Bits, &raw, data, (nuint)message.Length));
             }
@@ -59,7 +60,7 @@ namespace Tickwire
         public SendResult Broadcast(Delivery delivery, ReadOnlySpan<byte> message)
         {
             tickwire_delivery raw = delivery.Raw;
-            fixed (byte* data = message)
+            fixed (byte* data = &MemoryMarshal.GetReference(message))
             {
                 return ResultOf(tickwire_broadcast(Handle, &raw, data, (nuint)message.Length, null, null));
             }
@@ -125,7 +126,7 @@ namespace Tickwire
             GC.SuppressFinalize(this);
         }
 
-        private protected virtual void OnPolled(ReadOnlySpan<tickwire_event> polled) { }
+        private protected virtual void OnPolled(Span<tickwire_event> polled) { }
 
         private static SendResult ResultOf(Status status) => status == Status.NotConnected
             ? SendResult.NotConnected

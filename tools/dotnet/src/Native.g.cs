@@ -259,7 +259,7 @@ namespace Tickwire
         public uint @tick;
         public float @fraction;
         public uint @input_delay;
-        public int16_t @seat;
+        public short @seat;
         public byte @is_in_match;
         public byte @has_ticket;
         public fixed byte @ticket[16];

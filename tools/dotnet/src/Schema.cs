@@ -50,7 +50,7 @@ namespace Tickwire
             return Add(name, member, TICKWIRE_FIELD_ROTATION, (uint)bits);
         }
 
-        /// <summary>The first bits of any value, such as a fixed buffer that <see cref="Bits"/> has written.</summary>
+        /// <summary>Any value whose set bits are among its first, such as a fixed buffer that <see cref="Bits"/> has written.</summary>
         public Kind<T> Packed<TField>(string name, Member<T, TField> member, int bits) where TField : unmanaged => bits <= 8 * sizeof(TField)
             ? Add(name, member, TICKWIRE_FIELD_PACKED, (uint)bits)
             : throw new ArgumentException($"{name} has fewer than {bits} bits");

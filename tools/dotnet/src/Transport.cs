@@ -44,7 +44,7 @@ namespace Tickwire
         public void Receive(ulong peer, ReadOnlySpan<byte> datagram)
         {
             tickwire_address address = AddressOf(peer);
-            fixed (byte* data = datagram)
+            fixed (byte* data = &MemoryMarshal.GetReference(datagram))
             {
                 tickwire_transport_receive(handle, &address, data, (nuint)datagram.Length).Check();
             }

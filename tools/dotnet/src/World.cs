@@ -1,4 +1,5 @@
 using System;
+using System.Runtime.InteropServices;
 using static Tickwire.Native;
 
 namespace Tickwire
@@ -130,7 +131,7 @@ namespace Tickwire
         /// <summary>Goes on with a client that has arrived. Its replica stays as it is.</summary>
         public void RestoreClient(Connection client, ReadOnlySpan<byte> saved)
         {
-            fixed (byte* data = saved)
+            fixed (byte* data = &MemoryMarshal.GetReference(saved))
             {
                 tickwire_replicator_restore_client(handle, world.Handle, client.Bits, data, (nuint)saved.Length).Check();
             }

@@ -141,7 +141,7 @@ internal static class Simulated
             listener.Transmit();
             foreach (HostEvent polled in server.Poll())
             {
-                hasCome |= polled.Kind == EventKind.Message && polled.Data[0] == 8;
+                hasCome |= polled.Kind == EventKind.Message && polled.Data.ToArray()[0] == 8;
             }
         }
         Array.ForEach(new IDisposable[] { client, server, dialler, listener }, owner => owner.Dispose());

@@ -68,7 +68,7 @@ internal static class Sockets
         {
             foreach (HostEvent polled in gate.Poll())
             {
-                if (polled.Kind == EventKind.Request && polled.Tag == 42 && polled.UserData[0] == 7 && polled.Data.Length == 2)
+                if (polled.Kind == EventKind.Request && polled.Tag == 42 && polled.UserData.ToArray()[0] == 7 && polled.Data.Length == 2)
                 {
                     gate.Accept(polled.Connection);
                 }
@@ -78,9 +78,9 @@ internal static class Sockets
                 }
             }
         }
-        Await(client, polled => polled.Kind == EventKind.Redirected && polled.Data[0] == 9, Serve);
+        Await(client, polled => polled.Kind == EventKind.Redirected && polled.Data.ToArray()[0] == 9, Serve);
         client.Send(Mode.Reliable, new byte[] { 3 });
-        Await(client, polled => polled.Kind == EventKind.Message && polled.Data[0] == 3, Serve);
+        Await(client, polled => polled.Kind == EventKind.Message && polled.Data.ToArray()[0] == 3, Serve);
         gate.BeginDrain(0, TimeSpan.FromSeconds(10));
         Expect(Enumerable.Range(0, 100_000).Any(_ => gate.Poll(TimeSpan.FromMilliseconds(1)).Count == 0 && gate.IsDrained), "it never drains");
     }

@@ -10,7 +10,9 @@ use super::{TICKWIRE_NO_ENTITY, tickwire_entity, tickwire_totals, write_totals};
 use crate::events::{
     TICKWIRE_EVENT_DISCONNECTED, TICKWIRE_EVENT_MESSAGE, TICKWIRE_EVENT_REDIRECTED, tickwire_event,
 };
-use crate::pointers::{create, destroy, exclusive, items, items_mut, shared, write_list, write_sized};
+use crate::pointers::{
+    create, destroy, exclusive, give_if_asked, items, items_mut, shared, write_list, write_sized,
+};
 use crate::status::{Outcome, guard, tickwire_status};
 
 /// The entities that a client sees. Each is always in a state that it had on the server.
@@ -118,11 +120,9 @@ pub unsafe extern "C" fn tickwire_replica_on_event(
     guard(|| {
         let replica = exclusive(replica, "replica")?;
         let outcome = shared(event, "event").and_then(|event| replica.on_event(event));
-        if !changes.is_null() && !count.is_null() {
-            changes.write(replica.changes.as_ptr());
-            count.write(replica.changes.len());
-        }
-        outcome
+        give_if_asked(changes, replica.changes.as_ptr())
+            .and(give_if_asked(count, replica.changes.len()))
+            .and(outcome)
     })
 }
 

@@ -22,7 +22,7 @@ pub const TICKWIRE_FIELD_FLOATS: u32 = 4;
 pub const TICKWIRE_FIELD_ANGLE: u32 = 5;
 /// A unit quaternion of four floats, in `count` bits for each component.
 pub const TICKWIRE_FIELD_ROTATION: u32 = 6;
-/// `count` bits in an array of bytes, such as a name, or what a `tickwire_bits` has written.
+/// `count` bits in an array of bytes, such as a name, or what a `tickwire_bits` has written. The rest of the last byte is zero.
 pub const TICKWIRE_FIELD_PACKED: u32 = 7;
 
 /// The flag of the two or three floats that say where an entity is.

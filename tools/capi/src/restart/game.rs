@@ -16,6 +16,7 @@ use crate::status::{Outcome, bad_argument};
 pub type tickwire_saver = Option<unsafe extern "C" fn(context: *mut c_void, state: *mut tickwire_state)>;
 
 /// Reads that, before the new server serves. `host` is the one that the start goes on to give, and cannot be polled yet.
+/// Set the user pointers of other workers' connections after the start, when those have been taken.
 /// It returns null, or a text that refuses the restart and is shown in both processes.
 pub type tickwire_restorer = Option<
     unsafe extern "C" fn(
@@ -30,7 +31,7 @@ pub type tickwire_restorer = Option<
 pub struct tickwire_game {
     pub size: usize,
     pub context: *mut c_void,
-    /// In the old process, each event that no poll has given yet.
+    /// In the old process, each event that no poll has given yet. It cannot use the `tickwire_server` functions.
     pub event: tickwire_event_handler,
     pub save: tickwire_saver,
     pub restore: tickwire_restorer,

@@ -8,8 +8,8 @@ use crate::connection::{TICKWIRE_NO_CONNECTION, tickwire_connection};
 use crate::pointers::{exclusive, give, items, output};
 use crate::status::{Outcome, guard, tickwire_status};
 
-/// The game's own bytes, for the whole server and for each connection. It and the bytes that it gives are valid during
-/// the callback. Give them a version of their own, since the next build of the game reads them.
+/// The game's own bytes, for the whole server and for each connection. It is valid during the callback, and so are the bytes
+/// that it gives, until any are set. Give them a version of their own, since the next build of the game reads them.
 pub struct tickwire_state {
     state: *mut GameState,
     /// Those that `tickwire_state_next` has yet to give.
@@ -33,7 +33,7 @@ unsafe fn give_bytes(bytes: *const [u8], data: *mut *const u8, len: *mut usize) 
     output(len, "len").map(|len| _ = len.write(bytes.len()))
 }
 
-/// Sets the bytes of a connection or, for `TICKWIRE_NO_CONNECTION`, those of the whole server.
+/// In `save`, sets the bytes of a connection or, for `TICKWIRE_NO_CONNECTION`, those of the whole server.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_state_set(
     state: *mut tickwire_state,

@@ -8,7 +8,7 @@ const ENUMS: [(&str, &str, &str); 4] = [
     ("TICKWIRE_VERDICT_", "Verdict", ""),
 ];
 
-const PRIMITIVES: [(&str, &str); 15] = [
+const PRIMITIVES: [(&str, &str); 16] = [
     ("void", "void"),
     // C#'s `bool` has four bytes in a native call.
     ("bool", "byte"),
@@ -17,6 +17,7 @@ const PRIMITIVES: [(&str, &str); 15] = [
     ("uint16_t", "ushort"),
     ("uint32_t", "uint"),
     ("uint64_t", "ulong"),
+    ("int16_t", "short"),
     ("int32_t", "int"),
     ("int64_t", "long"),
     ("size_t", "nuint"),
