@@ -80,4 +80,4 @@ fn damage(mut bytes: Vec<u8>, changes: &[u8]) -> Vec<u8> {
     bytes
 }
 
-libfuzzer_sys::fuzz_target!(|input: (Vec<&[u8]>, [&[u8]; 2])| _ = fuzz(&input.0, input.1));
+libfuzzer_sys::fuzz_target!(|input: (Vec<&[u8]>, [&[u8]; 2])| drop(fuzz(&input.0, input.1)));

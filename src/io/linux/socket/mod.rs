@@ -62,7 +62,11 @@ pub(in crate::io) fn forbid_fragments(socket: &Socket, address: SocketAddr) -> i
     set_option(socket, libc::IPPROTO_IP, libc::IP_MTU_DISCOVER, libc::IP_PMTUDISC_PROBE)?;
     if address.is_ipv6() {
         set_option(socket, libc::IPPROTO_IPV6, libc::IPV6_MTU_DISCOVER, libc::IPV6_PMTUDISC_PROBE)?;
-        set_option(socket, libc::IPPROTO_IPV6, libc::IPV6_DONTFRAG, 1)?;
+        // An emulator such as qemu-user may lack this one, and probe mode is then enough.
+        let outcome = set_option(socket, libc::IPPROTO_IPV6, libc::IPV6_DONTFRAG, 1);
+        return outcome.or_else(|error| {
+            if error.raw_os_error() == Some(libc::ENOPROTOOPT) { Ok(()) } else { Err(error) }
+        });
     }
     Ok(())
 }
