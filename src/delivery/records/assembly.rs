@@ -12,7 +12,8 @@ pub(crate) struct Assembly {
 
 /// Whether a fragment lies inside its message, on unit boundaries except at the end.
 pub(crate) fn is_well_cut(offset: usize, len: usize, total: usize) -> bool {
-    let end = offset + len;
+    // The peer chooses the offset, and on a 32-bit system the sum can overflow.
+    let end = offset.saturating_add(len);
     len > 0
         && offset.is_multiple_of(FRAGMENT_UNIT)
         && (end == total || (end < total && end.is_multiple_of(FRAGMENT_UNIT)))
