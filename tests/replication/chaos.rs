@@ -304,5 +304,5 @@ fn run(seed: u64) -> u64 {
 
 #[test]
 fn replicas_show_only_what_the_server_had_and_may_show_and_then_converge() {
-    assert!(run_seeds("0..120", &[], run) > 0);
+    assert!(run_seeds("0..120", &[479], run) > 0);
 }

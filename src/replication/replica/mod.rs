@@ -153,11 +153,15 @@ impl Replica {
             }
             None => self.introduce(slot, identity),
         }
+        // An entity can be the avatar again before the client has heard that it was not.
+        if identity.role == Role::Avatar {
+            self.avatar = Some(identity.id);
+        }
         self.samples.push(slot, identity, Stamp { packet, approach, time }, state);
     }
 
     #[cold]
-    fn introduce(&mut self, slot: usize, Identity { id, kind, role }: Identity) {
+    fn introduce(&mut self, slot: usize, Identity { id, kind, .. }: Identity) {
         if self.samples.identity(slot).is_some_and(|old| (old.id, old.kind) == (id, kind)) {
             self.changes.push(Change::Changed(id));
         } else {
@@ -166,8 +170,7 @@ impl Replica {
             self.slots.insert(id, slot);
             self.changes.push(Change::Entered(id));
         }
-        self.avatar =
-            if role == Role::Avatar { Some(id) } else { self.avatar.filter(|&avatar| avatar != id) };
+        self.avatar.take_if(|avatar| *avatar == id);
     }
 
     fn find(&self, entity: EntityId) -> Option<(usize, Identity)> {
