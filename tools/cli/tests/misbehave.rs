@@ -44,7 +44,8 @@ fn only_healthy_clients_are_counted_in_each_scenario_and_protocol() {
 #[test]
 fn a_deaf_client_sends_without_answers_until_the_server_closes_it() {
     let server = Daemon::start(&format!("{SERVE} --stall-timeout 2s"));
-    let arguments = "--clients 1 --size 4000 --duration 9s --misbehave deaf=1";
+    // It turns deaf after a third, which leaves five times the stall timeout.
+    let arguments = "--clients 1 --size 4000 --duration 15s --misbehave deaf=1";
     let report = load(&server.address, arguments);
     assert!(count(&report, "deaf", "sent") > count(&report, "deaf", "received") + 64, "{report}");
     assert_eq!(count(&report, "deaf", "closed"), 1, "{report}");
