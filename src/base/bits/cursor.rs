@@ -19,7 +19,8 @@ use super::{Error, Pack, Result, Stream, Zero, require};
 ///     score.pack(&mut reader)?;
 /// }
 /// assert_eq!((sent, score), (2, 20));
-/// # reader.finish()
+/// reader.finish()?;
+/// # Ok::<(), tickwire::bits::Error>(())
 /// ```
 #[derive(Debug)]
 pub struct Writer<'a> {

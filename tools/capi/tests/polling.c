@@ -47,7 +47,8 @@ static void log_in(size_t player, const char *address, const tickwire_config *co
     snprintf(names[player], sizeof *names, "player %u", (unsigned)player % PLAYERS);
     const tickwire_credentials credentials = {
         .size = sizeof credentials, .trust_anyone = 1, .hello = names[player], .hello_len = sizeof *names};
-    OK(tickwire_client_connect(address, &credentials, config, &clients[player]));
+    // One that answered only when it is polled would look like an outage, which is a further event.
+    OK(tickwire_client_connect_in_background(address, &credentials, config, &clients[player]));
     ids[player] = await(player, TICKWIRE_EVENT_CONNECTED).connection;
     say_name(player);
 }
@@ -84,12 +85,17 @@ int main(void) {
     EXPECT(take(ROOM) == 1);
     EXPECT(take(ROOM) == 0);
 
-    // A polled client has a keep-alive to send, and a shard runs its own timers.
+    // A shard runs its own timers, and a polled client has a handshake to repeat.
+    const tickwire_credentials anyone = {.size = sizeof anyone, .trust_anyone = 1};
+    tickwire_host *polled;
     uint64_t timeout_us;
-    OK(tickwire_next_timeout(clients[0], &timeout_us));
-    EXPECT(timeout_us <= 3000000);
     OK(tickwire_next_timeout(server, &timeout_us));
     EXPECT(timeout_us == UINT64_MAX);
+    OK(tickwire_client_connect(address, &anyone, NULL, &polled));
+    OK(tickwire_flush(polled));
+    OK(tickwire_next_timeout(polled, &timeout_us));
+    EXPECT(timeout_us <= 3000000);
+    tickwire_host_destroy(polled);
 
     for (size_t player = 0; player < PLAYERS; player++) {
         tickwire_host_destroy(clients[player]);
