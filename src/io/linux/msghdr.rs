@@ -225,3 +225,15 @@ fn read_name(name: &[u8]) -> Option<SocketAddr> {
     let scope = u32::from_ne_bytes(field(name, offset_of!(sockaddr_in6, sin6_scope_id))?);
     Some(canonical(SocketAddrV6::new(ip, port, 0, scope).into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    tickwire_fuzz::target!(fuzz_control_messages, |input: ([u8; NAME_LEN], &[u8])| {
+        let Some(RecvHeader { path, .. }) = RecvHeader::read(0, &input.0, input.1) else { return };
+        let mut storage = MsghdrStorage::default();
+        storage.for_sending(&Burst { path: &path, bytes: &[0; 2], segment: 1 }, true);
+        assert_eq!(read_name(&storage.name), Some(path.remote));
+    });
+}

@@ -102,3 +102,12 @@ fn badness(connection: &ConnectionInfo) -> (bool, u128) {
     let lag = stats.rtt() + stats.send_queue_delay() + silence + loss;
     (stats.verdict() != Verdict::Healthy, lag.as_millis() / 10)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    tickwire_fuzz::target!(fuzz_inspect_queries, |text: &str| {
+        assert!(Query::parse(text).into_iter().all(|query| (1..=MAX_LIMIT).contains(&query.limit)));
+    });
+}

@@ -122,6 +122,8 @@ fn a_damaged_state_is_refused_or_runs_without_a_panic() {
     assert!(refusals > 500, "{refusals}");
 }
 
+tickwire_fuzz::target!(fuzz_restart_state, |sample: &[u8]| drop(open(sample)));
+
 #[test]
 #[ignore = "it writes a sample of the current format"]
 fn write_sample() {

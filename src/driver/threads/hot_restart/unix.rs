@@ -196,3 +196,13 @@ impl Channel for UnixChannel {
         let _ = self.stream.shutdown(Shutdown::Read);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    tickwire_fuzz::target!(fuzz_restart_headers, |header: [u8; HEADER]| {
+        let Some((kind, len, _)) = parse_header(&mut Reader(&header)) else { return };
+        assert!(kind as u8 == header[0] && (kind == Kind::State || len as u64 <= MAX_OTHER));
+    });
+}

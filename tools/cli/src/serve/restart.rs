@@ -52,3 +52,38 @@ pub fn name_successor(process: u32) {
         tracing::error!("cannot tell systemd of the new process: {error}");
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tickwire::sim::Simulator;
+    use tickwire::{Config, ConnectionId};
+
+    use super::super::{echo::Echo, world::World, zone::ZoneApp};
+    use super::*;
+
+    /// Restores an app and one client, and saves both again.
+    fn reopen(mut app: impl Game, [server, client]: [&[u8]; 2]) -> anyhow::Result<[Vec<u8>; 2]> {
+        let config = Config::default().max_connections(1).large_message_pool(2 << 20);
+        let (mut host, id) =
+            (Simulator::new(1).server("192.0.2.1:7777".parse()?, config)?, ConnectionId::from_bits(0));
+        app.restore(server)?;
+        app.restore_client(&mut host, id, client)?;
+        Ok([app.save(), app.save_client(id)])
+    }
+
+    fn check<G: Game>(app: impl Fn() -> G, state: [&[u8]; 2]) {
+        if let Ok(saved) = reopen(app(), state) {
+            assert_eq!(reopen(app(), [&saved[0], &saved[1]]).unwrap(), saved);
+        }
+    }
+
+    tickwire_fuzz::target!(fuzz_app_states, |bytes: &[u8]| {
+        let [app, len, state @ ..] = bytes else { return };
+        let state = state.split_at(state.len().min((*len).into())).into();
+        match app % 3 {
+            0 => check(|| Echo::new(1), state),
+            1 => check(|| World::new(1, true), state),
+            _ => check(|| ZoneApp::new(2, 1).unwrap(), state),
+        }
+    });
+}

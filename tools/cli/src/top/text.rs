@@ -142,3 +142,17 @@ fn channels(channels: &[Channel], earlier: Option<(&Detail, Duration)>) -> Vec<S
         ["channel", "kB/s out", "in", "bytes out", "in", "resends", "dropped out", "in", "bytes queued"];
     table(header, channels.iter().map(row), 1)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    tickwire_fuzz::target!(fuzz_inspect_answers, |json: &str| {
+        if let Ok(answer) = serde_json::from_str::<List>(json) {
+            assert_eq!(list(&answer).len(), LIST_HEADER + answer.connections.len());
+        }
+        if let Ok(answer) = serde_json::from_str::<Detail>(json) {
+            assert!(detail(&answer, Some((&answer, Duration::from_secs(1)))).len() > answer.channels.len());
+        }
+    });
+}

@@ -56,3 +56,14 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    tickwire_fuzz::target!(fuzz_trace_files, |text: &str| {
+        let Some(trace) = Trace::parse(text).ok().filter(|trace| trace.length > 0.0) else { return };
+        let page = page::draw(&trace, 0.0..trace.length);
+        assert!(page.len() < 4 << 20 && !page.contains("<script"));
+    });
+}

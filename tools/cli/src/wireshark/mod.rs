@@ -88,3 +88,16 @@ pub fn decrypt(args: &Args) -> anyhow::Result<()> {
         escaped(path.display())
     ))?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    tickwire_fuzz::target!(fuzz_captures, |bytes: &[u8]| {
+        let clear = |link, frame: &mut [u8]| _ = udp::find(link, frame).map(|(.., payload)| payload.fill(0));
+        let mut output = Vec::new();
+        if capture::rewrite(bytes, &mut output, clear).is_ok() {
+            capture::rewrite(&output[..], std::io::sink(), clear).unwrap();
+        }
+    });
+}

@@ -184,4 +184,15 @@ mod tests {
         after.add_growth(&before, "dropped_total", &mut dropped);
         assert_eq!(dropped, [("corrupt".to_owned(), 6)].into());
     }
+
+    tickwire_fuzz::target!(fuzz_scrapes, |text: &str| {
+        let ((before, after), start, mut dropped) =
+            (text.split_once('\0').unwrap_or(("", text)), Instant::now(), BTreeMap::new());
+        let [before, after] = [before, after].map(|text| Scrape::parse(text, start));
+        after.add_growth(&before, "dropped_total", &mut dropped);
+        assert!(dropped.len() <= MAX_LABELS + 1);
+        // A report must read back, and JSON has no infinity.
+        let json = serde_json::to_string(&after.sample_since(&before, start)).unwrap();
+        assert!(serde_json::from_str::<ServerSample>(&json).is_ok(), "{json}");
+    });
 }

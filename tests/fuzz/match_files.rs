@@ -1,11 +1,7 @@
 //! Arbitrary records with valid checksums, as a replay and as a save. Whatever opens must play and
 //! seek.
-#![no_main]
 
-#[path = "../../matches/hash_game.rs"]
-mod hash_game;
-
-use hash_game::HashGame;
+use crate::hash_game::HashGame;
 use tickwire::lockstep::{Game, Replay, Save};
 
 /// Its kind and its body.
@@ -30,7 +26,7 @@ fn file<'a>(magic: &[u8], version: u8, records: impl Iterator<Item = Record<'a>>
     bytes
 }
 
-libfuzzer_sys::fuzz_target!(|input: (u8, u32, Vec<Record>, &[u8])| {
+tickwire_fuzz::target!(fuzz_match_files, |input: (u8, u32, Vec<Record>, &[u8])| {
     let (variant, tick, records, tail) = input;
     let version = 1 + variant / 4 % 2;
     // A valid start: the parameters, an empty seating, and a snapshot of a new game.

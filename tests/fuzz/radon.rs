@@ -1,12 +1,11 @@
 //! Radon datagrams at a server that answers them.
-#![no_main]
 
 use std::time::Duration;
 
-use libfuzzer_sys::arbitrary::{self, Arbitrary};
+use crate::{SERVER, cramped_on, host};
 use tickwire::sim::Simulator;
 use tickwire::{Event, Protocol};
-use tickwire_fuzz::{SERVER, cramped_on, host};
+use tickwire_fuzz::arbitrary::{self, Arbitrary};
 
 #[derive(Debug, Arbitrary)]
 enum Step<'a> {
@@ -24,7 +23,7 @@ enum Step<'a> {
     Wait(u16),
 }
 
-libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
+tickwire_fuzz::target!(fuzz_radon, |steps: Vec<Step>| {
     let mut sim = Simulator::new(1);
     let mut server = sim.server(SERVER, cramped_on(Protocol::Radon)).unwrap();
     for step in steps.into_iter().take(128) {

@@ -1,12 +1,11 @@
 //! A stranger's datagrams at a server: raw, with a right checksum, or with a real cookie too.
-#![no_main]
 
 use std::time::Duration;
 
-use libfuzzer_sys::arbitrary::{self, Arbitrary};
+use crate::support::raw::{DATA, PROTOCOL_ID, with_checksum};
+use crate::{SERVER, cramped, host, raw_client};
 use tickwire::sim::Simulator;
-use tickwire_fuzz::raw::{DATA, PROTOCOL_ID, with_checksum};
-use tickwire_fuzz::{SERVER, cramped, host, raw_client};
+use tickwire_fuzz::arbitrary::{self, Arbitrary};
 
 #[derive(Debug, Arbitrary)]
 enum Step<'a> {
@@ -19,7 +18,7 @@ enum Step<'a> {
     Wait(u16),
 }
 
-libfuzzer_sys::fuzz_target!(|input: (bool, Vec<Step>)| {
+tickwire_fuzz::target!(fuzz_server_datagrams, |input: (bool, Vec<Step>)| {
     let (encrypted, steps) = input;
     let mut sim = Simulator::new(1);
     let mut server = sim.server(SERVER, cramped(encrypted)).unwrap();

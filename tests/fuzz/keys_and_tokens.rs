@@ -1,13 +1,12 @@
 //! Keys, tokens and networks from text and bytes. A token that parses is shown to a server too.
-#![no_main]
 
 use std::time::Duration;
 
+use crate::{SERVER, cramped, host};
 use tickwire::sim::Simulator;
 use tickwire::{ConnectToken, Credentials, IpPrefix, PublicKey, ServerKey, TokenKey};
-use tickwire_fuzz::{SERVER, cramped, host};
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+tickwire_fuzz::target!(fuzz_keys_and_tokens, |bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
     if let Ok(key) = text.parse::<PublicKey>() {
         assert_eq!(key.to_string().parse(), Ok(key));

@@ -1,13 +1,8 @@
 //! Any messages to a replica, and any bytes as a saved world or client. What is taken can be drawn or sent.
-#![no_main]
-
-#[allow(dead_code, clippy::unwrap_used, reason = "only the kinds are needed here")]
-#[path = "../../replication/kinds.rs"]
-mod kinds;
 
 use std::time::Duration;
 
-use kinds::{Score, Ship, Walker, schema, ship, walker};
+use crate::kinds::{Score, Ship, Walker, schema, ship, walker};
 use tickwire::replication::{Error, Options, Outbox, Replica, Replicator, World};
 use tickwire::{ConnectionId, Delivery, SendError};
 
@@ -80,4 +75,4 @@ fn damage(mut bytes: Vec<u8>, changes: &[u8]) -> Vec<u8> {
     bytes
 }
 
-libfuzzer_sys::fuzz_target!(|input: (Vec<&[u8]>, [&[u8]; 2])| drop(fuzz(&input.0, input.1)));
+tickwire_fuzz::target!(fuzz_replication, |input: (Vec<&[u8]>, [&[u8]; 2])| drop(fuzz(&input.0, input.1)));

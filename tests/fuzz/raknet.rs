@@ -1,13 +1,12 @@
 //! A RakNet peer's datagrams at a server and at a client, before, during and after the handshake.
-#![no_main]
 
 use std::time::Duration;
 
-use libfuzzer_sys::arbitrary::{self, Arbitrary};
+use crate::support::raknet::{Frame, MAGIC, RawClient};
+use crate::{SERVER, cramped_on, host};
 use tickwire::sim::Simulator;
 use tickwire::{Credentials, Event, Mode, Protocol};
-use tickwire_fuzz::raknet::{Frame, MAGIC, RawClient};
-use tickwire_fuzz::{SERVER, cramped_on, host};
+use tickwire_fuzz::arbitrary::{self, Arbitrary};
 
 #[derive(Debug, Arbitrary)]
 enum Step<'a> {
@@ -34,7 +33,7 @@ enum Step<'a> {
     Wait(u16),
 }
 
-libfuzzer_sys::fuzz_target!(|input: (bool, bool, Vec<Step>)| {
+tickwire_fuzz::target!(fuzz_raknet, |input: (bool, bool, Vec<Step>)| {
     let ((cookies, approves, steps), mut sim) = (input, Simulator::new(1));
     let config = cramped_on(Protocol::RakNet);
     let mut server =

@@ -1,19 +1,15 @@
 //! A lobby and three members who are about to play, with arbitrary messages injected in both
 //! directions.
-#![no_main]
-
-#[path = "../../matches/hash_game.rs"]
-mod hash_game;
 
 use std::time::Duration;
 
-use hash_game::HashGame;
-use libfuzzer_sys::arbitrary::{self, Arbitrary};
+use crate::hash_game::HashGame;
 use tickwire::ConnectionId;
 use tickwire::lobby::{Limits, Lobby, Member, Notice, Room};
 use tickwire::lockstep::Save;
+use tickwire_fuzz::arbitrary::{self, Arbitrary};
 
-const SAVE: &[u8] = include_bytes!("../../matches/fixtures/v2.twsave");
+const SAVE: &[u8] = include_bytes!("../matches/fixtures/v2.twsave");
 
 #[derive(Debug, Arbitrary)]
 enum Action<'a> {
@@ -85,7 +81,7 @@ impl Harness {
     }
 }
 
-libfuzzer_sys::fuzz_target!(|actions: Vec<(u8, Action)>| {
+tickwire_fuzz::target!(fuzz_lobby_messages, |actions: Vec<(u8, Action)>| {
     let members = ["a", "b", "c"].map(|name| {
         let mut member = Member::new(name, HashGame::default()).expect("the name is valid");
         member
