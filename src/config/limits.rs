@@ -22,7 +22,7 @@ pub(crate) const MIN_DATAGRAM_V6: u16 = 1232;
 /// make one longer than [`MIN_DATAGRAM`].
 pub(crate) const MAX_HANDSHAKE: usize = MIN_DATAGRAM_V6 as usize;
 /// What is left of that for the channels' limits.
-pub(crate) const MAX_CHANNEL_TABLE: usize = 664;
+pub(crate) const MAX_CHANNEL_TABLE: usize = 662;
 /// What a 9,000-byte jumbo frame carries.
 pub(crate) const MAX_DATAGRAM: usize = 8972;
 /// The IP and UDP headers together.

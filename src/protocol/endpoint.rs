@@ -217,7 +217,7 @@ impl<W: Wire> Endpoint<W> {
                     }
                 }
                 SlotState::Session(session) => match session.connection().phase {
-                    Phase::Ended { until } if state.cx.now >= until => table.vacate(state, slot),
+                    Phase::Ended { until, .. } if state.cx.now >= until => table.vacate(state, slot),
                     _ => session.on_timer(state),
                 },
                 SlotState::Empty => {}

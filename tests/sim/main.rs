@@ -5,7 +5,6 @@ mod admission;
 mod back_pressure;
 mod bits;
 mod bundles;
-mod chaos;
 mod clock;
 mod congestion;
 mod connections;

@@ -393,3 +393,26 @@ fn a_redirect_that_cannot_be_is_refused_at_once() {
     let player = pair.id();
     assert_eq!(pair.server.redirect(player, to, anyone(), b""), Err(SendError::Unsupported("redirects")));
 }
+
+#[test]
+fn an_outage_or_a_new_address_at_any_moment_of_a_redirect_drops_nobody() {
+    let token_key = TokenKey::from_bytes([1; 32]);
+    for (ticks, outage, roams) in
+        (0..20).flat_map(|ticks| [(ticks, 6, false), (ticks, 0, true), (ticks, 4, true)])
+    {
+        let mut world = World::new(1, delay(50), small().require_tokens([token_key.clone()]));
+        let (player, to) = (world.zones[0].player(), &world.zones[1].server);
+        let (address, expiry) = (to.local_addr(), world.sim.wall_clock() + secs(60));
+        let token = TokenClaims::new(1, address, to.public_key(), expiry).seal(&token_key).unwrap();
+        world.zones[0].server.redirect(player, address, token, b"").unwrap();
+        world.run(TICK * ticks);
+        world.sim.set_link(CLIENT, delay(50).loss(1.0));
+        world.run(secs(outage));
+        world.sim.set_link(CLIENT, delay(50));
+        world.sim.rebind(CLIENT, if roams { crate::pair::client_address(9) } else { CLIENT });
+        world.run(secs(5));
+        assert_eq!(world.ends, [], "after {ticks} ticks, {outage} s");
+        assert!(world.zone == 1 || roams && world.failures.len() == 1, "after {ticks} ticks, {outage} s");
+        world.assert_whole();
+    }
+}

@@ -1,6 +1,13 @@
-//! Runs a seeded test, and names the seeds that fail.
+//! Runs a seeded test, and prints the command that replays each seed that fails.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+const MAX_FAILURES: usize = 10;
+
+fn replay_command(seed: u64) -> String {
+    let (suite, test) = (env!("CARGO_CRATE_NAME"), std::thread::current());
+    format!("TICKWIRE_SEEDS={seed} cargo test --test {suite} {}", test.name().unwrap_or_default())
+}
 
 /// Runs the seeds that `TICKWIRE_SEEDS` names, or else the usual and the rare ones. Returns the sum of the results.
 pub fn run_seeds(usual: &str, rare: &[u64], run: impl Fn(u64) -> u64) -> u64 {
@@ -13,13 +20,13 @@ pub fn run_seeds(usual: &str, rare: &[u64], run: impl Fn(u64) -> u64) -> u64 {
     {
         match catch_unwind(AssertUnwindSafe(|| run(seed))) {
             Ok(result) => sum += result,
-            Err(_) => failed.push(seed),
+            Err(_) => failed.push(replay_command(seed)),
         }
-        if failed.len() == 10 {
+        if failed.len() == MAX_FAILURES {
             break;
         }
     }
-    assert!(failed.is_empty(), "run each again with TICKWIRE_SEEDS set to it: {failed:?}");
+    assert!(failed.is_empty(), "these replay the failures:\n{}", failed.join("\n"));
     println!("seeds {seeds}: {sum} in all");
     sum
 }

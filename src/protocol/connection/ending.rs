@@ -104,7 +104,7 @@ impl Connection {
         }
         cx.add(Counter::Evictions, (reason == DisconnectReason::Evicted && self.side == Side::Server).into());
         self.clear(cx);
-        self.phase = Phase::Ended { until: cx.now + LINGER };
+        self.phase = Phase::Ended { until: cx.now + LINGER, repeats_close: false };
         if was_open || self.side == Side::Client {
             cx.events.send_disconnected(self.slot, reason);
         } else {

@@ -60,6 +60,8 @@ pub(crate) enum Phase {
     /// The application has been told.
     Ended {
         until: Micros,
+        /// Its client has not acknowledged the end of a redirect, and cannot go on until it has heard of that.
+        repeats_close: bool,
     },
 }
 
@@ -246,10 +248,16 @@ impl Connection {
 
     /// Returns whether it still carries messages, and so whether its protocol's own timers matter.
     pub fn on_timer(&mut self, cx: &mut Context, config: &WireConfig) -> bool {
-        if cx.now >= self.silence_deadline(config) {
+        if self.is_timed_out(cx.now, config) {
             self.end(cx, DisconnectReason::TimedOut);
         } else if cx.now >= self.phase_deadline(config) {
             match self.phase {
+                Phase::Closing {
+                    reason: reason @ DisconnectReason::Redirected, tries: CLOSE_TRIES, ..
+                } => {
+                    self.end(cx, reason);
+                    self.phase = Phase::Ended { until: cx.now + config.timeout, repeats_close: true };
+                }
                 Phase::Joining | Phase::Requested { .. } | Phase::Closing { tries: CLOSE_TRIES, .. } => {
                     self.end(cx, DisconnectReason::NoAnswer)
                 }
@@ -293,6 +301,10 @@ impl Connection {
         deadlines.into_iter().fold(NEVER, Micros::min)
     }
 
+    pub fn is_timed_out(&self, now: Micros, config: &WireConfig) -> bool {
+        now >= self.silence_deadline(config)
+    }
+
     #[inline]
     fn silence_deadline(&self, config: &WireConfig) -> Micros {
         let confirm_timeout = self.confirm_timeout.map(NonZeroU64::get);
@@ -314,7 +326,7 @@ impl Connection {
             Phase::Requested { until }
             | Phase::Flushing { until, .. }
             | Phase::Redirected { until, .. }
-            | Phase::Ended { until } => until,
+            | Phase::Ended { until, .. } => until,
             Phase::Closing { send_at, .. } => send_at,
         }
     }

@@ -5,7 +5,7 @@ use super::protection::{Protection, Salt};
 use super::wire::denial::Denial;
 use super::wire::frame::Close;
 use super::wire::handshake::{Attempt, BARE_REQUEST, Cookie, Request, ToClient};
-use super::wire::parameters::Parameters;
+use super::wire::parameters::{Parameters, REDIRECTED_FLAG};
 use super::wire::sealed::{JoinBody, Verdict, write_withdraw};
 use super::wire::{FullId, VERSION, WireId, slot_of};
 use super::{EndpointState, Store};
@@ -110,7 +110,9 @@ impl Dialer {
     }
 
     fn start_again_if_late(&mut self, state: &mut EndpointState) {
-        if matches!(self.stage, Stage::Joining { .. }) && state.cx.now > self.dial.send_at + MAX_LATENESS {
+        // A server keeps a redirected client's place for the whole timeout.
+        let is_late = state.cx.now > self.dial.send_at + MAX_LATENESS && !self.dial.is_redirect();
+        if is_late && matches!(self.stage, Stage::Joining { .. }) {
             self.start_again(state, 0);
         }
     }
@@ -142,6 +144,15 @@ impl Dialer {
         self.dial.path.remote = path.remote;
         self.send_at(state.cx.now);
         Ok(Outcome::Pending)
+    }
+
+    /// As [`receive`](Self::receive), for a client that is accepted and takes nothing but more copies of that.
+    pub(super) fn receive_repeated_verdict(&mut self, datagram: &mut [u8]) -> Result<Outcome, Counter> {
+        let Stage::Joining { protection, .. } = &mut self.stage else { return Err(Counter::DroppedUnknown) };
+        match Verdict::open(datagram, protection) {
+            Some(Verdict::Accept(..)) => Ok(Outcome::Accepted),
+            _ => Err(Counter::DroppedDuplicate),
+        }
     }
 
     fn after_reply(&self, state: &EndpointState, reply: &[u8]) -> Result<Stage, Counter> {
@@ -238,12 +249,9 @@ impl Dialer {
             return self.write_request(state, datagram);
         };
         let DecodedCredentials { hello, token, .. } = self.dial.decoded_credentials(&state.cx);
-        JoinBody { hello, token, parameters: &state.store.parameters }.write(
-            datagram,
-            self.attempt,
-            cookie,
-            protection,
-        )
+        let mut parameters = state.store.parameters.clone();
+        parameters.extend(REDIRECTED_FLAG.into_iter().filter(|_| self.dial.is_redirect()));
+        JoinBody { hello, token, parameters: &parameters }.write(datagram, self.attempt, cookie, protection)
     }
 }
 

@@ -71,7 +71,7 @@ impl Native {
                 return taken;
             }
             return match ToClient::parse(datagram, Salt::of(state.config.protocol_id))? {
-                ToClient::Reset(token) => session.on_reset(&mut state.cx, token),
+                ToClient::Reset(token) => session.on_reset(state, token),
                 _ => Err(Counter::DroppedDuplicate),
             };
         }

@@ -26,7 +26,7 @@ use super::wire::{FullId, WireId};
 use super::{EndpointState, Store};
 use crate::base::datagram::Outbox;
 use crate::base::time::{Micros, NEVER};
-use crate::base::{Slot, StreamId};
+use crate::base::{DisconnectReason, Slot, StreamId};
 use crate::config::limits::OFFER_THRESHOLD;
 use crate::delivery::{
     ClockEstimate, Context, FIRST_PACKET, Mtu, ReceivedPackets, Receiver, Recovery, Sender,
@@ -90,11 +90,14 @@ impl Session {
         let (sender, overhead) =
             (Sender::new(slot, peer.receive_window), HEADER + protection.trailer() + MAX_WHOLE_HEADER);
         let mut connection = Connection::new(cx, (slot, side, path), recovery, sender, overhead);
-        let (local_id, peer_id, confirm_timeout) = match side {
-            // The first answer takes a round trip, which may be longer than the timeout.
-            Side::Client => (client_id, server_id.id, CONFIRM_TIMEOUT.max(config.timeout)),
-            Side::Server => (server_id.id, client_id, CONFIRM_TIMEOUT),
+        let (local_id, peer_id) = match side {
+            Side::Client => (client_id, server_id.id),
+            Side::Server => (server_id.id, client_id),
         };
+        // A redirected player is in the middle of a game, and must outlast the same outages as any other.
+        let is_brief = side == Side::Server && !peer.is_redirected;
+        // The first answer takes a round trip, which may be longer than the timeout.
+        let confirm_timeout = CONFIRM_TIMEOUT.max(if is_brief { 0 } else { config.timeout });
         connection.confirm_timeout = NonZeroU64::new(confirm_timeout);
         Self {
             connection,
@@ -197,6 +200,12 @@ impl crate::protocol::session::Session for Session {
     }
 
     fn on_timer(&mut self, state: &mut EndpointState) {
+        if self.redirect.is_active()
+            && self.connection.is_timed_out(state.cx.now, &state.config)
+            && self.move_on(state, DisconnectReason::TimedOut)
+        {
+            return;
+        }
         if self.connection.on_timer(&mut state.cx, &state.config) {
             self.resend_lost_control(&mut state.cx);
             self.keep_alive.on_timer(&self.connection, state.cx.now);

@@ -48,7 +48,9 @@ impl Session {
         };
         if matches!(self.connection.phase, Phase::Requested { .. }) {
             return Err(Counter::DroppedUnknown);
-        } else if !(on_path || may_roam && self.connection.carries_messages()) {
+        } else if !(on_path
+            || may_roam && (self.connection.carries_messages() || self.has_missed_release(on_path)))
+        {
             return Err(Counter::DroppedWrongAddress);
         }
         let number = expand(header.number, NUMBER_BITS, self.received.newest_seen() + 1);
@@ -70,7 +72,11 @@ impl Session {
             state.store.keys.prefetch(slot, Direction::Received);
             state.cx.prefetch_receive(slot);
         }
-        if !on_path && !self.on_other_path(state, (path, outbox), number, frames) {
+        if self.has_missed_release(on_path) {
+            self.received.mark_seen(number);
+            self.repeat_release(state, (outbox, path));
+            return Ok(());
+        } else if !on_path && !self.on_other_path(state, (path, outbox), number, frames) {
             return Err(Counter::DroppedWrongAddress);
         }
         self.connection.path.next_hop = path.next_hop;
@@ -89,13 +95,15 @@ impl Session {
     /// A server says that it does not have the connection. Only the one that made it knows the token.
     pub(in crate::protocol::native) fn on_reset(
         &mut self,
-        cx: &mut Context,
+        state: &mut EndpointState,
         token: ResetToken,
     ) -> Result<(), Counter> {
         if token != self.reset_token {
             return Err(Counter::DroppedCorrupt);
         }
-        self.connection.end(cx, DisconnectReason::Reset);
+        if !self.move_on(state, DisconnectReason::Reset) {
+            self.connection.end(&mut state.cx, DisconnectReason::Reset);
+        }
         Ok(())
     }
 

@@ -15,9 +15,13 @@ const RECEIVE_WINDOW: u32 = 2;
 const LARGEST_DATAGRAM: u32 = 3;
 const FRAMES: u32 = 4;
 const CHANNEL_LIMITS: u32 = 5;
+const REDIRECTED: u32 = 6;
 
-/// Three numbers, the frames and the channels, each with its tag and length.
-pub(crate) const MAX_PARAMETERS: usize = 3 * 6 + (2 + OptionalFrames::OURS.len()) + (3 + MAX_CHANNEL_TABLE);
+/// What a redirected client adds to its parameters.
+pub(crate) const REDIRECTED_FLAG: [u8; 2] = [REDIRECTED as u8, 0];
+/// Three numbers, the frames, the channels and that flag, each with its tag and length.
+pub(crate) const MAX_PARAMETERS: usize =
+    3 * 6 + (2 + OptionalFrames::OURS.len()) + (3 + MAX_CHANNEL_TABLE) + REDIRECTED_FLAG.len();
 
 pub(crate) type EncodedParameters = ArrayVec<u8, MAX_PARAMETERS>;
 
@@ -28,14 +32,17 @@ pub(crate) struct SessionParameters {
     pub receive_window: u32,
     largest_datagram: u32,
     pub frames: OptionalFrames,
+    /// The client is still on another server, so its first data packet may be a while in coming.
+    pub is_redirected: bool,
 }
 
 impl SessionParameters {
-    /// Those that a server's session keeps, with defaults for the rest.
+    /// Those that a server's session keeps, with defaults for the rest. Any client may have been redirected.
     pub fn kept(frames: OptionalFrames, largest_datagram: u16) -> Self {
         Self {
             frames,
             largest_datagram: u32::from(largest_datagram).max(MIN_DATAGRAM as u32),
+            is_redirected: true,
             ..DEFAULTS.session
         }
     }
@@ -70,6 +77,7 @@ const DEFAULTS: Parameters = Parameters {
         receive_window: 256 << 10,
         largest_datagram: 1472,
         frames: OptionalFrames::NONE,
+        is_redirected: false,
     },
     channels: [ChannelLimits { keys: 0, sizes: [1340, 1340, 1340, 1 << 20, 1340] }; CHANNELS],
 };
@@ -83,6 +91,7 @@ impl Parameters {
             receive_window: rules.receive_window,
             largest_datagram: config.largest_datagram() as u32,
             frames: OptionalFrames::from_list(&OptionalFrames::OURS),
+            is_redirected: false,
         };
         Self { session, channels: rules.channel_limits() }
     }
@@ -143,6 +152,7 @@ impl Parameters {
                 LARGEST_DATAGRAM => session.largest_datagram = number(MIN_DATAGRAM as u32, u32::MAX)?,
                 FRAMES => session.frames = OptionalFrames::from_list(value),
                 CHANNEL_LIMITS => read_channels(Reader(value), &mut parameters.channels)?,
+                REDIRECTED => session.is_redirected = true,
                 _ => {}
             }
         }

@@ -27,7 +27,8 @@ local CAUSES = {
     [0] = "the game's code", "shutdown", "stalled", "over a channel's limits", "protocol violation",
     "close timed out", "evicted", "redirected",
 }
-local PARAMETERS = { "timeout in ms", "receive window", "largest datagram", "optional frames", "channel limits" }
+local PARAMETERS = { "timeout in ms", "receive window", "largest datagram", "optional frames", "channel limits",
+    "redirected" }
 local BOTTLENECKS = { [0] = "none", "a transfer fills the path", "its send queue", "a queue on the path" }
 
 --- Each field's type, its label, and the arguments that follow those.

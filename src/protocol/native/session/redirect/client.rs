@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 
 use super::{MAX_DIAL, Session, reach};
 use crate::base::datagram::{Outbox, Path};
-use crate::base::time::{Micros, NEVER};
+use crate::base::time::{Micros, NEVER, SECOND};
 use crate::base::{Counter, DisconnectReason, RedirectError, Slot};
 use crate::config::limits::MAX_DATAGRAM;
 use crate::delivery::Context;
@@ -20,6 +20,8 @@ use crate::security::DecodedCredentials;
 
 /// A second of snapshots. The new server resends what matters of any more.
 const MAX_EARLY: usize = 32;
+/// A client leaves only on an acceptance this recent, since the new server may have timed an older one out.
+const MAX_VERDICT_AGE: Micros = SECOND;
 /// The old server's close is acknowledged this often, since nothing answers its repeats.
 const CLOSE_ACKS: usize = 3;
 
@@ -37,6 +39,8 @@ enum Stage {
 pub(super) struct Move {
     stage: Stage,
     dialer: Dialer,
+    /// When the newest copy of the new server's acceptance came.
+    accepted_at: Micros,
     /// The new server's first data packets, with their times of arrival. They wait until the old has closed.
     early: ArrayVec<(RecvBuffer, Micros), MAX_EARLY>,
 }
@@ -49,6 +53,16 @@ impl Move {
 
     fn drop_early(&mut self, cx: &mut Context, slot: Slot) {
         self.early.drain(..).for_each(|(buffer, _)| cx.events.pool.free(slot, buffer));
+    }
+
+    /// One that can still stay gives up sooner than one that would lose its connection.
+    fn renew_deadline(&mut self, timeout: Micros) {
+        let patience = if self.stage == Stage::Dialling { MAX_DIAL } else { MAX_DIAL.max(timeout) };
+        self.dialer.dial.give_up_at = self.accepted_at + patience;
+    }
+
+    fn is_fresh(&self, now: Micros) -> bool {
+        now <= self.accepted_at + MAX_VERDICT_AGE
     }
 
     fn is_from_new_server(&self, path: &Path) -> bool {
@@ -93,7 +107,7 @@ impl Session {
         let path = Path { remote: reach::target(server, own.remote), ..own };
         let mut dialer = Dialer::new(state, self.local_id, path, StoredCredentials::Received(buffer));
         dialer.dial.give_up_at = dialer.dial.give_up_at.min(state.cx.now + MAX_DIAL);
-        let mut attempt = Move { stage: Stage::Dialling, dialer, early: ArrayVec::new() };
+        let mut attempt = Move { stage: Stage::Dialling, dialer, accepted_at: 0, early: ArrayVec::new() };
         (self.redirect.number, self.redirect.is_active) = (number, true);
         if !reach::may_dial(path.remote, own.remote, &state.config.candidates) {
             self.fail_move(&mut state.cx, &mut attempt, RedirectError::Unreachable);
@@ -107,8 +121,6 @@ impl Session {
         if attempt.stage == Stage::Dialling {
             attempt.dialer.dial.report_redirect(cx, slot, Err(error));
             (self.connection.sender.is_on_hold, self.redirect.is_due) = (false, true);
-        } else if let RedirectError::Denied(reason) = error {
-            self.connection.end(cx, DisconnectReason::Denied(reason));
         } else {
             self.connection.end(cx, DisconnectReason::NoAnswer);
         }
@@ -128,12 +140,18 @@ impl Session {
             .get(slot)
             .filter(|attempt| attempt.is_from_new_server(path) && self.connection.carries_messages())?;
         let mut attempt = moves.remove(slot)?;
-        let taken = attempt.dialer.receive(state, path, datagram).map(|outcome| match outcome {
+        // A client that has said that it leaves holds to its admission. If it has roamed, the new server denies its
+        // Joins and takes its data packets.
+        let outcome = match attempt.stage {
+            Stage::Dialling => attempt.dialer.receive(state, path, datagram),
+            _ => attempt.dialer.receive_repeated_verdict(datagram),
+        };
+        let taken = outcome.map(|outcome| match outcome {
             // What came earlier was for a handshake that has been started again.
             Outcome::Pending => attempt.drop_early(&mut state.cx, slot),
             Outcome::Accepted => {
-                (self.connection.sender.is_on_hold, attempt.dialer.dial.give_up_at) =
-                    (true, state.cx.now + MAX_DIAL)
+                (self.connection.sender.is_on_hold, attempt.accepted_at) = (true, state.cx.now);
+                attempt.renew_deadline(state.config.timeout)
             }
             Outcome::Denied(reason) => {
                 self.fail_move(&mut state.cx, &mut attempt, RedirectError::Denied(reason))
@@ -171,6 +189,22 @@ impl Session {
         }
     }
 
+    /// The old server is gone, most likely after a close that was lost. Returns whether the client has a new one to go to.
+    #[cold]
+    pub(in crate::protocol::native::session) fn move_on(
+        &mut self,
+        state: &mut EndpointState,
+        reason: DisconnectReason,
+    ) -> bool {
+        let attempt = state.store.redirects.moves.get_mut(self.connection.slot);
+        // If both servers are silent, it is the client's own link that is gone.
+        let is_admitted = |attempt: &&mut Move| {
+            matches!(attempt.stage, Stage::Leaving | Stage::Released)
+                && (reason == DisconnectReason::Reset || attempt.is_fresh(state.cx.now))
+        };
+        attempt.filter(is_admitted).map(|attempt| attempt.stage = Stage::Released).is_some()
+    }
+
     /// Returns when it must be called again, or `None` if the outbox is too full for it.
     pub(super) fn advance_move(&mut self, state: &mut EndpointState, outbox: &mut Outbox) -> Option<Micros> {
         let slot = self.connection.slot;
@@ -200,10 +234,14 @@ impl Session {
             return Some(state.cx.now);
         }
         let dial_at = attempt.dialer.transmit(state, outbox)?;
+        let is_fresh = attempt.is_fresh(state.cx.now);
         match (attempt.stage, attempt.dialer.is_accepted()) {
             (Stage::Released, true) => return self.change_server(state, attempt, outbox).then_some(NEVER),
-            (Stage::Dialling, true) if !self.connection.sender.has_started_reliable(&state.cx) => {
-                (attempt.stage, self.redirect.is_due) = (Stage::Leaving, true)
+            (Stage::Dialling, true)
+                if is_fresh && !self.connection.sender.has_started_reliable(&state.cx) =>
+            {
+                (attempt.stage, self.redirect.is_due) = (Stage::Leaving, true);
+                attempt.renew_deadline(state.config.timeout)
             }
             (Stage::Dialling | Stage::Released, _) => self.redirect.is_due = false,
             _ => {}

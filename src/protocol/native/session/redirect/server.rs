@@ -4,14 +4,14 @@ use std::net::SocketAddr;
 
 use super::{MAX_DIAL, Session};
 use crate::base::bytes::Writer;
-use crate::base::datagram::Outbox;
+use crate::base::datagram::{Outbox, Path};
 use crate::base::saved::{RestoreError, Restored, StateReader, StateWriter, require};
 use crate::base::time::{Micros, NEVER};
 use crate::base::{DisconnectReason, RedirectError, Slot};
 use crate::delivery::Context;
 use crate::protocol::connection::Phase;
 use crate::protocol::native::EndpointState;
-use crate::protocol::native::wire::frame::{self, write_redirect};
+use crate::protocol::native::wire::frame::{self, Close, Control, write_redirect};
 use crate::protocol::native::wire::redirect::RedirectFrame;
 use crate::queues::{OtherServer, Payload, PayloadReader, PayloadWriter};
 use crate::security::DecodedCredentials;
@@ -75,6 +75,26 @@ impl Session {
             self.connection.phase =
                 Phase::Redirected { until: state.cx.now + state.config.close_timeout, awaits_worker: true };
         }
+    }
+
+    /// Whether a packet that comes now is from a client that the closes of its redirect have not reached.
+    #[inline]
+    pub(in crate::protocol::native::session) fn has_missed_release(&self, is_on_path: bool) -> bool {
+        match self.connection.phase {
+            Phase::Closing { reason: DisconnectReason::Redirected, .. } => !is_on_path,
+            Phase::Ended { repeats_close, .. } => repeats_close,
+            _ => false,
+        }
+    }
+
+    #[cold]
+    pub(in crate::protocol::native::session) fn repeat_release(
+        &mut self,
+        state: &mut EndpointState,
+        to: (&mut Outbox, &Path),
+    ) {
+        let close = Control::Close(Close::of(DisconnectReason::Redirected));
+        self.send_one(state, to, |session, cx, datagram| session.write_lone(cx, datagram, Some(close)));
     }
 
     pub(in crate::protocol::native::session) fn save_redirect(

@@ -1,16 +1,23 @@
 //! What a seed can choose.
 
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
 use fastrand::Rng;
-use tickwire::sim::Link;
+use tickwire::sim::{Buffer, Link, Tcp, Trace};
 use tickwire::{Channel, Cipher, Config, Delivery, Mode, Protocol, Resend, Security};
 
 use crate::support::{ms, secs};
 
+pub const SERVER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1)), 7777);
 pub const MAX_PLAYERS: usize = 5;
 const CHANNELS: [u8; 3] = [0, 7, 31];
 const KEYS: u16 = 3;
 
-fn pick<T: Copy>(rng: &mut Rng, options: &[T]) -> T {
+pub fn client_address(number: u8) -> SocketAddr {
+    SocketAddr::from(([198, 51, 100, 1 + number], 4000))
+}
+
+pub fn pick<T: Copy>(rng: &mut Rng, options: &[T]) -> T {
     options[rng.usize(..options.len())]
 }
 
@@ -73,6 +80,29 @@ pub fn link(rng: &mut Rng, protocol: Protocol) -> Link {
     let link = link.bandwidth(pick(rng, &[0, 0, 500_000, 10_000_000]), ms(pick(rng, &[10, 300])));
     let largest = pick(rng, &[548, 1000, 1472, 9000, 9000]);
     if protocol == Protocol::Native { link.corruption(corruption).max_datagram(largest) } else { link }
+}
+
+/// A native link, often with a bottleneck of the kind that real paths have.
+pub fn path(rng: &mut Rng) -> Link {
+    let link = link(rng, Protocol::Native);
+    match rng.u8(..8) {
+        0 => link.policer(rng.u64(500_000..5_000_000), rng.usize(10_000..100_000)),
+        1 => link
+            .bandwidth(rng.u64(500_000..3_000_000), ms(200))
+            .competing_flow(pick(rng, &[Tcp::Reno, Tcp::Cubic]), ms(40)),
+        2 => link.trace(cellular_trace(rng), Buffer::Bytes(1 << 20)),
+        _ => link,
+    }
+}
+
+/// Grants of a few packets, and now and then a pause.
+fn cellular_trace(rng: &mut Rng) -> Trace {
+    let gaps = (0..500).map(|_| if rng.u8(..) == 0 { rng.u64(100..800) } else { pick(rng, &[0, 0, 1, 9]) });
+    let times = gaps.scan(ms(1), |time, gap| {
+        *time += ms(gap);
+        Some(*time)
+    });
+    Trace::new(times).unwrap()
 }
 
 pub fn delivery(rng: &mut Rng, protocol: Protocol) -> Delivery {

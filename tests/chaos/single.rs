@@ -1,25 +1,17 @@
-//! One seed picks a configuration, a workload and the faults. Every event is checked against the
-//! promises; then the network heals, and everything must drain.
-//!
-//! `TICKWIRE_SEEDS=0..100000` runs other seeds, and `TICKWIRE_SEEDS=7` just one.
-
-mod choices;
-mod model;
-mod restarts;
+//! One server and a few players, on each protocol.
 
 use std::net::SocketAddr;
 
 use fastrand::Rng;
 use tickwire::sim::{Link, Simulator};
 use tickwire::{
-    Client, Config, ConnectionId, Credentials, DisconnectReason, Event, Host, Mode, Protocol, SendError,
-    Server,
+    Client, Config, ConnectionId, Credentials, DisconnectReason, Event, Host, Protocol, SendError, Server,
 };
 
-use crate::pair::{SERVER, client_address};
+use crate::choices::{self, SERVER, client_address};
+use crate::conversation::{CLIENT_SIDE, Conversation, SERVER_SIDE};
 use crate::support::seeds::run_seeds;
-use crate::support::{ms, numbered, secs};
-use model::{CLIENT_SIDE, Conversation, SERVER_SIDE};
+use crate::support::{ms, secs};
 
 /// Seeds outside the usual range that reach rare states: a repeated Join after roaming, an outage right after the Verdict, a shard
 /// with no record left for a resend, and a full window of packets whose acks are all withheld.
@@ -43,7 +35,6 @@ struct World {
     rng: Rng,
     sim: Simulator,
     config: Config,
-    requires_approval: bool,
     server: Server,
     server_reads: bool,
     players: Vec<Player>,
@@ -77,16 +68,7 @@ impl World {
         let config = choices::config(&mut rng, protocol);
         let requires_approval = rng.bool() && protocol != Protocol::Radon;
         let server = sim.server(SERVER, config.clone().require_approval(requires_approval)).unwrap();
-        let mut world = Self {
-            protocol,
-            rng,
-            sim,
-            config,
-            requires_approval,
-            server,
-            server_reads: true,
-            players: Vec::new(),
-        };
+        let mut world = Self { protocol, rng, sim, config, server, server_reads: true, players: Vec::new() };
         (0..world.rng.u8(1..=3)).for_each(|_| world.add_player());
         world
     }
@@ -122,26 +104,9 @@ impl World {
     }
 
     fn send(&mut self, player: usize, side: usize) {
-        let mut rng = self.rng.fork();
-        let delivery = choices::delivery(&mut rng, self.protocol);
-        let protocol = self.protocol;
-        let (size, count) = choices::burst(
-            &mut rng,
-            self.config.message_size_limit(delivery) - model::prefix(protocol).len(),
-        );
-        let Some((host, id, conversation)) = self.end(player, side) else { return };
-        for _ in 0..count {
-            let number = conversation.next_number(side);
-            let (delivery, bounded) = choices::options(&mut rng, delivery, number, protocol);
-            match host.send(id, delivery, &[model::prefix(protocol), &numbered(number, size)].concat()) {
-                Ok(()) => conversation.on_sent(side, delivery, size, bounded),
-                // The limit of what RakNet does not split follows the MTU.
-                Err(SendError::TooLarge { .. }) if protocol == Protocol::RakNet => {}
-                // Nor has it receipts for an unreliable message that it splits.
-                Err(SendError::Unsupported(_))
-                    if protocol == Protocol::RakNet && delivery.mode() == Mode::Unreliable => {}
-                Err(error) => assert!(matches!(error, SendError::Full | SendError::NotConnected), "{error}"),
-            }
+        let (rng, config) = (self.rng.fork(), self.config.clone());
+        if let Some((host, id, conversation)) = self.end(player, side) {
+            conversation.send_burst(side, rng, &config, (host, id));
         }
     }
 
@@ -264,8 +229,8 @@ impl World {
     }
 }
 
-/// Returns how many messages were delivered. `each_tick` adds a fault of its own.
-fn run(seed: u64, protocol: Protocol, mut each_tick: impl FnMut(&mut World)) -> usize {
+/// Returns how many messages were delivered.
+fn run(seed: u64, protocol: Protocol) -> u64 {
     let mut world = World::new(seed, protocol);
     let (tick, sends_per_tick, calm) = (world.rng.u64(5..=33), world.rng.usize(1..6), world.rng.u8(4..40));
     for _ in 0..world.rng.usize(50..200) {
@@ -276,7 +241,6 @@ fn run(seed: u64, protocol: Protocol, mut each_tick: impl FnMut(&mut World)) -> 
         if world.rng.u8(..calm) == 0 {
             world.misbehave();
         }
-        each_tick(&mut world);
         world.step(tick);
     }
     world.heal();
@@ -295,20 +259,20 @@ fn run(seed: u64, protocol: Protocol, mut each_tick: impl FnMut(&mut World)) -> 
     world.run_until("closed", |world| world.players.iter().all(|player| player.conversation.is_over()));
     world.step(10);
     assert_eq!((world.sim.resources_in_use(), world.server.connections().len()), (0, 0));
-    world.players.iter().map(|player| player.conversation.delivered()).sum()
+    world.players.iter().map(|player| player.conversation.delivered() as u64).sum()
 }
 
 #[test]
 fn promises_hold_for_any_configuration_and_faults() {
-    run_seeds("0..400", &RARE_SEEDS, |seed| run(seed, Protocol::Native, |_| {}) as u64);
+    run_seeds("0..400", &RARE_SEEDS, |seed| run(seed, Protocol::Native));
 }
 
 #[test]
 fn they_hold_on_raknet() {
-    run_seeds("0..200", &RARE_RAKNET_SEEDS, |seed| run(seed, Protocol::RakNet, |_| {}) as u64);
+    run_seeds("0..200", &RARE_RAKNET_SEEDS, |seed| run(seed, Protocol::RakNet));
 }
 
 #[test]
 fn they_hold_on_radon() {
-    run_seeds("0..100", &[], |seed| run(seed, Protocol::Radon, |_| {}) as u64);
+    run_seeds("0..100", &[], |seed| run(seed, Protocol::Radon));
 }

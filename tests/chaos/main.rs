@@ -1,0 +1,13 @@
+//! One seed picks a configuration, a workload and the faults. Every event is checked against the
+//! promises; then the network heals, and everything must drain.
+//!
+//! `TICKWIRE_SEEDS=0..100000` runs other seeds, and `TICKWIRE_SEEDS=7` just one.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod choices;
+mod cluster;
+mod conversation;
+mod flow;
+mod single;
+#[path = "../support/mod.rs"]
+mod support;
