@@ -1,9 +1,10 @@
-//! Modules import downward only, in the layers of `docs/architecture.md`, and never in a circle.
+//! Modules import downward only, in the layers of `docs/architecture.md`, and never in a circle. Unsafe code is
+//! only where that page says.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod imports;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use imports::Crate;
 
@@ -97,4 +98,24 @@ fn imports_are_seen_through_the_root_in_groups_and_in_expressions() {
         assert!(forbidden_uses(&library)[0].starts_with("base uses host"), "{base}");
         assert!(library.circles().into_iter().eq(["base uses host", "host uses base"]), "{base}");
     }
+}
+
+fn rust_files(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let entries = entries.filter(|path| !path.ends_with("tests") && !path.ends_with("target"));
+    let files = entries.flat_map(|path| if path.is_dir() { rust_files(&path) } else { vec![path] });
+    files.filter(|path| path.extension() == Some("rs".as_ref())).collect()
+}
+
+#[test]
+fn the_manual_lists_every_place_that_allows_unsafe_code_and_no_other() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let table = include_str!("../../docs/architecture.md").split("## Unsafe code").nth(1).unwrap();
+    let cells = table.lines().filter_map(|row| row.strip_prefix("| `")?.split_once("` |"));
+    let listed: Vec<PathBuf> =
+        cells.flat_map(|(cell, _)| cell.split("`, `")).map(|place| root.join(place)).collect();
+    let mut files = ["src", "tools"].map(|folder| rust_files(&root.join(folder))).concat();
+    files.retain(|file| std::fs::read_to_string(file).unwrap().contains("unsafe_code"));
+    assert_eq!(files.iter().find(|file| !listed.iter().any(|place| file.starts_with(place))), None);
+    assert_eq!(listed.iter().find(|place| !files.iter().any(|file| file.starts_with(place))), None);
 }

@@ -2,11 +2,12 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream, UdpSocket};
+use std::sync::{Arc, Barrier};
 
 use tickwire::ops::MetricsEndpoint;
-use tickwire::{Counter, DisconnectReason, Mode, Resource, Server};
+use tickwire::{Counter, DisconnectReason, Event, Handler, HandlerServer, Mode, Resource, Server};
 
-use crate::support::live::{backends, bind, connect, run};
+use crate::support::live::{backends, bind, bind_with, connect, run};
 use crate::support::{ms, numbered, secs, small};
 
 /// Sends a request, and reads the response. That is empty if the server has reset the connection.
@@ -87,20 +88,40 @@ fn the_endpoint_serves_metrics_and_survives_bad_requests() {
     assert!(get(address, GET_HEALTH).starts_with("HTTP/1.1 503"));
 }
 
+/// Holds its shard in the first tick, between two meetings with the test.
+struct Stall(Option<Arc<Barrier>>);
+
+impl Handler for Stall {
+    fn event(&mut self, _: &mut Server, _: Event) {}
+
+    fn tick(&mut self, _: &mut Server) {
+        self.0.take().inspect(|barrier| _ = (barrier.wait(), barrier.wait()));
+    }
+}
+
 #[test]
 fn every_datagram_is_either_read_or_counted_as_the_kernels_drop() {
     for config in backends() {
-        let mut server = bind("127.0.0.1:0", config.socket_buffer(1).batch_window(ms(20))).unwrap();
-        let (socket, mut sent) = (UdpSocket::bind("0.0.0.0:0").unwrap(), 0);
-        let count = |server: &Server, counter| server.counters().get(counter);
-        while count(&server, Counter::DroppedByKernel) == 0 {
-            (0..3000)
-                .for_each(|_| sent += u64::from(socket.send_to(&[0; 1000], server.local_addr()).is_ok()));
-            assert!(server.wait(ms(20)).is_ok() && sent < 500_000);
-        }
-        assert!((0..1000).any(|_| server.wait(ms(20)).is_ok()
-            && count(&server, Counter::DroppedByKernel) + count(&server, Counter::DatagramsReceived)
-                == sent));
+        let barrier = Arc::new(Barrier::new(2));
+        let bind = |address, config| HandlerServer::bind(address, config, |_| Stall(Some(barrier.clone())));
+        let server = bind_with("127.0.0.1:0", config.socket_buffer(1), bind).unwrap();
+        let socket = UdpSocket::bind("0.0.0.0:0").unwrap();
+        barrier.wait();
+        let sent =
+            (0..5000).filter(|_| socket.send_to(&[0; 1000], server.local_addr()).is_ok()).count() as u64;
+        barrier.wait();
+        let count = |counter| server.monitor().counters().get(counter);
+        let counts = || [Counter::DroppedByKernel, Counter::DatagramsReceived].map(count);
+        let is_complete = |_| {
+            std::thread::sleep(ms(20));
+            counts().iter().sum::<u64>() == sent
+        };
+        assert!(
+            (0..1000).any(is_complete) && counts()[0] > 0,
+            "{:?} of {sent} on {:?}",
+            counts(),
+            server.io_backend()
+        );
     }
 }
 

@@ -35,7 +35,7 @@ spec:
             fsGroup: 65532
           containers:
             - name: tickwire
-              image: tickwire:0.1.0
+              image: tickwire:0.2.0
               args:
                 - serve
                 - --agones

@@ -25,7 +25,7 @@ spec:
           secret: {secretName: tickwire-load, defaultMode: 0440}
       containers:
         - name: load
-          image: tickwire:0.1.0
+          image: tickwire:0.2.0
           env:
             - name: INDEX
               valueFrom:

@@ -24,7 +24,8 @@ use player::Player;
 use witness::Witness;
 use zone::{Guest, Zone};
 
-const RARE_SEEDS: [u64; 0] = [];
+/// Seeds outside the usual range that reach rare states: a keyed message that a restart overtakes, and outages in a redirect.
+const RARE_SEEDS: [u64; 7] = [416, 430, 437, 601, 617, 637, 1030];
 
 /// Those whose connections the games' events are checked against.
 #[derive(Default)]

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.16)
 project(tickwire_examples C CXX)
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 17)
-find_package(tickwire 0.1 REQUIRED)
+find_package(tickwire 0.2 REQUIRED)
 
 foreach(linking static shared)
   add_executable(server_${linking} server.c)

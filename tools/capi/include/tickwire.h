@@ -1728,7 +1728,7 @@ tickwire_status tickwire_get_budget(struct tickwire_host *host,
 // What this thread's last error was, in words. The text is the library's, and changes with the next error.
 const char *tickwire_last_error(void);
 
-// The library's version, such as "0.1.0".
+// The library's version, such as "0.2.0".
 const char *tickwire_version(void);
 
 // Writes a new secret key for a server.

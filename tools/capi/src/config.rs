@@ -5,7 +5,7 @@ use std::ffi::c_char;
 use engine::settings::Settings;
 use engine::{Config, TokenKey};
 
-use crate::pointers::{destroy, exclusive, output, parsed, text};
+use crate::pointers::{create, destroy, exclusive, parsed, text};
 use crate::status::{Outcome, TICKWIRE_ERROR_CONFIG, failure, guard, in_c_terms, tickwire_status};
 
 /// The settings of a server or a client. A host copies them as it starts.
@@ -54,14 +54,9 @@ impl tickwire_config {
 /// Creates a configuration with the default settings.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_config_create(out: *mut *mut tickwire_config) -> tickwire_status {
+    let (settings, base) = (Settings::default(), Config::default());
     guard(|| {
-        output(out, "out")?.write(Box::into_raw(Box::new(tickwire_config {
-            settings: Settings::default(),
-            base: Config::default(),
-            token_keys: None,
-            has_bad_server_key: false,
-        })));
-        Ok(())
+        create(out, || Ok(tickwire_config { settings, base, token_keys: None, has_bad_server_key: false }))
     })
 }
 

@@ -130,12 +130,15 @@ impl EventQueue {
             && self.deferred.len() < MAX_DEFERRED
             && let Some(event) = batch.rest.next().map(tickwire_event::new)
         {
-            let user = self.users.get_or_insert(event.connection);
-            if user.connected_in_poll == self.polls {
-                self.deferred.push_back(event);
-                continue;
-            } else if matches!(event.kind, TICKWIRE_EVENT_CONNECTED | TICKWIRE_EVENT_ARRIVED) {
-                user.connected_in_poll = self.polls;
+            match (self.users.of_event(&event), event.kind) {
+                (Some(user), _) if user.connected_in_poll == self.polls => {
+                    self.deferred.push_back(event);
+                    continue;
+                }
+                (Some(user), TICKWIRE_EVENT_CONNECTED | TICKWIRE_EVENT_ARRIVED) => {
+                    user.connected_in_poll = self.polls
+                }
+                _ => {}
             }
             out.push(self.users.attach(event));
         }

@@ -6,7 +6,7 @@ use engine::{ConnectionId, LinkQuality, SendError};
 
 use crate::connection::tickwire_connection;
 use crate::host::{host_of, tickwire_host};
-use crate::pointers::{give, output, write_grown, write_sized};
+use crate::pointers::{give, write_grown, write_sized};
 use crate::send::plain_delivery;
 use crate::status::{guard, tickwire_status};
 use crate::verdicts::{verdict_code, way_bits};
@@ -157,10 +157,7 @@ pub unsafe extern "C" fn tickwire_get_channel_stats(
 /// Gives the microseconds since the host started, on a clock that never steps.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickwire_clock(host: *mut tickwire_host, out: *mut u64) -> tickwire_status {
-    guard(|| {
-        output(out, "out")?.write(host_of(host)?.clock().as_micros() as u64);
-        Ok(())
-    })
+    guard(|| give(out, host_of(host)?.clock().as_micros() as u64))
 }
 
 /// On a client, gives an estimate of what the server's `tickwire_clock` reads now. It is 0 while there is none.

@@ -150,7 +150,7 @@ pub extern "C" fn tickwire_last_error() -> *const c_char {
     LAST_ERROR.with(|buffer| buffer.as_ptr().cast_const().cast())
 }
 
-/// The library's version, such as "0.1.0".
+/// The library's version, such as "0.2.0".
 #[unsafe(no_mangle)]
 pub extern "C" fn tickwire_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use engine::ConnectionId;
 
 use crate::connection::{TICKWIRE_NO_CONNECTION, tickwire_connection};
-use crate::events::{TICKWIRE_EVENT_LEFT, tickwire_event};
+use crate::events::{TICKWIRE_EVENT_DELIVERED, TICKWIRE_EVENT_LEFT, TICKWIRE_EVENT_LOST, tickwire_event};
 
 /// The user pointer of a connection that the game has seen.
 #[derive(Clone, Copy)]
@@ -38,13 +38,21 @@ impl UserPointers {
 
     /// Gives an event its connection's pointer. The game frees that when the connection leaves, though receipts may follow.
     pub fn attach(&mut self, event: tickwire_event) -> tickwire_event {
-        let pointer = &mut self.get_or_insert(event.connection).pointer;
+        let Some(UserPointer { pointer, .. }) = self.of_event(&event) else { return event };
         let user = if event.kind == TICKWIRE_EVENT_LEFT { std::mem::take(pointer) } else { *pointer };
         tickwire_event { user, ..event }
     }
 
-    /// The entry for an event's connection. It replaces that of an earlier connection with the same
-    /// index.
+    /// The entry for an event's connection. A receipt can come after its connection has been handed over, and another
+    /// has taken the index.
+    pub fn of_event(&mut self, event: &tickwire_event) -> Option<&mut UserPointer> {
+        match event.kind {
+            TICKWIRE_EVENT_DELIVERED | TICKWIRE_EVENT_LOST => self.get(event.connection),
+            _ => Some(self.get_or_insert(event.connection)),
+        }
+    }
+
+    /// It replaces the entry of an earlier connection with the same index.
     pub fn get_or_insert(&mut self, connection: tickwire_connection) -> &mut UserPointer {
         let user = &mut self.0[ConnectionId::from_bits(connection).index()];
         if user.connection != connection {

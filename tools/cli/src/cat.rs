@@ -16,7 +16,7 @@ use tickwire::settings::parse_duration;
 use tickwire_load::protocols;
 
 use crate::error::usage;
-use crate::options::{ConnectionArgs, read_secret};
+use crate::options::{Address, ConnectionArgs, read_secret};
 
 /// How often to check whether everything has been acknowledged, since no event signals that.
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -25,7 +25,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 pub struct Args {
     /// The server
     #[arg(value_name = "ADDR")]
-    address: String,
+    address: Address,
     /// unreliable, unreliable-sequenced, reliable, reliable-ordered or reliable-sequenced [default: reliable-ordered, or reliable on radon]
     #[arg(long, value_name = "M")]
     mode: Option<Mode>,
@@ -107,7 +107,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         return Err(usage(format_args!("{protocol} has no {wanted} mode")));
     }
     let (delivery, limit) = (mode.on(args.channel), config.message_size_limit(mode.on(args.channel)));
-    let mut swarm = Swarm::new(&args.address, config)?;
+    let mut swarm = Swarm::new(&args.address.0, config)?;
     let connection = swarm.connect(&credentials)?;
     let (output, on_terminal) = (BufWriter::new(io::stdout().lock()), io::stdout().is_terminal());
     let mut cat = Cat {
@@ -122,7 +122,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 
     cat.print_while(|cat| cat.swarm.connections().is_empty())?;
     if let (Some(reason), 0) = (cat.ended, cat.swarm.counters().get(tickwire::Counter::Connects)) {
-        bail!("cannot connect to {}: {reason}", args.address);
+        bail!("cannot connect to {}: {reason}", args.address.0);
     }
     // The lines before one that cannot be sent are still delivered and answered.
     let outcome = cat.send_input(delivery, limit).and_then(|unsent| cat.finish(args.linger).and(unsent));

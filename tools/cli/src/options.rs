@@ -86,7 +86,7 @@ impl ConnectionArgs {
     }
 }
 
-/// A host and a port.
+/// A host and a port. A port alone is on loopback.
 #[derive(Clone)]
 pub struct Address(pub String);
 

@@ -8,16 +8,17 @@ use tickwire::sim::Link;
 use tickwire_load::{LinkBuilder, Relay, RelayCounts, interrupt_flag};
 
 use crate::error::usage;
+use crate::options::Address;
 use crate::stdout::say;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The server to forward to
     #[arg(value_name = "ADDR")]
-    server: String,
+    server: Address,
     /// The address for clients to connect to instead
     #[arg(long, default_value = "127.0.0.1:7778", value_name = "ADDR")]
-    listen: String,
+    listen: Address,
     /// The delay in each direction
     #[arg(long, value_name = "T")]
     delay: Option<String>,
@@ -133,7 +134,7 @@ fn add_change(builder: &mut LinkBuilder, change: &str) -> anyhow::Result<()> {
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let (up, down) = args.links()?;
     let (mut relay, stop) =
-        (Relay::with_links(&args.listen, &args.server, up, down, args.seed)?, interrupt_flag()?);
+        (Relay::with_links(&args.listen.0, &args.server.0, up, down, args.seed)?, interrupt_flag()?);
     if args.shared {
         relay.share_link();
     }

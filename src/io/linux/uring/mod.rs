@@ -62,6 +62,15 @@ pub(crate) struct Uring {
     counters: IoCounters,
 }
 
+/// A kernel that does not know one of the ring's flags says only "invalid argument".
+fn explain_setup_error(error: io::Error) -> io::Error {
+    if error.kind() == io::ErrorKind::InvalidInput {
+        io::Error::other("this kernel is older than 6.1")
+    } else {
+        error
+    }
+}
+
 impl Uring {
     /// `completions` is the room in the completion queue, at least twice a batch.
     pub fn new(
@@ -78,7 +87,7 @@ impl Uring {
                 .setup_taskrun_flag()
                 .setup_submit_all()
                 .setup_cqsize(completions);
-            let ring = builder.build(batching.datagrams as u32)?;
+            let ring = builder.build(batching.datagrams as u32).map_err(explain_setup_error)?;
             // This spares each request an atomic count on the file.
             ring.submitter().register_files(&sockets.fds().collect::<Vec<_>>())?;
 

@@ -14,7 +14,7 @@ use tickwire_load::limits::{MAX_CLIENTS, MAX_GENERATORS, MAX_SHARDS};
 use tickwire_load::{BotLibrary, Group, LoadTest, Misbehavior, Preset, Progress, Report, Scenario, Verdict};
 
 use crate::error::{Missed, usage};
-use crate::options::{ConnectionArgs, count_up_to, read_secret, warn_of_trust};
+use crate::options::{Address, ConnectionArgs, count_up_to, read_secret, warn_of_trust};
 pub use output::require_pass;
 use output::{Output, OutputArgs};
 pub use report::{ReportArgs, report};
@@ -30,6 +30,10 @@ fn utc_time(text: &str) -> Result<SystemTime, &'static str> {
     time.ok_or("expected a time in UTC, such as 2030-01-01T12:00:00Z")
 }
 
+fn address_or_url(text: &str) -> Result<String, &'static str> {
+    if text.contains("://") { Ok(text.to_owned()) } else { text.parse().map(|Address(address)| address) }
+}
+
 fn misbehaving_clients(text: &str) -> Result<(Misbehavior, usize), String> {
     let (kind, count) = text.split_once('=').ok_or("expected vanish=N, crawl=N or deaf=N")?;
     let kind = kind.trim().parse::<Misbehavior>().map_err(|problem| problem.to_string())?;
@@ -41,7 +45,7 @@ fn misbehaving_clients(text: &str) -> Result<(Misbehavior, usize), String> {
 pub struct Args {
     /// The server, or several to divide the clients among
     #[arg(required = true, value_name = "ADDR")]
-    addresses: Vec<String>,
+    addresses: Vec<Address>,
     /// What the clients do: tick, echo, bulk, churn, idle, zone, or a scenario file [default: echo, or the bot]
     #[arg(long, value_name = "NAME|FILE")]
     scenario: Option<String>,
@@ -90,7 +94,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Put the server's own figures in the report, from its metrics at this address. It can be repeated
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_parser = address_or_url, value_name = "ADDR")]
     metrics: Vec<String>,
     /// Trust only the server with this public key; give one, or one for each server
     #[arg(long, value_name = "KEY")]
@@ -188,7 +192,10 @@ impl Args {
 
     fn test(&self, scenario: &Scenario, config: Config) -> anyhow::Result<LoadTest> {
         let (first, others) = self.addresses.split_first().context("there is no server")?;
-        let test = others.iter().fold(scenario.against(first, config.clone())?, LoadTest::server);
+        let test = others
+            .iter()
+            .map(|other| &other.0)
+            .fold(scenario.against(&first.0, config.clone())?, LoadTest::server);
         let test = self.metrics.iter().fold(test, LoadTest::metrics);
         let mut test =
             self.with_credentials(test, &config)?.shards(self.shards).thresholds(&self.output.threshold);

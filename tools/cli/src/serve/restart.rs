@@ -77,6 +77,17 @@ mod tests {
         }
     }
 
+    /// The state of each app and of one client, as 0.2.0 saved them.
+    #[test]
+    fn a_saved_state_of_each_app_opens_whole() {
+        let backlog = b"\x01\x02\0\0\0\xff\xff\xff\xff\x03\x01hi";
+        assert_eq!(reopen(Echo::new(1), [b"", backlog]).unwrap(), [&b""[..], backlog]);
+        let [world, player] = [12, 29].map(|len| Vec::from_iter(1..=len));
+        assert_eq!(reopen(World::new(1, false), [&world, &player]).unwrap(), [world, player]);
+        let zone = include_bytes!("../../../../tests/released/0.2.0/zone.bin");
+        assert_eq!(reopen(ZoneApp::new(2, 1).unwrap(), [zone, b""]).unwrap()[0], zone);
+    }
+
     tickwire_fuzz::target!(fuzz_app_states, |bytes: &[u8]| {
         let [app, len, state @ ..] = bytes else { return };
         let state = state.split_at(state.len().min((*len).into())).into();

@@ -1,9 +1,9 @@
 //! The `zone` app.
 
-use tickwire::{ConnectionId, Event, Host, Server};
-use tickwire_load::zone::{SIDE, Zone};
+use tickwire::{ConnectionId, Event, Host, SendError, Server};
+use tickwire_load::zone::{CHAT_CHANNEL, SIDE, Zone};
 
-use super::close_code::SHUTTING_DOWN;
+use super::close_code::{SHUTTING_DOWN, TOO_SLOW};
 use super::game::{Damaged, Game};
 use super::ticker::Ticker;
 
@@ -36,9 +36,16 @@ impl Game for ZoneApp {
     }
 
     fn on_event(&mut self, host: &mut Host, event: Event) {
-        // Only a world that was restored with more NPCs than `npcs` can be full.
-        if self.zone.on_event(&event).is_err() {
-            host.close(event.connection(), SHUTTING_DOWN);
+        match event {
+            Event::Message(chat) if chat.channel() == CHAT_CHANNEL => {
+                let outcome = host.send(chat.connection(), chat.delivery(), chat.bytes());
+                if outcome == Err(SendError::Full) && chat.mode().is_reliable() {
+                    host.close(chat.connection(), TOO_SLOW);
+                }
+            }
+            // Only a world that was restored with more NPCs than `npcs` can be full.
+            _ if self.zone.on_event(&event).is_err() => host.close(event.connection(), SHUTTING_DOWN),
+            _ => {}
         }
     }
 

@@ -1,4 +1,4 @@
-//! The bot of the `zone` scenario. An input counts as answered when the server says that it has got that far.
+//! The player of the `zone` scenario. An input counts as answered when the server says that it has got that far.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -14,6 +14,7 @@ use crate::world::TICK;
 /// An input that has waited behind this many others gives no round trip.
 const MAX_TIMED: usize = 1024;
 
+/// The bot of the `zone` scenario. It wanders, and keeps a replica.
 pub struct ZoneBot {
     replica: Replica,
     has_begun: bool,

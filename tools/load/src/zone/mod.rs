@@ -8,7 +8,7 @@ mod server;
 
 use std::f32::consts::TAU;
 
-pub(crate) use bot::ZoneBot;
+pub use bot::ZoneBot;
 pub use npcs::Npcs;
 pub use server::Zone;
 use tickwire::Mode;
@@ -21,6 +21,8 @@ use crate::world::TICK;
 pub const SIDE: f32 = 900.0;
 /// How inputs are sent.
 pub const INPUT_MODE: Mode = Mode::UnreliableSequenced;
+/// The server sends a message on this channel back to its player.
+pub const CHAT_CHANNEL: u8 = 1;
 /// A player runs at this many metres a second.
 const RUNNING_SPEED: f32 = 5.0;
 

@@ -1,11 +1,7 @@
-//! Churn, loss and mixed modes on two shards. `TICKWIRE_SOAK=20m` runs it in earnest.
-#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+//! Churn, loss and mixed modes on two shards.
 
-mod support;
-
-use std::time::{Duration, Instant};
-
-use support::{Daemon, load, scrape, scratch};
+use crate::support::{Daemon, load, scratch};
+use crate::{await_empty_pools, full_length, resident_kib};
 
 const GROUPS: &str = r#"
 [[group]]
@@ -36,25 +32,11 @@ link = { delay = "5ms", loss = "5%" }
 stream = [{ size = 300000, rate = 0.5 }]
 "#;
 
-/// Without the pages of its program, which the kernel brings in and drops as it likes.
-fn resident_kib(server: &Daemon) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", server.child.id())).unwrap();
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix("RssAnon:"))
-        .unwrap()
-        .trim_end_matches("kB")
-        .trim()
-        .parse()
-        .unwrap()
-}
-
 #[test]
 fn memory_stays_flat_every_pool_fills_again_and_nothing_is_lost() {
-    let (duration, clients) =
-        std::env::var("TICKWIRE_SOAK").map_or(("3s".to_owned(), 20), |duration| (duration, 200));
+    let (seconds, clients) = full_length().map_or((3, 20), |length| (length.as_secs(), 200));
     let stage =
-        format!("clients = {clients}\nstage = [{{ duration = '{duration}', clients = {clients} }}]\n");
+        format!("clients = {clients}\nstage = [{{ duration = '{seconds}s', clients = {clients} }}]\n");
     let mut server = Daemon::start("serve --shards 2 --max-connections 1000 --metrics 0");
     let (metrics, before) = (server.logged("metrics on http://"), resident_kib(&server));
     let report =
@@ -66,19 +48,7 @@ fn memory_stays_flat_every_pool_fills_again_and_nothing_is_lost() {
             "{mode}: {counts}"
         );
     }
-    let started = Instant::now();
-    loop {
-        let page = scrape(&metrics);
-        let in_use: Vec<&str> = page
-            .lines()
-            .filter(|line| line.starts_with("tickwire_fill_ratio{") && !line.ends_with(" 0"))
-            .collect();
-        if in_use.is_empty() && page.contains("tickwire_fill_ratio{") {
-            break;
-        }
-        assert!(started.elapsed() < Duration::from_secs(60), "{in_use:?}");
-        std::thread::sleep(Duration::from_millis(100));
-    }
+    await_empty_pools(&metrics);
     let after = resident_kib(&server);
     println!(
         "{} connections, {}; {before} KiB resident before and {after} after",
