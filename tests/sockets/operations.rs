@@ -110,7 +110,7 @@ fn every_datagram_is_either_read_or_counted_as_the_kernels_drop() {
         let sent =
             (0..5000).filter(|_| socket.send_to(&[0; 1000], server.local_addr()).is_ok()).count() as u64;
         barrier.wait();
-        let count = |counter| server.monitor().counters().get(counter);
+        let count = |counter| server.monitor().snapshot().counters().get(counter);
         let counts = || [Counter::DroppedByKernel, Counter::DatagramsReceived].map(count);
         let is_complete = |_| {
             std::thread::sleep(ms(20));

@@ -2,8 +2,8 @@
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Once};
 
 use core_affinity::CoreId;
 use crossbeam_channel::Sender;
@@ -108,7 +108,11 @@ impl ShardThreads {
             (shard_threads.io, uring_error) = (io, uring_error.or(error));
         }
         if let Some(cause) = uring_error {
-            tracing::warn!("io_uring is not available ({cause}); using recvmmsg and sendmmsg");
+            // A load test starts many hosts, and the cause is the same for all.
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
+                tracing::warn!("io_uring is not available ({cause}); using recvmmsg and sendmmsg")
+            });
             shard_threads.io = IoBackend::Mmsg;
         }
         Ok((shard_threads, outcomes))
