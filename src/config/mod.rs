@@ -359,6 +359,11 @@ impl Config {
         self.socket_buffer
     }
 
+    /// What [`tick_interval`](Self::tick_interval) is set to.
+    pub fn tick_length(&self) -> Duration {
+        Duration::from_micros(self.rules.tick)
+    }
+
     /// The largest message that `send` takes in this mode and on this channel, unless
     /// [the peer takes less](crate::Host::message_size_limit).
     pub fn message_size_limit(&self, delivery: impl Into<Delivery>) -> usize {

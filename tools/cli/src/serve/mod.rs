@@ -45,7 +45,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         App::World => {
             run_game(&options, config, &stop, world::World::new(clients, options.follow_link_quality))
         }
-        App::Zone => run_game(&options, config, &stop, zone::ZoneApp::new(options.npcs, clients)?),
+        App::Zone => run_game(&options, config.clone(), &stop, zone::ZoneApp::new(options.npcs, &config)?),
         App::Lobby => {
             let mut server = Server::bind(&options.listen, config.clone())?;
             let services = Services::start(&options, &mut server, &mut GameState::default())?;

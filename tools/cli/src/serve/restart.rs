@@ -85,7 +85,10 @@ mod tests {
         let [world, player] = [12, 29].map(|len| Vec::from_iter(1..=len));
         assert_eq!(reopen(World::new(1, false), [&world, &player]).unwrap(), [world, player]);
         let zone = include_bytes!("../../../../tests/released/0.2.0/zone.bin");
-        assert_eq!(reopen(ZoneApp::new(2, 1).unwrap(), [zone, b""]).unwrap()[0], zone);
+        assert_eq!(
+            reopen(ZoneApp::new(2, &Config::default().max_connections(1)).unwrap(), [zone, b""]).unwrap()[0],
+            zone
+        );
     }
 
     tickwire_fuzz::target!(fuzz_app_states, |bytes: &[u8]| {
@@ -94,7 +97,7 @@ mod tests {
         match app % 3 {
             0 => check(|| Echo::new(1), state),
             1 => check(|| World::new(1, true), state),
-            _ => check(|| ZoneApp::new(2, 1).unwrap(), state),
+            _ => check(|| ZoneApp::new(2, &Config::default().max_connections(1)).unwrap(), state),
         }
     });
 }

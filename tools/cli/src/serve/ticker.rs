@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use tickwire::Host;
-use tickwire_load::world::TICK;
 
 /// An app that has fallen this many ticks behind skips them instead of catching up.
 const MAX_CATCH_UP: u32 = 3;
@@ -16,12 +15,12 @@ pub struct Ticker {
 
 impl Ticker {
     /// Sleeps until the next tick. Returns how many have been skipped.
-    pub fn wait(&mut self, host: &Host) -> u32 {
+    pub fn wait(&mut self, host: &Host, tick: Duration) -> u32 {
         let due = self.due.unwrap_or(host.clock());
-        let behind = host.clock().saturating_sub(due).div_duration_f64(TICK) as u32;
+        let behind = host.clock().saturating_sub(due).div_duration_f64(tick) as u32;
         let skipped = if behind >= MAX_CATCH_UP { behind } else { 0 };
         std::thread::sleep(due.saturating_sub(host.clock()));
-        self.due = Some(due + TICK * (skipped + 1));
+        self.due = Some(due + tick * (skipped + 1));
         skipped
     }
 

@@ -31,7 +31,7 @@ impl Game for World {
     const FORMAT: &str = "world 1";
 
     fn step(&mut self, server: &mut Server) -> anyhow::Result<()> {
-        match self.ticker.wait(server) {
+        match self.ticker.wait(server, world::TICK) {
             0 => {}
             skipped => self.skip(server, skipped),
         }

@@ -1,6 +1,8 @@
 //! The `zone` app.
 
-use tickwire::{ConnectionId, Event, Host, SendError, Server};
+use std::time::Duration;
+
+use tickwire::{Config, ConnectionId, Event, Host, SendError, Server};
 use tickwire_load::zone::{CHAT_CHANNEL, SIDE, Zone};
 
 use super::close_code::{SHUTTING_DOWN, TOO_SLOW};
@@ -10,13 +12,15 @@ use super::ticker::Ticker;
 pub struct ZoneApp {
     zone: Zone,
     ticker: Ticker,
+    tick: Duration,
 }
 
 impl ZoneApp {
-    pub fn new(npcs: usize, clients: usize) -> anyhow::Result<Self> {
+    pub fn new(npcs: usize, config: &Config) -> anyhow::Result<Self> {
         Ok(Self {
-            zone: Zone::new(npcs, clients, SIDE).map_err(crate::error::usage)?,
+            zone: Zone::new(npcs, config.connection_limit(), SIDE).map_err(crate::error::usage)?,
             ticker: Ticker::default(),
+            tick: config.tick_length(),
         })
     }
 }
@@ -25,7 +29,7 @@ impl Game for ZoneApp {
     const FORMAT: &str = "zone 1";
 
     fn step(&mut self, server: &mut Server) -> anyhow::Result<()> {
-        self.ticker.wait(server);
+        self.ticker.wait(server, self.tick);
         for event in &server.poll()? {
             self.on_event(server, event);
         }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use tickwire::{Message, Mode};
+use tickwire::{Config, Message, Mode};
 use tickwire_load::zone::{CHAT_CHANNEL, ZoneBot};
 use tickwire_load::{Bot, Context, Group, LoadTest, Misbehavior, Progress, Report};
 
@@ -10,7 +10,9 @@ use crate::support::{Daemon, tickwire};
 use crate::{await_empty_pools, full_length, resident_kib};
 
 const CHAT: Mode = Mode::ReliableOrdered;
-const TICKS_PER_CHAT: u32 = 30;
+/// At 30 Hz the server, the relay and the players together need more than two cores.
+const TICK: Duration = Duration::from_millis(100);
+const TICKS_PER_CHAT: u32 = 10;
 const TROUBLES: [Misbehavior; 3] = [Misbehavior::Vanish, Misbehavior::Crawl, Misbehavior::Deaf];
 
 struct Plan {
@@ -56,6 +58,7 @@ impl Bot for Chatter {
     fn wake(&mut self, cx: &mut Context) {
         self.player.wake(cx);
         self.ticks += 1;
+        cx.wake_at(cx.due() + if self.ticks == 1 { TICK.mul_f64(cx.phase()) } else { TICK });
         if (self.ticks + cx.client() as u32).is_multiple_of(TICKS_PER_CHAT) && cx.is_measuring() {
             self.lines_sent +=
                 u32::from(cx.request(CHAT.on(CHAT_CHANNEL), &line(cx.client(), self.lines_sent)));
@@ -81,7 +84,12 @@ impl Bot for Chatter {
 }
 
 fn test(relay: &str, clients: usize, length: Duration) -> LoadTest {
-    LoadTest::new(relay).trust_anyone().progress(Progress::Silent).clients(clients).stage(length, clients)
+    LoadTest::new(relay)
+        .config(Config::default().tick_interval(TICK))
+        .trust_anyone()
+        .progress(Progress::Silent)
+        .clients(clients)
+        .stage(length, clients)
 }
 
 /// Half stay throughout. The others' sessions differ in length, so that they do not all leave at once.
@@ -134,9 +142,10 @@ fn memory_and_descriptors_stay_flat_and_every_reliable_message_is_answered() {
     let (plan, folder) = (Plan::new(), tempfile::tempdir().unwrap());
     let (players, socket) = (plan.players, folder.path().join("socket"));
     let serve = format!(
-        "serve --app zone --npcs {} --max-connections {} --metrics 0 --hot-restart {}",
+        "serve --app zone --npcs {} --max-connections {} --tick-interval {}ms --connection-reserve 16KiB --metrics 0 --hot-restart {}",
         players / 2,
         2 * players,
+        TICK.as_millis(),
         socket.display()
     );
     let mut server = Daemon::start(&serve);

@@ -36,6 +36,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_QUEUED_BYTES: usize = 256 << 20;
 /// The most datagrams read from one socket before those that are due are sent.
 const READ_BATCH: usize = 64;
+/// The most sockets that are read in one round.
+const MAX_READY: usize = 256;
 /// The epoll token of a route's socket is its position plus this. That of a client's socket is its flow's id.
 const FIRST_ROUTE: u64 = 1 << 63;
 
@@ -206,7 +208,7 @@ impl Relay {
     /// Forwards datagrams until `end` has passed since [`new`](Self::new), or until `stop` is set, which
     /// it checks every 100 ms.
     pub fn run(&mut self, end: Duration, stop: &AtomicBool) -> io::Result<()> {
-        let (mut buffer, mut ready) = (vec![0; 65_536], Vec::with_capacity(256));
+        let (mut buffer, mut ready) = (vec![0; 65_536], Vec::with_capacity(MAX_READY));
         let mut sweep_at = IDLE_TIMEOUT;
         while self.started.elapsed() < end && !stop.load(Ordering::Relaxed) {
             let next = self
@@ -232,9 +234,7 @@ impl Relay {
                 return Err(error.into());
             }
             let woken_at = Instant::now();
-            for event in &ready {
-                (0..READ_BATCH).try_for_each(|_| self.receive(event.data.u64(), &mut buffer));
-            }
+            self.receive_all(&ready, &mut buffer);
             self.send_due();
             self.status.busy_micros.fetch_add(woken_at.elapsed().as_micros() as u64, Ordering::Relaxed);
             if self.started.elapsed() >= sweep_at {
@@ -244,6 +244,17 @@ impl Relay {
             }
         }
         Ok(())
+    }
+
+    /// A listener carries one direction of all its clients. So it gets a larger batch than one client's socket, and does not
+    /// wait its turn among those when more are ready than fit in a round.
+    fn receive_all(&mut self, ready: &[epoll::Event], buffer: &mut [u8]) {
+        let skipped_routes = if ready.len() < MAX_READY { 0 } else { self.routes.len() as u64 };
+        let tokens = ready.iter().map(|event| event.data.u64());
+        for token in tokens.chain(FIRST_ROUTE..FIRST_ROUTE + skipped_routes) {
+            let batch = if token < FIRST_ROUTE { READ_BATCH } else { 4 * MAX_READY };
+            (0..batch).try_for_each(|_| self.receive(token, buffer));
+        }
     }
 
     /// Reads one datagram into its link. `None` if there was none, or no room for a new client.
