@@ -102,8 +102,7 @@ impl ReceivePool {
 
     /// A copy of what an earlier process held. It is held to what the pool has, and not to its share.
     pub fn restore(&mut self, slot: Slot, bytes: &[u8]) -> Restored<RecvBuffer> {
-        let mut buffer = self.pool.allocate(bytes.len()).ok_or(PoolPart::for_size(bytes.len()).no_room())?;
-        self.pool.bytes_mut(&mut buffer).copy_from_slice(bytes);
+        let mut buffer = self.pool.allocate_copy(bytes).ok_or(PoolPart::for_size(bytes.len()).no_room())?;
         let account = &mut self.holders[slot as usize].account;
         // It waits for something, so it leaves half of the reserve.
         let is_borrowed = self.ledger.reserve_after(account, bytes.len()) < Some(self.ledger.reserve() / 2);

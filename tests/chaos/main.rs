@@ -11,3 +11,8 @@ mod flow;
 mod single;
 #[path = "../support/mod.rs"]
 mod support;
+
+/// The milliseconds of the steps in which a healed network must drain: 200 s in all.
+fn lengthening_steps() -> impl Iterator<Item = u64> {
+    (10..).map(|span| span.min(100)).take(2040)
+}

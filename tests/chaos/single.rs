@@ -10,8 +10,9 @@ use tickwire::{
 
 use crate::choices::{self, SERVER, client_address};
 use crate::conversation::{CLIENT_SIDE, Conversation, SERVER_SIDE};
+use crate::lengthening_steps;
+use crate::support::ms;
 use crate::support::seeds::run_seeds;
-use crate::support::{ms, secs};
 
 /// Seeds outside the usual range that reach rare states: a repeated Join after roaming, an outage right after the Verdict, a shard
 /// with no record left for a resend, and a full window of packets whose acks are all withheld.
@@ -198,16 +199,13 @@ impl World {
     }
 
     fn run_until(&mut self, what: &str, done: impl Fn(&mut Self) -> bool) {
-        let (started, mut span) = (self.sim.now(), 10);
+        let mut spans = lengthening_steps();
         while !done(self) {
-            let counters: Vec<_> = self.players.iter().map(|player| player.client.counters()).collect();
-            assert!(
-                self.sim.now() < started + secs(200),
-                "never {what}: {:?} {counters:#?}",
-                self.server.counters()
-            );
+            let Some(span) = spans.next() else {
+                let counters: Vec<_> = self.players.iter().map(|player| player.client.counters()).collect();
+                panic!("never {what}: {:?} {counters:#?}", self.server.counters())
+            };
             self.step(span);
-            span = (span + 1).min(100);
         }
     }
 

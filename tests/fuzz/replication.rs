@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::kinds::{Score, Ship, Walker, schema, ship, walker};
+use crate::kinds::{picture, schema, ship, walker};
 use tickwire::replication::{Error, Options, Outbox, Replica, Replicator, World};
 use tickwire::{ConnectionId, Delivery, SendError};
 
@@ -34,16 +34,6 @@ fn run(world: &mut World, replicator: &mut Replicator, client: ConnectionId) -> 
         sent.0.iter().for_each(|&(tag, _)| replicator.on_receipt(client, tag, true));
     }
     Ok(sent)
-}
-
-fn picture(replica: &Replica) -> Vec<String> {
-    let draw = |id| {
-        let states =
-            (replica.interpolated::<Walker>(id), replica.interpolated::<Ship>(id), replica.get::<Score>(id));
-        assert!(states != (None, None, None));
-        format!("{states:?}")
-    };
-    replica.entities().map(draw).collect()
 }
 
 /// A real beginning gives the messages baselines to refer to.

@@ -1,7 +1,7 @@
 //! The entities of these tests, which have a field of every sort.
 
 use tickwire::bits::{self, Pack, Stream, Text};
-use tickwire::replication::{Entity, EntityId, Schema};
+use tickwire::replication::{Entity, EntityId, Replica, Schema};
 
 #[derive(Debug, Clone, Default, PartialEq, Entity)]
 pub struct Walker {
@@ -69,4 +69,15 @@ pub fn walker(x: f32, y: f32) -> Walker {
 
 pub fn ship(x: f32, z: f32) -> Ship {
     Ship { position: [x, 500.0, z], rotation: [0.0, 0.0, 0.0, 1.0], ..Ship::default() }
+}
+
+/// Every entity, as drawn. Each must be readable.
+pub fn picture(replica: &Replica) -> Vec<String> {
+    let draw = |id| {
+        let states =
+            (replica.interpolated::<Walker>(id), replica.interpolated::<Ship>(id), replica.get::<Score>(id));
+        assert!(states != (None, None, None));
+        format!("{states:?}")
+    };
+    replica.entities().map(draw).collect()
 }

@@ -2,7 +2,7 @@
 
 use tickwire::replication::{Error, Options, Replica, Replicator, World};
 
-use crate::kinds::{Score, Ship, Walker, schema, ship, walker};
+use crate::kinds::{Walker, picture, schema, ship, walker};
 use crate::rig::{Rig, TICK, delay};
 
 fn recording() -> (Rig, Vec<Vec<u8>>) {
@@ -32,17 +32,6 @@ fn damaged(bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
         &[0],
     ]
     .concat()])
-}
-
-/// Every entity, as drawn. Each must be readable.
-fn picture(replica: &Replica) -> Vec<String> {
-    let draw = |id| {
-        let states =
-            (replica.interpolated::<Walker>(id), replica.interpolated::<Ship>(id), replica.get::<Score>(id));
-        assert!(states != (None, None, None));
-        format!("{states:?}")
-    };
-    replica.entities().map(draw).collect()
 }
 
 #[test]

@@ -181,7 +181,13 @@ impl Pool {
         self.blocks.take(len).map(|offset| self.buffer_at(offset, len))
     }
 
-    /// The same for more than a page, between two offsets of the arena.
+    pub fn allocate_copy(&mut self, bytes: &[u8]) -> Option<Buffer> {
+        let mut buffer = self.allocate(bytes.len())?;
+        self.bytes_mut(&mut buffer).copy_from_slice(bytes);
+        Some(buffer)
+    }
+
+    /// More than a page, between two offsets of the arena.
     pub fn allocate_within(&mut self, len: usize, place: Range<usize>) -> Option<Buffer> {
         let offset = (len < BORROWED as usize).then(|| self.arena.take(len, place))??;
         Some(self.buffer_at(self.arena_start + offset, len))

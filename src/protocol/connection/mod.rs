@@ -315,7 +315,7 @@ impl Connection {
             Phase::Requested { .. } => confirm_timeout,
             _ => None,
         };
-        timeout.map_or(NEVER, |timeout| self.last_received_at + timeout)
+        timeout.map_or(NEVER, |timeout| self.last_received_at.saturating_add(timeout))
     }
 
     #[inline]

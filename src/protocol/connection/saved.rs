@@ -69,7 +69,7 @@ impl Connection {
         let listing = cx.stats.directory.get(self.slot).map(|listing| (listing.opened_at, listing.user_id));
         let (opened_at, user_id) = listing.unwrap_or_default();
         self.phase.save(out);
-        out.put((opened_at, self.last_received_at, user_id, self.is_confirmed()));
+        out.put((opened_at, self.last_received_at, user_id, self.confirm_timeout.map(NonZeroU64::get)));
         out.put((self.has_moved, self.diagnosis.is_paused, self.announced_quality == LinkQuality::Bad));
         self.recovery.save(out, (cx, payloads), &self.sender);
     }
@@ -85,11 +85,11 @@ impl Connection {
         self.enter(cx, input.past(cx.now)?);
         self.last_received_at = input.past(cx.now)?;
         cx.connection_stats(self.slot).set_heard(self.last_received_at);
-        let (user_id, is_confirmed, is_bad): (Option<u64>, bool, bool);
-        (user_id, is_confirmed) = input.get()?;
+        let (user_id, confirm_timeout, is_bad): (Option<u64>, Option<Micros>, bool);
+        (user_id, confirm_timeout) = input.get()?;
         (self.has_moved, self.diagnosis.is_paused, is_bad) = input.get()?;
         cx.stats.directory.set_user(self.slot, user_id);
-        self.confirm_timeout.take_if(|_: &mut NonZeroU64| is_confirmed);
+        self.confirm_timeout = confirm_timeout.and_then(NonZeroU64::new);
         if is_bad {
             self.quality.start_bad();
             self.announced_quality = LinkQuality::Bad;

@@ -7,8 +7,9 @@ use crate::queues::completion::Payload;
 use crate::queues::ledger::PoolPart;
 
 impl CommandSender {
+    /// Unlike [`store`](Self::store) it leaves no gaps in the arena, so what fitted before fits in any order.
     pub(in crate::queues) fn store_restored(&mut self, bytes: &[u8]) -> Restored<Buffer> {
-        self.store(bytes).ok_or(PoolPart::for_size(bytes.len()).no_room())
+        self.pool.allocate_copy(bytes).ok_or(PoolPart::for_size(bytes.len()).no_room())
     }
 
     pub(in crate::queues) fn share(&mut self, buffer: &mut Buffer) -> Buffer {

@@ -9,23 +9,26 @@ mod scene;
 mod witness;
 mod zone;
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use fastrand::Rng;
 use tickwire::replication::CHANNEL;
 use tickwire::sim::{Link, Simulator};
-use tickwire::{Channel, Config, Credentials, Mode, Protocol};
+use tickwire::{Channel, Client, Config, Credentials, Mode, Protocol};
 
 use crate::choices::{self, MAX_PLAYERS, client_address};
+use crate::lengthening_steps;
+use crate::support::ms;
 use crate::support::seeds::run_seeds;
-use crate::support::{ms, secs};
 use crowd::{Crowd, MAX_CROWD};
 use player::Player;
 use witness::Witness;
 use zone::{Guest, Zone};
 
-/// Seeds outside the usual range that reach rare states: a keyed message that a restart overtakes, and outages in a redirect.
-const RARE_SEEDS: [u64; 7] = [416, 430, 437, 601, 617, 637, 1030];
+/// Seeds outside the usual range that reach rare states: a keyed message that a restart overtakes, outages in a redirect,
+/// and a restart with a full arena.
+const RARE_SEEDS: &[u64] = &[416, 430, 437, 601, 617, 637, 1030, 5881];
 
 /// Those whose connections the games' events are checked against.
 #[derive(Default)]
@@ -74,18 +77,17 @@ impl Cluster {
         self.zones[zone].credentials(&mut self.sim).hello(&guest.to_bytes())
     }
 
+    fn dial(&mut self, address: SocketAddr, zone: usize, guest: Guest) -> Client {
+        let (server, credentials) = (self.zones[zone].server.local_addr(), self.credentials(zone, guest));
+        self.sim.client(address, server, &credentials, self.client_config.clone()).unwrap()
+    }
+
     fn add_player(&mut self) {
         let (number, zone) = (self.clients.players.len() as u8, self.rng.usize(..2));
-        let (address, credentials) =
-            (client_address(number), self.credentials(zone, Guest::Player(number, 0)));
+        let address = client_address(number);
         self.sim.set_links(address, choices::path(&mut self.rng), choices::path(&mut self.rng));
-        let client = self.sim.client(
-            address,
-            self.zones[zone].server.local_addr(),
-            &credentials,
-            self.client_config.clone(),
-        );
-        self.clients.players.push(Player::new(address, client.unwrap(), zone));
+        let client = self.dial(address, zone, Guest::Player(number, 0));
+        self.clients.players.push(Player::new(address, client, zone));
     }
 
     fn send(&mut self) {
@@ -141,11 +143,10 @@ impl Cluster {
     }
 
     fn run_until(&mut self, what: &str, done: impl Fn(&mut Self) -> bool) {
-        let (started, mut span) = (self.sim.now(), 10);
+        let mut spans = lengthening_steps();
         while !done(self) {
-            assert!(self.sim.now() < started + secs(200), "never {what}: {:#?}", self.clients.players);
+            let span = spans.next().unwrap_or_else(|| panic!("never {what}: {:#?}", self.clients.players));
             self.step(ms(span));
-            span = (span + 1).min(100);
         }
     }
 
@@ -188,5 +189,5 @@ fn run(seed: u64) -> u64 {
 
 #[test]
 fn promises_hold_with_everything_at_once() {
-    run_seeds("0..400", &RARE_SEEDS, run);
+    run_seeds("0..400", RARE_SEEDS, run);
 }

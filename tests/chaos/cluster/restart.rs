@@ -91,7 +91,7 @@ impl Cluster {
                 (zone.server, zone.config, zone.game.guests) = (server, config, new.guests);
             }
             // Each slot has a reserve, so another number of them divides a full pool in another way.
-            Err(error) if resizes && error.to_string().contains("too little room") => {}
+            Err(error) if error.to_string().contains("too little room") => assert!(resizes, "{error}"),
             Err(error) => assert!(fault.is_some(), "{error}"),
         }
         if let Some(witness) = &mut self.clients.witness {

@@ -82,16 +82,11 @@ impl Witness {
 
 impl Cluster {
     pub(super) fn add_witness(&mut self) {
-        let (address, credentials) = (client_address(100), self.credentials(0, Guest::Witness));
+        let address = client_address(100);
         self.sim.set_link(address, Link::default().delay(ONE_WAY));
-        let client = self.sim.client(
-            address,
-            self.zones[0].server.local_addr(),
-            &credentials,
-            self.client_config.clone(),
-        );
+        let client = self.dial(address, 0, Guest::Witness);
         let (clock, up, down, is_finished) = Default::default();
-        self.clients.witness = Some(Witness { client: client.unwrap(), clock, up, down, is_finished });
+        self.clients.witness = Some(Witness { client, clock, up, down, is_finished });
         self.run_until("admitted", |cluster| cluster.clients.witness.as_ref().unwrap().client.is_connected());
         self.step(2 * ONE_WAY);
     }

@@ -61,3 +61,23 @@ impl UserPointers {
         user
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use engine::Event;
+
+    use super::*;
+
+    #[test]
+    fn a_late_receipt_leaves_the_pointer_of_the_next_connection_at_its_index() {
+        let [old, new] = [0, 1 << 40].map(ConnectionId::from_bits);
+        assert_eq!(old.index(), new.index());
+        let arrival = |connection| tickwire_event::new(Event::Arrived(connection));
+        let (mut users, pointer) = (UserPointers::new(1), std::ptr::dangling_mut());
+        users.get_or_insert(new.to_bits()).pointer = pointer;
+        for kind in [TICKWIRE_EVENT_DELIVERED, TICKWIRE_EVENT_LOST] {
+            assert!(users.attach(tickwire_event { kind, ..arrival(old) }).user.is_null());
+            assert_eq!(users.attach(arrival(new)).user, pointer);
+        }
+    }
+}

@@ -26,12 +26,8 @@ impl Service {
     }
 
     fn restart(&mut self, more: &str) {
-        let new = Daemon::spawn_at(tickwire(&format!("{} {more}", self.arguments)), &self.daemon.address);
-        assert_eq!(new.address, self.daemon.address);
-        let mut old = std::mem::replace(&mut self.daemon, new);
-        let log = read_to_string(old.child.stderr.take().unwrap()).unwrap();
-        assert!(old.child.wait().unwrap().success() && log.contains("has taken over"), "{log}");
-        assert!(self.daemon.logged("over from process ").starts_with(&format!("{},", old.child.id())));
+        let old = self.daemon.hand_over(&format!("{} {more}", self.arguments));
+        assert!(self.daemon.logged("over from process ").starts_with(&format!("{old},")));
     }
 
     fn echoes(&self) {

@@ -216,6 +216,16 @@ pub(super) mod tests {
         }
     }
 
+    #[test]
+    fn no_damage_makes_it_read_outside_the_frame() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..100_000 {
+            let mut bytes = frame("[2001:db8::9]:5", "[2001:db8::1]:7", rng.u16(..2), &[0; 9]);
+            (0..3).for_each(|_| *rng.choice(&mut bytes).unwrap() = rng.u8(..20));
+            assert!(read(&bytes, rng.bool()).is_none_or(|received| bytes.get(received.payload).is_some()));
+        }
+    }
+
     tickwire_fuzz::target!(fuzz_xdp_frames, |frame: &[u8]| {
         let Some(Received { hop, remote, payload }) = read(frame, false) else {
             return assert_eq!(read(frame, true), None);

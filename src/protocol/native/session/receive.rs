@@ -46,11 +46,10 @@ impl Session {
         } else {
             *path == self.connection.path
         };
+        let has_missed_release = self.has_missed_release(on_path);
         if matches!(self.connection.phase, Phase::Requested { .. }) {
             return Err(Counter::DroppedUnknown);
-        } else if !(on_path
-            || may_roam && (self.connection.carries_messages() || self.has_missed_release(on_path)))
-        {
+        } else if !(on_path || may_roam && (self.connection.carries_messages() || has_missed_release)) {
             return Err(Counter::DroppedWrongAddress);
         }
         let number = expand(header.number, NUMBER_BITS, self.received.newest_seen() + 1);
@@ -72,7 +71,7 @@ impl Session {
             state.store.keys.prefetch(slot, Direction::Received);
             state.cx.prefetch_receive(slot);
         }
-        if self.has_missed_release(on_path) {
+        if has_missed_release {
             self.received.mark_seen(number);
             self.repeat_release(state, (outbox, path));
             return Ok(());

@@ -37,12 +37,11 @@ pub(crate) struct SessionParameters {
 }
 
 impl SessionParameters {
-    /// Those that a server's session keeps, with defaults for the rest. Any client may have been redirected.
+    /// Those that a server's session keeps, with defaults for the rest.
     pub fn kept(frames: OptionalFrames, largest_datagram: u16) -> Self {
         Self {
             frames,
             largest_datagram: u32::from(largest_datagram).max(MIN_DATAGRAM as u32),
-            is_redirected: true,
             ..DEFAULTS.session
         }
     }

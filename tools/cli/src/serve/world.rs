@@ -31,7 +31,7 @@ impl Game for World {
     const FORMAT: &str = "world 1";
 
     fn step(&mut self, server: &mut Server) -> anyhow::Result<()> {
-        match self.ticker.wait(server, world::TICK) {
+        match self.ticker.wait(server) {
             0 => {}
             skipped => self.skip(server, skipped),
         }
@@ -66,7 +66,7 @@ impl Game for World {
     }
 
     fn save(&self) -> Vec<u8> {
-        [&self.tick.to_le_bytes()[..], &self.ticker.to_bytes()].concat()
+        [&self.tick.to_le_bytes()[..], &self.ticker.save()].concat()
     }
 
     fn save_client(&self, client: ConnectionId) -> Vec<u8> {
@@ -78,7 +78,7 @@ impl Game for World {
     fn restore(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
         let (&tick, due) = bytes.split_first_chunk().ok_or(Damaged)?;
         self.tick = u32::from_le_bytes(tick);
-        self.ticker = Ticker::from_bytes(due.try_into()?);
+        self.ticker.restore(due.try_into()?);
         Ok(())
     }
 
@@ -100,7 +100,7 @@ impl World {
             players: vec![Player::default(); clients],
             follows_quality,
             tick: 0,
-            ticker: Ticker::default(),
+            ticker: Ticker::new(world::TICK),
         }
     }
 

@@ -1,7 +1,5 @@
 //! The `zone` app.
 
-use std::time::Duration;
-
 use tickwire::{Config, ConnectionId, Event, Host, SendError, Server};
 use tickwire_load::zone::{CHAT_CHANNEL, SIDE, Zone};
 
@@ -12,15 +10,13 @@ use super::ticker::Ticker;
 pub struct ZoneApp {
     zone: Zone,
     ticker: Ticker,
-    tick: Duration,
 }
 
 impl ZoneApp {
     pub fn new(npcs: usize, config: &Config) -> anyhow::Result<Self> {
         Ok(Self {
             zone: Zone::new(npcs, config.connection_limit(), SIDE).map_err(crate::error::usage)?,
-            ticker: Ticker::default(),
-            tick: config.tick_length(),
+            ticker: Ticker::new(config.tick_length()),
         })
     }
 }
@@ -29,7 +25,7 @@ impl Game for ZoneApp {
     const FORMAT: &str = "zone 1";
 
     fn step(&mut self, server: &mut Server) -> anyhow::Result<()> {
-        self.ticker.wait(server, self.tick);
+        self.ticker.wait(server);
         for event in &server.poll()? {
             self.on_event(server, event);
         }
@@ -54,7 +50,7 @@ impl Game for ZoneApp {
     }
 
     fn save(&self) -> Vec<u8> {
-        [&self.ticker.to_bytes()[..], &self.zone.world.save()].concat()
+        [&self.ticker.save()[..], &self.zone.world.save()].concat()
     }
 
     fn save_client(&self, client: ConnectionId) -> Vec<u8> {
@@ -63,7 +59,7 @@ impl Game for ZoneApp {
 
     fn restore(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
         let (&ticker, world) = bytes.split_first_chunk().ok_or(Damaged)?;
-        self.ticker = Ticker::from_bytes(ticker);
+        self.ticker.restore(ticker);
         Ok(self.zone.restore(world)?)
     }
 

@@ -6,7 +6,7 @@ use tickwire::{Config, Message, Mode};
 use tickwire_load::zone::{CHAT_CHANNEL, ZoneBot};
 use tickwire_load::{Bot, Context, Group, LoadTest, Misbehavior, Progress, Report};
 
-use crate::support::{Daemon, tickwire};
+use crate::support::Daemon;
 use crate::{await_empty_pools, full_length, resident_kib};
 
 const CHAT: Mode = Mode::ReliableOrdered;
@@ -115,26 +115,43 @@ fn misbehave_in_waves(plan: &Plan, relay: &str) -> u64 {
     connected
 }
 
-fn descriptors(process: &Daemon) -> usize {
-    std::fs::read_dir(format!("/proc/{}/fd", process.child.id())).unwrap().count()
+#[derive(Debug, Clone, Copy)]
+struct Usage {
+    kib: u64,
+    descriptors: usize,
 }
 
-/// Returns each process's resident memory and descriptors just before it was replaced.
-fn restart_regularly(plan: &Plan, server: &mut Daemon, serve: &str, relay: &Daemon) -> Vec<(u64, usize)> {
+fn usage(process: &Daemon) -> Usage {
+    let descriptors = std::fs::read_dir(format!("/proc/{}/fd", process.child.id())).unwrap().count();
+    Usage { kib: resident_kib(process), descriptors }
+}
+
+/// Returns what each process used early in its life, and just before it was replaced.
+fn restart_regularly(plan: &Plan, server: &mut Daemon, serve: &str, relay: &Daemon) -> Vec<[Usage; 2]> {
     let (started, mut samples) = (Instant::now(), Vec::new());
-    for round in 1..=plan.length.div_duration_f64(plan.between_restarts) as u32 {
-        std::thread::sleep((plan.between_restarts * round).saturating_sub(started.elapsed()));
-        samples.push((resident_kib(server), descriptors(server)));
-        let new = Daemon::spawn_at(tickwire(serve), &server.address);
-        assert!(std::mem::replace(server, new).child.wait().unwrap().success());
-        println!(
-            "{:.0?}: the server had {:?} KiB and descriptors; the relay has {:?}",
-            started.elapsed(),
-            samples[samples.len() - 1],
-            (resident_kib(relay), descriptors(relay))
-        );
+    for round in 0..plan.length.div_duration_f64(plan.between_restarts) as u32 {
+        let [early, late] = [0.2, 1.0].map(|age| {
+            let due = plan.between_restarts.mul_f64(f64::from(round) + age);
+            std::thread::sleep(due.saturating_sub(started.elapsed()));
+            usage(server)
+        });
+        println!("{:.0?}: {early:?}, then {late:?}; the relay has {:?}", started.elapsed(), usage(relay));
+        samples.push([early, late]);
+        server.hand_over(serve);
     }
     samples
+}
+
+/// A restart hides a leak from the next process, so each is compared with itself too.
+fn assert_flat(samples: &[[Usage; 2]]) {
+    let is_within = |later: Usage, earlier: Usage, percent: u64| {
+        100 * later.kib <= (100 + percent) * earlier.kib && later.descriptors <= earlier.descriptors
+    };
+    let first = samples[0][1];
+    assert!(
+        samples.iter().all(|&[early, late]| is_within(late, early, 5) && is_within(late, first, 10)),
+        "{samples:?}"
+    );
 }
 
 #[test]
@@ -162,10 +179,6 @@ fn memory_and_descriptors_stay_flat_and_every_reliable_message_is_answered() {
     println!("{report}\nchat: {chat:?}\n{misbehaved} misbehaving connections");
     assert!(chat.sent > 0 && chat.received == chat.sent && report.counts().corrupt == 0);
     assert!(report.dropped_connections() == 0 && report.connections() > players as u64 && misbehaved > 0);
-    let (memory, descriptors) = samples[0];
-    assert!(
-        samples.iter().all(|sample| sample.0 < memory + memory / 10 && sample.1 == descriptors),
-        "{samples:?}"
-    );
+    assert_flat(&samples);
     await_empty_pools(&metrics);
 }

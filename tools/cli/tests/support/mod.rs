@@ -99,6 +99,16 @@ impl Daemon {
         Self { output: BufReader::new(child.stdout.take().unwrap()), child, address: String::new() }
     }
 
+    /// Has a new process take over its address in a hot restart. Returns the old one's id.
+    pub fn hand_over(&mut self, arguments: &str) -> u32 {
+        let new = Self::spawn_at(tickwire(arguments), &self.address);
+        assert_eq!(new.address, self.address);
+        let mut old = std::mem::replace(self, new);
+        let log = read_to_string(old.child.stderr.take().unwrap()).unwrap();
+        assert!(old.child.wait().unwrap().success() && log.contains("has taken over"), "{log}");
+        old.child.id()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -246,14 +246,16 @@ impl Relay {
         Ok(())
     }
 
-    /// A listener carries one direction of all its clients. So it gets a larger batch than one client's socket, and does not
-    /// wait its turn among those when more are ready than fit in a round.
+    /// A listener carries one direction of all its clients, so it gets a larger batch than one client's socket. A full round
+    /// may have left it out, and then it is read all the same.
     fn receive_all(&mut self, ready: &[epoll::Event], buffer: &mut [u8]) {
-        let skipped_routes = if ready.len() < MAX_READY { 0 } else { self.routes.len() as u64 };
-        let tokens = ready.iter().map(|event| event.data.u64());
-        for token in tokens.chain(FIRST_ROUTE..FIRST_ROUTE + skipped_routes) {
-            let batch = if token < FIRST_ROUTE { READ_BATCH } else { 4 * MAX_READY };
-            (0..batch).try_for_each(|_| self.receive(token, buffer));
+        let is_ready = |token: &u64| ready.iter().any(|event| event.data.u64() == *token);
+        let routes = FIRST_ROUTE..FIRST_ROUTE + self.routes.len() as u64;
+        for route in routes.filter(|route| ready.len() == MAX_READY || is_ready(route)) {
+            (0..4 * MAX_READY).try_for_each(|_| self.receive(route, buffer));
+        }
+        for flow in ready.iter().map(|event| event.data.u64()).filter(|&token| token < FIRST_ROUTE) {
+            (0..READ_BATCH).try_for_each(|_| self.receive(flow, buffer));
         }
     }
 
