@@ -137,9 +137,10 @@ impl Recovery {
         [self.congestion.window(), self.bytes_in_flight]
     }
 
-    /// Bytes per second.
+    /// Bytes per second. Only acks can raise it, so a game that has stopped sending for lack of budget is offered some.
     pub fn bandwidth(&self) -> u64 {
-        self.congestion.rate(self.rtt.smoothed()).min(self.pacer.cap().unwrap_or(u64::MAX))
+        let least = if self.bytes_in_flight == 0 { pacer::URGENT_RATE } else { 0 };
+        self.congestion.rate(self.rtt.smoothed()).max(least).min(self.pacer.cap().unwrap_or(u64::MAX))
     }
 
     pub fn rate_cap(&self) -> Option<u64> {

@@ -16,6 +16,14 @@ const MIN_FRAGMENT: usize = 4 * FRAGMENT_UNIT;
 const VIRTUAL_TIME_PER_BYTE: u64 = 256;
 const MAX_CATCH_UP: u64 = 32 * 1024;
 
+/// What a probe can carry of one message.
+#[derive(Clone, Copy)]
+enum NextPiece {
+    Skip,
+    Lost(Id<Piece>),
+    Unsent,
+}
+
 /// A packet being filled, and the pieces that must be followed to its ack or loss.
 pub(super) struct PacketBuilder<'a, W> {
     pub packet: &'a mut W,
@@ -150,30 +158,42 @@ impl Sender {
         self.end_packet(cx, builder)
     }
 
-    /// Writes at most one lost piece, of a message that has none before it on its stream. The lanes
-    /// take turns whatever their priority, since the receiver's buffers may be full of messages that wait for any of them.
+    /// Writes at most one piece, of a message that has none before it on its stream. The lanes take turns whatever their
+    /// priority, since the receiver's buffers may be full of messages that wait for any of them. A message that it has
+    /// begun to take comes first, because it may take no other until that one is whole.
     pub fn fill_with_oldest<W: PacketWriter>(&mut self, cx: &mut Context, packet: &mut W) -> List<Piece> {
         let mut builder = self.begin_packet(packet, Repeats::NONE);
         let store = &cx.outgoing;
-        let lost_of_oldest = |id: Id<Lane>| {
-            let lane = &store.lanes[id];
-            let oldest = lane.window.front()?;
-            let piece = lane.resends.iter(&store.pieces).find(|&piece| store.pieces[piece].message == oldest);
-            let may_skip = store.messages[oldest].lane_list == LaneList::Skips && store.pieces.vacant() > 0;
-            (may_skip || piece.is_some()).then_some((id, oldest, piece.filter(|_| !may_skip)))
-        };
-        let chosen = self.lanes.iter(&store.lanes).find_map(lost_of_oldest);
-        if let Some((lane, oldest, piece)) = chosen {
+        let heads = self.lanes.iter(&store.lanes).filter_map(|lane| store.lanes[lane].window.front());
+        let chosen = heads
+            .filter_map(|oldest| Some((oldest, self.next_piece(cx, oldest)?)))
+            .min_by_key(|&(oldest, _)| store.messages[oldest].acked_bytes == 0);
+        if let Some((oldest, next)) = chosen {
+            let lane = store.messages[oldest].lane;
             self.lanes.remove(&mut cx.outgoing.lanes, lane);
             self.lanes.push_back(&mut cx.outgoing.lanes, lane);
             cx.outgoing.lanes[lane].messages += 1;
-            match piece {
-                Some(piece) => self.write_resend(cx, &mut builder, lane, piece),
-                None => write_skip(cx, &mut builder, oldest),
+            match next {
+                NextPiece::Skip => write_skip(cx, &mut builder, oldest),
+                NextPiece::Lost(piece) => self.write_resend(cx, &mut builder, lane, piece),
+                NextPiece::Unsent => self.write_fragment(cx, &mut builder, oldest),
             };
             self.leave_lane(cx, lane);
         }
         self.end_packet(cx, builder)
+    }
+
+    fn next_piece(&self, cx: &Context, id: Id<Outgoing>) -> Option<NextPiece> {
+        let (store, message) = (&cx.outgoing, &cx.outgoing.messages[id]);
+        let (lane, has_record) = (&store.lanes[message.lane], store.pieces.vacant() > 0);
+        if message.lane_list == LaneList::Skips && has_record {
+            return Some(NextPiece::Skip);
+        }
+        let lost = lane.resends.iter(&store.pieces).find(|&piece| store.pieces[piece].message == id);
+        let is_half_taken =
+            lane.queue.front() == Some(id) && message.state == SendState::Sending && message.acked_bytes > 0;
+        let may_go_on = is_half_taken && has_record && !self.holds_back(message);
+        lost.map(NextPiece::Lost).or(may_go_on.then_some(NextPiece::Unsent))
     }
 
     /// Writes a lost packet's pieces into another of the same size, but for those that are given up.

@@ -27,8 +27,8 @@ use witness::Witness;
 use zone::{Guest, Zone};
 
 /// Seeds outside the usual range that reach rare states: a keyed message that a restart overtakes, outages in a redirect,
-/// and a restart with a full arena.
-const RARE_SEEDS: &[u64] = &[416, 430, 437, 601, 617, 637, 1030, 5881];
+/// a restart with a full arena, receivers that are out of room, a late Join, and a budget that falls to nothing.
+const RARE_SEEDS: &[u64] = &[416, 430, 437, 601, 617, 637, 1030, 5881, 13013, 19548, 27579, 27614, 27983];
 
 /// Those whose connections the games' events are checked against.
 #[derive(Default)]

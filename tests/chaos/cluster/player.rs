@@ -28,6 +28,7 @@ struct Dial {
 /// A connection, as its server sees it. A dial has several if the client starts its handshake again.
 pub struct Visit {
     dial: u8,
+    port: u16,
     avatar: EntityId,
     pub sent: Flow,
     received: usize,
@@ -117,11 +118,12 @@ impl Player {
     }
 
     /// Returns the visit's number.
-    pub fn on_visit(&mut self, dial: u8, zone: usize, avatar: EntityId) -> u8 {
+    pub fn on_visit(&mut self, (dial, port): (u8, u16), zone: usize, avatar: EntityId) -> u8 {
         assert_eq!(self.dials[usize::from(dial)].zone, zone);
         let (number, (received, is_closed, redirects, ended)) = (self.visits.len() as u8, Default::default());
         self.visits.push(Visit {
             dial,
+            port,
             avatar,
             sent: Flow::new(Protocol::Native, number),
             received,
@@ -147,9 +149,10 @@ impl Player {
         }
     }
 
-    /// The newest visit of a dial is the one that the client can have entered.
+    /// The one that the client can have entered is from its newest handshake. A late Join from an earlier address, which
+    /// has a lower port, can come after that.
     fn visit_of(&self, dial: u8) -> Option<&Visit> {
-        self.visits.iter().rfind(|visit| visit.dial == dial)
+        self.visits.iter().filter(|visit| visit.dial == dial).max_by_key(|visit| visit.port)
     }
 
     pub fn poll(&mut self, zones: &[Zone]) {

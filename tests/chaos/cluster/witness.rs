@@ -40,7 +40,8 @@ impl Witness {
             );
             self.down.push_back(self.clock);
         }
-        if self.client.queued_messages() < MAX_QUEUED {
+        // What a stalled game has not read takes of the reserve too.
+        if self.client.queued_messages().max(self.up.len()) < MAX_QUEUED {
             self.client.send(Mode::ReliableOrdered, &MESSAGE).unwrap();
             self.up.push_back(self.clock);
         }

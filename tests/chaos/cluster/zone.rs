@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use fastrand::Rng;
 use tickwire::sim::Simulator;
 use tickwire::{
-    Config, ConnectionId, Credentials, Event, Host, SendError, Server, ServerKey, TokenClaims, TokenKey,
+    Config, ConnectionId, Credentials, Event, Host, Peer, SendError, Server, ServerKey, TokenClaims, TokenKey,
 };
 
 use super::Clients;
@@ -49,7 +49,7 @@ impl Game {
     pub fn on_event(&mut self, event: Event, clients: &mut Clients) {
         let id = event.connection();
         if let Event::Connected(peer) = event {
-            let guest = self.admit(id, Guest::from_bytes(peer.hello().try_into().unwrap()), clients);
+            let guest = self.admit(&peer, clients);
             return assert_eq!(self.guests.insert(id, guest), None);
         }
         match *self.guests.get(&id).unwrap_or_else(|| panic!("{event:?} is about nobody")) {
@@ -66,14 +66,16 @@ impl Game {
         }
     }
 
-    fn admit(&mut self, id: ConnectionId, guest: Guest, clients: &mut Clients) -> Guest {
+    fn admit(&mut self, peer: &Peer, clients: &mut Clients) -> Guest {
+        let guest = Guest::from_bytes(peer.hello().try_into().unwrap());
         // The world's updates would take it past its reserve.
         if guest == Guest::Witness {
             return guest;
         }
-        let avatar = self.scene.join(id);
+        let avatar = self.scene.join(peer.connection());
         let Guest::Player(player, dial) = guest else { return guest };
-        Guest::Player(player, clients.players[usize::from(player)].on_visit(dial, self.number, avatar))
+        let visit = (dial, peer.address().port());
+        Guest::Player(player, clients.players[usize::from(player)].on_visit(visit, self.number, avatar))
     }
 }
 

@@ -143,6 +143,9 @@ impl Session {
         if let Some(frame) = &contents.redirect {
             contents.withheld |= !self.on_redirect_frame(state, frame);
         }
+        if contents.withheld && self.redirect.is_active() {
+            self.drop_early(state);
+        }
         let cx = &mut state.cx;
         self.connection.on_heard(cx, Some(number), frames.len() + self.framing());
         if !contents.withheld {

@@ -180,6 +180,14 @@ impl Session {
         buffer.map(|buffer| attempt.early.push((buffer, cx.arrived_at))).is_some()
     }
 
+    /// The old server's messages lack room, and the client cannot leave before it has them.
+    #[cold]
+    pub(in crate::protocol::native::session) fn drop_early(&self, state: &mut EndpointState) {
+        if let Some(attempt) = state.store.redirects.moves.get_mut(self.connection.slot) {
+            attempt.drop_early(&mut state.cx, self.connection.slot);
+        }
+    }
+
     /// The peer has closed the connection as redirected, which only a server does that has been told to.
     #[cold]
     pub(in crate::protocol::native::session) fn on_released(&mut self, state: &mut EndpointState) {
