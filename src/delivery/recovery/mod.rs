@@ -277,7 +277,7 @@ impl Recovery {
             self.pacer.spend_urgent(cx.now, weight.into());
         }
         packet.in_flight = self.bytes_in_flight + weight;
-        self.pacer.spend(cx.now, weight.into(), self.congestion.pace(self.rtt.smoothed()));
+        self.pacer.spend(cx.now, weight.into(), self.congestion.pace(self.rtt.smoothed(), weight));
         self.pacer.spend_cap(cx.now, weight.into(), cx.rules.tick);
         if self.in_flight.is_empty() {
             self.waiting_since = cx.now;

@@ -28,7 +28,8 @@ use zone::{Guest, Zone};
 
 /// Seeds outside the usual range that reach rare states: a keyed message that a restart overtakes, outages in a redirect,
 /// a restart with a full arena, receivers that are out of room, a late Join, and a budget that falls to nothing.
-const RARE_SEEDS: &[u64] = &[416, 430, 437, 601, 617, 637, 1030, 5881, 13013, 19548, 27579, 27614, 27983];
+const RARE_SEEDS: &[u64] =
+    &[416, 430, 437, 601, 617, 637, 1030, 5881, 13013, 19548, 27579, 27614, 27884, 27983, 54566];
 
 /// Those whose connections the games' events are checked against.
 #[derive(Default)]

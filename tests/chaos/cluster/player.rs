@@ -259,7 +259,9 @@ impl Player {
         let is_entered = self.dials[usize::from(visit.dial)].is_entered
             && std::ptr::eq(visit, self.visit_of(visit.dial).unwrap());
         match visit.ended.unwrap() {
-            _ if !is_entered && !self.has_crashed => visit.received == 0,
+            _ if !is_entered && visit.received == 0 => true,
+            // One that has crashed may have entered without reading the event.
+            _ if !is_entered && !self.has_crashed => false,
             DisconnectReason::Closed(code) => visit.is_closed && code == SERVER_CODE,
             DisconnectReason::ClosedByPeer(code) => self.is_closed && code == CLIENT_CODE,
             DisconnectReason::Redirected => visit.redirects == 1,

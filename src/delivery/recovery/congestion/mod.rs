@@ -30,6 +30,8 @@ const MIN_BYTES_PER_MICROSECOND: f32 = 0.016;
 const MIN_WINDOWS: [f32; 2] = [1500.0, 6000.0];
 /// It rises only this much in a round, because an outage also looks like a long path.
 const LEAST_GROWTH: f32 = 1.125;
+/// Packets per second. A ceiling rises by the packet, so one that let fewer jumbo frames go would stay low for minutes.
+const MIN_PACKET_RATE: f32 = 5.0;
 /// Less than one full packet.
 const LIGHT: f32 = 1200.0;
 const MAX_SKIPPED: u8 = 3;
@@ -124,11 +126,11 @@ impl Controller {
         self.drain.as_ref().map_or(self.window, |drain| drain.window().min(self.window)) as u32
     }
 
-    /// Bytes per second: well over the window's rate, so that the window is what limits it.
+    /// Bytes per second for a packet of this size: well over the window's rate, so that the window is what limits it.
     #[inline]
-    pub fn pace(&self, round_trip: Micros) -> u64 {
+    pub fn pace(&self, round_trip: Micros, size: u32) -> u64 {
         let rate = self.window * (1.5 + self.boost / 2.0) * SECOND as f32 / round_trip.max(1) as f32;
-        rate.min(self.ceiling.rate()) as u64
+        rate.min(self.ceiling.rate().max(MIN_PACKET_RATE * size as f32)) as u64
     }
 
     /// The bytes per second that a game can count on. Our own queue counts twice, so that a game which keeps

@@ -94,11 +94,15 @@ impl Session {
             Side::Client => (client_id, server_id.id),
             Side::Server => (server_id.id, client_id),
         };
-        // A redirected player is in the middle of a game, and must outlast the same outages as any other.
-        let is_brief = side == Side::Server && !peer.is_redirected;
-        // The first answer takes a round trip, which may be longer than the timeout.
-        let confirm_timeout = CONFIRM_TIMEOUT.max(if is_brief { 0 } else { config.timeout });
-        connection.confirm_timeout = NonZeroU64::new(confirm_timeout);
+        let patience = match (side, peer.is_redirected) {
+            // The first answer takes a round trip, which may be longer than the usual wait.
+            (Side::Client, _) => config.timeout,
+            // It is in the middle of a game, and sends nothing until the old server has closed. Its repeated Joins
+            // would keep its place, but not from a new address.
+            (Side::Server, true) => config.timeout.max(config.close_timeout),
+            (Side::Server, false) => 0,
+        };
+        connection.confirm_timeout = NonZeroU64::new(CONFIRM_TIMEOUT.max(patience));
         Self {
             connection,
             local_id,

@@ -55,10 +55,10 @@ impl Move {
         self.early.drain(..).for_each(|(buffer, _)| cx.events.pool.free(slot, buffer));
     }
 
-    /// One that can still stay gives up sooner than one that would lose its connection.
-    fn renew_deadline(&mut self, timeout: Micros) {
-        let patience = if self.stage == Stage::Dialling { MAX_DIAL } else { MAX_DIAL.max(timeout) };
-        self.dialer.dial.give_up_at = self.accepted_at + patience;
+    /// One that has said that it leaves has nothing to gain by giving up. The old server limits how long it waits.
+    fn renew_deadline(&mut self) {
+        self.dialer.dial.give_up_at =
+            if self.stage == Stage::Dialling { self.accepted_at + MAX_DIAL } else { NEVER };
     }
 
     fn is_fresh(&self, now: Micros) -> bool {
@@ -118,12 +118,8 @@ impl Session {
 
     fn fail_move(&mut self, cx: &mut Context, attempt: &mut Move, error: RedirectError) {
         let slot = self.connection.slot;
-        if attempt.stage == Stage::Dialling {
-            attempt.dialer.dial.report_redirect(cx, slot, Err(error));
-            (self.connection.sender.is_on_hold, self.redirect.is_due) = (false, true);
-        } else {
-            self.connection.end(cx, DisconnectReason::NoAnswer);
-        }
+        attempt.dialer.dial.report_redirect(cx, slot, Err(error));
+        (self.connection.sender.is_on_hold, self.redirect.is_due) = (false, true);
         attempt.free(cx, slot);
         attempt.stage = Stage::Failed(error);
     }
@@ -151,7 +147,7 @@ impl Session {
             Outcome::Pending => attempt.drop_early(&mut state.cx, slot),
             Outcome::Accepted => {
                 (self.connection.sender.is_on_hold, attempt.accepted_at) = (true, state.cx.now);
-                attempt.renew_deadline(state.config.timeout)
+                attempt.renew_deadline()
             }
             Outcome::Denied(reason) => {
                 self.fail_move(&mut state.cx, &mut attempt, RedirectError::Denied(reason))
@@ -249,7 +245,7 @@ impl Session {
                 if is_fresh && !self.connection.sender.has_started_reliable(&state.cx) =>
             {
                 (attempt.stage, self.redirect.is_due) = (Stage::Leaving, true);
-                attempt.renew_deadline(state.config.timeout)
+                attempt.renew_deadline()
             }
             (Stage::Dialling | Stage::Released, _) => self.redirect.is_due = false,
             _ => {}
