@@ -157,11 +157,12 @@ impl Ledger {
     ) -> Restored {
         let fits_reserve =
             self.reserve_after(account, buffer.len()).is_some() && buffer.shared_place().is_none();
-        let shortage =
-            (self.free_records == 0)
-                .then_some(PoolPart::Records)
-                .or((buffer.len() <= PAGE && pool.free_bytes().small < self.unclaimed)
-                    .then_some(PoolPart::Small));
+        // The reserves' own buffers may be yet to come, and then fill the pages that are partly used.
+        let cuts_reserves =
+            buffer.len() <= PAGE && pool.free_bytes().small + pool.stranded_bytes() < self.unclaimed;
+        let shortage = (self.free_records == 0)
+            .then_some(PoolPart::Records)
+            .or(cuts_reserves.then_some(PoolPart::Small));
         let funding = match shortage {
             None if was_borrowed || !fits_reserve => Funding::Surplus,
             Some(part) if !fits_reserve => return Err(part.no_room()),

@@ -36,8 +36,7 @@ fn channel(rng: &mut Rng, protocol: Protocol) -> Channel {
         .fold(channel, |channel, &mode| channel.max_message_size(mode, pick(rng, &[1340, 9000, 150_000])))
 }
 
-/// The timeouts are longer than the faults last, so no connection may end without a cause. The smallest pools need the
-/// long `stall_timeout`: a receiver with no room for messages that come early takes a backlog at a few packets a second.
+/// The timeouts are longer than the faults last, so no connection may end without a cause.
 pub fn config(rng: &mut Rng, protocol: Protocol) -> Config {
     let security = pick(rng, &[Security::Encrypted, Security::Checksum, Security::Checksum]);
     let config = Config::default()
@@ -55,7 +54,7 @@ pub fn config(rng: &mut Rng, protocol: Protocol) -> Config {
         .timeout(secs(20))
         .connect_timeout(secs(20))
         .close_timeout(secs(150))
-        .stall_timeout(secs(140));
+        .stall_timeout(secs(40));
     let config = match (protocol, rng.u8(..4) == 0) {
         (Protocol::Native, true) => config.security(security).pin_datagram_size(548),
         (Protocol::Native, false) => config.security(security),

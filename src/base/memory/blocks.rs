@@ -41,6 +41,15 @@ impl Blocks {
         self.pages.vacant() * PAGE
     }
 
+    /// The free blocks of the pages that are in use. It visits each of those.
+    pub fn stranded_bytes(&self) -> usize {
+        let of_class = |(class, open): (usize, &List<Page>)| {
+            let blocks: u32 = open.iter(&self.pages).map(|id| self.pages[id].free.count_ones()).sum();
+            blocks as usize * (SMALLEST_BLOCK << class)
+        };
+        self.open.iter().enumerate().map(of_class).sum()
+    }
+
     /// The offset of a free block of at least `len` bytes, which is at most a page.
     #[inline]
     pub fn take(&mut self, len: usize) -> Option<usize> {

@@ -172,6 +172,11 @@ impl Pool {
         PoolSize { small: self.blocks.free_bytes(), large: self.arena.free_bytes() }
     }
 
+    /// What [`free_bytes`](Self::free_bytes) leaves out, because it serves only messages of certain sizes.
+    pub fn stranded_bytes(&self) -> usize {
+        self.blocks.stranded_bytes()
+    }
+
     /// `len` bytes, holding whatever was there before.
     #[inline]
     pub fn allocate(&mut self, len: usize) -> Option<Buffer> {

@@ -138,6 +138,10 @@ impl Sender {
         lanes: Lanes,
         repeats: Repeats,
     ) -> List<Piece> {
+        if self.oldest_turns > 0 && lanes == Lanes::All && self.choose_oldest(cx).is_some() {
+            self.oldest_turns -= 1;
+            return self.fill_with_oldest(cx, packet);
+        }
         let mut builder = self.begin_packet(packet, repeats);
         // Repeats get a quarter of the packet and whatever new data leaves, never more.
         let floor = builder.packet.remaining() * 3 / 4;
@@ -158,18 +162,11 @@ impl Sender {
         self.end_packet(cx, builder)
     }
 
-    /// Writes at most one piece, of a message that has none before it on its stream. The lanes take turns whatever their
-    /// priority, since the receiver's buffers may be full of messages that wait for any of them. A message that it has
-    /// begun to take comes first, because it may take no other until that one is whole.
+    /// Writes at most one piece, of a message that has none before it on its stream.
     pub fn fill_with_oldest<W: PacketWriter>(&mut self, cx: &mut Context, packet: &mut W) -> List<Piece> {
         let mut builder = self.begin_packet(packet, Repeats::NONE);
-        let store = &cx.outgoing;
-        let heads = self.lanes.iter(&store.lanes).filter_map(|lane| store.lanes[lane].window.front());
-        let chosen = heads
-            .filter_map(|oldest| Some((oldest, self.next_piece(cx, oldest)?)))
-            .min_by_key(|&(oldest, _)| store.messages[oldest].acked_bytes == 0);
-        if let Some((oldest, next)) = chosen {
-            let lane = store.messages[oldest].lane;
+        if let Some((oldest, next)) = self.choose_oldest(cx) {
+            let lane = cx.outgoing.messages[oldest].lane;
             self.lanes.remove(&mut cx.outgoing.lanes, lane);
             self.lanes.push_back(&mut cx.outgoing.lanes, lane);
             cx.outgoing.lanes[lane].messages += 1;
@@ -181,6 +178,16 @@ impl Sender {
             self.leave_lane(cx, lane);
         }
         self.end_packet(cx, builder)
+    }
+
+    /// The lanes take turns whatever their priority, since the receiver's buffers may be full of messages that wait for any
+    /// of them. A message that it has begun to take comes first, because it may take no other until that one is whole.
+    fn choose_oldest(&self, cx: &Context) -> Option<(Id<Outgoing>, NextPiece)> {
+        let store = &cx.outgoing;
+        let heads = self.lanes.iter(&store.lanes).filter_map(|lane| store.lanes[lane].window.front());
+        heads
+            .filter_map(|oldest| Some((oldest, self.next_piece(cx, oldest)?)))
+            .min_by_key(|&(oldest, _)| store.messages[oldest].acked_bytes == 0)
     }
 
     fn next_piece(&self, cx: &Context, id: Id<Outgoing>) -> Option<NextPiece> {
@@ -243,7 +250,8 @@ impl Sender {
     ) -> Option<()> {
         loop {
             let lists = &cx.outgoing.lanes[lane];
-            if let Some(message) = lists.skips.front().filter(|_| cx.outgoing.pieces.vacant() > 0) {
+            // The last record is for `fill_with_oldest`, in case all the others hold pieces that the peer has no room for.
+            if let Some(message) = lists.skips.front().filter(|_| cx.outgoing.pieces.vacant() > 1) {
                 write_skip(cx, builder, message)?;
             } else if let Some(piece) = cx.outgoing.next_resend(lists) {
                 self.write_resend(cx, builder, lane, piece)?;

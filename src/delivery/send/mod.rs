@@ -68,6 +68,8 @@ pub(crate) struct Sender {
     has_published_backlog: bool,
     /// See [`waiting`].
     has_dropped: bool,
+    /// How many more packets carry only what a peer that is short of room can take.
+    oldest_turns: u8,
     unsettled_reliable: u32,
     /// The weight of its payloads, and the number of its pieces.
     held: u32,
@@ -93,6 +95,7 @@ impl Sender {
             backlog: 0,
             has_published_backlog: false,
             has_dropped: false,
+            oldest_turns: 0,
             unsettled_reliable: 0,
             held: 0,
             pieces: 0,

@@ -26,10 +26,15 @@ use player::Player;
 use witness::Witness;
 use zone::{Guest, Zone};
 
-/// Seeds outside the usual range that reach rare states: a keyed message that a restart overtakes, outages in a redirect,
-/// a restart with a full arena, receivers that are out of room, a late Join, and a budget that falls to nothing.
-const RARE_SEEDS: &[u64] =
-    &[416, 430, 437, 601, 617, 637, 1030, 5881, 13013, 19548, 27579, 27614, 27884, 27983, 54566];
+/// Seeds outside the usual range that reach rare states.
+#[rustfmt::skip]
+const RARE_SEEDS: &[u64] = &[
+    416, // A restart overtakes a keyed message.
+    5881, 100_300, // A restart with a full pool.
+    430, 437, 601, 617, 637, 1030, 19_548, 27_884, // An outage or a new address in a redirect.
+    13_013, 27_614, 27_983, 71_159, 74_866, 87_982, // A receiver is out of room.
+    27_579, 54_566, // The sending rate has fallen to its least.
+];
 
 /// Those whose connections the games' events are checked against.
 #[derive(Default)]

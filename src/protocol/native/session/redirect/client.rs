@@ -5,9 +5,9 @@ use arrayvec::ArrayVec;
 
 use super::{MAX_DIAL, Session, reach};
 use crate::base::datagram::{Outbox, Path};
+use crate::base::memory::PAGE;
 use crate::base::time::{Micros, NEVER, SECOND};
 use crate::base::{Counter, DisconnectReason, RedirectError, Slot};
-use crate::config::limits::MAX_DATAGRAM;
 use crate::delivery::Context;
 use crate::protocol::dialer::{Dialer as _, StoredCredentials};
 use crate::protocol::native::EndpointState;
@@ -166,7 +166,8 @@ impl Session {
         datagram: &[u8],
     ) -> bool {
         let (cx, slot) = (&mut state.cx, self.connection.slot);
-        let attempt = state.store.redirects.moves.get_mut(slot);
+        // A larger one is a probe of the path, and would cut up the arena that the old server's messages need.
+        let attempt = state.store.redirects.moves.get_mut(slot).filter(|_| datagram.len() <= PAGE);
         let Some(attempt) =
             attempt.filter(|attempt| attempt.is_from_new_server(path) && !attempt.early.is_full())
         else {
@@ -300,7 +301,7 @@ impl Session {
         (buffer, arrived_at): (RecvBuffer, Micros),
         outbox: &mut Outbox,
     ) {
-        let datagram = &mut [0; MAX_DATAGRAM][..buffer.len().min(MAX_DATAGRAM)];
+        let datagram = &mut [0; PAGE][..buffer.len().min(PAGE)];
         datagram.copy_from_slice(&state.cx.events.pool.bytes(&buffer)[..datagram.len()]);
         state.cx.events.pool.free(self.connection.slot, buffer);
         let (path, header) = (self.connection.path, Header::parse(datagram).ok_or(Counter::DroppedMalformed));
