@@ -3,7 +3,6 @@
 
 mod support;
 
-use std::io::read_to_string;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::time::Duration;
