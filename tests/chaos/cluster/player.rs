@@ -266,6 +266,7 @@ impl Player {
             DisconnectReason::ClosedByPeer(code) => self.is_closed && code == CLIENT_CODE,
             DisconnectReason::Redirected => visit.redirects == 1,
             DisconnectReason::TimedOut => self.has_crashed || self.is_closed || visit.was_never_confirmed(),
+            DisconnectReason::Evicted => self.has_crashed,
             // The wait for a redirected client's first packet is longer than that for progress.
             DisconnectReason::Stalled => {
                 (self.has_crashed || self.is_closed) && visit.dial > 0 && visit.received == 0
