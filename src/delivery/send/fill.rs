@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::oldest::NextPiece;
 use super::{Lanes, Repeats, Sender};
 use crate::base::memory::{Id, List};
 use crate::base::{Counter, Slot};
@@ -15,14 +16,6 @@ const MIN_FRAGMENT: usize = 4 * FRAGMENT_UNIT;
 /// Enough for a byte to count for something at the highest weight.
 const VIRTUAL_TIME_PER_BYTE: u64 = 256;
 const MAX_CATCH_UP: u64 = 32 * 1024;
-
-/// What a probe can carry of one message.
-#[derive(Clone, Copy)]
-enum NextPiece {
-    Skip,
-    Lost(Id<Piece>),
-    Unsent,
-}
 
 /// A packet being filled, and the pieces that must be followed to its ack or loss.
 pub(super) struct PacketBuilder<'a, W> {
@@ -138,8 +131,7 @@ impl Sender {
         lanes: Lanes,
         repeats: Repeats,
     ) -> List<Piece> {
-        if self.oldest_turns > 0 && lanes == Lanes::All && self.choose_oldest(cx).is_some() {
-            self.oldest_turns -= 1;
+        if lanes == Lanes::All && self.take_oldest_turn(cx) {
             return self.fill_with_oldest(cx, packet);
         }
         let mut builder = self.begin_packet(packet, repeats);
@@ -178,29 +170,6 @@ impl Sender {
             self.leave_lane(cx, lane);
         }
         self.end_packet(cx, builder)
-    }
-
-    /// The lanes take turns whatever their priority, since the receiver's buffers may be full of messages that wait for any
-    /// of them. A message that it has begun to take comes first, because it may take no other until that one is whole.
-    fn choose_oldest(&self, cx: &Context) -> Option<(Id<Outgoing>, NextPiece)> {
-        let store = &cx.outgoing;
-        let heads = self.lanes.iter(&store.lanes).filter_map(|lane| store.lanes[lane].window.front());
-        heads
-            .filter_map(|oldest| Some((oldest, self.next_piece(cx, oldest)?)))
-            .min_by_key(|&(oldest, _)| store.messages[oldest].acked_bytes == 0)
-    }
-
-    fn next_piece(&self, cx: &Context, id: Id<Outgoing>) -> Option<NextPiece> {
-        let (store, message) = (&cx.outgoing, &cx.outgoing.messages[id]);
-        let (lane, has_record) = (&store.lanes[message.lane], store.pieces.vacant() > 0);
-        if message.lane_list == LaneList::Skips && has_record {
-            return Some(NextPiece::Skip);
-        }
-        let lost = lane.resends.iter(&store.pieces).find(|&piece| store.pieces[piece].message == id);
-        let is_half_taken =
-            lane.queue.front() == Some(id) && message.state == SendState::Sending && message.acked_bytes > 0;
-        let may_go_on = is_half_taken && has_record && !self.holds_back(message);
-        lost.map(NextPiece::Lost).or(may_go_on.then_some(NextPiece::Unsent))
     }
 
     /// Writes a lost packet's pieces into another of the same size, but for those that are given up.

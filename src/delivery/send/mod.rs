@@ -2,10 +2,12 @@
 //! is to say acknowledged or given up. Each stream with unsettled messages has a *lane*.
 //!
 //! [`fill`] chooses what goes into a packet, [`repeat`] adds copies ahead of loss, and [`settle`]
-//! follows what became of them. [`offers`] deals with large messages, and [`shed`] with those that cannot leave.
+//! follows what became of them. [`offers`] deals with large messages, [`shed`] with those that cannot leave,
+//! and [`oldest`] with a peer that has no room for them.
 
 mod fill;
 mod offers;
+mod oldest;
 mod repeat;
 mod saved;
 mod settle;
@@ -68,7 +70,7 @@ pub(crate) struct Sender {
     has_published_backlog: bool,
     /// See [`waiting`].
     has_dropped: bool,
-    /// How many more packets carry only what a peer that is short of room can take.
+    /// See [`oldest`].
     oldest_turns: u8,
     unsettled_reliable: u32,
     /// The weight of its payloads, and the number of its pieces.

@@ -13,11 +13,6 @@ use crate::queues::Mishap;
 /// Deadlines are found by looking at every message, so the look is not taken more often than this.
 const EXPIRY_INTERVAL: Micros = 10 * MILLISECOND;
 
-/// A piece that is lost after this many resends has most likely been refused: at 30% loss that is the fate of one in 50,000.
-const REFUSED_AFTER: u8 = 8;
-/// Then this many packets go to the oldest messages, which keeps the share of refused ones to what a path may lose.
-const OLDEST_TURNS: u8 = 8;
-
 impl Sender {
     /// The path has carried a packet, whatever was in it.
     #[inline]
@@ -88,9 +83,7 @@ impl Sender {
     pub fn on_lost(&mut self, cx: &mut Context, mut pieces: List<Piece>) {
         while let Some(id) = pieces.pop_front(&mut cx.outgoing.pieces) {
             if self.should_resend(cx, cx.outgoing.pieces[id]) {
-                if cx.outgoing.pieces[id].resends >= REFUSED_AFTER {
-                    self.oldest_turns = OLDEST_TURNS;
-                }
+                self.suspect_refusal(&cx.outgoing.pieces[id]);
                 cx.outgoing.queue_resend(id);
             } else {
                 self.drop_piece(cx, id);
