@@ -158,8 +158,8 @@ impl Ledger {
         let fits_reserve =
             self.reserve_after(account, buffer.len()).is_some() && buffer.shared_place().is_none();
         // The reserves' own buffers may be yet to come, and then fill the pages that are partly used.
-        let cuts_reserves =
-            buffer.len() <= PAGE && pool.free_bytes().small + pool.stranded_bytes() < self.unclaimed;
+        let missing = self.unclaimed.saturating_sub(pool.free_bytes().small);
+        let cuts_reserves = buffer.len() <= PAGE && missing > 0 && pool.stranded_bytes() < missing;
         let shortage = (self.free_records == 0)
             .then_some(PoolPart::Records)
             .or(cuts_reserves.then_some(PoolPart::Small));

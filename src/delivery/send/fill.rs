@@ -131,8 +131,10 @@ impl Sender {
         lanes: Lanes,
         repeats: Repeats,
     ) -> List<Piece> {
-        if lanes == Lanes::All && self.take_oldest_turn(cx) {
-            return self.fill_with_oldest(cx, packet);
+        if lanes == Lanes::All
+            && let Some(oldest) = self.take_oldest_turn(cx)
+        {
+            return self.fill_with_piece(cx, packet, oldest);
         }
         let mut builder = self.begin_packet(packet, repeats);
         // Repeats get a quarter of the packet and whatever new data leaves, never more.
@@ -156,19 +158,27 @@ impl Sender {
 
     /// Writes at most one piece, of a message that has none before it on its stream.
     pub fn fill_with_oldest<W: PacketWriter>(&mut self, cx: &mut Context, packet: &mut W) -> List<Piece> {
+        self.choose_oldest(cx).map(|oldest| self.fill_with_piece(cx, packet, oldest)).unwrap_or_default()
+    }
+
+    /// The message's lane then goes to the end of the line.
+    fn fill_with_piece<W: PacketWriter>(
+        &mut self,
+        cx: &mut Context,
+        packet: &mut W,
+        (message, next): (Id<Outgoing>, NextPiece),
+    ) -> List<Piece> {
         let mut builder = self.begin_packet(packet, Repeats::NONE);
-        if let Some((oldest, next)) = self.choose_oldest(cx) {
-            let lane = cx.outgoing.messages[oldest].lane;
-            self.lanes.remove(&mut cx.outgoing.lanes, lane);
-            self.lanes.push_back(&mut cx.outgoing.lanes, lane);
-            cx.outgoing.lanes[lane].messages += 1;
-            match next {
-                NextPiece::Skip => write_skip(cx, &mut builder, oldest),
-                NextPiece::Lost(piece) => self.write_resend(cx, &mut builder, lane, piece),
-                NextPiece::Unsent => self.write_fragment(cx, &mut builder, oldest),
-            };
-            self.leave_lane(cx, lane);
-        }
+        let lane = cx.outgoing.messages[message].lane;
+        self.lanes.remove(&mut cx.outgoing.lanes, lane);
+        self.lanes.push_back(&mut cx.outgoing.lanes, lane);
+        cx.outgoing.lanes[lane].messages += 1;
+        match next {
+            NextPiece::Skip => write_skip(cx, &mut builder, message),
+            NextPiece::Lost(piece) => self.write_resend(cx, &mut builder, lane, piece),
+            NextPiece::Unsent => self.write_fragment(cx, &mut builder, message),
+        };
+        self.leave_lane(cx, lane);
         self.end_packet(cx, builder)
     }
 

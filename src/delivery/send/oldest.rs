@@ -26,12 +26,11 @@ impl Sender {
         }
     }
 
-    /// Whether the next packet is one of [`OLDEST_TURNS`].
+    /// What goes into the next packet, if that is one of [`OLDEST_TURNS`].
     #[inline]
-    pub(super) fn take_oldest_turn(&mut self, cx: &Context) -> bool {
-        let is_due = self.oldest_turns > 0 && self.choose_oldest(cx).is_some();
-        self.oldest_turns -= u8::from(is_due);
-        is_due
+    pub(super) fn take_oldest_turn(&mut self, cx: &Context) -> Option<(Id<Outgoing>, NextPiece)> {
+        let turns_left = self.oldest_turns.checked_sub(1)?;
+        self.choose_oldest(cx).inspect(|_| self.oldest_turns = turns_left)
     }
 
     /// The lanes take turns whatever their priority, since the receiver's buffers may be full of messages that wait for any

@@ -145,7 +145,7 @@ fn restart_regularly(plan: &Plan, server: &mut Daemon, serve: &str, relay: &Daem
 /// A restart hides a leak from the next process, so each is compared with itself too.
 fn assert_flat(samples: &[[Usage; 2]]) {
     let is_within = |later: Usage, earlier: Usage, percent: u64| {
-        100 * later.kib <= (100 + percent) * earlier.kib && later.descriptors <= earlier.descriptors
+        100 * later.kib < (100 + percent) * earlier.kib && later.descriptors == earlier.descriptors
     };
     let first = samples[0][1];
     assert!(
