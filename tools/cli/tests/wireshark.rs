@@ -6,7 +6,7 @@ mod support;
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pcap_file::DataLink;
 use pcap_file::pcap::{PcapHeader, PcapPacket, PcapWriter};
@@ -86,13 +86,24 @@ fn segmented(datagrams: &[Datagram]) -> Vec<Datagram> {
     datagrams.chunk_by(is_one_send).flat_map(|run| run.chunks(40)).map(join).collect()
 }
 
-/// Every value that a field has in a capture.
+/// Every value that a field has in the packets that the dissector takes.
 fn values(capture: &str, field: &str) -> Option<BTreeSet<String>> {
     let script = format!("{capture}.lua");
     std::fs::write(&script, succeed("dissector", b"")).unwrap();
     let output = run_tool(
         "tshark",
-        &["-X", &format!("lua_script:{script}"), "-r", capture, "-T", "fields", "-e", field],
+        &[
+            "-X",
+            &format!("lua_script:{script}"),
+            "-r",
+            capture,
+            "-Y",
+            "tickwire",
+            "-T",
+            "fields",
+            "-e",
+            field,
+        ],
     )?;
     Some(output.split(['\n', ',']).filter(|value| !value.is_empty()).map(str::to_owned).collect())
 }
@@ -171,6 +182,54 @@ fn a_connection_with_checksums_needs_no_key_and_logs_none() {
     assert!(values(&capture, "tickwire.message").is_none_or(|messages| messages.contains("6b65796564")));
     assert!(values(&capture, "tickwire.malformed").is_none_or(|found| found.is_empty()));
     fail(&format!("decrypt {capture} --key-log {log}"), b"", 2, "it has no Tickwire keys");
+}
+
+/// Changes a few bytes, mostly among the headers, and may cut the rest off or mark it as decrypted.
+fn damage(datagram: &Datagram, random: &mut fastrand::Rng) -> Datagram {
+    let mut damaged = datagram.clone();
+    let bytes = &mut damaged.bytes;
+    for _ in 0..random.usize(..4) {
+        let reach = bytes.len().min(1 << random.usize(4..9));
+        bytes[random.usize(..reach)] = random.u8(..) >> random.u8(..8);
+    }
+    match random.u8(..8) {
+        0 | 1 => bytes[0] = 0x20 | random.u8(..16),
+        2 => bytes.extend(b"tickwire-decrypt"),
+        _ => {}
+    }
+    if random.bool() {
+        let most = 1 << random.usize(4..11);
+        bytes.truncate(random.usize(1..most));
+    }
+    damaged
+}
+
+/// libFuzzer cannot guide Lua in another process. With `FUZZ_SECONDS` set, this draws new damage for that long.
+#[test]
+fn the_dissector_says_what_is_wrong_with_any_damaged_datagram() {
+    let reasons = [
+        "a successor follows no plain reliable message",
+        "a varint is too long",
+        "it ends too soon",
+        "the frame is unknown",
+        "the kind is unknown",
+        "there is no such mode",
+    ];
+    let reasons = BTreeSet::from(reasons.map(|reason| format!("Malformed: {reason}")));
+    let (capture, log) = (scratch("damaged.pcap", ""), format!("{}/keys", scratch_folder("damaged")));
+    let whole = segmented(&converse(Config::default().security(Security::Checksum), [&log, &log]));
+    let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |text| text.parse().unwrap());
+    let (started, mut random) = (Instant::now(), fastrand::Rng::with_seed(1));
+    for round in 1.. {
+        // The whole request before each tells the dissector again that the connection has only checksums.
+        let draw = |_| [whole[0].clone(), damage(&whole[random.usize(..whole.len())], &mut random)];
+        write_capture(&capture, &(0..20_000).flat_map(draw).collect::<Vec<_>>());
+        let Some(found) = values(&capture, "_ws.expert.message") else { return };
+        assert_eq!(found, reasons, "see {capture}");
+        if started.elapsed().as_secs() >= seconds {
+            return println!("{round} rounds of 20,000 damaged datagrams");
+        }
+    }
 }
 
 #[test]

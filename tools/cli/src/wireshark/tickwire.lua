@@ -100,6 +100,11 @@ tickwire.fields = f
 local malformed = ProtoExpert.new("tickwire.malformed", "Malformed", expert.group.MALFORMED, expert.severity.ERROR)
 tickwire.experts = { malformed }
 
+--- Like `assert`, which in Wireshark's Lua would put the script's path and line into the reason.
+local function expect(value, reason)
+    return value or error(reason, 0)
+end
+
 --- Reads the bytes from `at` up to `stop`, and adds fields to `tree`. Reading too far raises an error.
 local Reader = {}
 Reader.__index = Reader
@@ -113,7 +118,7 @@ function Reader:left()
 end
 
 function Reader:take(len)
-    assert(len <= self:left(), "it ends too soon")
+    expect(len <= self:left(), "it ends too soon")
     self.at = self.at + len
     return self.tvb(self.at - len, len)
 end
@@ -134,7 +139,7 @@ function Reader:varint(field, unit)
             return value
         end
     end
-    error("a varint is too long")
+    error("a varint is too long", 0)
 end
 
 function Reader:counted(field)
@@ -154,7 +159,7 @@ function Reader:close()
 end
 
 function Reader:stream(range, mode, channel)
-    assert(MODES[mode], "there is no such mode")
+    expect(MODES[mode], "there is no such mode")
     self.tree:add(f.mode, range, mode)
     self.tree:add(f.channel, range, channel)
 end
@@ -187,7 +192,7 @@ local CONTROLS = {
         r:add(f.time, 8)
     end },
     { "Successor", function(r, first)
-        local last = assert(r.last, "a successor follows no plain reliable message")
+        local last = expect(r.last, "a successor follows no plain reliable message")
         last.id = (last.id + 1) % 65536
         r:stream(first, last.mode, last.channel)
         r.tree:add(f.id, first, last.id)
@@ -265,7 +270,7 @@ function Reader:frame()
     local first = self:take(1)
     local kind, low = first:bitfield(0, 3), first:bitfield(3, 5)
     if kind == 0 then
-        local control = assert(CONTROLS[low], "the frame is unknown")
+        local control = expect(CONTROLS[low], "the frame is unknown")
         control[2](self, first)
         return control[1]
     end
@@ -349,7 +354,7 @@ local function read_packet(r, link, names)
     r.tree:add(f.kind, first)
     r:add(f.destination, 4)
     if KINDS[kind] ~= "Data" then
-        names[#names + 1] = assert(KINDS[kind], "the kind is unknown")
+        names[#names + 1] = expect(KINDS[kind], "the kind is unknown")
         r:add(f.nonce, 8)
         return HANDSHAKE[kind](r, link)
     end
