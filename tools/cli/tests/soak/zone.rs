@@ -138,6 +138,7 @@ fn restart_regularly(plan: &Plan, server: &mut Daemon, serve: &str, relay: &Daem
         println!("{:.0?}: {early:?}, then {late:?}; the relay has {:?}", started.elapsed(), usage(relay));
         samples.push([early, late]);
         server.hand_over(serve);
+        println!("restarted with a pause of {}", server.logged("after a pause of "));
     }
     samples
 }
