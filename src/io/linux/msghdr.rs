@@ -212,7 +212,7 @@ impl RecvHeader {
 fn read_timestamp(data: &[u8]) -> Option<u64> {
     let seconds = libc::time_t::from_ne_bytes(field(data, offset_of!(timeval, tv_sec))?);
     let micros = libc::suseconds_t::from_ne_bytes(field(data, offset_of!(timeval, tv_usec))?);
-    Some(u64::try_from(seconds).ok()? * SECOND + micros as u64)
+    u64::try_from(seconds).ok()?.checked_mul(SECOND)?.checked_add(micros.try_into().ok()?)
 }
 
 #[inline]

@@ -45,7 +45,8 @@ impl Scrape {
         let series = |line: &str| {
             let (series, value) = line.strip_prefix("tickwire_")?.trim_end().rsplit_once(' ')?;
             let (name, labels) = series.split_once('{').unwrap_or((series, ""));
-            let value = value.parse::<f64>().ok().filter(|value| value.is_finite())?;
+            // No server counts beyond this, and a larger value's rate could be infinite, which JSON cannot hold.
+            let value = value.parse::<f64>().ok().filter(|value| (0.0..=u64::MAX as f64).contains(value))?;
             Some(((name.to_owned(), labels.to_owned()), value))
         };
         Self { at, series: text.lines().filter_map(series).collect() }
