@@ -6,6 +6,8 @@ use std::process::Command;
 
 fn check(package: &str) {
     let (folder, name) = (Path::new(env!("CARGO_MANIFEST_DIR")), package.replace('-', "_"));
+    // The dependencies may have been checked already in the folder where this test was built.
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     let mut rustdoc = Command::new(env!("CARGO"));
     rustdoc.current_dir(folder.join("../..")).args([
         "rustdoc",
@@ -17,12 +19,10 @@ fn check(package: &str) {
         package,
     ]);
     // Its JSON output is not stable yet, so the compiler of a stable release must be told to give it.
-    rustdoc
-        .args(["--target-dir", "target", "--", "-Zunstable-options", "--output-format=json"])
-        .env("RUSTC_BOOTSTRAP", &name);
-    assert!(rustdoc.status().unwrap().success());
+    rustdoc.args(["--", "-Zunstable-options", "--output-format=json"]).env("RUSTC_BOOTSTRAP", &name);
+    assert!(rustdoc.env("CARGO_TARGET_DIR", target).status().unwrap().success());
     // Auto traits stay in: a type that stops being `Send` breaks programs too.
-    let api = public_api::Builder::from_rustdoc_json(folder.join(format!("../../target/doc/{name}.json")))
+    let api = public_api::Builder::from_rustdoc_json(target.join(format!("doc/{name}.json")))
         .omit_blanket_impls(true)
         .build()
         .unwrap();
