@@ -1,6 +1,6 @@
 //! How a shard serves players while it is flooded.
 
-use std::net::{SocketAddr, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
@@ -34,9 +34,9 @@ fn junk(number: u64, server: SocketAddr) -> Vec<u8> {
 }
 
 /// Returns how much junk it sent, and how many key agreements it made the server do for handshakes that it then abandoned.
-fn flood(server: SocketAddr) -> anyhow::Result<[f64; 2]> {
+fn flood(from: Ipv4Addr, server: SocketAddr) -> anyhow::Result<[f64; 2]> {
     pin(CLIENT_CORE)?;
-    let [junk_socket, handshake_socket] = [UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?];
+    let [junk_socket, handshake_socket] = [UdpSocket::bind((from, 0))?, UdpSocket::bind((from, 0))?];
     handshake_socket.set_nonblocking(true)?;
     let (start, mut sent, mut requested, mut abandoned, mut answer) = (Instant::now(), 0, 0, 0, [0; 256]);
     while start.elapsed() < DURATION {
@@ -71,25 +71,41 @@ fn time_to_join(server: SocketAddr) -> anyhow::Result<Duration> {
     Ok(start.elapsed())
 }
 
-pub fn run() -> anyhow::Result<Table> {
-    let mut table = Table::new("flood", &["", "measured"]);
+const MEASURES: [&str; 6] = [
+    "junk datagrams per second",
+    "handshakes abandoned after the key agreement, per second",
+    "delivered to 500 players meanwhile",
+    "the slowest of 20 joins",
+    "share of the server's core",
+    "growth of its memory, in KiB",
+];
+
+/// Returns the [`MEASURES`] of a flood from one address. The joining clients have 127.0.0.1.
+fn measure(from: Ipv4Addr) -> anyhow::Result<[String; MEASURES.len()]> {
     let trial = Trial::tick(SWARM, PLAYERS, DURATION);
     let (server, address) = trial.start_server(2 * PLAYERS)?;
     let mut players = trial.start_clients(address)?;
     players.line()?;
     let bytes_before = server.resident_bytes()?;
-    let flooder = std::thread::spawn(move || flood(address));
+    let flooder = std::thread::spawn(move || flood(from, address));
     let load = loads(&[server.id()], DURATION / 2)?[0];
     let joins = (0..20).map(|_| time_to_join(address)).collect::<Result<Vec<_>, _>>()?;
     let [junk, abandoned] = flooder.join().expect("it does not panic")?;
-    table.row("junk datagrams per second", [figure(junk)]);
-    table.row("handshakes abandoned after the key agreement, per second", [figure(abandoned)]);
-    table.row("delivered to 500 players meanwhile", [percent(players.outcome()?.delivered)]);
-    table.row("the slowest of 20 joins", [super::statistics::milliseconds(joins.into_iter().max())]);
-    table.row("share of the server's core", [percent(load)]);
-    table.row(
-        "growth of its memory, in KiB",
-        [(server.resident_bytes()?.saturating_sub(bytes_before) / 1024).to_string()],
-    );
+    Ok([
+        figure(junk),
+        figure(abandoned),
+        percent(players.outcome()?.delivered),
+        super::statistics::milliseconds(joins.into_iter().max()),
+        percent(load),
+        (server.resident_bytes()?.saturating_sub(bytes_before) / 1024).to_string(),
+    ])
+}
+
+pub fn run() -> anyhow::Result<Table> {
+    let mut table = Table::new("flood", &["", "from another address", "from the joining clients' own"]);
+    let [other, own] = [measure(Ipv4Addr::new(127, 0, 0, 2))?, measure(Ipv4Addr::LOCALHOST)?];
+    for (name, cells) in MEASURES.into_iter().zip(other.into_iter().zip(own)) {
+        table.row(name, <[String; 2]>::from(cells));
+    }
     Ok(table)
 }
